@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.22)
+project(berth VERSION 0.1.0 LANGUAGES C CXX)
+
+option(BERTH_UNITY "Compile files in batches: quick from scratch, slow after a small edit" ON)
+option(BERTH_WERROR "Treat compiler warnings as errors" OFF)
+set(BERTH_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/folders.cmake)
+
+# A folder can include only what it names here, and may name only folders above it.
+berth_folder(model USES fmt::fmt tl::expected absl::flat_hash_map absl::hash)
+berth_folder(nodedb USES berth_model)
+berth_folder(jobdb USES berth_model)
+berth_folder(scheduler USES berth_nodedb berth_jobdb)
+berth_folder(os USES berth_model Threads::Threads
+             PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json)
+add_subdirectory(proto)
+berth_folder(net USES berth_os protobuf::libprotobuf
+             PRIVATE PkgConfig::grpc grpc_reflection Boost::headers OpenSSL::SSL CURL::libcurl)
+berth_folder(spec WIRE USES berth_os berth_proto nlohmann_json::nlohmann_json PRIVATE yaml-cpp)
+berth_folder(store WIRE USES berth_spec PRIVATE PkgConfig::pqxx PkgConfig::zstd OpenSSL::Crypto)
+berth_folder(kube WIRE USES berth_spec berth_net PRIVATE OpenSSL::Crypto)
+berth_folder(server WIRE USES berth_scheduler berth_store berth_kube
+             PRIVATE Boost::headers prometheus-cpp::core OpenSSL::Crypto crypt)
+berth_folder(executor WIRE USES berth_kube)
+berth_folder(simulator USES berth_scheduler berth_spec)
+berth_folder(cli WIRE USES berth_server berth_executor berth_simulator PRIVATE CLI11::CLI11)
+
+add_subdirectory(migrations)
+
+add_executable(berth cli/main.cpp)
+target_link_libraries(berth PRIVATE berth_cli)
+target_compile_options(berth_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+
+add_subdirectory(test EXCLUDE_FROM_ALL)
+add_subdirectory(bench EXCLUDE_FROM_ALL)

@@ -1,0 +1,19 @@
+# Every library comes from the distribution; scripts/lib/packages.sh lists the packages.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Protobuf MODULE REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(CURL MODULE REQUIRED)
+foreach(package absl CLI11 fmt nlohmann_json prometheus-cpp spdlog tl-expected yaml-cpp)
+  find_package(${package} CONFIG REQUIRED)
+endforeach()
+
+pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
+pkg_check_modules(pqxx REQUIRED IMPORTED_TARGET libpqxx)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+
+find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
+add_library(grpc_reflection INTERFACE)
+target_link_libraries(grpc_reflection INTERFACE ${GRPC_REFLECTION})

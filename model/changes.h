@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/job.h"
+#include "model/run.h"
+
+// What comes out of the engine. Nobody may hear of any of it before it is committed.
+
+namespace berth {
+
+// Armada's events of the same names. The server adds `submitted` and `queued` itself.
+enum class EventKind : std::uint8_t {
+  leased,
+  pending,
+  running,
+  succeeded,
+  failed,
+  lease_returned,
+  lease_expired,
+  cancelling,
+  cancelled,
+  preempting,
+  preempted,
+  reprioritizing,
+  reprioritized,
+};
+
+// Who asked for a change, and why.
+struct Request {
+  std::string user;
+  std::string reason;
+};
+
+struct JobEvent {
+  EventKind kind = EventKind::leased;
+  JobId job;
+  JobSetPtr job_set;
+  Time at;
+
+  // Set if the event concerns a run.
+  RunId run;
+  std::shared_ptr<const Placement> placement;
+  KeyPtr key;
+  std::string pod_uid;
+
+  // For `failed`, `lease_returned`, `lease_expired` and `preempted`.
+  FailurePtr failure;
+  // For cancels, reprioritizing and preemption on request.
+  std::shared_ptr<const Request> request;
+  // For `preempted`: the job that the room went to, if any.
+  JobId preempted_for;
+  std::uint32_t new_priority = 0;
+  // For `failed`: the job goes back to its queue.
+  bool retryable = false;
+  // For `lease_returned`.
+  bool attempted = false;
+};
+
+// A job's durable state after a change. Of several for one job, the last holds.
+struct JobUpdate {
+  JobId id;
+  JobProgress progress;
+  std::uint32_t priority = 0;
+  // Empty leaves the stored one as it is.
+  RunId latest_run;
+  // Set only if the key changed.
+  KeyPtr new_key;
+  // Set when the job ends as failed, preempted or rejected.
+  FailurePtr failure;
+  // Set when the job is cancelled.
+  std::shared_ptr<const Request> request;
+};
+
+// A run's durable state after a change. Of several for one run, the last holds.
+struct RunUpdate {
+  Run run;
+  // True in the run's first update.
+  bool is_new = false;
+  // Why the run ended, unless it succeeded.
+  FailurePtr failure;
+};
+
+// An order to end a run.
+struct Stop {
+  std::string executor;
+  RunId run;
+};
+
+// Each list is in the order in which things happened.
+struct Changes {
+  std::vector<JobUpdate> jobs;
+  std::vector<RunUpdate> runs;
+  std::vector<JobEvent> events;
+  // A gang's leases are next to each other.
+  std::vector<Lease> leases;
+  std::vector<Stop> stops;
+
+  [[nodiscard]] bool empty() const {
+    return jobs.empty() && runs.empty() && events.empty() && leases.empty() && stops.empty();
+  }
+};
+
+}  // namespace berth

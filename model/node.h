@@ -1,0 +1,85 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/constraints.h"
+#include "model/resources.h"
+#include "model/time.h"
+
+// What executors report, as the executor repository keeps it. One executor serves one cluster,
+// and the two share a name.
+
+namespace berth {
+
+constexpr std::string_view pool_label = "armadaproject.io/pool";
+constexpr std::string_view default_pool = "default";
+
+struct NodeAddress {
+  std::string executor;
+  std::string node;
+
+  auto operator<=>(const NodeAddress&) const = default;
+};
+
+// What rarely changes about a node.
+struct NodeShape {
+  std::string name;
+  std::string pool;
+  // A node that gives no `pods` has no limit on them.
+  ResourceList allocatable;
+  Labels labels;
+  // Without the taints that only mirror a cordon or a passing condition: see NodeCondition.
+  std::vector<Taint> taints;
+
+  bool operator==(const NodeShape&) const = default;
+};
+
+// What often changes about a node. It can delay a job, but never rules one out.
+struct NodeCondition {
+  // The requests of pods that are not ours, their pod slots included.
+  ResourceList foreign_use;
+  // Cordoned in Kubernetes, not ready, or under pressure.
+  bool unschedulable = false;
+
+  bool operator==(const NodeCondition&) const = default;
+};
+
+struct ExecutorShape {
+  std::string name;
+  // A job must request at least this much of each resource.
+  ResourceList minimum_job_size;
+  // The only namespaces that the executor may use. Empty allows all.
+  std::vector<std::string> namespaces;
+  // The most distinct scheduling keys that one gang may have here. Zero sets no limit.
+  std::uint32_t max_pod_sets = 0;
+  // Sorted by name.
+  std::vector<NodeShape> nodes;
+
+  bool operator==(const ExecutorShape&) const = default;
+};
+
+// By node name. A node without an entry is schedulable and has no foreign pods.
+using NodeConditions = std::map<std::string, NodeCondition, std::less<>>;
+
+// One entry of the executor repository. The pointers are never null, and a part that has not
+// changed keeps its pointer, so a refresh can skip it without looking inside.
+struct ExecutorRecord {
+  std::shared_ptr<const ExecutorShape> shape;
+  std::shared_ptr<const NodeConditions> conditions;
+  Time last_heard;
+};
+
+// An operator's order to start nothing new on a node or, if the node's name is empty, a cluster.
+struct Cordon {
+  NodeAddress address;
+  std::string reason;
+  std::string user;
+};
+
+}  // namespace berth

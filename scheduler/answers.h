@@ -1,0 +1,137 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/job.h"
+#include "model/run.h"
+
+// What the engine says when it is asked. Reasons are sentences for people, with numbers.
+
+namespace berth {
+
+struct PoolReason {
+  std::string pool;
+  std::string reason;
+};
+
+struct PoolAssignment {
+  // In configured order, then by name. The first is the job's pool.
+  std::vector<std::string> pools;
+  // One for every other pool.
+  std::vector<PoolReason> refusals;
+  // No known node could ever take the job, as opposed to not now.
+  bool never = false;
+};
+
+struct PoolWait {
+  std::string pool;
+  // One word for programs, such as "cap", "room" or "reservation".
+  std::string code;
+  std::string reason;
+  std::optional<Time> estimated_start;
+};
+
+struct Explanation {
+  JobState state = JobState::queued;
+  // The whole answer in one sentence, with the start estimate or why there is none.
+  std::string summary;
+  std::vector<PoolWait> pools;
+  std::optional<Time> estimated_start;
+};
+
+struct DryRunOutcome {
+  PoolAssignment assignment;
+  // Set if the job would start now.
+  std::optional<Placement> placement;
+  std::vector<JobId> would_preempt;
+  // Why it would wait or be rejected.
+  std::string reason;
+};
+
+// Shares are dominant shares of the pool, from 0 to 1.
+struct QueueShare {
+  std::string pool;
+  // By weight among the queues that want something.
+  double fair_share = 0;
+  // The fair share once what others leave unused is passed on.
+  double entitlement = 0;
+  double actual_share = 0;
+  double demand = 0;
+  double capped_demand = 0;
+  std::uint64_t queued_jobs = 0;
+  std::uint64_t running_jobs = 0;
+  ResourceTotals allocated;
+};
+
+struct QueueStanding {
+  std::string name;
+  double weight = 1;
+  std::uint64_t queued_jobs = 0;
+  // Those of the queued jobs that have had no verdict on their pools.
+  std::uint64_t unjudged_jobs = 0;
+  std::uint64_t running_jobs = 0;
+  std::vector<QueueShare> pools;
+};
+
+// The part of one pool that one cluster provides.
+struct ClusterPool {
+  std::string pool;
+  std::uint64_t nodes = 0;
+  ResourceTotals capacity;
+  // The capacity of schedulable nodes, less foreign use.
+  ResourceTotals available;
+  ResourceTotals allocated;
+};
+
+struct ClusterStanding {
+  std::string name;
+  Time last_heard;
+  bool silent = false;
+  std::optional<Cordon> cordon;
+  // Runs that hold room, those being stopped included.
+  std::uint64_t runs = 0;
+  std::vector<ClusterPool> pools;
+};
+
+struct NodeStanding {
+  NodeAddress address;
+  std::string pool;
+  ResourceList allocatable;
+  ResourceList allocated;
+  NodeCondition condition;
+  bool cordoned = false;
+  // Runs that hold room, those being stopped included.
+  std::uint32_t runs = 0;
+};
+
+// Queued jobs of one queue that share a key. Submission times are the oldest, the median and the
+// newest; the median may be approximate.
+struct QueuedGroup {
+  std::string queue;
+  KeyPtr key;
+  std::vector<std::string> pools;
+  std::uint64_t jobs = 0;
+  Time oldest;
+  Time median;
+  Time newest;
+  Time mean;
+};
+
+// A live run, by reference: valid only during the call that shows it.
+struct RunView {
+  const Run& run;
+  const JobSetPtr& job_set;
+  // The pool of the run's node.
+  std::string_view physical_pool;
+};
+
+struct AssignerCounters {
+  std::uint64_t cache_hits = 0;
+  std::uint64_t cache_misses = 0;
+  std::uint64_t cache_size = 0;
+};
+
+}  // namespace berth

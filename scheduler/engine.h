@@ -1,0 +1,140 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/changes.h"
+#include "model/queue.h"
+#include "model/scheduling_config.h"
+#include "scheduler/answers.h"
+
+namespace berth {
+
+// Which live jobs an order covers. A job must meet every field that is set.
+struct JobSelector {
+  std::vector<JobId> ids;
+  std::vector<std::string> queues;
+  std::optional<std::string> job_set;
+  std::vector<JobState> states;
+  std::vector<std::string> priority_classes;
+  // A queued job is in each of its pools.
+  std::vector<std::string> pools;
+  // Only jobs with a run on this executor and, if one is named, on this node.
+  std::optional<NodeAddress> place;
+};
+
+struct ListedRun {
+  RunId run;
+  // Empty if the executor does not know it yet.
+  std::string node;
+};
+
+// All the runs that an executor holds.
+struct RunListing {
+  std::string executor;
+  // Differs after every restart. Zero for Armada's executor, which does not say.
+  std::uint64_t instance = 0;
+  std::vector<ListedRun> runs;
+  // The executor may have missed orders, so leases and stops that it lacks are sent again. True
+  // at the start of a stream, and on every poll.
+  bool resend = false;
+  // If set, the most that new leases may request together until the next listing.
+  std::optional<ResourceList> room;
+};
+
+// Decides which jobs run, where and when. Commands and the time go in; changes come out.
+//
+// It does no I/O, reads no clock and is not thread-safe. Commands only record what happened, and
+// `schedule` acts on it. After a failed commit the engine is thrown away and loaded anew, in this
+// order: queues and policies, `refresh`, cordons, `restore`.
+class Engine {
+ public:
+  // `seed` makes the run ids. Executors count as heard from no earlier than `now` when their runs'
+  // leases are timed, so that an outage of ours costs them nothing.
+  Engine(SchedulingConfig config, std::uint64_t seed, Time now);
+  ~Engine();
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  // Adds or replaces. The values have been validated.
+  void put_queue(QueueSpec queue, Time now);
+  // Refuses while the queue has live jobs. A missing queue is no error.
+  [[nodiscard]] Status remove_queue(std::string_view name);
+  void put_retry_policy(RetryPolicy policy);
+  void remove_retry_policy(std::string_view name);
+  void cordon(Cordon cordon);
+  void uncordon(const NodeAddress& address);
+
+  // Takes the whole executor repository. An executor that is left out is forgotten, and runs on
+  // it or on a node that is gone are lost.
+  void refresh(std::span<const ExecutorRecord> executors, Time now);
+
+  // Refuses members that contradict a live gang of that queue, naming the difference.
+  [[nodiscard]] Status check_gangs(std::string_view queue, std::span<const JobTraits> jobs) const;
+  // Takes jobs that are already stored as queued. One that cannot be taken, say because its queue
+  // has gone or its gang is full, is rejected. A job whose first verdict is still open at the next
+  // `take_changes` is updated with `awaiting_verdict`.
+  void admit(std::span<const NewJob> jobs, Time now);
+  // Brings back a live job, in any order, with its run unless it is queued.
+  void restore(const NewJob& job, const JobProgress& progress, const Run* run, Time now);
+
+  // Each returns how many jobs the order covers. A large order takes effect over several calls of
+  // `schedule`, but none of its jobs starts meanwhile.
+  std::size_t cancel(const JobSelector& jobs, Request request, Time now);
+  std::size_t preempt(const JobSelector& jobs, Request request, Time now);
+  std::size_t reprioritize(const JobSelector& jobs, std::uint32_t priority, Request request,
+                           Time now);
+  // Stops the runs on a node or a cluster and returns their jobs to the queue at no cost.
+  std::size_t requeue(const NodeAddress& place, Request request, Time now);
+  // Whether an order is still taking effect. Its caller is answered only afterwards.
+  [[nodiscard]] bool has_unfinished_orders() const;
+
+  // An executor gets leases from its first listing until `disconnect` or its timeout.
+  void reconcile(const RunListing& listing, Time now);
+  void disconnect(std::string_view executor);
+  // Ignores a run that is unknown, over, or another executor's.
+  void report(std::string_view executor, const RunReport& report, Time now);
+
+  // Runs one round, within a work budget: timers, verdicts, preemption and placement.
+  void schedule(Time now);
+  // When `schedule` next has work if no command comes. In the past while work is left over.
+  [[nodiscard]] std::optional<Time> next_wakeup() const;
+  [[nodiscard]] Changes take_changes();
+
+  // For jobs that were never submitted, in the order given. Members of one gang share a verdict.
+  // The queue's caps count if `queue` exists.
+  [[nodiscard]] std::vector<PoolAssignment> assign_pools(std::string_view queue,
+                                                         std::span<const JobTraits> jobs, Time now);
+  // Nothing if the job is not live.
+  [[nodiscard]] std::optional<PoolAssignment> assign_pools(JobId job, Time now);
+  [[nodiscard]] std::optional<Explanation> explain(JobId job, Time now);
+  // What would happen if these jobs were submitted now. Changes nothing.
+  [[nodiscard]] std::vector<DryRunOutcome> dry_run(std::string_view queue,
+                                                   std::span<const JobTraits> jobs, Time now);
+  // The first jobs in a queue's line.
+  [[nodiscard]] std::vector<JobId> head_of_queue(std::string_view queue, std::size_t count) const;
+
+  [[nodiscard]] std::vector<std::string> pools() const;
+  [[nodiscard]] std::vector<QueueStanding> queues(Time now);
+  [[nodiscard]] std::vector<ClusterStanding> clusters(Time now) const;
+  // Sorted by address. An empty filter matches all.
+  [[nodiscard]] std::vector<NodeStanding> nodes(std::string_view executor, std::string_view pool,
+                                                std::string_view name) const;
+  [[nodiscard]] std::vector<QueuedGroup> queued_groups(Time now);
+  void for_each_run(const std::function<void(const RunView&)>& visit) const;
+  // Finds runs that are live or being stopped.
+  [[nodiscard]] std::optional<RunView> find_run(RunId run) const;
+  [[nodiscard]] AssignerCounters assigner_counters() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace berth

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "berth/v1/queues.pb.h"
+#include "net/call.h"
+#include "server/front_door.h"
+#include "spec/config.h"
+
+namespace berth::server {
+
+struct Caller {
+  std::string user;
+  std::vector<std::string> groups;
+};
+
+// What the gate must look up to decide. Both are thread-safe and may block.
+struct Directory {
+  // Null if there is no such queue.
+  std::function<Result<std::shared_ptr<const v1::QueueDefinition>>(std::string_view name)> queue;
+  // The distinct queues of those jobs that exist.
+  std::function<Result<std::vector<std::string>>(std::span<const std::string> job_ids)> queues_of;
+};
+
+// The one place that decides who may do what, for gRPC and REST alike. A method without a rule is
+// refused. Thread-safe.
+class Gate {
+ public:
+  [[nodiscard]] static Result<std::unique_ptr<Gate>> create(const spec::Config& config,
+                                                            const ListenOptions& listen,
+                                                            Directory directory);
+  virtual ~Gate() = default;
+
+  // Decides on a call, given its first message. May block on an identity provider.
+  [[nodiscard]] virtual Result<Caller> admit(const net::CallInfo& call,
+                                             const google::protobuf::Message& request) = 0;
+
+  // Whether an admitted caller may speak for this executor. For calls that name runs rather than
+  // their executor.
+  [[nodiscard]] virtual bool speaks_for(const Caller& caller, std::string_view executor) const = 0;
+
+  // Writes the audit record of an admitted call, if it is one that changes something.
+  virtual void audit(const net::CallInfo& call, const Caller& caller,
+                     const google::protobuf::Message& request, const Status& outcome) = 0;
+};
+
+}  // namespace berth::server

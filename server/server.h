@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "model/error.h"
+#include "server/front_door.h"
+#include "spec/config.h"
+
+namespace berth::server {
+
+struct ServerOptions {
+  std::string database_url;
+  spec::Config config;
+  ListenOptions listen;
+};
+
+// The whole server, running on threads of its own until it is destroyed.
+class Server {
+ public:
+  // Returns once the schema is current and the ports are open. The server becomes ready, and
+  // stops answering UNAVAILABLE, when it has loaded the live jobs.
+  [[nodiscard]] static Result<std::unique_ptr<Server>> start(ServerOptions options);
+
+  // Commits what is under way, ends open calls and joins the threads.
+  virtual ~Server() = default;
+
+  [[nodiscard]] virtual Status readiness() const = 0;
+  [[nodiscard]] virtual Ports ports() const = 0;
+};
+
+}  // namespace berth::server

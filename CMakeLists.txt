@@ -10,7 +10,7 @@ include(cmake/dependencies.cmake)
 include(cmake/folders.cmake)
 
 # A folder can include only what it names here, and may name only folders above it.
-berth_folder(model USES fmt::fmt tl::expected absl::flat_hash_map absl::hash)
+berth_folder(model USES fmt::fmt tl::expected absl::flat_hash_map absl::hash absl::time)
 berth_folder(nodedb USES berth_model)
 berth_folder(jobdb USES berth_model)
 berth_folder(scheduler USES berth_nodedb berth_jobdb)
@@ -18,7 +18,8 @@ berth_folder(os USES berth_model Threads::Threads
              PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json)
 add_subdirectory(proto)
 berth_folder(net USES berth_os protobuf::libprotobuf
-             PRIVATE PkgConfig::grpc grpc_reflection Boost::headers OpenSSL::SSL CURL::libcurl)
+             PRIVATE PkgConfig::grpc grpc_reflection Boost::headers OpenSSL::SSL CURL::libcurl
+                     ZLIB::ZLIB absl::strings nlohmann_json::nlohmann_json)
 berth_folder(spec WIRE USES berth_os berth_proto nlohmann_json::nlohmann_json PRIVATE yaml-cpp)
 berth_folder(store WIRE USES berth_spec PRIVATE PkgConfig::pqxx PkgConfig::zstd OpenSSL::Crypto)
 berth_folder(kube WIRE USES berth_spec berth_net PRIVATE OpenSSL::Crypto)

@@ -1,0 +1,51 @@
+#include "model/constraints.h"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+
+namespace berth {
+namespace {
+
+std::optional<std::int64_t> label_number(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return number;
+}
+
+}  // namespace
+
+bool tolerates(const Toleration& toleration, const Taint& taint) {
+  if (toleration.effect != TaintEffect::any && toleration.effect != taint.effect) return false;
+  if (!toleration.key.empty() && toleration.key != taint.key) return false;
+  return toleration.any_value || toleration.value == taint.value;
+}
+
+bool matches(const Expression& expression, const std::string* value) {
+  const auto listed = [&] {
+    return value != nullptr &&
+           std::ranges::find(expression.values, *value) != expression.values.end();
+  };
+  switch (expression.op) {
+    case Operator::in:
+      return listed();
+    case Operator::not_in:
+      return !listed();
+    case Operator::exists:
+      return value != nullptr;
+    case Operator::does_not_exist:
+      return value == nullptr;
+    case Operator::greater:
+    case Operator::less:
+      break;
+  }
+  if (value == nullptr || expression.values.size() != 1) return false;
+  const auto number = label_number(*value);
+  const auto bound = label_number(expression.values.front());
+  if (!number || !bound) return false;
+  return expression.op == Operator::greater ? *number > *bound : *number < *bound;
+}
+
+}  // namespace berth

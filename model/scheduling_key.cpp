@@ -1,0 +1,55 @@
+#include "model/scheduling_key.h"
+
+#include <algorithm>
+
+#include <absl/hash/hash.h>
+
+namespace berth {
+namespace {
+
+template <typename T>
+void sort_distinct(std::vector<T>& items) {
+  std::ranges::sort(items);
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+}
+
+void normalize_expressions(std::vector<Expression>& expressions) {
+  for (Expression& expression : expressions) sort_distinct(expression.values);
+  sort_distinct(expressions);
+}
+
+}  // namespace
+
+void normalize(SchedulingKey& key) {
+  if (key.affinity) {
+    for (AffinityTerm& term : *key.affinity) {
+      normalize_expressions(term.on_labels);
+      normalize_expressions(term.on_name);
+    }
+    sort_distinct(*key.affinity);
+  }
+  sort_distinct(key.tolerations);
+  sort_distinct(key.pools);
+  sort_distinct(key.clusters);
+  sort_distinct(key.avoided_nodes);
+}
+
+std::size_t KeyHash::operator()(const SchedulingKey& key) const {
+  std::size_t hash = absl::HashOf(key.request, key.node_selector, key.affinity.has_value(),
+                                  key.priority_class, key.pod_namespace, key.pools, key.clusters);
+  for (const Toleration& toleration : key.tolerations) {
+    hash = absl::HashOf(hash, toleration.key, toleration.value);
+  }
+  for (const NodeAddress& address : key.avoided_nodes) hash = absl::HashOf(hash, address.node);
+  if (!key.affinity) return hash;
+  for (const AffinityTerm& term : *key.affinity) {
+    for (const auto* expressions : {&term.on_labels, &term.on_name}) {
+      for (const Expression& expression : *expressions) {
+        hash = absl::HashOf(hash, expression.key, expression.op, expression.values);
+      }
+    }
+  }
+  return hash;
+}
+
+}  // namespace berth

@@ -22,6 +22,8 @@ struct CallInfo {
   std::string authorization;
   // The client's end of the connection, as "address:port".
   std::string peer;
+  // The address and port on which the server listens.
+  std::string local;
 };
 
 // Thread-safe. No method blocks or calls the listener, and all are harmless once the call is over.

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "net/call.h"
+#include "net/certificate.h"
+#include "net/endpoint.h"
+
+namespace berth::net {
+
+struct GrpcServerOptions {
+  // A port of zero lets the system choose.
+  Endpoint endpoint;
+  // Null serves without TLS.
+  std::shared_ptr<CertificateFiles> certificate;
+  std::vector<const google::protobuf::MethodDescriptor*> methods;
+  CallHandler handler;
+  // Counted for each method and client address, so that one client's flood refuses nobody else
+  // and a flood of submissions refuses no report.
+  std::size_t max_open_calls = 10'000;
+};
+
+// Serves methods by descriptor, beside gRPC's health and reflection services. Destroying it
+// closes the port and returns once every listener has had `on_closed`.
+class GrpcServer {
+ public:
+  [[nodiscard]] static Result<std::unique_ptr<GrpcServer>> start(GrpcServerOptions options);
+  virtual ~GrpcServer() = default;
+
+  [[nodiscard]] virtual std::uint16_t port() const = 0;
+  // What the health service answers. It starts as not serving.
+  virtual void set_serving(bool serving) = 0;
+};
+
+}  // namespace berth::net

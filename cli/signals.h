@@ -1,0 +1,17 @@
+#pragma once
+
+#include "model/time.h"
+
+namespace berth::cli {
+
+// From this call on, SIGINT, SIGTERM and SIGHUP ask for a stop instead of ending the program, and
+// SIGPIPE is ignored. A second SIGINT ends the program at once. Child processes are not affected
+// by the first three.
+void catch_stop_signals();
+
+// Waits for a stop signal, for at most `patience`. Returns its number, or zero if none has come.
+// Any thread may call these, any number of times.
+[[nodiscard]] int wait_for_stop(Duration patience);
+int wait_for_stop();
+
+}  // namespace berth::cli

@@ -1,0 +1,89 @@
+#include "executor/node_table.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include "executor/outbox.h"
+#include "os/log.h"
+
+namespace berth::executor {
+namespace {
+
+// Equal nodes give equal bytes, whatever the order in which their maps were filled.
+std::string canonical_bytes(const executorapi::NodeInfo& node) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream sink(&bytes);
+    google::protobuf::io::CodedOutputStream stream(&sink);
+    stream.SetSerializationDeterministic(true);
+    node.SerializeToCodedStream(&stream);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void NodeTable::apply(const v1::NodeChanges& changes) {
+  if (changes.complete()) {
+    std::set<std::string> gone;
+    for (const auto& [name, bytes] : nodes_) gone.insert(gone.end(), name);
+    for (const executorapi::NodeInfo& node : changes.changed()) gone.erase(node.name());
+    for (const std::string& name : gone) remove(name);
+  }
+  for (const std::string& name : changes.removed()) remove(name);
+  for (const executorapi::NodeInfo& node : changes.changed()) {
+    std::string bytes = canonical_bytes(node);
+    std::string& known = nodes_[node.name()];
+    if (known == bytes) continue;
+    known = std::move(bytes);
+    changed_.insert(node.name());
+  }
+}
+
+void NodeTable::close_all() {
+  closed_ = true;
+  for (const auto& [name, bytes] : nodes_) changed_.insert(name);
+}
+
+std::vector<v1::NodeChanges> NodeTable::take_all() {
+  changed_.clear();
+  for (const auto& [name, bytes] : nodes_) changed_.insert(changed_.end(), name);
+  return take(true);
+}
+
+std::vector<v1::NodeChanges> NodeTable::take_changes() {
+  if (changed_.empty()) return {};
+  return take(false);
+}
+
+void NodeTable::remove(const std::string& name) {
+  if (nodes_.erase(name) > 0) changed_.insert(name);
+}
+
+std::vector<v1::NodeChanges> NodeTable::take(bool complete) {
+  std::vector<v1::NodeChanges> messages(1);
+  std::size_t bytes = 0;
+  for (const std::string& name : std::exchange(changed_, {})) {
+    if (bytes > max_batch_bytes) {
+      messages.back().set_more(true);
+      messages.emplace_back();
+      bytes = 0;
+    }
+    const auto known = nodes_.find(name);
+    executorapi::NodeInfo node;
+    if (known == nodes_.end()) {
+      messages.back().add_removed(name);
+      bytes += name.size();
+    } else if (node.ParseFromString(known->second)) {
+      if (closed_) node.set_unschedulable(true);
+      *messages.back().add_changed() = std::move(node);
+      bytes += known->second.size();
+    } else {
+      log::warning("leaving out a node whose text is not UTF-8", {{"node", name}});
+    }
+  }
+  for (v1::NodeChanges& message : messages) message.set_complete(complete);
+  return messages;
+}
+
+}  // namespace berth::executor

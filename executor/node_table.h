@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "berth/v1/executors.pb.h"
+
+namespace berth::executor {
+
+// An executor's nodes, and which of them have changed since the server was told.
+class NodeTable {
+ public:
+  void apply(const v1::NodeChanges& changes);
+  // From now on, every node is reported as unschedulable.
+  void close_all();
+
+  // Both give messages of bounded size, and mark the server as told. The second gives none if
+  // nothing has changed.
+  [[nodiscard]] std::vector<v1::NodeChanges> take_all();
+  [[nodiscard]] std::vector<v1::NodeChanges> take_changes();
+
+ private:
+  void remove(const std::string& name);
+  [[nodiscard]] std::vector<v1::NodeChanges> take(bool complete);
+
+  // Serialized, which is a tenth of the size and quick to compare.
+  std::map<std::string, std::string> nodes_;
+  std::set<std::string> changed_;
+  bool closed_ = false;
+};
+
+}  // namespace berth::executor

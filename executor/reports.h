@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "berth/v1/executors.pb.h"
+#include "model/error.h"
+#include "model/time.h"
+
+// Making what an executor tells the server, and keeping it within bounds.
+
+namespace berth::executor {
+
+constexpr std::size_t max_log_tail_bytes = 64 << 10;
+constexpr int max_reported_containers = 32;
+
+[[nodiscard]] inline bool is_final(v1::RunReport::Kind kind) {
+  return kind != v1::RunReport::UNSPECIFIED && kind != v1::RunReport::PENDING &&
+         kind != v1::RunReport::RUNNING;
+}
+
+[[nodiscard]] v1::RunReport make_report(const std::string& run_id, v1::RunReport::Kind kind,
+                                        Time at, std::string_view message = {});
+
+// FAILED, for a container that ended with a code other than zero.
+[[nodiscard]] v1::RunReport make_exit_report(const std::string& run_id, Time at,
+                                             const std::string& container, int exit_code,
+                                             std::string_view detail = {});
+// FAILED, for a run that passed its activeDeadlineSeconds.
+[[nodiscard]] v1::RunReport make_deadline_report(const std::string& run_id, Time at,
+                                                 Duration deadline);
+
+[[nodiscard]] v1::Reply make_log_reply(std::uint64_t order, v1::LogText text);
+// The last part of the answer to an order.
+[[nodiscard]] v1::Reply make_last_reply(std::uint64_t order, const Status& status = {});
+
+// Cleans and cuts the report's text, so that no diagnostic can keep a state change from arriving.
+void tidy(v1::RunReport& report);
+
+// Keeps the last whole lines that fit. A last line that is too long alone loses its middle.
+void keep_tail(v1::LogText& log, std::size_t max_bytes = max_log_tail_bytes);
+
+}  // namespace berth::executor

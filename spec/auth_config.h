@@ -15,6 +15,8 @@
 
 namespace berth::spec {
 
+class Section;
+
 enum class Permission : std::uint8_t {
   submit_any_jobs,
   cancel_any_jobs,
@@ -111,5 +113,8 @@ struct AuthConfig {
     return !basic_users.empty() || open_id.has_value() || kubernetes.enabled();
   }
 };
+
+// `root` is the top of the file. Secrets are read here, from the files and variables it names.
+void read_auth_config(const Section& root, AuthConfig& auth);
 
 }  // namespace berth::spec

@@ -17,6 +17,8 @@ namespace berth::server {
 struct Caller {
   std::string user;
   std::vector<std::string> groups;
+  // The executors that the credential is bound to. "*" stands for any.
+  std::vector<std::string> executors;
 };
 
 // What the gate must look up to decide. Both are thread-safe and may block.

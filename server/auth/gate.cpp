@@ -1,0 +1,192 @@
+#include "server/auth/gate.h"
+
+#include <algorithm>
+
+#include "model/text.h"
+#include "os/clock.h"
+#include "os/log.h"
+#include "server/auth/audit_log.h"
+#include "server/auth/authenticator.h"
+#include "server/auth/rules.h"
+
+namespace berth::server {
+namespace {
+
+template <typename Range>
+bool lists(const Range& names, std::string_view name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+template <typename Range>
+bool lists_any(const Range& names, const std::vector<std::string>& wanted) {
+  return std::ranges::any_of(wanted, [&](const std::string& name) { return lists(names, name); });
+}
+
+bool queue_grants(const api::Queue& queue, const Identity& identity, std::string_view verb) {
+  if (lists(queue.user_owners(), identity.user) ||
+      lists_any(queue.group_owners(), identity.groups)) {
+    return true;
+  }
+  for (const auto& entry : queue.permissions()) {
+    if (!lists(entry.verbs(), verb)) continue;
+    for (const auto& subject : entry.subjects()) {
+      if (subject.kind() == "User" && subject.name() == identity.user) return true;
+      if (subject.kind() == "Group" && lists(identity.groups, subject.name())) return true;
+    }
+  }
+  return false;
+}
+
+std::string shown_name(std::string_view name) { return printable(clean_text(name, 256)); }
+
+class RuleGate final : public Gate {
+ public:
+  RuleGate(const spec::AuthConfig& config, const ListenOptions& listen, Directory directory)
+      : config_(config),
+        directory_(std::move(directory)),
+        authenticator_(config, listen.local_owner_uid),
+        audit_log_(config.audit_log) {}
+
+  Status validate() {
+    BERTH_TRY(authenticator_.validate());
+    return audit_log_.validate();
+  }
+
+  Result<Caller> admit(const net::CallInfo& call,
+                       const google::protobuf::Message& request) override {
+    auto identity = authenticator_.identify(call, os::now());
+    if (!identity) {
+      note_stranger(call, identity.error());
+      return fail(std::move(identity.error()));
+    }
+    const Rule* const rule = find_rule(*call.method);
+    if (rule == nullptr) {
+      return fail(ErrorCode::permission_denied, "{} has no access rule, so nobody may call it",
+                  call.method->full_name());
+    }
+    Caller caller{identity->user, identity->groups, bound_executors(*identity)};
+    const Status allowed = rule->demand(request).and_then(
+        [&](const Demand& demand) { return authorize(*identity, caller, demand); });
+    if (allowed) return caller;
+    audit(call, caller, request, allowed);
+    return fail(allowed.error());
+  }
+
+  [[nodiscard]] bool speaks_for(const Caller& caller, std::string_view executor) const override {
+    return lists(caller.executors, executor) || lists(caller.executors, "*");
+  }
+
+  void audit(const net::CallInfo& call, const Caller& caller,
+             const google::protobuf::Message& request, const Status& outcome) override {
+    const Rule* const rule = find_rule(*call.method);
+    if (rule != nullptr && rule->audited) audit_log_.record(call, caller.user, request, outcome);
+  }
+
+ private:
+  // Anybody can cause these, so the log takes only so many.
+  void note_stranger(const net::CallInfo& call, const Error& error) {
+    const Time now = os::now();
+    if (!stranger_lines_.check("log", now)) return;
+    stranger_lines_.count_failure("log", now);
+    log::warning(
+        "refused to sign a caller in",
+        {{"peer", call.peer}, {"method", call.method->full_name()}, {"reason", error.message}});
+  }
+
+  [[nodiscard]] std::vector<std::string> bound_executors(const Identity& identity) const {
+    if (identity.has_every_right) return {"*"};
+    if (identity.executors) return *identity.executors;
+    const auto named = config_.executor_names.find(identity.user);
+    if (named != config_.executor_names.end()) return named->second;
+    // Without a credential there is nothing to bind.
+    if (identity.is_anonymous) return {"*"};
+    if (identity.user == "*") return {};
+    return {identity.user};
+  }
+
+  [[nodiscard]] bool holds(const Identity& identity, spec::Permission permission) const {
+    const auto grants = [&](const spec::PermissionMapping& mapping, const auto& held) {
+      const auto holders = mapping.find(permission);
+      return holders != mapping.end() && lists_any(holders->second, held);
+    };
+    return identity.has_every_right || grants(config_.by_group, identity.groups) ||
+           grants(config_.by_scope, identity.scopes) || grants(config_.by_claim, identity.claims);
+  }
+
+  [[nodiscard]] Status authorize(const Identity& identity, const Caller& caller,
+                                 const Demand& demand) const {
+    if (!demand.permission) return {};
+    if (!holds(identity, *demand.permission)) {
+      if (demand.verb.empty()) {
+        return fail(ErrorCode::permission_denied,
+                    "user \"{}\" lacks the permission {}; an administrator can grant it in "
+                    "auth.permissionGroupMapping",
+                    shown_name(identity.user), spec::name_of(*demand.permission));
+      }
+      return demand.queue ? authorize_on_queue(identity, demand)
+                          : authorize_on_jobs(identity, demand);
+    }
+    if (demand.executor && !speaks_for(caller, *demand.executor)) {
+      return fail(ErrorCode::permission_denied,
+                  "the credential of \"{}\" is not bound to the executor \"{}\"; use that "
+                  "executor's own, or bind it in {}",
+                  shown_name(identity.user), shown_name(*demand.executor),
+                  identity.executors ? "its cluster's `executors` in auth.kubernetesAuth"
+                                     : "auth.executorNames");
+    }
+    return {};
+  }
+
+  [[nodiscard]] Status authorize_on_queue(const Identity& identity, const Demand& demand) const {
+    const std::string& name = *demand.queue;
+    if (name.empty() || !is_clean(name)) return invalid("queue: give the name of a queue");
+    BERTH_ASSIGN(const auto definition, directory_.queue(name));
+    if (!definition) {
+      // Any caller can list the queues, so this tells no secret. Armada's clients expect the codes.
+      return fail(demand.verb == "submit" ? ErrorCode::permission_denied : ErrorCode::not_found,
+                  "there is no queue \"{}\"; `berth queue list` shows those that exist",
+                  shown_name(name));
+    }
+    if (queue_grants(definition->queue(), identity, demand.verb)) return {};
+    return lacks_verb(identity, demand, name);
+  }
+
+  // A job that does not exist is left for the handler to say so: any caller can ask for its status.
+  [[nodiscard]] Status authorize_on_jobs(const Identity& identity, const Demand& demand) const {
+    if (demand.verb == "watch" && !config_.logs_and_specs_need_watch) return {};
+    BERTH_ASSIGN(const auto queues, directory_.queues_of(demand.job_ids));
+    for (const std::string& name : queues) {
+      BERTH_ASSIGN(const auto definition, directory_.queue(name));
+      if (!definition || !queue_grants(definition->queue(), identity, demand.verb)) {
+        return lacks_verb(identity, demand, name);
+      }
+    }
+    return {};
+  }
+
+  static Status lacks_verb(const Identity& identity, const Demand& demand,
+                           const std::string& queue) {
+    return fail(ErrorCode::permission_denied,
+                "user \"{}\" needs the verb {} on the queue \"{}\", or the permission {}; ask an "
+                "administrator for one",
+                shown_name(identity.user), demand.verb, shown_name(queue),
+                spec::name_of(*demand.permission));
+  }
+
+  spec::AuthConfig config_;
+  Directory directory_;
+  Authenticator authenticator_;
+  AuditLog audit_log_;
+  Throttle stranger_lines_{100, std::chrono::seconds(1)};
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Gate>> Gate::create(const spec::Config& config, const ListenOptions& listen,
+                                           Directory directory) {
+  auto gate = std::make_unique<RuleGate>(config.auth, listen, std::move(directory));
+  BERTH_TRY(gate->validate());
+  return gate;
+}
+
+}  // namespace berth::server

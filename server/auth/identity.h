@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/time.h"
+
+namespace berth::server {
+
+// Who a credential shows its bearer to be.
+struct Identity {
+  std::string user;
+  std::vector<std::string> groups;
+  // From an OpenID token: its scopes, and the names of its claims that are not false or null.
+  std::vector<std::string> scopes;
+  std::vector<std::string> claims;
+  // Set where the way of signing in decides which executors the user may speak for.
+  std::optional<std::vector<std::string>> executors;
+  bool is_anonymous = false;
+  bool has_every_right = false;
+};
+
+// The circumstances of one check of a credential.
+struct SignInAttempt {
+  // The client's, without the port.
+  std::string address;
+  Time now;
+};
+
+}  // namespace berth::server

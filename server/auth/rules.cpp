@@ -1,0 +1,171 @@
+#include "server/auth/rules.h"
+
+#include <map>
+
+#include "armada/executor_api.pb.h"
+#include "armada/job.pb.h"
+#include "berth/v1/executors.pb.h"
+#include "berth/v1/pools.pb.h"
+
+namespace berth::server {
+namespace rules {
+namespace {
+
+using google::protobuf::Message;
+using enum spec::Permission;
+
+template <typename Request>
+const Request& as(const Message& request) {
+  BERTH_CHECK(request.GetDescriptor() == Request::descriptor());
+  return static_cast<const Request&>(request);
+}
+
+std::string text_field(const Message& request, const std::string& name) {
+  const auto* const field = request.GetDescriptor()->FindFieldByName(name);
+  BERTH_CHECK(field != nullptr);
+  return request.GetReflection()->GetString(request, field);
+}
+
+constexpr std::string_view verb_for(spec::Permission permission) {
+  if (permission == submit_any_jobs) return "submit";
+  if (permission == cancel_any_jobs) return "cancel";
+  if (permission == preempt_any_jobs) return "preempt";
+  if (permission == reprioritize_any_jobs) return "reprioritize";
+  return permission == watch_all_events ? "watch" : "";
+}
+
+Result<Demand> anyone(const Message&) { return Demand{}; }
+
+template <spec::Permission permission>
+Result<Demand> global(const Message&) {
+  return Demand{.permission = permission};
+}
+
+// The handler must act on no job outside that queue.
+template <spec::Permission permission>
+Result<Demand> on_queue(const Message& request) {
+  return Demand{permission, verb_for(permission), text_field(request, "queue")};
+}
+
+Demand to_watch(std::vector<std::string> job_ids) {
+  return {watch_all_events, verb_for(watch_all_events), std::nullopt, std::move(job_ids)};
+}
+
+Result<Demand> watch_job(const Message& request) {
+  return to_watch({text_field(request, "job_id")});
+}
+
+Result<Demand> watch_if_specs(const Message& message) {
+  const auto& request = as<api::JobDetailsRequest>(message);
+  if (!request.expand_job_spec()) return Demand{};
+  return to_watch({request.job_ids().begin(), request.job_ids().end()});
+}
+
+Result<Demand> cordon_place(const Message& request) {
+  const bool whole_cluster = as<v1::PlaceRequest>(request).node().empty();
+  return Demand{.permission = whole_cluster ? update_executor_settings : cordon_nodes};
+}
+
+Result<Demand> polling_executor(const Message& request) {
+  return Demand{.permission = execute_jobs,
+                .executor = as<executorapi::LeaseRequest>(request).executor_id()};
+}
+
+Result<Demand> connecting_executor(const Message& message) {
+  const auto& first = as<v1::ExecutorMessage>(message);
+  if (!first.has_hello()) return invalid("an executor's first message must be `hello`");
+  return Demand{.permission = execute_jobs, .executor = first.hello().name()};
+}
+
+std::map<std::string, Rule> make_table() {
+  constexpr bool audited = true;
+  std::map<std::string, Rule> table{
+      {"api.Submit.SubmitJobs", {on_queue<submit_any_jobs>, audited}},
+      {"api.Submit.CancelJobs", {on_queue<cancel_any_jobs>, audited}},
+      {"api.Submit.CancelJobSet", {on_queue<cancel_any_jobs>, audited}},
+      {"api.Submit.ReprioritizeJobs", {on_queue<reprioritize_any_jobs>, audited}},
+      {"api.Submit.PreemptJobs", {on_queue<preempt_any_jobs>, audited}},
+      {"api.Submit.Health", {anyone}},
+
+      {"api.QueueService.CordonQueue", {global<cordon_queue>, audited}},
+      {"api.QueueService.UncordonQueue", {global<cordon_queue>, audited}},
+      {"api.QueueService.PreemptOnQueue", {global<preempt_any_jobs>, audited}},
+      {"api.QueueService.CancelOnQueue", {global<cancel_any_jobs>, audited}},
+
+      {"api.RetryPolicyService.CreateRetryPolicy", {global<create_retry_policy>, audited}},
+      {"api.RetryPolicyService.UpdateRetryPolicy", {global<update_retry_policy>, audited}},
+      {"api.RetryPolicyService.DeleteRetryPolicy", {global<delete_retry_policy>, audited}},
+      {"api.RetryPolicyService.GetRetryPolicy", {anyone}},
+      {"api.RetryPolicyService.GetRetryPolicies", {anyone}},
+
+      {"api.Event.GetJobSetEvents", {on_queue<watch_all_events>}},
+      {"api.Event.Watch", {on_queue<watch_all_events>}},
+      {"api.Event.Health", {anyone}},
+
+      {"api.Executor.UpsertExecutorSettings", {global<update_executor_settings>, audited}},
+      {"api.Executor.DeleteExecutorSettings", {global<update_executor_settings>, audited}},
+      {"api.Executor.DeleteExecutor", {global<update_executor_settings>, audited}},
+      {"api.Executor.PreemptOnExecutor", {global<preempt_any_jobs>, audited}},
+      {"api.Executor.CancelOnExecutor", {global<cancel_any_jobs>, audited}},
+      {"api.Node.PreemptOnNode", {global<preempt_any_jobs>, audited}},
+      {"api.Node.CancelOnNode", {global<cancel_any_jobs>, audited}},
+
+      {"api.Jobs.GetJobStatus", {anyone}},
+      {"api.Jobs.GetJobStatusUsingExternalJobUri", {anyone}},
+      {"api.Jobs.GetJobDetails", {watch_if_specs}},
+      {"api.Jobs.GetJobErrors", {anyone}},
+      {"api.Jobs.GetJobRunDetails", {anyone}},
+      {"api.Jobs.GetActiveQueues", {anyone}},
+
+      {"binoculars.Binoculars.Logs", {watch_job}},
+      {"binoculars.Binoculars.Cordon", {global<cordon_nodes>, audited}},
+
+      {"schedulerobjects.SchedulerReporting.GetSchedulingReport", {anyone}},
+      {"schedulerobjects.SchedulerReporting.GetQueueReport", {anyone}},
+      {"schedulerobjects.SchedulerReporting.GetJobReport", {anyone}},
+
+      {"executorapi.ExecutorApi.LeaseJobRuns", {polling_executor}},
+      // It names runs, so its handler asks `Gate::speaks_for` about each.
+      {"executorapi.ExecutorApi.ReportEvents", {global<execute_jobs>}},
+      {"berth.v1.Executors.Connect", {connecting_executor}},
+
+      {"berth.v1.Jobs.ListJobs", {anyone}},
+      {"berth.v1.Jobs.CountJobs", {anyone}},
+      {"berth.v1.Jobs.DescribeJob", {watch_job}},
+      {"berth.v1.Jobs.ExplainJob", {anyone}},
+      {"berth.v1.Jobs.DryRun", {on_queue<submit_any_jobs>}},
+      {"berth.v1.Jobs.ReadLogs", {watch_job}},
+      {"berth.v1.Jobs.GetUsage", {anyone}},
+      {"berth.v1.Jobs.GetLatency", {anyone}},
+
+      {"berth.v1.Pools.AssignPools", {anyone}},
+      {"berth.v1.Clusters.ListClusters", {anyone}},
+      {"berth.v1.Clusters.ListNodes", {anyone}},
+      {"berth.v1.Clusters.Cordon", {cordon_place, audited}},
+      {"berth.v1.Clusters.Uncordon", {cordon_place, audited}},
+      {"berth.v1.Clusters.Requeue", {global<preempt_any_jobs>, audited}},
+
+      {"berth.v1.Queues.PutQueue", {global<create_queue>, audited}},
+      {"berth.v1.Queues.ListQueues", {anyone}},
+  };
+  // Armada serves these twice.
+  for (const std::string service : {"api.Submit.", "api.QueueService."}) {
+    for (const char* method : {"CreateQueue", "CreateQueues", "UpdateQueue", "UpdateQueues"}) {
+      table[service + method] = {global<create_queue>, audited};
+    }
+    table[service + "DeleteQueue"] = {global<delete_queue>, audited};
+    table[service + "GetQueue"] = table[service + "GetQueues"] = {anyone};
+  }
+  return table;
+}
+
+}  // namespace
+}  // namespace rules
+
+const Rule* find_rule(const google::protobuf::MethodDescriptor& method) {
+  static const auto table = rules::make_table();
+  const auto found = table.find(method.full_name());
+  return found == table.end() ? nullptr : &found->second;
+}
+
+}  // namespace berth::server

@@ -1,0 +1,88 @@
+#include "server/rest/site.h"
+
+#include "net/endpoint.h"
+#include "server/auth/local_owner.h"
+#include "server/rest/openapi.h"
+
+namespace berth::server {
+namespace {
+
+BrowserGuard make_browser_guard(const ListenOptions& listen, const spec::AuthConfig& auth) {
+  const bool needs_credentials =
+      auth.checks_credentials() && !auth.anonymous && !listen.local_owner_uid;
+  const bool is_public = !net::is_loopback_address(listen.host);
+  return {.hosts = auth.allowed_hosts,
+          .any_numeric_host = is_public,
+          .any_host = is_public && needs_credentials && auth.allowed_hosts.empty(),
+          .origins = auth.allowed_origins};
+}
+
+}  // namespace
+
+Site::Site(const ListenOptions& listen, const spec::AuthConfig& auth, Backstage backstage)
+    : backstage_(std::move(backstage)),
+      owner_uid_(listen.local_owner_uid),
+      guard_(make_browser_guard(listen, auth)),
+      gateway_(find_routes(backstage_.methods), backstage_.handler,
+               auth.basic_users.empty() ? "Bearer realm=\"berth\"" : "Basic realm=\"berth\"") {}
+
+std::shared_ptr<net::HttpObserver> Site::serve(const std::shared_ptr<net::HttpExchange>& exchange) {
+  const net::IncomingRequest& request = exchange->request();
+  Status welcome = guard_.check(request);
+  // The gate checks calls for this too, but not the metrics.
+  if (welcome && owner_uid_) welcome = check_local_owner(*owner_uid_, request.peer, request.local);
+  if (!welcome) {
+    respond_with_error(*exchange, welcome.error());
+    return nullptr;
+  }
+  const bool reads = request.verb == "GET" || request.verb == "HEAD";
+  if (serve_cors(*exchange) || (reads && (serve_probe(*exchange) || serve_document(*exchange)))) {
+    return nullptr;
+  }
+  return gateway_.serve(exchange);
+}
+
+bool Site::serve_cors(net::HttpExchange& exchange) const {
+  const std::string_view origin = exchange.request().header("origin");
+  if (!guard_.lists_origin(origin)) return false;
+  exchange.add_header("Access-Control-Allow-Origin", origin);
+  exchange.add_header("Access-Control-Allow-Credentials", "true");
+  exchange.add_header("Vary", "Origin");
+  if (exchange.request().verb != "OPTIONS") return false;
+  exchange.add_header("Access-Control-Allow-Methods", "GET, POST, PUT, DELETE");
+  exchange.add_header("Access-Control-Allow-Headers",
+                      "Authorization, Content-Encoding, Content-Type");
+  exchange.add_header("Access-Control-Max-Age", "600");
+  exchange.respond(204, "", "");
+  return true;
+}
+
+bool Site::serve_probe(net::HttpExchange& exchange) const {
+  constexpr std::string_view plain_text = "text/plain; charset=utf-8";
+  const std::string& path = exchange.request().path;
+  if (path != "/healthz" && path != "/readyz" && path != "/health") return false;
+  const Status ready = path == "/healthz" ? Status() : backstage_.readiness();
+  if (!ready) {
+    exchange.respond(503, plain_text, ready.error().message + '\n');
+  } else if (path == "/health") {
+    // As Armada answers.
+    exchange.respond(204, "", "");
+  } else {
+    exchange.respond(200, plain_text, "ok\n");
+  }
+  return true;
+}
+
+bool Site::serve_document(net::HttpExchange& exchange) {
+  const std::string& path = exchange.request().path;
+  if (path == "/metrics") {
+    exchange.respond(200, "text/plain; version=0.0.4; charset=utf-8", backstage_.metrics());
+    return true;
+  }
+  if (path != "/openapi.json") return false;
+  std::call_once(described_, [&] { openapi_ = describe_routes(find_routes(backstage_.methods)); });
+  exchange.respond(200, "application/json", openapi_);
+  return true;
+}
+
+}  // namespace berth::server

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "net/http_exchange.h"
+#include "server/front_door.h"
+#include "server/rest/browser_guard.h"
+#include "server/rest/gateway.h"
+
+namespace berth::server {
+
+// All that the HTTP port serves: probes, metrics, the OpenAPI document and REST. Thread-safe.
+class Site {
+ public:
+  // `listen.host` must be numeric.
+  Site(const ListenOptions& listen, const spec::AuthConfig& auth, Backstage backstage);
+
+  [[nodiscard]] std::shared_ptr<net::HttpObserver> serve(
+      const std::shared_ptr<net::HttpExchange>& exchange);
+
+ private:
+  // Each returns whether it has answered.
+  bool serve_cors(net::HttpExchange& exchange) const;
+  bool serve_probe(net::HttpExchange& exchange) const;
+  bool serve_document(net::HttpExchange& exchange);
+
+  Backstage backstage_;
+  std::optional<std::uint32_t> owner_uid_;
+  BrowserGuard guard_;
+  RestGateway gateway_;
+  std::once_flag described_;
+  std::string openapi_;
+};
+
+}  // namespace berth::server

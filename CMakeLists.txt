@@ -30,6 +30,9 @@ berth_folder(simulator USES berth_scheduler berth_spec)
 berth_folder(cli WIRE USES berth_server berth_executor berth_simulator PRIVATE CLI11::CLI11)
 
 add_subdirectory(migrations)
+# libpqxx 7.8 links only with code that is compiled as C++17.
+set_source_files_properties(store/connection.cpp PROPERTIES COMPILE_OPTIONS -std=gnu++17
+                            SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(berth cli/main.cpp)
 target_link_libraries(berth PRIVATE berth_cli)

@@ -56,7 +56,7 @@ struct ExecutorShape {
   ResourceList minimum_job_size;
   // The only namespaces that the executor may use. Empty allows all.
   std::vector<std::string> namespaces;
-  // The most distinct scheduling keys that one gang may have here. Zero sets no limit.
+  // The most members that one gang may have here. Zero sets no limit.
   std::uint32_t max_pod_sets = 0;
   // Sorted by name.
   std::vector<NodeShape> nodes;

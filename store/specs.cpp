@@ -1,0 +1,103 @@
+#include "store/specs.h"
+
+#include "store/codec.h"
+
+namespace berth::store {
+namespace {
+
+constexpr std::size_t full_pack_bytes = 256 << 10;
+constexpr std::size_t spec_cache_bytes = 16 << 20;
+
+std::int64_t pack_of(SpecId spec) { return static_cast<std::int64_t>(spec) / specs_per_pack; }
+
+}  // namespace
+
+std::vector<PackedSpecs> pack_specs(const spec::JobItems& items, const spec::Submitter& submitter) {
+  std::vector<PackedSpecs> packs;
+  storage::SpecPack pack;
+  pack.set_user(submitter.user);
+  pack.mutable_groups()->Add(submitter.groups.begin(), submitter.groups.end());
+  for (auto item = items.begin(); item != items.end(); pack.clear_items()) {
+    std::size_t bytes = 0;
+    for (; item != items.end() && pack.items_size() < specs_per_pack && bytes < full_pack_bytes;
+         ++item) {
+      std::string& serialized = *pack.add_items();
+      item->SerializeToString(&serialized);
+      bytes += serialized.size();
+    }
+    packs.push_back({compress(pack), static_cast<std::size_t>(pack.items_size())});
+  }
+  return packs;
+}
+
+Result<std::vector<StoredSpec>> SpecReader::read(std::span<const SpecId> specs) {
+  Packs packs;
+  for (const SpecId spec : specs) {
+    const auto [entry, added] = packs.try_emplace(pack_of(spec));
+    if (added) entry->second = recall(entry->first);
+  }
+  BERTH_TRY(fetch_missing(packs));
+
+  std::vector<StoredSpec> stored(specs.size());
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    const PackPtr& pack = packs[pack_of(specs[i])];
+    const auto index = static_cast<int>(static_cast<std::int64_t>(specs[i]) % specs_per_pack);
+    if (!pack || index >= pack->items_size()) {
+      return fail(ErrorCode::data_loss, "spec {} is not in the database; restore it from a backup",
+                  static_cast<std::int64_t>(specs[i]));
+    }
+    BERTH_TRY(parse(pack->items(index), stored[i].item));
+    stored[i].submitter = {pack->user(), {pack->groups().begin(), pack->groups().end()}};
+  }
+  return stored;
+}
+
+Status SpecReader::fetch_missing(Packs& packs) {
+  std::vector<std::int64_t> missing;
+  for (const auto& [id, pack] : packs) {
+    if (!pack) missing.push_back(id);
+  }
+  if (missing.empty()) return {};
+
+  Statement statement;
+  const std::string sql = fmt::format("SELECT id, specs FROM spec_packs WHERE id = ANY ({})",
+                                      statement.bind_all(missing));
+  Status decoded;
+  BERTH_TRY(connections_.read([&](Connection& connection) {
+    return statement.run(connection, sql, [&](Row& row) {
+      const std::int64_t id = row.integer();
+      auto pack = std::make_shared<storage::SpecPack>();
+      if (decoded) decoded = decompress(row.bytes(), *pack);
+      if (decoded) remember(id, packs[id] = pack);
+    });
+  }));
+  return decoded;
+}
+
+SpecReader::PackPtr SpecReader::recall(std::int64_t id) {
+  const std::lock_guard lock(mutex_);
+  const auto found = cached_.find(id);
+  if (found == cached_.end()) return nullptr;
+  by_last_use_.splice(by_last_use_.begin(), by_last_use_, found->second);
+  return found->second->pack;
+}
+
+void SpecReader::remember(std::int64_t id, const PackPtr& pack) {
+  const std::size_t bytes = pack->SpaceUsedLong();
+  const std::lock_guard lock(mutex_);
+  if (cached_.contains(id)) return;
+  cached_[id] = by_last_use_.insert(by_last_use_.begin(), {id, pack, bytes});
+  for (cached_bytes_ += bytes; cached_bytes_ > spec_cache_bytes; by_last_use_.pop_back()) {
+    cached_bytes_ -= by_last_use_.back().bytes;
+    cached_.erase(by_last_use_.back().id);
+  }
+}
+
+void SpecReader::forget() {
+  const std::lock_guard lock(mutex_);
+  by_last_use_.clear();
+  cached_.clear();
+  cached_bytes_ = 0;
+}
+
+}  // namespace berth::store

@@ -1,0 +1,168 @@
+// Cancelling, preempting and reprioritizing: by id, job set, queue, executor or node.
+
+#include <cmath>
+
+#include "armada/executor.pb.h"
+#include "armada/node.pb.h"
+#include "server/api/conversions.h"
+#include "server/services.h"
+
+namespace berth::server {
+namespace {
+
+// Armada's limit, so that a script behaves the same against both.
+constexpr std::size_t longest_reason = 50;
+
+using Order = std::function<void(Engine&, const JobSelector&, Time)>;
+
+// Replies with `response` once the order has taken effect.
+template <typename Response>
+Status give_order(Services& services, const ExchangePtr& exchange, const JobSelector& jobs,
+                  const Order& order, const Response& response) {
+  const auto use = [&](Ledger& ledger, Time now) -> Result<Response> {
+    // Orders for a place may name queues that have just gone; one for a queue may not.
+    if (!jobs.place) {
+      BERTH_TRY(ledger.queue(jobs.queues.at(0)));
+    }
+    order(ledger.engine(), jobs, now);
+    return response;
+  };
+  return reply_after_commit(services, exchange, use, &Ledger::after_orders);
+}
+
+Order cancelling(const ExchangePtr& exchange, std::string_view reason) {
+  return
+      [request = to_request(exchange->caller(), reason)](
+          Engine& engine, const JobSelector& jobs, Time now) { engine.cancel(jobs, request, now); };
+}
+
+Order preempting(const ExchangePtr& exchange, std::string_view reason) {
+  return [request = to_request(exchange->caller(), reason)](Engine& engine, const JobSelector& jobs,
+                                                            Time now) {
+    engine.preempt(jobs, request, now);
+  };
+}
+
+// Without ids, the whole job set.
+template <typename Call>
+Result<JobSelector> select_in_job_set(const Call& call, const Strings& ids,
+                                      std::string_view reason) {
+  BERTH_TRY(spec::validate_job_set({call.queue(), call.job_set_id()}));
+  if (reason.size() > longest_reason) {
+    return invalid("the reason has {} bytes; shorten it to {}", reason.size(), longest_reason);
+  }
+  JobSelector jobs{
+      .ids = valid_job_ids(ids), .queues = {call.queue()}, .job_set = call.job_set_id()};
+  // Ids that are all malformed select no job, not every job.
+  if (!ids.empty() && jobs.ids.empty()) jobs.ids.emplace_back();
+  return jobs;
+}
+
+Status cancel_jobs(Services& services, const ExchangePtr& exchange,
+                   const api::JobCancelRequest& request) {
+  Strings ids = request.job_ids();
+  if (!request.job_id().empty() &&
+      std::find(ids.begin(), ids.end(), request.job_id()) == ids.end()) {
+    *ids.Add() = request.job_id();
+  }
+  BERTH_ASSIGN(const JobSelector jobs, select_in_job_set(request, ids, request.reason()));
+  api::CancellationResult result;
+  *result.mutable_cancelled_ids() = ids;
+  if (ids.empty()) result.add_cancelled_ids();
+  return give_order(services, exchange, jobs, cancelling(exchange, request.reason()), result);
+}
+
+Status cancel_job_set(Services& services, const ExchangePtr& exchange,
+                      const api::JobSetCancelRequest& request) {
+  BERTH_ASSIGN(JobSelector jobs, select_in_job_set(request, {}, request.reason()));
+  BERTH_ASSIGN(jobs.states, to_states(request.filter().states()));
+  // Armada's filters have no LEASED of their own.
+  if (std::ranges::count(jobs.states, JobState::pending) != 0) {
+    jobs.states.push_back(JobState::leased);
+  }
+  return give_order(services, exchange, jobs, cancelling(exchange, request.reason()), Empty());
+}
+
+Status preempt_jobs(Services& services, const ExchangePtr& exchange,
+                    const api::JobPreemptRequest& request) {
+  BERTH_ASSIGN(JobSelector jobs, select_in_job_set(request, request.job_ids(), request.reason()));
+  // Unlike a cancel, a call without ids covers no job.
+  if (jobs.ids.empty()) jobs.ids.emplace_back();
+  api::PreemptionResult result;
+  for (const std::string& id : request.job_ids()) (*result.mutable_preemption_results())[id];
+  return give_order(services, exchange, jobs, preempting(exchange, request.reason()), result);
+}
+
+Status reprioritize_jobs(Services& services, const ExchangePtr& exchange,
+                         const api::JobReprioritizeRequest& request) {
+  BERTH_ASSIGN(const JobSelector jobs, select_in_job_set(request, request.job_ids(), ""));
+  if (std::isnan(request.new_priority())) return invalid("new_priority is not a number");
+  api::JobReprioritizeResponse response;
+  auto& results = *response.mutable_reprioritization_results();
+  for (const std::string& id : request.job_ids()) results[id];
+  if (results.empty()) results["all jobs in job set " + request.job_set_id()];
+  const Order order = [&](Engine& engine, const JobSelector& selected, Time now) {
+    engine.reprioritize(selected, spec::to_priority(request.new_priority()),
+                        to_request(exchange->caller(), ""), now);
+  };
+  return give_order(services, exchange, jobs, order, response);
+}
+
+template <typename Call>
+Result<JobSelector> select_in_queue(const Call& call) {
+  BERTH_TRY(check_name("name", call.name()));
+  return JobSelector{.queues = {call.name()},
+                     .priority_classes = to_vector(call.priorityclasses()),
+                     .pools = to_vector(call.pools())};
+}
+
+Status cancel_on_queue(Services& services, const ExchangePtr& exchange,
+                       const api::QueueCancelRequest& request) {
+  BERTH_ASSIGN(JobSelector jobs, select_in_queue(request));
+  BERTH_ASSIGN(jobs.states, to_states(request.jobstates()));
+  return give_order(services, exchange, jobs, cancelling(exchange, "queue-wide cancel"), Empty());
+}
+
+Status preempt_on_queue(Services& services, const ExchangePtr& exchange,
+                        const api::QueuePreemptRequest& request) {
+  BERTH_ASSIGN(JobSelector jobs, select_in_queue(request));
+  jobs.states = {JobState::leased, JobState::pending, JobState::running};
+  return give_order(services, exchange, jobs, preempting(exchange, "queue-wide preemption"),
+                    Empty());
+}
+
+// Serves the four calls that cancel or preempt on an executor or a node.
+template <typename Call, Order (*MakeOrder)(const ExchangePtr&, std::string_view)>
+Status order_at_place(Services& services, const ExchangePtr& exchange, const Call& request) {
+  BERTH_TRY(check_name("name", request.name()));
+  JobSelector jobs{.queues = to_vector(request.queues()),
+                   .priority_classes = to_vector(request.priorityclasses())};
+  if constexpr (requires { request.executor(); }) {
+    BERTH_TRY(check_name("executor", request.executor()));
+    jobs.place = {request.executor(), request.name()};
+  } else {
+    jobs.place = {request.name(), ""};
+    jobs.pools = to_vector(request.pools());
+  }
+  const Order order = MakeOrder(exchange, "ordered for all jobs on " + request.name());
+  return give_order(services, exchange, jobs, order, Empty());
+}
+
+}  // namespace
+
+void add_control_methods(Router& router) {
+  router.add("api.Submit.CancelJobs", cancel_jobs);
+  router.add("api.Submit.CancelJobSet", cancel_job_set);
+  router.add("api.Submit.PreemptJobs", preempt_jobs);
+  router.add("api.Submit.ReprioritizeJobs", reprioritize_jobs);
+  router.add("api.QueueService.CancelOnQueue", cancel_on_queue);
+  router.add("api.QueueService.PreemptOnQueue", preempt_on_queue);
+  router.add("api.Executor.CancelOnExecutor",
+             order_at_place<api::ExecutorCancelRequest, cancelling>);
+  router.add("api.Executor.PreemptOnExecutor",
+             order_at_place<api::ExecutorPreemptRequest, preempting>);
+  router.add("api.Node.CancelOnNode", order_at_place<api::NodeCancelRequest, cancelling>);
+  router.add("api.Node.PreemptOnNode", order_at_place<api::NodePreemptRequest, preempting>);
+}
+
+}  // namespace berth::server

@@ -1,0 +1,116 @@
+#include "server/api/conversions.h"
+
+#include <algorithm>
+#include <array>
+
+#include "model/text.h"
+
+namespace berth::server {
+namespace {
+
+// In the order of JobState.
+constexpr std::array wire_job_states{api::QUEUED,    api::LEASED,    api::PENDING,
+                                     api::RUNNING,   api::SUCCEEDED, api::FAILED,
+                                     api::CANCELLED, api::PREEMPTED, api::REJECTED};
+
+JobId first_id_at(const google::protobuf::Timestamp& timestamp) {
+  constexpr std::int64_t last_millisecond = (std::int64_t{1} << 48) - 1;
+  const std::int64_t millis = spec::to_time(timestamp).time_since_epoch().count();
+  return {static_cast<std::uint64_t>(std::clamp<std::int64_t>(millis, 1, last_millisecond)) << 16U,
+          0};
+}
+
+}  // namespace
+
+api::JobState to_wire(JobState state) {
+  return wire_job_states.at(static_cast<std::size_t>(state));
+}
+
+api::JobRunState to_wire(RunState state) {
+  constexpr std::array states{
+      api::RUN_STATE_LEASED,    api::RUN_STATE_PENDING,         api::RUN_STATE_RUNNING,
+      api::RUN_STATE_SUCCEEDED, api::RUN_STATE_FAILED,          api::RUN_STATE_CANCELLED,
+      api::RUN_STATE_PREEMPTED, api::RUNS_STATE_LEASE_RETURNED, api::RUN_STATE_LEASE_EXPIRED};
+  return states.at(static_cast<std::size_t>(state));
+}
+
+v1::PoolAssignment to_wire(const PoolAssignment& assignment) {
+  v1::PoolAssignment wire;
+  wire.mutable_pools()->Add(assignment.pools.begin(), assignment.pools.end());
+  for (const auto& [pool, reason] : assignment.refusals) {
+    (*wire.mutable_reasons())[pool] = clean_text(reason);
+  }
+  wire.set_never(assignment.never);
+  return wire;
+}
+
+Result<std::vector<JobState>> to_states(const google::protobuf::RepeatedField<int>& states) {
+  std::vector<JobState> known;
+  for (const int state : states) {
+    const auto* found =
+        std::ranges::find(wire_job_states, state == api::SUBMITTED ? api::QUEUED : state);
+    if (found == wire_job_states.end())
+      return invalid("{} is not the number of a job state", state);
+    known.push_back(static_cast<JobState>(found - wire_job_states.begin()));
+  }
+  return known;
+}
+
+Result<JobId> to_job_id(std::string_view text) {
+  if (const std::optional<JobId> id = parse_job_id(text)) return *id;
+  return invalid("\"{}\" is not a job id, which has 26 letters and digits; berth jobs lists them",
+                 printable(clean_text(text, 60)));
+}
+
+std::vector<JobId> valid_job_ids(const Strings& texts) {
+  std::vector<JobId> ids;
+  for (const std::string& text : texts) {
+    if (const std::optional<JobId> id = parse_job_id(text)) ids.push_back(*id);
+  }
+  return ids;
+}
+
+Result<store::JobFilter> to_filter(const v1::JobFilter& filter) {
+  store::JobFilter result{.queue = clean_text(filter.queue()),
+                          .job_set = clean_text(filter.job_set()),
+                          .pool = clean_text(filter.pool()),
+                          .executor = clean_text(filter.cluster()),
+                          .node = clean_text(filter.node())};
+  if (!result.job_set.empty() && result.queue.empty()) {
+    return invalid("a job set's name is unique only within its queue; give the queue too");
+  }
+  for (const std::string& text : filter.job_ids()) {
+    BERTH_ASSIGN(const JobId id, to_job_id(text));
+    (result.ids ? *result.ids : result.ids.emplace()).push_back(id);
+  }
+  if (!filter.states().empty()) {
+    BERTH_ASSIGN(result.states, to_states(filter.states()));
+  }
+  if (filter.has_submitted_from()) result.from = first_id_at(filter.submitted_from());
+  if (filter.has_submitted_until()) result.below = first_id_at(filter.submitted_until());
+  return result;
+}
+
+Result<store::JobRecord> find_job(store::Connection& connection, std::string_view job_id) {
+  BERTH_ASSIGN(const JobId id, to_job_id(job_id));
+  BERTH_ASSIGN(auto jobs, store::find_jobs(connection, {.ids = std::vector{id}}, 1));
+  if (jobs.empty()) {
+    return fail(ErrorCode::not_found, "there is no job {}; berth jobs lists them", to_text(id));
+  }
+  return std::move(jobs.front());
+}
+
+Status check_name(std::string_view field, std::string_view name) {
+  constexpr std::size_t longest = 253;
+  if (name.empty()) return invalid("{} is empty; give a name", field);
+  if (name.size() > longest || !is_clean(name)) {
+    return invalid("{} must be text of at most {} bytes, without NUL", field, longest);
+  }
+  return {};
+}
+
+Request to_request(const Caller& caller, std::string_view reason) {
+  return {clean_text(caller.user), clean_text(reason)};
+}
+
+}  // namespace berth::server

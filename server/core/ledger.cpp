@@ -1,0 +1,168 @@
+#include "server/core/ledger.h"
+
+#include <algorithm>
+
+#include "model/text.h"
+#include "spec/wire_values.h"
+
+namespace berth::server {
+namespace {
+
+// Leases and reports share a batch with submissions, so a flood of those must not make it long.
+constexpr std::size_t submitted_jobs_per_batch = 5000;
+
+template <typename Map>
+void merge_edits(Map& into, const Map& edits, bool keep_deletions) {
+  for (const auto& [name, value] : edits) {
+    if (value || keep_deletions) {
+      into[name] = value;
+    } else {
+      into.erase(name);
+    }
+  }
+}
+
+void merge_catalog(store::Catalog& into, const store::Catalog& edits, bool keep_deletions) {
+  merge_edits(into.queues, edits.queues, keep_deletions);
+  merge_edits(into.retry_policies, edits.retry_policies, keep_deletions);
+  merge_edits(into.cordons, edits.cordons, keep_deletions);
+}
+
+template <typename Map>
+void add_deletions(Map& edits, const Map& held) {
+  for (const auto& [name, value] : held) edits.try_emplace(name);
+}
+
+}  // namespace
+
+void Cut::settle(const Status& outcome) const {
+  const Result<const store::Batch*> result = outcome.map([&] { return &batch; });
+  for (const Waiter& waiter : waiters) waiter(result);
+}
+
+Ledger::Ledger(const SchedulingConfig& config, std::uint64_t seed, Time now)
+    : engine_(config, seed, now), job_ids_(~seed) {}
+
+Result<store::QueuePtr> Ledger::queue(std::string_view name) const {
+  const auto found = catalog_.queues.find(name);
+  if (found != catalog_.queues.end()) return found->second;
+  return fail(ErrorCode::not_found,
+              "queue \"{0}\" does not exist; create it with: berth queue create {0}",
+              printable(clean_text(name, 200)));
+}
+
+const ExecutorRecord* Ledger::executor(std::string_view name) const {
+  const auto name_of = [](const ExecutorRecord& record) -> std::string_view {
+    return record.shape->name;
+  };
+  const auto found = std::ranges::lower_bound(executors_, name, {}, name_of);
+  return found != executors_.end() && name_of(*found) == name ? &*found : nullptr;
+}
+
+void Ledger::refresh(std::vector<ExecutorRecord> executors, Time now) {
+  executors_ = std::move(executors);
+  engine_.refresh(executors_, now);
+  refreshed_at_ = now;
+}
+
+void Ledger::replace_catalog(const store::Catalog& stored, Time now) {
+  store::Catalog edits = stored;
+  add_deletions(edits.queues, catalog_.queues);
+  add_deletions(edits.retry_policies, catalog_.retry_policies);
+  add_deletions(edits.cordons, catalog_.cordons);
+  // Only a queue with jobs can fail to go, and a ledger that holds jobs writes the catalog itself.
+  BERTH_CHECK(apply_catalog_edits(edits, now).has_value());
+}
+
+Status Ledger::edit_catalog(const store::Catalog& edits, Time now) {
+  BERTH_TRY(apply_catalog_edits(edits, now));
+  merge_catalog(next_.batch.catalog_edits, edits, /*keep_deletions=*/true);
+  return {};
+}
+
+Status Ledger::apply_catalog_edits(const store::Catalog& edits, Time now) {
+  for (const auto& [name, queue] : edits.queues) {
+    if (!queue) {
+      BERTH_TRY(engine_.remove_queue(name));
+    }
+  }
+  for (const auto& [name, queue] : edits.queues) {
+    if (queue) engine_.put_queue(spec::to_queue(*queue), now);
+  }
+  for (const auto& [name, message] : edits.retry_policies) {
+    engine_.remove_retry_policy(name);
+    if (!message) continue;
+    if (auto policy = spec::to_retry_policy(*message)) engine_.put_retry_policy(std::move(*policy));
+  }
+  for (const auto& [address, cordon] : edits.cordons) {
+    if (cordon) {
+      engine_.cordon(*cordon);
+    } else {
+      engine_.uncordon(address);
+    }
+  }
+  merge_catalog(catalog_, edits, /*keep_deletions=*/false);
+  return {};
+}
+
+void Ledger::submit(store::Submission submission, SubmitWaiter waiter, Time now) {
+  for (store::SubmittedJob& submitted : submission.jobs) submitted.job.id = job_ids_.next_job(now);
+  submissions_.push_back({std::move(submission), std::move(waiter)});
+}
+
+std::optional<Time> Ledger::next_wakeup() const {
+  const bool work_left = verdicts_due_ || !submissions_.empty() || !order_waiters_.empty();
+  return work_left ? Time{} : engine_.next_wakeup();
+}
+
+Cut Ledger::cut(Time now, bool with_heartbeats) {
+  engine_.schedule(now);
+  next_.batch.changes = engine_.take_changes();
+  verdicts_due_ = false;
+  take_submissions();
+  if (!engine_.has_unfinished_orders()) {
+    for (Waiter& waiter : std::exchange(order_waiters_, {})) after_commit(std::move(waiter));
+  }
+  if (with_heartbeats) {
+    for (const auto& [executor, heard_at] : std::exchange(heartbeats_, {})) {
+      Time& stored = next_.batch.executor_edits[executor].heard_at;
+      stored = std::max(stored, heard_at);
+    }
+  }
+  return std::exchange(next_, {});
+}
+
+void Ledger::take_submissions() {
+  std::vector<store::Submission>& taken = next_.batch.submissions;
+  for (std::size_t jobs = 0; jobs < submitted_jobs_per_batch && !submissions_.empty();
+       submissions_.pop_front()) {
+    auto& [submission, waiter] = submissions_.front();
+    jobs += submission.jobs.size();
+    after_commit([index = taken.size(), waiter = std::move(waiter)](const auto& batch) {
+      waiter(batch.map([&](const store::Batch* stored) { return &stored->submissions[index]; }));
+    });
+    taken.push_back(std::move(submission));
+  }
+}
+
+void Ledger::admit(const store::Batch& committed, Time now) {
+  std::vector<NewJob> jobs;
+  for (const store::Submission& submission : committed.submissions) {
+    for (const store::SubmittedJob& submitted : submission.jobs) {
+      if (!submitted.duplicate) jobs.push_back(submitted.job);
+    }
+  }
+  if (jobs.empty()) return;
+  engine_.admit(jobs, now);
+  verdicts_due_ = true;
+}
+
+void Ledger::abandon(const Error& reason) {
+  for (const WaitingSubmission& waiting : std::exchange(submissions_, {})) {
+    waiting.waiter(fail(reason));
+  }
+  for (Waiter& waiter : std::exchange(order_waiters_, {})) after_commit(std::move(waiter));
+  std::exchange(next_, {}).settle(fail(reason));
+}
+
+}  // namespace berth::server

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "scheduler/engine.h"
+#include "store/batch.h"
+
+namespace berth::server {
+
+// Called once a change is committed, or with the reason that it may not be.
+using Waiter = std::function<void(const Result<const store::Batch*>&)>;
+using SubmitWaiter = std::function<void(const Result<const store::Submission*>&)>;
+
+// A batch to commit, and those who wait for it.
+struct Cut {
+  store::Batch batch;
+  std::vector<Waiter> waiters;
+
+  void settle(const Status& outcome) const;
+};
+
+// All that a server holds in memory: the engine, the catalog, and what has yet to be committed.
+//
+// It does no I/O, reads no clock and is not thread-safe. Its owner cuts a batch, commits it, calls
+// `admit`, and only then cuts the next. Commands may come in between. After a failed commit the
+// whole ledger is dropped.
+class Ledger {
+ public:
+  Ledger(const SchedulingConfig& config, std::uint64_t seed, Time now);
+
+  [[nodiscard]] Engine& engine() { return engine_; }
+  // With the edits that are not yet committed.
+  [[nodiscard]] const store::Catalog& catalog() const { return catalog_; }
+  // Fails with the command that creates the queue.
+  [[nodiscard]] Result<store::QueuePtr> queue(std::string_view name) const;
+  // As of the last refresh; null if unknown.
+  [[nodiscard]] const ExecutorRecord* executor(std::string_view name) const;
+  [[nodiscard]] Time refreshed_at() const { return refreshed_at_; }
+
+  // These two take what was read from the store.
+  void refresh(std::vector<ExecutorRecord> executors, Time now);
+  void replace_catalog(const store::Catalog& stored, Time now);
+
+  // Changes the catalog. Refuses to delete a queue that has live jobs, and then changes nothing
+  // more.
+  [[nodiscard]] Status edit_catalog(const store::Catalog& edits, Time now);
+  // Gives the jobs their ids. The engine sees them only once they are committed.
+  void submit(store::Submission submission, SubmitWaiter waiter, Time now);
+  // Stored with the next renewal, so that heartbeats cause no commits of their own.
+  void heard_from(const std::string& executor, Time now) { heartbeats_[executor] = now; }
+  // For what the engine has no part in.
+  [[nodiscard]] store::Batch& next_batch() { return next_.batch; }
+
+  // Waits for all that has happened so far.
+  void after_commit(Waiter waiter) { next_.waiters.push_back(std::move(waiter)); }
+  // Also waits for orders that take several rounds.
+  void after_orders(Waiter waiter) { order_waiters_.push_back(std::move(waiter)); }
+
+  // When a cut is next needed if no command comes.
+  [[nodiscard]] std::optional<Time> next_wakeup() const;
+  // Runs a round and takes what is ready to be committed.
+  [[nodiscard]] Cut cut(Time now, bool with_heartbeats);
+  void admit(const store::Batch& committed, Time now);
+  // Fails everyone who still waits.
+  void abandon(const Error& reason);
+
+ private:
+  struct WaitingSubmission {
+    store::Submission submission;
+    SubmitWaiter waiter;
+  };
+
+  [[nodiscard]] Status apply_catalog_edits(const store::Catalog& edits, Time now);
+  void take_submissions();
+
+  Engine engine_;
+  IdSource job_ids_;
+  store::Catalog catalog_;
+  std::vector<ExecutorRecord> executors_;
+  Time refreshed_at_;
+
+  Cut next_;
+  std::deque<WaitingSubmission> submissions_;
+  std::vector<Waiter> order_waiters_;
+  std::map<std::string, Time> heartbeats_;
+  bool verdicts_due_ = false;
+};
+
+}  // namespace berth::server

@@ -1,0 +1,83 @@
+#include "server/executors/fleet.h"
+
+#include "os/clock.h"
+
+namespace berth::server {
+namespace {
+
+// Three heartbeats.
+constexpr Duration presumed_dead_after = std::chrono::seconds(15);
+
+bool is_alive(const LinkPtr& link) {
+  return link && !link->is_closed() && os::now() - link->last_heard() < presumed_dead_after;
+}
+
+tl::unexpected<Error> name_in_use(std::string_view executor) {
+  return fail(ErrorCode::already_exists,
+              "another executor named {} is connected; stop it, or give this one its own name",
+              executor);
+}
+
+}  // namespace
+
+Status Fleet::join(const LinkPtr& link) {
+  std::unique_lock lock(mutex_);
+  LinkPtr& held = links_[link->name()];
+  if (is_alive(held) && held->instance() != link->instance()) return name_in_use(link->name());
+  const LinkPtr replaced = std::exchange(held, link);
+  pollers_.erase(link->name());
+  lock.unlock();
+  if (replaced) replaced->close({ErrorCode::aborted, "a newer stream of this executor took over"});
+  return {};
+}
+
+bool Fleet::leave(const LinkPtr& link) {
+  const std::lock_guard lock(mutex_);
+  const auto held = links_.find(link->name());
+  if (held == links_.end() || held->second != link) return false;
+  links_.erase(held);
+  return true;
+}
+
+Status Fleet::note_poll(const std::string& executor) {
+  if (is_alive(find(executor))) return name_in_use(executor);
+  const std::lock_guard lock(mutex_);
+  pollers_.insert(executor);
+  return {};
+}
+
+void Fleet::drop_all(const Error& reason) {
+  std::unique_lock lock(mutex_);
+  const auto dropped = std::exchange(links_, {});
+  lock.unlock();
+  for (const auto& [name, link] : dropped) link->close(reason);
+}
+
+LinkPtr Fleet::find(std::string_view executor) const {
+  const std::lock_guard lock(mutex_);
+  const auto held = links_.find(executor);
+  return held == links_.end() ? nullptr : held->second;
+}
+
+Result<LinkPtr> Fleet::require(std::string_view executor) const {
+  if (LinkPtr link = find(executor)) return link;
+  const std::lock_guard lock(mutex_);
+  if (pollers_.contains(executor)) {
+    return fail(ErrorCode::failed_precondition,
+                "cluster {} is served by Armada's executor, which takes no log or cordon "
+                "requests; use kubectl, or run berth executor there",
+                executor);
+  }
+  return fail(ErrorCode::unavailable,
+              "executor {} is not connected; berth clusters shows when it was last heard",
+              executor);
+}
+
+void Fleet::deliver(const Changes& committed) const {
+  if (committed.leases.empty() && committed.stops.empty()) return;
+  for (auto& [executor, orders] : orders_by_executor(committed)) {
+    if (const LinkPtr link = find(executor)) link->deliver(std::move(orders));
+  }
+}
+
+}  // namespace berth::server

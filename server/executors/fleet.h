@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "server/executors/link.h"
+
+namespace berth::server {
+
+// The executors that are in touch with this server. Thread-safe.
+class Fleet {
+ public:
+  // Replaces a link of that name, unless it is another process's and still alive: two executors
+  // with one name would take each other's runs for lost.
+  [[nodiscard]] Status join(const LinkPtr& link);
+  // False if the link had already been replaced or dropped.
+  bool leave(const LinkPtr& link);
+  // For Armada's executor. Refuses it while one of ours has the name.
+  [[nodiscard]] Status note_poll(const std::string& executor);
+  void drop_all(const Error& reason);
+
+  // Null if that executor has no stream.
+  [[nodiscard]] LinkPtr find(std::string_view executor) const;
+  // Otherwise says why the executor cannot take a log or cordon order.
+  [[nodiscard]] Result<LinkPtr> require(std::string_view executor) const;
+
+  // Passes on committed leases and stops. An executor without a stream is sent them when it next
+  // connects or polls.
+  void deliver(const Changes& committed) const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, LinkPtr, std::less<>> links_;
+  std::set<std::string, std::less<>> pollers_;
+};
+
+}  // namespace berth::server

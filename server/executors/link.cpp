@@ -1,0 +1,144 @@
+#include "server/executors/link.h"
+
+#include "model/text.h"
+#include "os/clock.h"
+#include "os/log.h"
+
+namespace berth::server {
+namespace {
+
+// These keep every message well below what an executor accepts.
+constexpr std::size_t leases_per_read = 256;
+constexpr std::size_t lease_bytes_per_message = 1 << 20;
+constexpr std::size_t stops_per_message = 10'000;
+
+template <typename Item>
+std::span<const Item> take_front(std::span<const Item>& items, std::size_t most) {
+  const std::span<const Item> front = items.first(std::min(most, items.size()));
+  items = items.subspan(front.size());
+  return front;
+}
+
+v1::Reply broken_off(std::string_view executor) {
+  v1::Reply reply;
+  reply.set_last(true);
+  reply.set_error_code(static_cast<int>(ErrorCode::unavailable));
+  reply.set_error(fmt::format("the connection to executor {} broke; try again", executor));
+  return reply;
+}
+
+}  // namespace
+
+Status outcome_of(const v1::Reply& reply) {
+  const int code = reply.error_code();
+  if (code == 0) return {};
+  const bool known = code > 0 && code <= static_cast<int>(ErrorCode::unauthenticated);
+  return fail(Error{known ? static_cast<ErrorCode>(code) : ErrorCode::unknown,  //
+                    clean_text(reply.error())});
+}
+
+Link::Link(const v1::Hello& hello, ExchangePtr exchange, WorkerPool& workers,
+           store::SpecReader& specs, const spec::Config& config)
+    : name_(hello.name()),
+      instance_(hello.instance()),
+      exchange_(std::move(exchange)),
+      in_order_(workers.make_strand()),
+      specs_(specs),
+      config_(config),
+      last_heard_(os::now()) {}
+
+void Link::deliver(Orders orders) {
+  std::erase_if(orders.leases,
+                [&](const Lease& lease) { return lease.run.executor_instance != instance_; });
+  in_order_([self = shared_from_this(), orders = std::move(orders)] {
+    self->send_stops(orders.stops);
+    if (const Status sent = self->send_leases(orders.leases); !sent) {
+      log::error("cannot send leases",
+                 {{"executor", self->name_}, {"cause", sent.error().message}});
+      self->close({ErrorCode::unavailable, sent.error().message});
+    }
+  });
+}
+
+void Link::send_stops(std::span<const RunId> runs) {
+  while (!runs.empty()) {
+    v1::ServerMessage message;
+    for (const RunId run : take_front(runs, stops_per_message)) {
+      message.mutable_stop()->add_run_ids(to_text(run));
+    }
+    exchange_->send(message);
+  }
+}
+
+Status Link::send_leases(std::span<const Lease> leases) {
+  while (!leases.empty() && !closed_) {
+    BERTH_ASSIGN(auto written, write_out(take_front(leases, leases_per_read), specs_, config_));
+    v1::ServerMessage message;
+    std::size_t bytes = 0;
+    for (v1::RunLease& lease : written) {
+      const bool is_last = &lease == &written.back();
+      bytes += lease.ByteSizeLong();
+      *message.mutable_leases()->add_leases() = std::move(lease);
+      if (bytes < lease_bytes_per_message && !is_last) continue;
+      exchange_->send(message);
+      message.Clear();
+      bytes = 0;
+    }
+  }
+  return {};
+}
+
+void Link::acknowledge(std::uint64_t sequence) {
+  in_order_([exchange = exchange_, sequence] {
+    v1::ServerMessage message;
+    message.mutable_acknowledgement()->set_sequence(sequence);
+    exchange->send(message);
+  });
+}
+
+std::uint64_t Link::ask(v1::ServerMessage order, ReplyListener listener) {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t number = ++last_order_;
+  if (closed_) {
+    lock.unlock();
+    listener(broken_off(name_));
+    return number;
+  }
+  open_orders_[number] = std::move(listener);
+  lock.unlock();
+  order.has_log() ? order.mutable_log()->set_order(number)
+                  : order.mutable_cordon()->set_order(number);
+  exchange_->send(order);
+  return number;
+}
+
+void Link::abandon(std::uint64_t order) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (open_orders_.erase(order) == 0) return;
+  }
+  v1::ServerMessage message;
+  message.set_abandon_order(order);
+  exchange_->send(message);
+}
+
+void Link::take_reply(const v1::Reply& reply) {
+  std::unique_lock lock(mutex_);
+  const auto order = open_orders_.find(reply.order());
+  if (order == open_orders_.end()) return;
+  const ReplyListener listener = order->second;
+  if (reply.last()) open_orders_.erase(order);
+  lock.unlock();
+  listener(reply);
+}
+
+void Link::close(const Error& reason) {
+  std::unique_lock lock(mutex_);
+  closed_ = true;
+  const auto unanswered = std::exchange(open_orders_, {});
+  lock.unlock();
+  exchange_->finish(fail(reason));
+  for (const auto& [number, listener] : unanswered) listener(broken_off(name_));
+}
+
+}  // namespace berth::server

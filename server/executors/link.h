@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "server/executors/orders.h"
+#include "server/rpc/exchange.h"
+
+namespace berth::server {
+
+// Gets each part of the answer to an order. The last part always comes, unless the order is
+// abandoned. It must not block.
+using ReplyListener = std::function<void(const v1::Reply&)>;
+
+[[nodiscard]] Status outcome_of(const v1::Reply& reply);
+
+// The sending half of one executor's stream. Thread-safe; nothing here blocks.
+//
+// Orders and acknowledgements leave in the order given. An executor forgets a run once its end is
+// acknowledged, so a repeated lease that came after that would start the run again.
+class Link : public std::enable_shared_from_this<Link> {
+ public:
+  Link(const v1::Hello& hello, ExchangePtr exchange, WorkerPool& workers, store::SpecReader& specs,
+       const spec::Config& config);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::uint64_t instance() const { return instance_; }
+  [[nodiscard]] bool is_closed() const { return closed_; }
+  [[nodiscard]] Time last_heard() const { return last_heard_; }
+  void heard_at(Time time) { last_heard_ = time; }
+
+  void deliver(Orders orders);
+  void acknowledge(std::uint64_t sequence);
+
+  // Sends a log or cordon order, and returns the number that it was given.
+  std::uint64_t ask(v1::ServerMessage order, ReplyListener listener);
+  void abandon(std::uint64_t order);
+  void take_reply(const v1::Reply& reply);
+
+  // Ends the stream. The executor connects again and is sent what it lacks.
+  void close(const Error& reason);
+
+ private:
+  void send_stops(std::span<const RunId> runs);
+  [[nodiscard]] Status send_leases(std::span<const Lease> leases);
+
+  const std::string name_;
+  const std::uint64_t instance_;
+  const ExchangePtr exchange_;
+  const std::function<void(Task)> in_order_;
+  store::SpecReader& specs_;
+  const spec::Config& config_;
+  std::atomic<Time> last_heard_;
+  std::atomic<bool> closed_ = false;
+
+  std::mutex mutex_;
+  std::uint64_t last_order_ = 0;
+  std::map<std::uint64_t, ReplyListener> open_orders_;
+};
+
+using LinkPtr = std::shared_ptr<Link>;
+
+}  // namespace berth::server

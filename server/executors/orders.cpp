@@ -1,0 +1,56 @@
+#include "server/executors/orders.h"
+
+#include <algorithm>
+
+#include <absl/container/flat_hash_set.h>
+
+namespace berth::server {
+
+std::map<std::string, Orders, std::less<>> orders_by_executor(const Changes& changes) {
+  std::map<std::string, Orders, std::less<>> by_executor;
+  absl::flat_hash_set<RunId> settled;
+  for (const Stop& stop : changes.stops) {
+    settled.insert(stop.run);
+    by_executor[stop.executor].stops.push_back(stop.run);
+  }
+  // A lease that was sent again, of a run whose reports came in the same batch, is stale.
+  for (const RunUpdate& update : changes.runs) {
+    if (update.run.state != RunState::leased) settled.insert(update.run.id);
+  }
+  for (const Lease& lease : changes.leases) {
+    if (!settled.insert(lease.run.id).second) continue;
+    by_executor[lease.run.placement->address.executor].leases.push_back(lease);
+  }
+  for (auto& [executor, orders] : by_executor) {
+    std::ranges::stable_sort(orders.leases, {},
+                             [](const Lease& lease) { return lease.run.leased_at; });
+  }
+  return by_executor;
+}
+
+Result<std::vector<v1::RunLease>> write_out(std::span<const Lease> leases, store::SpecReader& specs,
+                                            const spec::Config& config) {
+  std::vector<SpecId> ids;
+  for (const Lease& lease : leases) ids.push_back(lease.spec);
+  BERTH_ASSIGN(std::vector<store::StoredSpec> stored, specs.read(ids));
+
+  std::vector<v1::RunLease> messages(leases.size());
+  for (std::size_t i = 0; i < leases.size(); ++i) {
+    const Lease& lease = leases[i];
+    v1::RunLease& message = messages[i];
+    *message.mutable_lease() =
+        spec::make_lease(std::move(stored[i].item), lease, stored[i].submitter, config);
+    message.set_node(lease.run.placement->address.node);
+    message.set_pool(lease.run.placement->pool);
+    if (!lease.gang) continue;
+    v1::GangSeat& seat = *message.mutable_gang();
+    seat.set_id(lease.gang->id);
+    seat.set_size(lease.gang->cardinality);
+    seat.set_rank(lease.gang_rank);
+    seat.set_leader_job_id(to_text(lease.gang_leader));
+    seat.set_leader_run_id(to_text(lease.gang_leader_run));
+  }
+  return messages;
+}
+
+}  // namespace berth::server

@@ -1,0 +1,99 @@
+#include "server/executors/reported_cluster.h"
+
+#include "os/log.h"
+#include "server/api/conversions.h"
+#include "store/codec.h"
+
+namespace berth::server {
+namespace {
+
+Result<spec::ReportedNode> read_reported_node(const executorapi::NodeInfo& info,
+                                              std::string_view fallback_pool) {
+  BERTH_ASSIGN(spec::ReportedNode node, spec::to_node(info, fallback_pool));
+  BERTH_TRY(check_name("the node's name", node.shape.name));
+  BERTH_TRY(check_name("the node's pool", node.shape.pool));
+  return node;
+}
+
+}  // namespace
+
+Result<ReportedCluster> ReportedCluster::from(const v1::Hello& hello) {
+  BERTH_TRY(check_name("the executor's name", hello.name()));
+  ExecutorShape terms{.name = hello.name(), .max_pod_sets = hello.max_pod_sets()};
+  BERTH_ASSIGN(terms.minimum_job_size, spec::to_resources(hello.minimum_job_size()));
+  for (const std::string& name : hello.namespaces()) {
+    BERTH_TRY(check_name("a namespace", name));
+    terms.namespaces.push_back(name);
+  }
+  std::ranges::sort(terms.namespaces);
+  return ReportedCluster(std::move(terms), hello.pool());
+}
+
+void ReportedCluster::put(const executorapi::NodeInfo& node) {
+  Result<spec::ReportedNode> read = read_reported_node(node, fallback_pool_);
+  if (!read) {
+    log::warning(
+        "setting a reported node aside",
+        {{"executor", terms_.name}, {"node", node.name()}, {"cause", read.error().message}});
+    return;
+  }
+  if (read->condition == NodeCondition{}) {
+    conditions_.erase(node.name());
+  } else {
+    conditions_[node.name()] = std::move(read->condition);
+  }
+  if (NodeShape& held = nodes_[node.name()]; held != read->shape) {
+    held = std::move(read->shape);
+    shape_may_differ_ = true;
+  }
+}
+
+void ReportedCluster::remove(const std::string& node) {
+  conditions_.erase(node);
+  if (nodes_.erase(node) != 0) shape_may_differ_ = true;
+}
+
+void ReportedCluster::apply(const v1::NodeChanges& changes) {
+  if (changes.complete() && !continued_) {
+    nodes_.clear();
+    conditions_.clear();
+    shape_may_differ_ = true;
+  }
+  continued_ = changes.more();
+  for (const std::string& node : changes.removed()) remove(node);
+  for (const executorapi::NodeInfo& node : changes.changed()) put(node);
+}
+
+store::ExecutorEdit ReportedCluster::difference_from(const ExecutorRecord& stored) {
+  store::ExecutorEdit edit;
+  if (std::exchange(shape_may_differ_, false) || !stored.shape) {
+    ExecutorShape shape = terms_;
+    for (const auto& [name, node] : nodes_) shape.nodes.push_back(node);
+    if (!stored.shape || *stored.shape != shape) edit.shape = store::encode(shape);
+  }
+  if (!stored.conditions || *stored.conditions != conditions_) {
+    edit.conditions = store::encode(conditions_);
+  }
+  return edit;
+}
+
+Status ReportedCluster::store(CommitLoop& loop, Waiter then) {
+  BERTH_ASSIGN(const ExecutorRecord stored,
+               loop.inspect([&](Ledger& ledger, Time) -> Result<ExecutorRecord> {
+                 const ExecutorRecord* record = ledger.executor(terms_.name);
+                 return record != nullptr ? *record : ExecutorRecord{};
+               }));
+  // Comparing and compressing take time, so they happen outside the lock.
+  store::ExecutorEdit edit = difference_from(stored);
+  return loop.change([&](Ledger& ledger, Time now) {
+    if (!edit.shape.empty() || !edit.conditions.empty()) {
+      edit.heard_at = now;
+      // An edit that is already there deletes the executor, which then reports itself anew.
+      ledger.next_batch().executor_edits.try_emplace(terms_.name, std::move(edit));
+    }
+    ledger.after_commit(std::move(then));
+    return Status();
+  });
+}
+
+}  // namespace berth::server

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "berth/v1/executors.pb.h"
+#include "server/core/ledger.h"
+
+namespace berth::server {
+
+// A batch of an executor's reports, cleaned and ready for the ledger. Reading happens outside the
+// ledger's lock; an item that cannot be read is logged and left out.
+class RunNews {
+ public:
+  RunNews(std::string executor, const v1::ReportBatch& batch);
+
+  void record(Ledger& ledger, Time now) const;
+  // The runs that the executor says are over.
+  [[nodiscard]] std::vector<RunId> ended_runs() const;
+
+ private:
+  struct Use {
+    RunId run;
+    std::vector<store::UsageSample> samples;
+    api::JobUtilisationEvent event;
+  };
+  struct Progress {
+    RunReport report;
+    std::string log_tail;
+    std::map<std::int32_t, std::string> addresses;
+  };
+
+  [[nodiscard]] Status read(const v1::UsageReport& report);
+  [[nodiscard]] Status read(const v1::RunReport& report);
+  void record_use(Ledger& ledger, const Use& use, Time now) const;
+  void record_addresses(Ledger& ledger, const Progress& progress, Time now) const;
+
+  std::string executor_;
+  std::vector<Use> uses_;
+  std::vector<Progress> progress_;
+};
+
+}  // namespace berth::server

@@ -1,0 +1,103 @@
+// Gauges of clusters, pools and shares.
+
+#include "server/metrics/snapshot.h"
+
+namespace berth::server {
+namespace {
+
+void report_capacity(const std::string& cluster, const ClusterPool& pool, Samples& samples) {
+  const auto labels = [&](const std::string& resource) -> MetricLabels {
+    return {{"cluster", cluster},    {"pool", pool.pool},          {"resourceType", resource},
+            {"reservation", "none"}, {"physical_pool", pool.pool}, {"capacity_class", "dedicated"}};
+  };
+  const auto report = [&](std::string_view name, std::string_view help,
+                          const ResourceTotals& amounts) {
+    for (const auto& [resource, capacity] : pool.capacity) {
+      samples.gauge(name, help, labels(resource), to_whole_units(resource, amounts.get(resource)));
+    }
+  };
+  constexpr std::string_view capacity_help = "What the nodes can allocate.";
+  report("armada_cluster_capacity", capacity_help, pool.capacity);
+  samples.gauge("armada_cluster_capacity", capacity_help, labels("nodes"),
+                static_cast<double>(pool.nodes));
+  report("armada_cluster_farm_capacity", capacity_help, pool.capacity);
+  report("armada_cluster_available_capacity",
+         "What schedulable nodes can allocate, less what other pods request.", pool.available);
+}
+
+void report_share(const QueueStanding& queue, const QueueShare& share, Samples& samples) {
+  const MetricLabels labels{{"pool", share.pool}, {"queue", queue.name}};
+  samples.gauge("armada_scheduler_fair_share", "The queue's share by weight.", labels,
+                share.fair_share);
+  samples.gauge("armada_scheduler_adjusted_fair_share",
+                "The queue's share once what others leave unused is passed on.", labels,
+                share.entitlement);
+  samples.gauge("armada_scheduler_actual_share", "The dominant share that the queue holds.", labels,
+                share.actual_share);
+  samples.gauge("armada_scheduler_demand", "The share that all the queue's jobs would take.",
+                labels, share.demand);
+  samples.gauge("armada_scheduler_constrained_demand", "The demand within the queue's caps.",
+                labels, share.capped_demand);
+  samples.gauge("armada_scheduler_queue_weight", "The queue's weight.", labels, queue.weight);
+  samples.gauge("armada_scheduler_fairness_error",
+                "The sum of the shares by which queues fall short of their entitlement.",
+                {{"pool", share.pool}}, std::max(share.entitlement - share.actual_share, 0.0));
+}
+
+}  // namespace
+
+Snapshot::Snapshot(Ledger& ledger, Time now)
+    : taken_at(now),
+      refreshed_at(ledger.refreshed_at()),
+      assigner(ledger.engine().assigner_counters()),
+      pools(ledger.engine().pools()),
+      clusters(ledger.engine().clusters(now)),
+      queues(ledger.engine().queues(now)),
+      queued(ledger.engine().queued_groups(now)) {
+  ledger.engine().for_each_run([&](const RunView& view) {
+    if (is_final(view.run.state)) return;
+    runs.push_back({view.run, view.job_set, std::string(view.physical_pool)});
+  });
+}
+
+void report_clusters(const Snapshot& snapshot, Samples& samples) {
+  const auto age = [&](Time time) {
+    return std::chrono::duration<double>(snapshot.taken_at - time).count();
+  };
+  samples.counter("berth_pool_cache_hits_total", "Pool verdicts that the key cache had.", {},
+                  static_cast<double>(snapshot.assigner.cache_hits));
+  samples.counter("berth_pool_cache_misses_total", "Pool verdicts that had to be worked out.", {},
+                  static_cast<double>(snapshot.assigner.cache_misses));
+  samples.gauge("berth_pool_cache_size", "Scheduling keys in the cache.", {},
+                static_cast<double>(snapshot.assigner.cache_size));
+  samples.gauge("berth_pool_refresh_age_seconds",
+                "Time since the executor repository was last read.", {},
+                age(snapshot.refreshed_at));
+  for (const std::string& pool : snapshot.pools) {
+    samples.gauge("armada_scheduler_pool_info", "One for each pool.", {{"pool", pool}}, 1);
+  }
+  for (const ClusterStanding& cluster : snapshot.clusters) {
+    const MetricLabels labels{{"cluster", cluster.name}};
+    samples.gauge("berth_executor_silence_seconds", "Time since the executor was last heard.",
+                  labels, age(cluster.last_heard));
+    samples.gauge("armada_cluster_cordoned_status", "One if the cluster is cordoned.", labels,
+                  cluster.cordon ? 1 : 0);
+    for (const ClusterPool& pool : cluster.pools) report_capacity(cluster.name, pool, samples);
+  }
+}
+
+void report_queues(const Snapshot& snapshot, Samples& samples) {
+  constexpr std::string_view size_help = "Queued jobs, with and without a verdict on their pools.";
+  for (const QueueStanding& queue : snapshot.queues) {
+    const MetricLabels labels{{"queueName", queue.name}, {"queue", queue.name}};
+    samples.gauge("armada_queue_size", size_help, labels + MetricLabels{{"state", "validated"}},
+                  static_cast<double>(queue.queued_jobs - queue.unjudged_jobs));
+    samples.gauge("armada_queue_size", size_help, labels + MetricLabels{{"state", "unvalidated"}},
+                  static_cast<double>(queue.unjudged_jobs));
+    samples.gauge("armada_queue_priority", "The queue's priority factor.", labels,
+                  1 / queue.weight);
+    for (const QueueShare& share : queue.pools) report_share(queue, share, samples);
+  }
+}
+
+}  // namespace berth::server

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "server/core/ledger.h"
+#include "server/metrics/activity.h"
+
+namespace berth::server {
+
+// A copy of what the gauges need, so that they are worked out without the ledger's lock.
+struct Snapshot {
+  struct LiveRun {
+    Run run;
+    JobSetPtr job_set;
+    std::string physical_pool;
+  };
+
+  Snapshot(Ledger& ledger, Time now);
+
+  Time taken_at;
+  Time refreshed_at;
+  AssignerCounters assigner;
+  std::vector<std::string> pools;
+  std::vector<ClusterStanding> clusters;
+  std::vector<QueueStanding> queues;
+  std::vector<QueuedGroup> queued;
+  std::vector<LiveRun> runs;
+};
+
+// What a standby knows too.
+void report_clusters(const Snapshot& snapshot, Samples& samples);
+void report_queues(const Snapshot& snapshot, Samples& samples);
+void report_queued_jobs(const Snapshot& snapshot, std::span<const std::string> primary_pool_order,
+                        Samples& samples);
+void report_runs(const Snapshot& snapshot, const RunUse& use, Samples& samples);
+
+}  // namespace berth::server

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include <google/protobuf/arena.h>
+
+#include "net/call.h"
+#include "server/auth/gate.h"
+#include "server/rpc/workers.h"
+
+namespace berth::server {
+
+class Exchange;
+using ExchangePtr = std::shared_ptr<Exchange>;
+
+// How one method is served. The handler gets the first message of an admitted call, and either
+// returns an error or sees to it that the exchange is finished.
+struct Method {
+  const google::protobuf::Message* request_type = nullptr;
+  WorkerPool* workers = nullptr;
+  std::function<Status(const ExchangePtr&, google::protobuf::Message&)> handler;
+};
+
+// One call, from its first message through the gate to its end. Thread-safe.
+class Exchange final : public net::CallListener, public std::enable_shared_from_this<Exchange> {
+ public:
+  Exchange(std::shared_ptr<net::Call> call, const Method& method, Gate& gate)
+      : call_(std::move(call)), method_(method), gate_(gate) {}
+
+  [[nodiscard]] const Caller& caller() const { return caller_; }
+  [[nodiscard]] net::Call& call() const { return *call_; }
+
+  void send(const google::protobuf::Message& message) { call_->send(message.SerializeAsString()); }
+  // Audits the call and ends it. Only the first counts.
+  void finish(const Status& status);
+
+  template <typename Response>
+  void reply(const Result<Response>& response) {
+    if (!response) return finish(fail(response.error()));
+    send(*response);
+    finish({});
+  }
+
+  // Passes what happens from now on to `listener`, and keeps it until the call is closed.
+  void hand_over(const std::shared_ptr<net::CallListener>& listener);
+
+ private:
+  void on_message(std::string message) override;
+  void on_half_close() override;
+  void on_drained() override;
+  void on_closed() override;
+
+  [[nodiscard]] Status serve(const std::string& first_message);
+  [[nodiscard]] std::shared_ptr<net::CallListener> listener();
+
+  const std::shared_ptr<net::Call> call_;
+  const Method& method_;
+  Gate& gate_;
+
+  // A request of a thousand jobs is freed at once, rather than field by field.
+  google::protobuf::Arena arena_;
+  // Set once the call is admitted.
+  const google::protobuf::Message* request_ = nullptr;
+  Caller caller_;
+  std::atomic<bool> begun_ = false;
+  std::atomic<bool> finished_ = false;
+
+  std::mutex mutex_;
+  std::shared_ptr<net::CallListener> listener_;
+  bool closed_ = false;
+};
+
+}  // namespace berth::server

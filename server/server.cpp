@@ -1,0 +1,145 @@
+#include "server/server.h"
+
+#include "server/api/conversions.h"
+#include "server/metrics/snapshot.h"
+#include "server/services.h"
+#include "store/schema.h"
+
+namespace berth::server {
+namespace {
+
+void add_all_methods(Router& router) {
+  add_submit_methods(router);
+  add_control_methods(router);
+  add_queue_methods(router);
+  add_retry_policy_methods(router);
+  add_cluster_methods(router);
+  add_job_list_methods(router);
+  add_job_detail_methods(router);
+  add_explanation_methods(router);
+  add_event_methods(router);
+  add_log_methods(router);
+  add_executor_stream_methods(router);
+  add_executor_polling_methods(router);
+}
+
+// Joins the parts. They are declared in the order in which they need each other.
+class RunningServer final : public Server {
+ public:
+  explicit RunningServer(ServerOptions options)
+      : options_(std::move(options)),
+        database_(options_.database_url),
+        specs_(database_),
+        events_(database_, specs_),
+        loop_(options_.database_url, options_.config) {}
+
+  ~RunningServer() override {
+    loop_.stop();
+    door_.reset();
+    workers_.calls.join();
+    workers_.executors.join();
+    workers_.streams.join();
+  }
+
+  Status open() {
+    BERTH_ASSIGN(gate_, Gate::create(options_.config, options_.listen, directory()));
+    BERTH_ASSIGN(const auto connection, store::Connection::open(options_.database_url));
+    BERTH_TRY(store::migrate(*connection));
+
+    services_.emplace(
+        Services{options_.config, loop_, database_, specs_, workers_, *gate_, events_, fleet_});
+    add_all_methods(router_.emplace(*services_, workers_, *gate_));
+    BERTH_ASSIGN(door_, FrontDoor::open(options_.listen, options_.config, backstage()));
+    loop_.start(observers());
+    return {};
+  }
+
+  [[nodiscard]] Status readiness() const override { return loop_.readiness(); }
+  [[nodiscard]] Ports ports() const override { return door_->ports(); }
+
+ private:
+  Directory directory() {
+    Directory directory;
+    directory.queue = [this](std::string_view name) {
+      return loop_.peek([&](Ledger& ledger, Time) {
+        return Result<store::QueuePtr>(ledger.queue(name).value_or(nullptr));
+      });
+    };
+    directory.queues_of = [this](std::span<const std::string> job_ids) {
+      const std::vector<JobId> ids = valid_job_ids(Strings(job_ids.begin(), job_ids.end()));
+      return database_.read(
+          [&](store::Connection& connection) { return store::find_queues_of(connection, ids); });
+    };
+    return directory;
+  }
+
+  Backstage backstage() {
+    return {.methods = router_->methods(),
+            .handler = [this](auto call) { return router_->accept(std::move(call)); },
+            .readiness = [this] { return readiness(); },
+            .metrics = [this] { return metrics(); }};
+  }
+
+  LoopObservers observers() {
+    return {.committed = [this](const store::Batch& batch) { publish(batch); },
+            .scheduled = [this](auto took) { activity_.count_round(took); },
+            .stored = [this] { activity_.count_commit(); },
+            .commit_failed = [this] { activity_.count_failed_commit(); },
+            .role_changed = [this](bool leading) { change_role(leading); },
+            .stood_by = [this] { events_.announce_all(); }};
+  }
+
+  void publish(const store::Batch& batch) {
+    fleet_.deliver(batch.changes);
+    events_.announce(batch.job_sets_with_events);
+    activity_.count_batch(batch);
+  }
+
+  void change_role(bool leading) {
+    door_->set_serving(leading);
+    events_.announce_all();
+    if (leading) return;
+    fleet_.drop_all({ErrorCode::unavailable, "this server no longer leads; connect again"});
+    specs_.forget();
+    activity_.forget_runs();
+  }
+
+  std::string metrics() {
+    Samples samples;
+    const bool leading = readiness().has_value();
+    samples.gauge("berth_leader", "One if this server leads and is ready.", {}, leading ? 1 : 0);
+    activity_.report(samples);
+    const Result<Snapshot> snapshot = loop_.peek(
+        [](Ledger& ledger, Time now) { return Result<Snapshot>(tl::in_place, ledger, now); });
+    if (snapshot) report_clusters(*snapshot, samples);
+    if (snapshot && leading) {
+      report_queues(*snapshot, samples);
+      report_queued_jobs(*snapshot, options_.config.primary_pool_order, samples);
+      report_runs(*snapshot, activity_.use(), samples);
+    }
+    return samples.text();
+  }
+
+  const ServerOptions options_;
+  Workers workers_;
+  store::ConnectionPool database_;
+  store::SpecReader specs_;
+  EventHub events_;
+  Fleet fleet_;
+  Activity activity_;
+  CommitLoop loop_;
+  std::unique_ptr<Gate> gate_;
+  std::optional<Services> services_;
+  std::optional<Router> router_;
+  std::unique_ptr<FrontDoor> door_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Server>> Server::start(ServerOptions options) {
+  auto server = std::make_unique<RunningServer>(std::move(options));
+  BERTH_TRY(server->open());
+  return server;
+}
+
+}  // namespace berth::server

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "server/core/commit_loop.h"
+#include "server/executors/fleet.h"
+#include "server/rpc/router.h"
+#include "server/streams/event_hub.h"
+#include "store/connection_pool.h"
+#include "store/specs.h"
+
+namespace berth::server {
+
+// What handlers work with. All of it is thread-safe, and outlives every call.
+struct Services {
+  const spec::Config& config;
+  CommitLoop& loop;
+  store::ConnectionPool& database;
+  store::SpecReader& specs;
+  Workers& workers;
+  Gate& gate;
+  EventHub& events;
+  Fleet& fleet;
+};
+
+// Calls `use(Ledger&, Time now)`, which returns the Result to reply with, and replies once all
+// that it saw and did is committed.
+template <typename Use>
+[[nodiscard]] Status reply_after_commit(Services& services, const ExchangePtr& exchange,
+                                        const Use& use,
+                                        void (Ledger::*wait)(Waiter) = &Ledger::after_commit) {
+  return services.loop.change([&](Ledger& ledger, Time now) -> Status {
+    BERTH_ASSIGN(auto response, use(ledger, now));
+    (ledger.*wait)([exchange, response = std::move(response)](const auto& committed) {
+      if (!committed) return exchange->finish(fail(committed.error()));
+      exchange->send(response);
+      exchange->finish({});
+    });
+    return {};
+  });
+}
+
+void add_submit_methods(Router& router);
+void add_control_methods(Router& router);
+void add_queue_methods(Router& router);
+void add_retry_policy_methods(Router& router);
+void add_cluster_methods(Router& router);
+void add_job_list_methods(Router& router);
+void add_job_detail_methods(Router& router);
+void add_explanation_methods(Router& router);
+void add_event_methods(Router& router);
+void add_log_methods(Router& router);
+void add_executor_stream_methods(Router& router);
+void add_executor_polling_methods(Router& router);
+
+}  // namespace berth::server

@@ -1,0 +1,151 @@
+#include "server/streams/client_events.h"
+
+#include "store/codec.h"
+
+namespace berth::server {
+namespace {
+
+// Writes one stored event into the client's message of its kind.
+class EventWriter {
+ public:
+  EventWriter(const storage::Event& stored, const JobSet& job_set)
+      : stored_(stored), job_set_(job_set) {}
+
+  void write_submitted(api::EventMessage& message, store::StoredSpec spec) const {
+    *about_job(message.mutable_submitted()).mutable_job() =
+        spec::make_job(std::move(spec.item), job(), job_set_, spec.submitter);
+  }
+
+  Status write(api::EventMessage& message) const {
+    switch (stored_.kind()) {
+      case storage::Event::SUBMITTED:
+        about_job(message.mutable_queued());
+        break;
+      case storage::Event::LEASED:
+        about_job(message.mutable_leased()).set_cluster_id(stored_.executor());
+        message.mutable_leased()->set_pool(stored_.pool());
+        break;
+      case storage::Event::PENDING:
+        about_pod(message.mutable_pending()).set_pool(stored_.pool());
+        break;
+      case storage::Event::RUNNING:
+        about_pod(message.mutable_running()).set_pool(stored_.pool());
+        break;
+      case storage::Event::SUCCEEDED:
+        about_pod(message.mutable_succeeded());
+        break;
+      case storage::Event::FAILED:
+        write_failed(about_pod(message.mutable_failed()));
+        break;
+      case storage::Event::LEASE_RETURNED:
+        write_returned(about_job(message.mutable_lease_returned()));
+        break;
+      case storage::Event::LEASE_EXPIRED:
+        about_job(message.mutable_lease_expired());
+        break;
+      case storage::Event::CANCELLING:
+        on_request(message.mutable_cancelling()).set_reason(stored_.reason());
+        break;
+      case storage::Event::CANCELLED:
+        on_request(message.mutable_cancelled()).set_reason(stored_.reason());
+        break;
+      case storage::Event::PREEMPTING:
+        on_request(message.mutable_preempting()).set_reason(stored_.reason());
+        break;
+      case storage::Event::PREEMPTED:
+        write_preempted(on_request(message.mutable_preempted()));
+        break;
+      case storage::Event::REPRIORITIZING:
+        on_request(message.mutable_reprioritizing()).set_new_priority(stored_.new_priority());
+        break;
+      case storage::Event::REPRIORITIZED:
+        on_request(message.mutable_reprioritized()).set_new_priority(stored_.new_priority());
+        break;
+      case storage::Event::VERBATIM:
+        return store::parse(stored_.message(), message);
+      default:
+        break;  // From a later release.
+    }
+    return {};
+  }
+
+ private:
+  [[nodiscard]] JobId job() const { return {stored_.job_high(), stored_.job_low()}; }
+
+  template <typename Event>
+  Event& about_job(Event* event) const {
+    name_job(*event, job(), job_set_, Time(Duration(stored_.unix_millis())));
+    return *event;
+  }
+
+  template <typename Event>
+  Event& about_pod(Event* event) const {
+    about_job(event).set_kubernetes_id(stored_.pod_uid());
+    if (!stored_.executor().empty()) {
+      name_pod(*event, {stored_.executor(), stored_.node()}, stored_.pod_namespace());
+    }
+    return *event;
+  }
+
+  template <typename Event>
+  Event& on_request(Event* event) const {
+    about_job(event).set_requestor(stored_.requestor());
+    return *event;
+  }
+
+  void write_failed(api::JobFailedEvent& event) const {
+    const v1::Failure& failure = stored_.failure();
+    event.set_reason(failure.message());
+    event.set_cause(failure.cause());
+    event.set_failure_category(failure.category());
+    event.set_failure_subcategory(failure.subcategory());
+    event.set_retryable(stored_.retryable());
+    *event.mutable_container_statuses() = failure.containers();
+    for (const api::ContainerStatus& container : failure.containers()) {
+      (*event.mutable_exit_codes())[container.name()] = container.exitcode();
+    }
+  }
+
+  void write_returned(api::JobLeaseReturnedEvent& event) const {
+    event.set_cluster_id(stored_.executor());
+    event.set_reason(stored_.failure().message());
+    event.set_kubernetes_id(stored_.pod_uid());
+    event.set_run_attempted(stored_.attempted());
+  }
+
+  void write_preempted(api::JobPreemptedEvent& event) const {
+    event.set_cluster_id(stored_.executor());
+    event.set_run_id(stored_.run_id());
+    event.set_reason(stored_.has_failure() ? stored_.failure().message() : stored_.reason());
+    event.set_preempting_job_id(stored_.preempted_for());
+  }
+
+  const storage::Event& stored_;
+  const JobSet& job_set_;
+};
+
+}  // namespace
+
+Result<std::vector<api::EventMessage>> to_client_events(const storage::EventPack& pack,
+                                                        const JobSet& job_set,
+                                                        store::SpecReader& specs) {
+  std::vector<SpecId> ids;
+  for (const storage::Event& stored : pack.events()) {
+    if (stored.kind() == storage::Event::SUBMITTED) ids.push_back(SpecId{stored.spec()});
+  }
+  BERTH_ASSIGN(std::vector<store::StoredSpec> submitted, specs.read(ids));
+
+  std::vector<api::EventMessage> messages;
+  messages.reserve(pack.events().size() + ids.size());
+  auto next_spec = submitted.begin();
+  for (const storage::Event& stored : pack.events()) {
+    const EventWriter writer(stored, job_set);
+    if (stored.kind() == storage::Event::SUBMITTED) {
+      writer.write_submitted(messages.emplace_back(), std::move(*next_spec++));
+    }
+    BERTH_TRY(writer.write(messages.emplace_back()));
+  }
+  return messages;
+}
+
+}  // namespace berth::server

@@ -2,6 +2,7 @@
 
 #include "cli/client.h"
 #include "cli/commands.h"
+#include "cli/credentials.h"
 #include "cli/login_store.h"
 #include "cli/output.h"
 #include "os/files.h"
@@ -19,13 +20,12 @@ struct LoginFlags {
 };
 
 // The provider is never learnt from the server, which could name one whose tokens it wants.
-Result<net::OpenIdClient> choose_provider(const LoginFlags& flags, const std::string& server) {
+Result<net::OpenIdClient> choose_provider(const LoginFlags& flags, const Context& context) {
   net::OpenIdClient client;
   if (flags.provider_url.empty()) {
-    BERTH_ASSIGN(const Context context, choose_context(flags.client));
     if (const auto* const saved = std::get_if<OpenIdCredentials>(&context.credentials)) {
       client = saved->client;
-    } else if (const auto earlier = load_login(server).value_or(std::nullopt)) {
+    } else if (const auto earlier = load_login(context.server).value_or(std::nullopt)) {
       client = earlier->client;
     }
   } else {
@@ -44,9 +44,15 @@ Result<net::OpenIdClient> choose_provider(const LoginFlags& flags, const std::st
     return invalid(
         "no identity provider is known for {}; give --provider and --client-id, which the "
         "server's administrator can tell you",
-        server);
+        context.server);
   }
   return client;
+}
+
+bool uses_saved_login(const Context& context) {
+  const auto* const open_id = std::get_if<OpenIdCredentials>(&context.credentials);
+  return open_id != nullptr ? open_id->grant == OpenIdCredentials::Grant::device
+                            : std::holds_alternative<std::monostate>(context.credentials);
 }
 
 void show_device_prompt(const net::DevicePrompt& prompt) {
@@ -55,37 +61,39 @@ void show_device_prompt(const net::DevicePrompt& prompt) {
            : fmt::format("Open {} and confirm the code {}", prompt.complete_url, prompt.code));
 }
 
-Status present_token(net::ChannelOptions server, const net::Tokens& tokens) {
-  server.authorization = [&] { return "Bearer " + tokens.bearer(); };
-  google::protobuf::Empty nothing;
-  return net::Channel(std::move(server))
-      .call("api.Submit/Health", google::protobuf::Empty(), nothing, std::chrono::seconds(15));
+Status present_token(const Context& context, const net::Tokens& tokens) {
+  BERTH_ASSIGN(const net::ChannelOptions channel,
+               channel_options(context, [&] { return "Bearer " + tokens.bearer(); }));
+  return Client(channel).order("api.Submit/Health", google::protobuf::Empty());
 }
 
 Status log_in(const LoginFlags& flags) {
-  BERTH_ASSIGN(const net::ChannelOptions server, channel_options(flags.client));
+  BERTH_ASSIGN(const Context context, choose_context(flags.client));
   SavedLogin login;
-  BERTH_ASSIGN(login.client, choose_provider(flags, server.address));
+  BERTH_ASSIGN(login.client, choose_provider(flags, context));
   BERTH_ASSIGN(login.tokens, net::device_login(login.client, show_device_prompt));
 
-  const Status accepted = present_token(server, login.tokens);
+  const Status accepted = present_token(context, login.tokens);
   if (!accepted && accepted.error().code == ErrorCode::unauthenticated) {
     return fail(ErrorCode::unauthenticated, "the provider signed you in, but {} refuses: {}",
-                server.address, accepted.error().message);
+                context.server, accepted.error().message);
   }
-  BERTH_TRY(save_login(server.address, login));
+  BERTH_TRY(save_login(context.server, login));
   if (!accepted) warn("the token is saved but untried: " + accepted.error().message);
   if (login.tokens.refresh_token.empty()) {
     note("The provider gave no refresh token; try --scope offline_access to stay logged in.");
   }
-  print_line("Logged in to " + server.address);
+  if (!uses_saved_login(context)) {
+    warn("the context or the flags name other credentials, which commands will use instead");
+  }
+  print_line("Logged in to " + context.server);
   return {};
 }
 
 Status log_out(const ClientOptions& options) {
-  BERTH_ASSIGN(const net::ChannelOptions server, channel_options(options));
-  BERTH_ASSIGN(const bool was_logged_in, forget_login(server.address));
-  print_line((was_logged_in ? "Logged out of " : "You were not logged in to ") + server.address);
+  BERTH_ASSIGN(const Context context, choose_context(options));
+  BERTH_ASSIGN(const bool was_logged_in, forget_login(context.server));
+  print_line((was_logged_in ? "Logged out of " : "You were not logged in to ") + context.server);
   return {};
 }
 

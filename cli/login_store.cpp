@@ -130,7 +130,7 @@ Result<bool> forget_login(const std::string& server) {
               problem.message());
 }
 
-Result<std::function<Result<std::string>()>> login_authorization(const std::string& server) {
+std::function<Result<std::string>()> login_authorization(const std::string& server) {
   const auto path = login_path(server);
   std::error_code ignored;
   if (!path || !std::filesystem::exists(*path, ignored)) return nullptr;

@@ -25,7 +25,6 @@ struct SavedLogin {
 
 // A source for `ChannelOptions::authorization`, or an empty one if nobody has logged in to the
 // server. It renews the token shortly before it expires, and saves the new one. Thread-safe.
-[[nodiscard]] Result<std::function<Result<std::string>()>> login_authorization(
-    const std::string& server);
+[[nodiscard]] std::function<Result<std::string>()> login_authorization(const std::string& server);
 
 }  // namespace berth::cli

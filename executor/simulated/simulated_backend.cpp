@@ -9,8 +9,8 @@
 #include "executor/executor.h"
 #include "executor/log_lines.h"
 #include "executor/reports.h"
-#include "executor/simulated/script.h"
 #include "os/clock.h"
+#include "spec/simulated_script.h"
 
 namespace berth::executor {
 namespace {
@@ -91,8 +91,8 @@ class SimulatedBackend final : public Backend {
     std::vector<std::uint64_t> followers;
   };
 
-  static v1::RunReport plan_ending(const executorapi::JobRunLease& lease, const Script& script,
-                                   Time now) {
+  static v1::RunReport plan_ending(const executorapi::JobRunLease& lease,
+                                   const spec::Script& script, Time now) {
     const auto& pod = lease.job().mainobject().pod_spec().pod_spec();
     const std::int64_t limit = pod.activedeadlineseconds();
     if (limit > 0 && limit < std::chrono::ceil<std::chrono::seconds>(script.length).count()) {
@@ -107,7 +107,8 @@ class SimulatedBackend final : public Backend {
 
   void start_run(const executorapi::JobRunLease& lease, Time now) {
     const std::string& run_id = lease.job_run_id();
-    const Result<Script> script = read_script(lease.job());
+    const Result<spec::Script> script = spec::read_script(
+        lease.job().mainobject().pod_spec().pod_spec(), lease.job().objectmeta().annotations());
     if (!script) {
       return events_->report(
           make_report(run_id, v1::RunReport::FAILED, now, script.error().message));

@@ -41,9 +41,11 @@ int run_program(std::vector<std::string> words) {
               });
   add_section(root, "Running Berth",
               {
-                  add_up_command, add_server_command, add_hash_password_command,
+                  add_up_command,
+                  add_server_command,
+                  add_hash_password_command,
                   // add_executor_command,
-                  // add_config_command,
+                  add_config_command,
               });
   add_section(root, "This command line",
               {

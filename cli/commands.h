@@ -42,7 +42,7 @@ void add_executor_command(Command& root);
 void add_config_command(Command& root);
 
 void add_context_command(Command& root);
-void add_login_commands(Command& root);
+void add_login_command(Command& root);
 void add_logout_command(Command& root);
 void add_hash_password_command(Command& root);
 

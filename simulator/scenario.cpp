@@ -1,0 +1,136 @@
+#include "simulator/scenario.h"
+
+#include <algorithm>
+
+#include "os/files.h"
+#include "simulator/workloads.h"
+#include "spec/node_file.h"
+#include "spec/queue_file.h"
+#include "spec/wire_values.h"
+
+namespace berth::simulator {
+namespace {
+
+enum class JobsFormat : std::uint8_t { job_file, itp, swf };
+
+// The content decides where it can, so that a pipe works. A file that is too faulty to be
+// recognised goes to the reader that its name suggests, whose error is the useful one.
+JobsFormat detect_format(const std::filesystem::path& path, std::string_view text) {
+  const auto ends_in = [&](std::string_view extension) {
+    return spec::equal_ignoring_case(path.extension().string(), extension);
+  };
+  if (ends_in(".yaml") || ends_in(".yml") || ends_in(".json")) return JobsFormat::job_file;
+  if (looks_like_itp(text)) return JobsFormat::itp;
+  if (looks_like_swf(text) || ends_in(".swf")) return JobsFormat::swf;
+  return ends_in(".csv") || ends_in(".tsv") ? JobsFormat::itp : JobsFormat::job_file;
+}
+
+Status check_sources(const ScenarioSources& sources) {
+  if (sources.node_count && !sources.nodes.empty()) {
+    return invalid("--nodes and --node-count both describe the cluster; give one of them");
+  }
+  if (sources.deadline_factor.value_or(1) < 1) {
+    return invalid("--deadline-factor would end jobs early; give at least 1");
+  }
+  return {};
+}
+
+Status check_sources_of_job_file(const ScenarioSources& sources) {
+  const std::string name = os::display_name(sources.jobs);
+  if (sources.node_count || sources.deadline_factor || sources.queue_by != QueueBy::nothing) {
+    return invalid(
+        "{} is a job file; --node-count, --queue-by and --deadline-factor are for "
+        "traces, so leave them out",
+        name);
+  }
+  if (sources.nodes.empty()) {
+    return invalid(
+        "{} is a job file, which needs a cluster; give --nodes FILE, as `kubectl get "
+        "nodes -o json` prints it",
+        name);
+  }
+  return {};
+}
+
+std::vector<std::string> resources_of(const ExecutorRecord& cluster) {
+  ResourceTotals totals;
+  for (const NodeShape& node : cluster.shape->nodes) add_to(totals, node.allocatable);
+  std::vector<std::string> names;
+  for (const auto& entry : totals) names.push_back(entry.first);
+  return names;
+}
+
+// Replaces the queues that the jobs brought with them. Queues without jobs change nothing.
+Status apply_queue_file(const std::filesystem::path& path, const spec::Config& config,
+                        Scenario& scenario) {
+  BERTH_ASSIGN(const spec::QueueFile file, spec::read_queue_file(path));
+  const std::string source = os::display_name(path);
+  const auto in_file = [&](const Error& error) { return invalid("{}: {}", source, error.message); };
+  scenario.warnings.insert(scenario.warnings.end(), file.warnings.begin(), file.warnings.end());
+  const std::vector<std::string> resources = resources_of(scenario.cluster);
+  for (const v1::QueueDefinition& definition : file.queues) {
+    const Status valid = spec::validate_queue(definition, config, resources);
+    if (!valid) return in_file(valid.error());
+    QueueSpec queue = spec::to_queue(definition);
+    const auto used = std::ranges::find(scenario.queues, queue.name, &QueueSpec::name);
+    if (used == scenario.queues.end()) {
+      scenario.warnings.push_back(fmt::format("{}: queue {} has no jobs", source, queue.name));
+    } else {
+      *used = std::move(queue);
+    }
+  }
+  for (const api::RetryPolicy& definition : file.retry_policies) {
+    Result<RetryPolicy> policy = spec::to_retry_policy(definition);
+    if (!policy) return in_file(policy.error());
+    scenario.retry_policies.push_back(std::move(*policy));
+  }
+  return {};
+}
+
+Status add_jobs(const ScenarioSources& sources, const spec::Config& config, Scenario& scenario) {
+  const std::string source = os::display_name(sources.jobs);
+  BERTH_ASSIGN(std::string bytes, os::read_file(sources.jobs));
+  BERTH_ASSIGN(std::string text, spec::decode_text(std::move(bytes), source));
+  const JobsFormat format = detect_format(sources.jobs, text);
+  if (format == JobsFormat::job_file) {
+    BERTH_TRY(add_job_file(std::move(text), source, config, scenario));
+    return check_sources_of_job_file(sources);
+  }
+  const auto parse = format == JobsFormat::swf ? parse_swf : parse_itp;
+  BERTH_ASSIGN(const Trace trace, parse(text, source, sources.queue_by));
+  return add_trace(trace, sources, config, scenario);
+}
+
+}  // namespace
+
+QueueIndex::QueueIndex(std::vector<QueueSpec>& queues) : queues_(queues) {
+  for (std::uint32_t i = 0; i < queues.size(); ++i) by_name_[queues[i].name] = i;
+}
+
+std::uint32_t QueueIndex::operator[](const std::string& name) {
+  const auto [entry, is_new] = by_name_.try_emplace(name, queues_.size());
+  if (is_new) queues_.push_back({.name = name});
+  return entry->second;
+}
+
+Result<Scenario> load_scenario(const ScenarioSources& sources) {
+  BERTH_TRY(check_sources(sources));
+  spec::Config config;
+  if (!sources.config.empty()) {
+    BERTH_ASSIGN(config, spec::read_config_file(sources.config));
+  }
+  Scenario scenario{.config = config.scheduling, .warnings = config.warnings};
+  if (!sources.nodes.empty()) {
+    BERTH_ASSIGN(const auto nodes, spec::read_node_file(sources.nodes));
+    BERTH_ASSIGN(scenario.cluster,
+                 spec::to_executor_record(std::string(simulated_cluster), nodes, Time{}));
+  }
+  BERTH_TRY(add_jobs(sources, config, scenario));
+  if (!sources.queues.empty()) {
+    BERTH_TRY(apply_queue_file(sources.queues, config, scenario));
+  }
+  std::ranges::stable_sort(scenario.jobs, {}, &SimulatedJob::arrival);
+  return scenario;
+}
+
+}  // namespace berth::simulator

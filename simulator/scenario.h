@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/error.h"
+#include "model/job.h"
+#include "model/node.h"
+#include "model/queue.h"
+#include "model/scheduling_config.h"
+
+// What is simulated: a cluster, its settings, and jobs that arrive over time.
+
+namespace berth::simulator {
+
+constexpr std::string_view simulated_cluster = "local";
+
+struct SimulatedJob {
+  // From the start of the simulation.
+  Duration arrival{0};
+  // How long a run lasts if nothing stops it.
+  Duration length{0};
+  bool fails = false;
+  // An index into the scenario's queues.
+  std::uint32_t queue = 0;
+  // A trace's job may be a whole gang of like members, and still counts as one.
+  std::uint32_t members = 1;
+  // The job's line in a trace, or its number in a job file.
+  std::uint32_t origin = 0;
+  JobTraits traits;
+};
+
+struct Scenario {
+  SchedulingConfig config;
+  ExecutorRecord cluster;
+  std::vector<QueueSpec> queues;
+  std::vector<RetryPolicy> retry_policies;
+  // In order of arrival.
+  std::vector<SimulatedJob> jobs;
+  // What `SimulatedJob::origin` counts: "line" or "job".
+  std::string origin_noun = "job";
+  // Rows of a trace that have no run time or no size.
+  std::uint64_t dropped_rows = 0;
+  std::vector<std::string> warnings;
+};
+
+enum class QueueBy : std::uint8_t { nothing, user, group };
+
+// Only `jobs` is required.
+struct ScenarioSources {
+  // A job file, an ITP CSV or an SWF trace. The path "-" is standard input.
+  std::filesystem::path jobs;
+  std::filesystem::path nodes;
+  std::filesystem::path config;
+  std::filesystem::path queues;
+
+  // The rest is for traces.
+
+  // Without `nodes`: this many nodes, of one CPU for SWF and of eight GPUs for ITP.
+  std::optional<std::uint32_t> node_count;
+  QueueBy queue_by = QueueBy::nothing;
+  // Gives each job a deadline of this many times its run time, in place of the trace's own.
+  std::optional<double> deadline_factor;
+};
+
+// An error names the file, and the line or the flag.
+[[nodiscard]] Result<Scenario> load_scenario(const ScenarioSources& sources);
+
+// The index of the queue with this name, which is added with weight 1 if it is new.
+class QueueIndex {
+ public:
+  explicit QueueIndex(std::vector<QueueSpec>& queues);
+  [[nodiscard]] std::uint32_t operator[](const std::string& name);
+
+ private:
+  std::vector<QueueSpec>& queues_;
+  std::map<std::string, std::uint32_t> by_name_;
+};
+
+}  // namespace berth::simulator

@@ -1,0 +1,230 @@
+#include "simulator/simulation.h"
+
+#include <algorithm>
+#include <queue>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "scheduler/engine.h"
+
+namespace berth::simulator {
+namespace {
+
+constexpr Time simulation_start = std::chrono::sys_days(std::chrono::year(2000) / 1 / 1);
+// Ids hold times up to the year 10,000.
+constexpr Duration longest_simulation = std::chrono::years(2000);
+// With nothing running or yet to arrive, only a timer can help a waiting job.
+constexpr Duration longest_idle_wait = std::chrono::years(1);
+constexpr std::size_t most_remarks = 5;
+
+Wide capacity_of(const ExecutorShape& cluster, std::string_view name) {
+  Wide capacity = 0;
+  for (const NodeShape& node : cluster.nodes) capacity += node.allocatable.get(name);
+  return capacity;
+}
+
+std::string_view measured_resource(const Scenario& scenario) {
+  const bool wanted = std::ranges::any_of(scenario.jobs, [](const SimulatedJob& job) {
+    return job.traits.key->request.get(resource::gpu) > 0;
+  });
+  return wanted && capacity_of(*scenario.cluster.shape, resource::gpu) > 0 ? resource::gpu
+                                                                           : resource::cpu;
+}
+
+// The simulated executor sends no heartbeats, which would only wake the engine for nothing.
+SchedulingConfig without_executor_timeouts(SchedulingConfig config) {
+  config.executor_timeout = config.lease_timeout = 2 * longest_simulation;
+  return config;
+}
+
+class Simulation {
+ public:
+  explicit Simulation(const Scenario& scenario)
+      : scenario_(scenario),
+        executor_(scenario.cluster.shape->name),
+        engine_(without_executor_timeouts(scenario.config), 1, now_) {
+    history_.resource = measured_resource(scenario);
+    history_.capacity = capacity_of(*scenario.cluster.shape, history_.resource);
+    history_.jobs.resize(scenario.jobs.size());
+    set_up_engine();
+  }
+
+  History run(const ProgressListener& progress) && {
+    while (const std::optional<Time> next = next_moment()) {
+      now_ = std::max(now_, *next);
+      end_due_runs();
+      admit_due_jobs();
+      engine_.schedule(now_);
+      // Answering the engine's orders makes further changes, which must bear the same time.
+      for (Changes changes; !(changes = engine_.take_changes()).empty();) apply(changes);
+      if (progress) progress(ended_jobs_, elapsed());
+    }
+    explain_stuck_jobs();
+    return std::move(history_);
+  }
+
+ private:
+  struct Member {
+    std::uint32_t job = 0;
+    // The first member stands for its trace job in the history.
+    bool is_first = false;
+    bool has_run = false;
+  };
+  struct ActiveRun {
+    std::uint32_t job = 0;
+    Amount held = 0;
+  };
+  using Ending = std::pair<Time, RunId>;
+
+  [[nodiscard]] Duration elapsed() const { return now_ - simulation_start; }
+
+  void set_up_engine() {
+    for (const RetryPolicy& policy : scenario_.retry_policies) engine_.put_retry_policy(policy);
+    for (const QueueSpec& queue : scenario_.queues) {
+      engine_.put_queue(queue, now_);
+      job_sets_.push_back(std::make_shared<const JobSet>(JobSet{queue.name, "simulation"}));
+    }
+    ExecutorRecord cluster = scenario_.cluster;
+    cluster.last_heard = now_;
+    engine_.refresh({&cluster, 1}, now_);
+    engine_.reconcile({.executor = executor_, .instance = 1}, now_);
+  }
+
+  [[nodiscard]] std::optional<Time> next_moment() {
+    while (!endings_.empty() && !runs_.contains(endings_.top().second)) endings_.pop();
+    Time next = Time::max();
+    if (!endings_.empty()) next = endings_.top().first;
+    if (next_job_ < scenario_.jobs.size()) {
+      next = std::min(next, simulation_start + scenario_.jobs[next_job_].arrival);
+    }
+    const bool is_idle = next == Time::max();
+    if (is_idle && members_.empty()) return std::nullopt;
+    next = std::min(next, engine_.next_wakeup().value_or(Time::max()));
+    if (is_idle && next > last_change_ + longest_idle_wait) return std::nullopt;
+    if (next > simulation_start + longest_simulation) return std::nullopt;
+    return next;
+  }
+
+  void admit_due_jobs() {
+    std::vector<NewJob> arrivals;
+    for (; next_job_ < scenario_.jobs.size(); ++next_job_) {
+      const SimulatedJob& job = scenario_.jobs[next_job_];
+      if (job.arrival > elapsed()) break;
+      for (std::uint32_t member = 0; member < job.members; ++member) {
+        const JobId id = ids_.next_job(now_);
+        members_[id] = {.job = next_job_, .is_first = member == 0};
+        arrivals.push_back({.id = id, .job_set = job_sets_[job.queue], .traits = job.traits});
+      }
+      last_change_ = now_;
+    }
+    if (!arrivals.empty()) engine_.admit(arrivals, now_);
+  }
+
+  void end_due_runs() {
+    for (; !endings_.empty() && endings_.top().first <= now_; endings_.pop()) {
+      const auto run = runs_.find(endings_.top().second);
+      if (run == runs_.end()) continue;
+      const bool fails = scenario_.jobs[run->second.job].fails;
+      end_run(run->first, fails ? ReportKind::failed : ReportKind::succeeded);
+    }
+  }
+
+  void start_run(const Run& run) {
+    Member& member = members_.at(run.job);
+    member.has_run = true;
+    if (member.is_first) history_.jobs[member.job].started = elapsed();
+    const Amount held = run.key->request.get(history_.resource);
+    runs_[run.id] = {.job = member.job, .held = held};
+    record_usage(member.job, held);
+    endings_.emplace(now_ + scenario_.jobs[member.job].length, run.id);
+    engine_.report(executor_, {.run = run.id, .kind = ReportKind::running, .at = now_}, now_);
+  }
+
+  void end_run(RunId id, ReportKind kind) {
+    if (const auto run = runs_.extract(id)) record_usage(run.mapped().job, -run.mapped().held);
+    RunReport report{.run = id, .kind = kind, .at = now_};
+    if (kind == ReportKind::failed) report.failure = failure_;
+    engine_.report(executor_, report, now_);
+  }
+
+  void record_usage(std::uint32_t job, Amount change) {
+    last_change_ = now_;
+    history_.length = elapsed();
+    const std::uint32_t queue = scenario_.jobs[job].queue;
+    std::vector<UsageStep>& steps = history_.usage;
+    if (!steps.empty() && steps.back().at == elapsed() && steps.back().queue == queue) {
+      steps.back().change += change;
+    } else {
+      steps.push_back({elapsed(), queue, change});
+    }
+  }
+
+  void apply(const Changes& changes) {
+    for (const Lease& lease : changes.leases) start_run(lease.run);
+    for (const JobEvent& event : changes.events) {
+      if (event.kind != EventKind::preempted) continue;
+      const Member& member = members_.at(event.job);
+      if (member.is_first) ++history_.jobs[member.job].preemptions;
+    }
+    for (const Stop& stop : changes.stops) end_run(stop.run, ReportKind::stopped);
+    for (const JobUpdate& update : changes.jobs) {
+      if (is_final(update.progress.state)) record_end(update);
+    }
+  }
+
+  void record_end(const JobUpdate& update) {
+    const auto member = members_.extract(update.id);
+    if (!member || !member.mapped().is_first) return;
+    ++ended_jobs_;
+    JobHistory& job = history_.jobs[member.mapped().job];
+    job.ended = elapsed();
+    if (!member.mapped().has_run) {
+      job.fate = Fate::rejected;
+      if (update.failure && history_.remarks.size() < most_remarks) {
+        history_.remarks.push_back({member.mapped().job, update.failure->message});
+      }
+    } else if (update.progress.state == JobState::preempted) {
+      job.fate = Fate::preempted;
+    } else {
+      job.fate = update.progress.state == JobState::succeeded ? Fate::succeeded : Fate::failed;
+    }
+  }
+
+  void explain_stuck_jobs() {
+    std::map<std::uint32_t, JobId> stuck;
+    for (const auto& [id, member] : members_) {
+      if (member.is_first) stuck[member.job] = id;
+    }
+    const std::size_t limit = history_.remarks.size() + most_remarks;
+    for (const auto& [job, id] : stuck) {
+      if (history_.remarks.size() == limit) break;
+      if (auto why = engine_.explain(id, now_)) history_.remarks.push_back({job, why->summary});
+    }
+  }
+
+  const Scenario& scenario_;
+  const std::string executor_;
+  const FailurePtr failure_ =
+      std::make_shared<const Failure>(Failure{.message = "the simulated job failed"});
+  Time now_ = simulation_start;
+  Time last_change_ = simulation_start;
+  Engine engine_;
+  IdSource ids_{1};
+  std::vector<JobSetPtr> job_sets_;
+
+  std::uint32_t next_job_ = 0;
+  std::uint64_t ended_jobs_ = 0;
+  absl::flat_hash_map<JobId, Member> members_;
+  absl::flat_hash_map<RunId, ActiveRun> runs_;
+  // Also holds those of runs that were stopped early.
+  std::priority_queue<Ending, std::vector<Ending>, std::greater<>> endings_;
+  History history_;
+};
+
+}  // namespace
+
+History simulate(const Scenario& scenario, const ProgressListener& progress) {
+  return Simulation(scenario).run(progress);
+}
+
+}  // namespace berth::simulator

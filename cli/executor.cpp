@@ -104,7 +104,8 @@ Result<NamedBackend> make_local_backend(const ExecutorFlags& flags) {
 Result<std::vector<NamedBackend>> make_backends(const ExecutorFlags& flags) {
   BERTH_TRY(refuse_other_backends_flags(flags));
   if (flags.backend == "kubernetes" || flags.backend == "appwrapper") {
-    return make_kube_backends(*flags.kube, flags.backend, flags.options.name);
+    return make_kube_backends(*flags.kube, flags.backend, flags.options.name,
+                              flags.options.usage_interval);
   }
   std::vector<NamedBackend> backends;
   BERTH_ASSIGN(backends.emplace_back(), make_local_backend(flags));
@@ -166,6 +167,13 @@ void add_cluster_options(Command& command, ExecutorFlags& flags) {
   command.option("--usage-interval", options.usage_interval, "How often a run's use is reported")
       .value("TIME")
       .by_default(format_duration(options.usage_interval));
+  command
+      .custom("--error-categories", "Rules that sort failures, as Armada's errorCategories",
+              [&options](const std::string& file) -> Status {
+                BERTH_ASSIGN(options.categories, executor::Categories::read(file));
+                return {};
+              })
+      .value("FILE");
   command.flag("--stop-runs-on-exit", flags.stop_runs_on_exit,
                "On SIGTERM, end all runs and put their jobs back in their queues");
 }

@@ -91,6 +91,9 @@ void Core::on(v1::RunReport report, Time now) {
     report.mutable_failure()->set_message("the run was ended because its executor shut down");
   }
   if (report.unix_millis() == 0) report.set_unix_millis(now.time_since_epoch().count());
+  if (report.kind() == v1::RunReport::FAILED || report.attempted()) {
+    settings_.categories.classify(*report.mutable_failure());
+  }
   tidy(report);
 
   if (is_final(report.kind())) {

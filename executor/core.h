@@ -10,6 +10,7 @@
 #include <variant>
 
 #include "executor/backend.h"
+#include "executor/categories.h"
 #include "executor/gang_gatherer.h"
 #include "executor/node_table.h"
 #include "executor/outbox.h"
@@ -24,6 +25,7 @@ struct CoreSettings {
   ResourceList minimum_job_size;
   std::size_t server_count = 1;
   Duration usage_interval = std::chrono::seconds(60);
+  Categories categories;
   Duration heartbeat_period = std::chrono::seconds(2);
   // An idle stream is tested this often.
   Duration probe_period = std::chrono::seconds(10);

@@ -101,7 +101,8 @@ Result<std::unique_ptr<Executor>> Executor::start(ExecutorOptions options,
                         .pool = std::move(options.pool),
                         .minimum_job_size = std::move(options.minimum_job_size),
                         .server_count = servers.size(),
-                        .usage_interval = options.usage_interval};
+                        .usage_interval = options.usage_interval,
+                        .categories = std::move(options.categories)};
   auto executor = std::make_unique<ThreadedExecutor>(std::move(servers), std::move(backend));
   BERTH_TRY(executor->open(std::move(settings)));
   return std::unique_ptr<Executor>(std::move(executor));

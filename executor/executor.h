@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "executor/backend.h"
+#include "executor/categories.h"
 #include "model/resources.h"
 #include "model/time.h"
 #include "net/channel.h"
@@ -24,6 +25,7 @@ struct ExecutorOptions {
   net::ChannelOptions server;
   // How often a run's peak and mean use are reported.
   Duration usage_interval = std::chrono::seconds(60);
+  Categories categories;
 };
 
 // An executor at work on its own threads. It keeps trying to reach a server for as long as it

@@ -84,7 +84,6 @@ struct SchedulingConfig {
   RateLimit rate_limit;
   RateLimit rate_limit_per_queue;
   FractionCaps max_fraction_per_round;
-  std::uint32_t max_queue_lookback = 100'000;
 
   bool reservations = true;
   double max_reserved_fraction = 1;

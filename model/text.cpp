@@ -111,15 +111,19 @@ std::optional<std::string> nearest(std::string_view word, std::span<const std::s
   return best;
 }
 
-std::vector<std::string> split_list(std::string_view text, char separator) {
+std::string_view trimmed(std::string_view text) {
   constexpr std::string_view spaces = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(spaces);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(spaces) - first + 1);
+}
+
+std::vector<std::string> split_list(std::string_view text, char separator) {
   std::vector<std::string> parts;
   while (!text.empty()) {
     const std::string_view part = text.substr(0, text.find(separator));
     text.remove_prefix(std::min(part.size() + 1, text.size()));
-    const std::size_t first = part.find_first_not_of(spaces);
-    if (first == std::string_view::npos) continue;
-    parts.emplace_back(part.substr(first, part.find_last_not_of(spaces) - first + 1));
+    if (!trimmed(part).empty()) parts.emplace_back(trimmed(part));
   }
   return parts;
 }

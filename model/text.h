@@ -27,6 +27,8 @@ constexpr std::size_t max_message_bytes = 4096;
 [[nodiscard]] std::optional<std::string> nearest(std::string_view word,
                                                  std::span<const std::string> candidates);
 
+[[nodiscard]] std::string_view trimmed(std::string_view text);
+
 // Splits at `separator`, trims spaces and drops empty parts.
 [[nodiscard]] std::vector<std::string> split_list(std::string_view text, char separator = ',');
 

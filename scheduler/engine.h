@@ -91,7 +91,7 @@ class Engine {
   std::size_t reprioritize(const JobSelector& jobs, std::uint32_t priority, Request request,
                            Time now);
   // Stops the runs on a node or a cluster and returns their jobs to the queue at no cost.
-  std::size_t requeue(const NodeAddress& place, Request request, Time now);
+  std::size_t requeue(const NodeAddress& place, const Request& request, Time now);
   // Whether an order is still taking effect. Its caller is answered only afterwards.
   [[nodiscard]] bool has_unfinished_orders() const;
 

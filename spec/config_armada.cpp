@@ -54,6 +54,8 @@ void mark_scheduler_settings(const Section& root) {
   section.ignore("asyncSchedulingEnabled", no_rounds_by_period);
   ignore_keys(section, {"indexedResources", "indexedNodeLabels", "indexedTaints"},
               "Berth indexes nodes by itself");
+  section.ignore("maxQueueLookback",
+                 "a round looks at one job of each kind, however long the queue");
   section.ignore("respectNodePodLimits", "a node's limit on pods always holds");
   section.ignore("enableAssertions", "Berth's checks are always on");
   section.ignore("disableIndependentPoolFailures", "a pool's round cannot fail");

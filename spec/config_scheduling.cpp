@@ -229,11 +229,6 @@ void read_round_limits(const Section& section, SchedulingConfig& config) {
   read_rate_limit(section, "maximumPerQueueScheduling", config.rate_limit_per_queue);
   read_fraction_caps(section, "maximumResourceFractionToSchedule", config,
                      config.max_fraction_per_round);
-  // To Armada, zero means no limit.
-  if (section.read("maxQueueLookback", config.max_queue_lookback) &&
-      config.max_queue_lookback == 0) {
-    config.max_queue_lookback = std::numeric_limits<std::uint32_t>::max();
-  }
 }
 
 void read_reservations(const Section& section, SchedulingConfig& config) {

@@ -163,27 +163,30 @@ void add_standing(v1::QueueStatus& status, const QueueStanding& standing) {
   }
 }
 
+// An empty name asks for all.
+Result<v1::QueueList> queue_list(Ledger& ledger, const std::string& name, Time now) {
+  if (!name.empty()) {
+    BERTH_TRY(ledger.queue(name));
+  }
+  std::vector<QueueStanding> standings = ledger.engine().queues(now);
+  std::ranges::sort(standings, {}, &QueueStanding::name);
+  v1::QueueList list;
+  for (const QueueStanding& standing : standings) {
+    if (!name.empty() && standing.name != name) continue;
+    const Result<store::QueuePtr> queue = ledger.queue(standing.name);
+    if (!queue) continue;
+    v1::QueueStatus& status = *list.add_queues();
+    *status.mutable_definition() = **queue;
+    add_standing(status, standing);
+  }
+  return list;
+}
+
 Status list_queues(Services& services, const ExchangePtr& exchange,
                    const v1::ListQueuesRequest& request) {
-  return reply_after_commit(services, exchange,
-                            [&](Ledger& ledger, Time now) -> Result<v1::QueueList> {
-                              if (!request.name().empty()) {
-                                BERTH_TRY(ledger.queue(request.name()));
-                              }
-                              std::vector<QueueStanding> standings = ledger.engine().queues(now);
-                              std::ranges::sort(standings, {}, &QueueStanding::name);
-                              v1::QueueList list;
-                              for (const QueueStanding& standing : standings) {
-                                if (!request.name().empty() && standing.name != request.name())
-                                  continue;
-                                const Result<store::QueuePtr> queue = ledger.queue(standing.name);
-                                if (!queue) continue;
-                                v1::QueueStatus& status = *list.add_queues();
-                                *status.mutable_definition() = **queue;
-                                add_standing(status, standing);
-                              }
-                              return list;
-                            });
+  return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
+    return queue_list(ledger, request.name(), now);
+  });
 }
 
 Status get_active_queues(Services& services, const ExchangePtr& exchange,

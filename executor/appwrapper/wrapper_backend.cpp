@@ -1,0 +1,392 @@
+// The backend `appwrapper`: one AppWrapper for each job or gang. A member's state comes from its
+// pod where that says something, since a pod says more and sooner, and otherwise from the wrapper.
+
+#include <algorithm>
+
+#include "executor/appwrapper/capacity_metric.h"
+#include "executor/appwrapper/wrapper.h"
+#include "executor/kubernetes/cluster_backend.h"
+#include "executor/reports.h"
+#include "os/clock.h"
+#include "os/log.h"
+#include "spec/names.h"
+
+namespace berth::executor {
+namespace {
+
+class WrapperBackend final : public ClusterBackend {
+ public:
+  using ClusterBackend::ClusterBackend;
+  ~WrapperBackend() override {
+    capacity_reader_ = {};
+    shut_down();
+  }
+
+  void start(std::vector<v1::RunLease> leases) override {
+    auto dispatch = std::make_shared<Dispatch>();
+    dispatch->manifests = manifests_of(std::move(leases));
+    for (const PodManifest& pod : dispatch->manifests)
+      dispatch->members.push_back({{pod.run_id, pod.node}});
+    const std::lock_guard lock(mutex_);
+    add(dispatch);
+  }
+
+  void stop(const std::string& run_id) override {
+    change(run_id, [](Dispatch& dispatch) { dispatch.must_stop = true; });
+  }
+  void forget(const std::string& run_id) override {
+    change(run_id, [](Dispatch& dispatch) { ++dispatch.forgotten; });
+  }
+
+ private:
+  using Phase = WrapperState::Phase;
+  using Next = std::optional<Duration>;
+
+  struct Member : WrapperMember {
+    bool has_started = false;
+    bool is_reported = false;
+    std::optional<v1::LogText> tail;
+  };
+
+  struct Dispatch {
+    // Under the mutex.
+    std::optional<WrapperState> wrapper;
+    bool is_watched = false;
+
+    std::atomic<bool> must_stop = false;
+    std::atomic<bool> must_clear = false;
+    std::atomic<std::size_t> forgotten = 0;
+
+    // The rest belongs to `look`, except for the members' ids, which never change.
+    std::vector<Member> members;
+    std::vector<PodManifest> manifests;
+    const Time since = os::now();
+    bool is_in_doubt = false;
+    // What all members come to once the wrapper, which we are deleting, has gone.
+    std::optional<v1::RunReport> verdict;
+    Time failing_since;
+    Time finished_at;
+    Time deleted_at;
+
+    [[nodiscard]] const std::string& key() const { return members.front().run_id; }
+  };
+  using DispatchPtr = std::shared_ptr<Dispatch>;
+
+  Status check(std::vector<kube::Permission>& needed) override {
+    BERTH_ASSIGN(version_, discover_wrapper_version(client_));
+    log::info("dispatching AppWrappers",
+              {{"cluster", options_.name}, {"version", version_.resource.api_version}});
+    need_in_our_namespaces(needed, version_.resource, {"get", "list", "watch", "create", "delete"});
+    if (options_.impersonate) {
+      needed.insert(needed.end(), {{"impersonate", "", "users"}, {"impersonate", "", "groups"}});
+    }
+    return {};
+  }
+
+  Status recover(Inventory& inventory) override {
+    BERTH_TRY(watch_ours(version_.resource, dispatched_selector,
+                         {[this](kube::Value wrapper) { record(wrapper, /*is_watched=*/true); },
+                          [this](const std::string& uid) { record_removal(uid); }}));
+    inventory.max_pod_sets = version_.max_pod_sets();
+    const std::lock_guard lock(mutex_);
+    inventory.runs = *std::exchange(recovered_, std::nullopt);
+    capacity_reader_ = std::jthread(
+        [this](const std::stop_token& stop) { follow_capacity_metric(client_, *events_, stop); });
+    return {};
+  }
+
+  void pod_changed(const std::string& run_id) override {
+    const std::lock_guard lock(mutex_);
+    const auto known = by_run_.find(run_id);
+    work_.poke(known == by_run_.end() ? run_id : known->second->key());
+  }
+
+  void record(kube::Value object, bool is_watched) {
+    WrapperState wrapper = read_wrapper(version_, object);
+    if (!is_ours(object) || wrapper.members.empty()) return;
+    const std::lock_guard lock(mutex_);
+    const auto known = by_run_.find(wrapper.members.front().run_id);
+    const DispatchPtr dispatch = known == by_run_.end() ? adopt(wrapper) : known->second;
+    const std::optional<WrapperState>& earlier = dispatch->wrapper;
+    if (earlier && (!is_watched || earlier->uid != wrapper.uid || earlier->is_gone)) return;
+    by_uid_[wrapper.uid] = dispatch;
+    dispatch->wrapper = std::move(wrapper);
+    dispatch->is_watched = is_watched;
+    work_.poke(dispatch->key());
+  }
+
+  void record_removal(const std::string& uid) {
+    const std::lock_guard lock(mutex_);
+    if (const auto entry = by_uid_.extract(uid)) {
+      entry.mapped()->wrapper->is_gone = true;
+      work_.poke(entry.mapped()->key());
+    }
+  }
+
+  // These two require the mutex.
+  DispatchPtr adopt(const WrapperState& wrapper) {
+    auto dispatch = std::make_shared<Dispatch>();
+    const bool is_over = wrapper.phase == Phase::succeeded || wrapper.phase == Phase::failed;
+    for (const WrapperMember& member : wrapper.members) {
+      dispatch->members.push_back({member});
+      FoundRun run{member.run_id, is_over ? "" : member.node};
+      recovered_ ? recovered_->push_back(std::move(run)) : events_->found(std::move(run));
+    }
+    add(dispatch);
+    return dispatch;
+  }
+
+  void add(const DispatchPtr& dispatch) {
+    for (const Member& member : dispatch->members) by_run_.try_emplace(member.run_id, dispatch);
+    work_.poke(dispatch->key());
+  }
+
+  template <typename Change>
+  void change(const std::string& run_id, const Change& apply) {
+    const std::lock_guard lock(mutex_);
+    const auto known = by_run_.find(run_id);
+    if (known == by_run_.end()) return;
+    apply(*known->second);
+    work_.poke(known->second->key());
+  }
+
+  Next look(const std::string& key, const std::stop_token& stop) override {
+    std::unique_lock lock(mutex_);
+    const auto known = by_run_.find(key);
+    if (known == by_run_.end()) {
+      // A pod that has outlived its wrapper.
+      if (const auto pod = pods_.find(key); pod && pod->is_gone) pods_.drop(key);
+      return std::nullopt;
+    }
+    const DispatchPtr dispatch = known->second;
+    // A member's pod was seen before its wrapper.
+    if (dispatch->key() != key) return std::nullopt;
+    const std::optional<WrapperState> wrapper = dispatch->wrapper;
+    const bool is_watched = dispatch->is_watched;
+    lock.unlock();
+
+    if (dispatch->finished_at != Time{}) return clean_up(*dispatch, wrapper, stop);
+    if (!wrapper) return create(*dispatch, stop);
+    dispatch->manifests.clear();
+    const Next next = follow(*dispatch, *wrapper, stop);
+    if (is_watched || wrapper->is_gone) return next;
+    // It may come and go within one gap of the watch.
+    const auto found = client_.call({.path = wrapper->path, .stop = stop});
+    if (!found && found.error().code == ErrorCode::not_found) record_removal(wrapper->uid);
+    return std::min<Duration>(next.value_or(Duration::max()), std::chrono::seconds(15));
+  }
+
+  Next create(Dispatch& dispatch, const std::stop_token& stop) {
+    const PodManifest& first = dispatch.manifests.front();
+    const std::string& name_space = first.metadata.namespace_();
+    const auto is_elsewhere = [&](const PodManifest& pod) {
+      return pod.metadata.namespace_() != name_space;
+    };
+    if (std::ranges::any_of(dispatch.manifests, is_elsewhere)) {
+      return conclude_all(dispatch, v1::RunReport::FAILED,
+                          "an AppWrapper has one namespace, and the gang's members have several");
+    }
+    const bool is_overdue = os::now() - dispatch.since >= options_.pending_timeout;
+    if (dispatch.must_stop && (!dispatch.is_in_doubt || is_overdue)) {
+      return conclude_all(dispatch, v1::RunReport::STOPPED, "");
+    }
+    if (dispatch.must_stop) return look_for_namesake(dispatch, stop);
+    const auto made = client_.call({.method = "POST",
+                                    .path = version_.resource.path(name_space),
+                                    .body = wrapper_json(version_, dispatch.manifests),
+                                    .act_as = first.submitter,
+                                    .stop = stop});
+    if (made) {
+      record(made->root(), /*is_watched=*/false);
+      return std::nullopt;
+    }
+    if (const auto refusal = judge_refusal(first.run_id, made.error(), options_.impersonate)) {
+      return conclude_all(dispatch, *refusal);
+    }
+    if (is_overdue) {
+      return conclude_all(dispatch, v1::RunReport::RETURNED,
+                          "the AppWrapper could not be created: " + made.error().message);
+    }
+    if (made.error().code == ErrorCode::already_exists) return look_for_namesake(dispatch, stop);
+    dispatch.is_in_doubt = true;
+    return retry_pause * 2;
+  }
+
+  Next look_for_namesake(Dispatch& dispatch, const std::stop_token& stop) {
+    const ObjectMeta& wanted = dispatch.manifests.front().metadata;
+    const auto namesake = client_.call(
+        {.path = version_.resource.path(wanted.namespace_(), wanted.name()), .stop = stop});
+    if (!namesake && namesake.error().code != ErrorCode::not_found) return retry_pause * 2;
+    dispatch.is_in_doubt = false;
+    if (!namesake) return Duration(0);
+    if (!is_ours(namesake->root())) {
+      return conclude_all(
+          dispatch, v1::RunReport::RETURNED,
+          fmt::format("an AppWrapper named {} exists, and is not this executor's", wanted.name()));
+    }
+    const std::string its_run = kube::label_of(namesake->root(), spec::label::run_id);
+    if (its_run == dispatch.key()) {
+      record(namesake->root(), /*is_watched=*/false);
+    } else {
+      change(its_run, [](Dispatch& earlier) { earlier.must_clear = true; });
+    }
+    return retry_pause;
+  }
+
+  Next follow(Dispatch& dispatch, const WrapperState& wrapper, const std::stop_token& stop) {
+    const Time now = os::now();
+    if (wrapper.phase == Phase::failing && dispatch.failing_since == Time{})
+      dispatch.failing_since = now;
+    if (dispatch.must_stop) dispatch.verdict = make_report("", v1::RunReport::STOPPED, {});
+    Time next = Time::max();
+    for (Member& member : dispatch.members) {
+      if (!member.is_reported)
+        next = std::min(next, follow_member(dispatch, wrapper, member, stop));
+    }
+    if (std::ranges::all_of(dispatch.members, &Member::is_reported)) {
+      dispatch.finished_at = now;
+      return std::nullopt;
+    }
+    if (!dispatch.verdict && (wrapper.is_deleted || wrapper.is_gone)) {
+      dispatch.verdict =
+          make_attempt_report("", "the AppWrapper was deleted by somebody other than Berth");
+    }
+    if (dispatch.verdict) return withdraw(dispatch, wrapper, stop);
+    return next == Time::max() ? std::nullopt : Next(std::max(next - now, Duration(0)));
+  }
+
+  // Returns when the member's patience runs out.
+  Time follow_member(Dispatch& dispatch, const WrapperState& wrapper, Member& member,
+                     const std::stop_token& stop) {
+    const std::optional<PodState> pod = pods_.find(member.run_id);
+    const bool has_run = wrapper.phase == Phase::running || wrapper.phase == Phase::succeeded;
+    member.has_started = member.has_started || (pod ? pod->has_started : has_run);
+    PodState progress = pod.value_or(PodState{.run_id = member.run_id});
+    progress.has_started = member.has_started;
+    report_progress(progress);
+    if (dispatch.verdict) return Time::max();
+
+    const v1::RunReport failure =
+        make_report("", v1::RunReport::FAILED, {}, "the AppWrapper failed: " + wrapper.message);
+    const bool has_failed = wrapper.phase == Phase::failing || wrapper.phase == Phase::failed;
+    // The operator deletes the pods of a wrapper that has failed, which is no reason to try again.
+    if (pod && pod->outcome && !(has_failed && pod->outcome->kind() == v1::RunReport::RETURNED)) {
+      conclude(member, *pod->outcome, stop);
+    } else if (wrapper.phase == Phase::succeeded) {
+      conclude(member, make_report("", v1::RunReport::SUCCEEDED, {}), stop);
+    } else if (wrapper.phase == Phase::failed && (!pod || pod->outcome)) {
+      conclude(member, failure, stop);
+    } else if (has_failed) {
+      return expire_at(dispatch,
+                       wrapper.phase == Phase::failed
+                           ? Time{}
+                           : dispatch.failing_since + options_.terminating_timeout,
+                       failure);
+    } else if (!member.has_started && pod) {
+      const Patience patience = patience_for(*pod, options_);
+      return expire_at(dispatch, patience.until, patience.verdict);
+    } else if (!member.has_started) {
+      return expire_at(
+          dispatch, dispatch.since + options_.pending_timeout,
+          make_attempt_report(
+              "", fmt::format("the AppWrapper did not start within {}: {}",
+                              format_duration(options_.pending_timeout), wrapper.message)));
+    }
+    return Time::max();
+  }
+
+  static Time expire_at(Dispatch& dispatch, Time deadline, const v1::RunReport& verdict) {
+    if (os::now() >= deadline) dispatch.verdict = verdict;
+    return deadline;
+  }
+
+  // Deletes the wrapper, and gives its verdict once the pods have let go of their room.
+  Next withdraw(Dispatch& dispatch, const WrapperState& wrapper, const std::stop_token& stop) {
+    bool has_pods = false;
+    Time last_due = dispatch.deleted_at;
+    for (Member& member : dispatch.members) {
+      const std::optional<PodState> pod = pods_.find(member.run_id);
+      if (!pod || member.is_reported) continue;
+      if (!member.tail) member.tail = logs_.tail(*pod, stop).value_or(v1::LogText());
+      has_pods = has_pods || !pod->outcome;
+      last_due = std::max(last_due, pod->deletion_due);
+    }
+    if (dispatch.deleted_at == Time{}) return delete_wrapper(dispatch, wrapper, stop);
+    const bool is_stuck = os::now() >= last_due + options_.terminating_timeout;
+    if ((has_pods || !wrapper.is_gone) && !is_stuck) return retry_pause * 4;
+    return conclude_all(dispatch, *dispatch.verdict);
+  }
+
+  Next delete_wrapper(Dispatch& dispatch, const WrapperState& wrapper,
+                      const std::stop_token& stop) {
+    const Result<bool> gone =
+        wrapper.is_gone ? true : remove(wrapper.path, wrapper.uid, false, stop);
+    if (!gone) return retry_pause * 2;
+    if (*gone) record_removal(wrapper.uid);
+    dispatch.deleted_at = os::now();
+    return Duration(0);
+  }
+
+  void conclude(Member& member, v1::RunReport report, const std::stop_token& stop) {
+    report.set_run_id(member.run_id);
+    if (const std::optional<PodState> pod = pods_.find(member.run_id)) {
+      report.set_pod_uid(pod->uid);
+      if (!member.tail) member.tail = logs_.tail(*pod, stop);
+    }
+    if (member.tail) *report.mutable_log_tail() = *std::exchange(member.tail, std::nullopt);
+    member.is_reported = true;
+    events_->report(std::move(report));
+  }
+
+  Next conclude_all(Dispatch& dispatch, const v1::RunReport& report) {
+    for (Member& member : dispatch.members) {
+      if (!member.is_reported) conclude(member, report, {});
+    }
+    dispatch.finished_at = os::now();
+    return std::nullopt;
+  }
+
+  Next conclude_all(Dispatch& dispatch, v1::RunReport::Kind kind, std::string_view message) {
+    return conclude_all(dispatch, make_report("", kind, {}, message));
+  }
+
+  Next clean_up(Dispatch& dispatch, const std::optional<WrapperState>& wrapper,
+                const std::stop_token& stop) {
+    if (dispatch.forgotten < dispatch.members.size()) return std::nullopt;
+    if (wrapper && !wrapper->is_gone) {
+      if (dispatch.deleted_at != Time{}) return std::nullopt;
+      // One that its controller thinks unfinished may yet make its pods again.
+      const bool is_at_rest = wrapper->phase == Phase::succeeded ||
+                              wrapper->phase == Phase::failed ||
+                              std::ranges::all_of(dispatch.members, [&](const Member& member) {
+                                const std::optional<PodState> pod = pods_.find(member.run_id);
+                                return pod && pod->outcome && !pod->is_gone;
+                              });
+      const Duration left = dispatch.finished_at + options_.finished_pod_ttl - os::now();
+      if (is_at_rest && left > Duration(0) && !dispatch.must_clear) return left;
+      return delete_wrapper(dispatch, *wrapper, stop);
+    }
+    const std::lock_guard lock(mutex_);
+    for (const Member& member : dispatch.members) {
+      by_run_.erase(member.run_id);
+      pods_.drop(member.run_id);
+    }
+    return std::nullopt;
+  }
+
+  WrapperVersion version_;
+  std::mutex mutex_;
+  absl::flat_hash_map<std::string, DispatchPtr> by_run_;
+  absl::flat_hash_map<std::string, DispatchPtr> by_uid_;
+  // Set only while the backend opens.
+  std::optional<std::vector<FoundRun>> recovered_{std::in_place};
+  std::jthread capacity_reader_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_appwrapper_backend(KubeOptions options) {
+  return std::make_unique<WrapperBackend>(std::move(options));
+}
+
+}  // namespace berth::executor

@@ -1,0 +1,224 @@
+#include "executor/kubernetes/cluster_backend.h"
+
+#include <algorithm>
+
+#include "executor/kubernetes/usage_sampler.h"
+#include "executor/reports.h"
+#include "model/text.h"
+#include "os/clock.h"
+#include "os/log.h"
+#include "spec/names.h"
+
+namespace berth::executor {
+namespace {
+
+constexpr Duration node_report_period{50};
+// An API server that restarts is back sooner, and leases can wait that long.
+constexpr Duration outage_patience = std::chrono::seconds(30);
+constexpr std::size_t most_errands = 256;
+constexpr std::size_t most_warnings = 3;
+constexpr std::size_t most_warning_bytes = 500;
+
+}  // namespace
+
+ClusterBackend::ClusterBackend(KubeOptions options)
+    : options_(std::move(options)),
+      client_(options_.access, {.max_in_flight = options_.max_requests}),
+      work_([this](const std::string& key, const std::stop_token& stop) {
+        return look(key, stop);
+      }) {}
+
+Result<Inventory> ClusterBackend::open(BackendEvents& events) {
+  events_ = &events;
+  BERTH_TRY(kube::check_connection(client_));
+  std::vector<kube::Permission> needed{{"list", "", "nodes"}, {"watch", "", "nodes"}};
+  need_in_our_namespaces(needed, kube::pods, {"list", "watch"});
+  need_in_our_namespaces(needed, {"v1", "pods/log"}, {"get"});
+  BERTH_TRY(check(needed));
+  BERTH_TRY(kube::require_permissions(client_, needed));
+
+  BERTH_TRY(
+      watch({kube::nodes.path()}, {[this](kube::Value node) { nodes_.node_changed(node); },
+                                   [this](const std::string& uid) { nodes_.node_removed(uid); }}));
+  BERTH_TRY(watch_pods());
+  Inventory inventory{.namespaces = options_.namespaces};
+  BERTH_TRY(recover(inventory));
+  const v1::NodeChanges nodes = nodes_.take_changes();
+  inventory.nodes.assign(nodes.changed().begin(), nodes.changed().end());
+
+  work_.start(options_.max_requests);
+  routines_.emplace_back([this](const std::stop_token& stop) { keep_reporting_nodes(stop); });
+  routines_.emplace_back([this](const std::stop_token& stop) {
+    UsageSampler sampler(options_, client_, pods_);
+    while (kube::pause(options_.sample_interval, stop)) sampler.sample(*events_, stop);
+  });
+  return inventory;
+}
+
+Status ClusterBackend::watch(kube::Selection selection, kube::Watcher::Handlers handlers) {
+  const std::string path = selection.path;
+  watchers_.push_back(
+      std::make_unique<kube::Watcher>(client_, std::move(selection), std::move(handlers)));
+  const Status started = watchers_.back()->start();
+  if (started) return {};
+  return fail(started.error().code, "{}: cannot list {}: {}", options_.access.origin, path,
+              started.error().message);
+}
+
+Status ClusterBackend::watch_ours(const kube::Resource& resource, const std::string& labels,
+                                  const kube::Watcher::Handlers& handlers) {
+  if (options_.namespaces.empty()) return watch({resource.path(), labels}, handlers);
+  for (const std::string& name : options_.namespaces) {
+    BERTH_TRY(watch({resource.path(name), labels}, handlers));
+  }
+  return {};
+}
+
+Status ClusterBackend::watch_pods() {
+  const auto changed = [this](kube::Value pod) {
+    if (!is_ours(pod)) return nodes_.foreign_pod_changed(pod);
+    if (const auto run_id = pods_.update(pod)) pod_changed(*run_id);
+  };
+  const auto removed = [this](const std::string& uid) {
+    nodes_.foreign_pod_removed(uid);
+    if (const auto run_id = pods_.remove(uid)) pod_changed(*run_id);
+  };
+  for (const std::string_view verb : {"list", "watch"}) {
+    BERTH_ASSIGN(const bool sees_all, kube::is_allowed(client_, {verb, "", "pods"}));
+    if (sees_all) continue;
+    log::warning(
+        "pods outside our namespaces cannot be seen, so nodes may look emptier than they are; "
+        "allow list and watch on pods in the whole cluster");
+    return watch_ours(kube::pods, "", {changed, removed});
+  }
+  return watch({kube::pods.path()}, {changed, removed});
+}
+
+void ClusterBackend::need_in_our_namespaces(std::vector<kube::Permission>& needed,
+                                            const kube::Resource& resource,
+                                            std::initializer_list<std::string_view> verbs) const {
+  for (const std::string& name :
+       options_.namespaces.empty() ? std::vector<std::string>{""} : options_.namespaces) {
+    for (const std::string_view verb : verbs) {
+      needed.push_back({verb, resource.group(), resource.plural, name});
+    }
+  }
+}
+
+bool ClusterBackend::is_ours(kube::Value object) const {
+  const std::string owner = kube::label_of(object, executor_label);
+  return (owner == options_.name || (owner.empty() && options_.adopt_armada_pods)) &&
+         parse_run_id(kube::label_of(object, spec::label::run_id)) &&
+         (options_.namespaces.empty() ||
+          std::ranges::count(options_.namespaces, kube::metadata_of(object, "namespace")) > 0);
+}
+
+std::vector<PodManifest> ClusterBackend::manifests_of(std::vector<v1::RunLease> leases) const {
+  return make_manifests(std::move(leases), options_,
+                        [this](const std::string& node) { return nodes_.hostname_of(node); });
+}
+
+Result<bool> ClusterBackend::remove(const std::string& path, const std::string& uid, bool at_once,
+                                    const std::stop_token& stop) const {
+  const Result<kube::Object> answer = client_.call(
+      {.method = "DELETE",
+       .path = path,
+       .body = fmt::format(R"({{"propagationPolicy":"Background","preconditions":{{"uid":{}}}{}}})",
+                           kube::json_string(uid), at_once ? R"(,"gracePeriodSeconds":0)" : ""),
+       .stop = stop});
+  if (answer) return false;
+  const ErrorCode code = answer.error().code;
+  if (code == ErrorCode::not_found || code == ErrorCode::aborted) return true;
+  return fail(answer.error());
+}
+
+void ClusterBackend::report_progress(const PodState& pod) const {
+  v1::RunReport report = make_report(pod.run_id, v1::RunReport::PENDING, {});
+  report.set_pod_uid(pod.uid);
+  events_->report(report);
+  if (!pod.has_started) return;
+  report.set_kind(v1::RunReport::RUNNING);
+  add_addresses(read_network(pod.network), report);
+  events_->report(std::move(report));
+}
+
+void ClusterBackend::add_warnings(const PodState& pod, v1::RunReport& report,
+                                  const std::stop_token& stop) const {
+  const Result<kube::Object> page = client_.call(
+      {.path = kube::events.path(pod.name_space),
+       .query = {{"fieldSelector", "type=Warning,involvedObject.uid=" + pod.uid}, {"limit", "500"}},
+       .timeout = std::chrono::seconds(10),
+       .stop = stop});
+  if (!page) return;
+  std::vector<std::string> warnings;
+  for (const kube::Value event : (*page)["items"]) {
+    std::string text = clean_text(event["message"].text(), most_warning_bytes);
+    std::erase(warnings, text);
+    warnings.push_back(std::move(text));
+  }
+  std::string& message = *report.mutable_failure()->mutable_message();
+  for (const std::string& text :
+       std::span(warnings).last(std::min(warnings.size(), most_warnings))) {
+    if (message.find(text) == std::string::npos) message += "; Kubernetes warned: " + text;
+  }
+}
+
+void ClusterBackend::keep_reporting_nodes(const std::stop_token& stop) {
+  while (kube::pause(node_report_period, stop)) {
+    nodes_.set_reachable(std::ranges::none_of(watchers_, [](const auto& watcher) {
+      const Time since = watcher->failing_since();
+      return since != Time{} && os::now() - since > outage_patience;
+    }));
+    v1::NodeChanges changes = nodes_.take_changes();
+    if (changes.changed_size() + changes.removed_size() > 0)
+      events_->nodes_changed(std::move(changes));
+  }
+}
+
+void ClusterBackend::read_log(v1::LogOrder order) {
+  const std::uint64_t number = order.order();
+  run_errand(number, [this, order = std::move(order)](const std::stop_token& stop) {
+    return logs_.answer(order, *events_, stop);
+  });
+}
+
+void ClusterBackend::cordon(v1::CordonOrder order) {
+  run_errand(order.order(), [this, node = order.node()](const std::stop_token& stop) -> Status {
+    BERTH_TRY(client_.call({.method = "PATCH",
+                            .path = kube::nodes.path({}, node),
+                            .body = R"({"spec":{"unschedulable":true}})",
+                            .stop = stop}));
+    return {};
+  });
+}
+
+void ClusterBackend::abandon(std::uint64_t order) {
+  const auto errand = errands_.find(order);
+  if (errand != errands_.end()) errand->second.thread.request_stop();
+}
+
+void ClusterBackend::run_errand(std::uint64_t order,
+                                std::function<Status(const std::stop_token&)> errand) {
+  std::erase_if(errands_, [](const auto& entry) { return entry.second.is_done.load(); });
+  if (errands_.size() >= most_errands) {
+    return events_->reply(
+        make_last_reply(order, fail(ErrorCode::resource_exhausted,
+                                    "cluster {} is already serving {} logs; try again shortly",
+                                    options_.name, most_errands)));
+  }
+  Errand& entry = errands_[order];
+  entry.thread =
+      std::jthread([this, order, &entry, errand = std::move(errand)](const std::stop_token& stop) {
+        events_->reply(make_last_reply(order, errand(stop)));
+        entry.is_done = true;
+      });
+}
+
+void ClusterBackend::shut_down() {
+  routines_.clear();
+  errands_.clear();
+  watchers_.clear();
+  work_.stop();
+}
+
+}  // namespace berth::executor

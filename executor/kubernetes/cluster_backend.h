@@ -1,0 +1,86 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <map>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "executor/kubernetes/manifests.h"
+#include "executor/kubernetes/node_reporter.h"
+#include "executor/kubernetes/pod_logs.h"
+#include "executor/kubernetes/work_queue.h"
+#include "kube/permissions.h"
+#include "kube/watch.h"
+
+namespace berth::executor {
+
+// What both backends for Kubernetes do alike: report nodes, follow pods, sample use, and serve logs
+// and cordons. They differ in how a run is started and ended.
+//
+// Runs are driven by level, not by event. Whatever happens only pokes a key, and `look` then does
+// what the present state calls for, so a missed event or a failed call is made up for by the next
+// look. A subclass's destructor must call `shut_down` first.
+class ClusterBackend : public Backend {
+ public:
+  explicit ClusterBackend(KubeOptions options);
+
+  Result<Inventory> open(BackendEvents& events) final;
+  void read_log(v1::LogOrder order) final;
+  void cordon(v1::CordonOrder order) final;
+  void abandon(std::uint64_t order) final;
+
+ protected:
+  static constexpr Duration retry_pause{500};
+
+  // Checks what the subclass needs of the cluster, before anything is watched.
+  [[nodiscard]] virtual Status check(std::vector<kube::Permission>& needed) = 0;
+  // Adds the runs that earlier executors left, once the pods are known.
+  [[nodiscard]] virtual Status recover(Inventory& inventory) = 0;
+  virtual void pod_changed(const std::string& run_id) = 0;
+  [[nodiscard]] virtual std::optional<Duration> look(const std::string& key,
+                                                     const std::stop_token& stop) = 0;
+
+  // Watches in each of our namespaces, or in the whole cluster.
+  [[nodiscard]] Status watch_ours(const kube::Resource& resource, const std::string& labels,
+                                  const kube::Watcher::Handlers& handlers);
+  void need_in_our_namespaces(std::vector<kube::Permission>& needed, const kube::Resource& resource,
+                              std::initializer_list<std::string_view> verbs) const;
+  [[nodiscard]] bool is_ours(kube::Value object) const;
+  [[nodiscard]] std::vector<PodManifest> manifests_of(std::vector<v1::RunLease> leases) const;
+
+  // Deletes the object only if it still has that UID. Returns whether it is known to be gone.
+  [[nodiscard]] Result<bool> remove(const std::string& path, const std::string& uid, bool at_once,
+                                    const std::stop_token& stop) const;
+  // Reports that the pod is pending or running.
+  void report_progress(const PodState& pod) const;
+  // Adds the pod's latest warnings to the message of a run that never started.
+  void add_warnings(const PodState& pod, v1::RunReport& report, const std::stop_token& stop) const;
+  void shut_down();
+
+  const KubeOptions options_;
+  const kube::Client client_;
+  BackendEvents* events_ = nullptr;
+  NodeReporter nodes_;
+  OwnPods pods_;
+  PodLogs logs_{client_, pods_};
+  WorkQueue work_;
+
+ private:
+  struct Errand {
+    std::atomic<bool> is_done = false;
+    std::jthread thread;
+  };
+
+  [[nodiscard]] Status watch(kube::Selection selection, kube::Watcher::Handlers handlers);
+  [[nodiscard]] Status watch_pods();
+  void keep_reporting_nodes(const std::stop_token& stop);
+  void run_errand(std::uint64_t order, std::function<Status(const std::stop_token&)> errand);
+
+  std::vector<std::unique_ptr<kube::Watcher>> watchers_;
+  std::map<std::uint64_t, Errand> errands_;
+  std::vector<std::jthread> routines_;
+};
+
+}  // namespace berth::executor

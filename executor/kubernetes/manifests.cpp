@@ -1,0 +1,195 @@
+#include "executor/kubernetes/manifests.h"
+
+#include <algorithm>
+
+#include <absl/strings/str_replace.h>
+
+#include "executor/run_environment.h"
+#include "spec/names.h"
+#include "spec/proto_json.h"
+
+namespace berth::executor {
+namespace {
+
+namespace core = k8s::io::api::core::v1;
+
+// They go first, so that the container's own variables can refer to them as $(NAME).
+void add_variables(core::Container& container, const Variables& variables) {
+  auto& env = *container.mutable_env();
+  const int own = env.size();
+  for (const auto& [name, value] : variables) {
+    if (std::ranges::find(env, name, &core::EnvVar::name) != env.end()) continue;
+    core::EnvVar& added = *env.Add();
+    added.set_name(name);
+    added.set_value(absl::StrReplaceAll(value, {{"$", "$$"}}));
+  }
+  std::rotate(env.pointer_begin(), env.pointer_begin() + own, env.pointer_end());
+}
+
+void pin_to_node(core::PodSpec& pod, const std::string& node, const std::string& hostname) {
+  auto& selector = *pod.mutable_nodeselector();
+  const auto pin = selector.find(spec::label::hostname);
+  if (pin == selector.end() || pin->second != node) return;
+  if (!hostname.empty()) {
+    pin->second = hostname;
+    return;
+  }
+  selector.erase(pin);
+  core::NodeSelector& required = *pod.mutable_affinity()
+                                      ->mutable_nodeaffinity()
+                                      ->mutable_requiredduringschedulingignoredduringexecution();
+  if (required.nodeselectorterms().empty()) required.add_nodeselectorterms();
+  for (core::NodeSelectorTerm& term : *required.mutable_nodeselectorterms()) {
+    core::NodeSelectorRequirement& by_name = *term.add_matchfields();
+    by_name.set_key("metadata.name");
+    by_name.set_operator_("In");
+    by_name.add_values(node);
+  }
+}
+
+template <typename Labels>
+void add_own_labels(Labels& labels, const executorapi::JobRunLease& lease,
+                    const KubeOptions& options) {
+  labels[spec::label::job_id] = lease.job().job_id();
+  labels[spec::label::run_id] = lease.job_run_id();
+  labels[spec::label::pod_number] = "0";
+  labels[executor_label] = options.name;
+  labels.erase(spec::label::queue);
+  if (spec::is_label_value(lease.queue())) labels[spec::label::queue] = lease.queue();
+}
+
+std::string leader_service_name(const v1::GangSeat& seat) {
+  return spec::pod_name(seat.leader_job_id()) + "-gang";
+}
+
+// It resolves before the pod is ready, since members wait for each other to become so.
+NetworkObject leader_service(const v1::RunLease& leader) {
+  NetworkObject object;
+  object.mutable_objectmeta()->set_name(leader_service_name(leader.gang()));
+  object.mutable_objectmeta()->set_namespace_(leader.lease().job().objectmeta().namespace_());
+  core::ServiceSpec& service = *object.mutable_service();
+  service.set_clusterip("None");
+  service.set_publishnotreadyaddresses(true);
+  (*service.mutable_selector())[spec::label::run_id] = leader.lease().job_run_id();
+  return object;
+}
+
+void add_suffixes(NetworkObject& object, const KubeOptions& options) {
+  if (!object.has_ingress()) return;
+  for (auto& rule : *object.mutable_ingress()->mutable_rules()) {
+    rule.mutable_host()->append(options.ingress_host_suffix);
+  }
+  for (auto& tls : *object.mutable_ingress()->mutable_tls()) {
+    for (std::string& host : *tls.mutable_hosts()) host += options.ingress_host_suffix;
+    tls.mutable_secretname()->append(options.ingress_certificate_suffix);
+  }
+}
+
+void add_network(PodManifest& pod, const v1::RunLease& lease, const KubeOptions& options) {
+  const auto& objects = lease.lease().job().objects();
+  pod.network.assign(objects.begin(), objects.end());
+  if (lease.has_gang() && lease.gang().rank() == 0) pod.network.push_back(leader_service(lease));
+  pod.metadata.mutable_annotations()->erase(network_annotation);
+  if (pod.network.empty()) return;
+  armadaevents::SubmitJob holder;
+  for (NetworkObject& object : pod.network) {
+    add_suffixes(object, options);
+    add_own_labels(*object.mutable_objectmeta()->mutable_labels(), lease.lease(), options);
+    *holder.add_objects() = object;
+  }
+  (*pod.metadata.mutable_annotations())[network_annotation] = spec::to_json(holder);
+}
+
+PodManifest make_manifest(v1::RunLease& lease, const std::string& leader_address,
+                          const KubeOptions& options) {
+  const executorapi::JobRunLease& run = lease.lease();
+  PodManifest pod{.run_id = run.job_run_id(), .node = lease.node()};
+  if (options.impersonate) pod.submitter = {run.user(), {run.groups().begin(), run.groups().end()}};
+  const armadaevents::ObjectMeta& given = run.job().objectmeta();
+  pod.metadata.set_name(spec::pod_name(run.job().job_id()));
+  pod.metadata.set_namespace_(given.namespace_());
+  auto& labels = *pod.metadata.mutable_labels() = given.labels();
+  add_own_labels(labels, run, options);
+  labels[spec::label::pod_count] = "1";
+  auto& annotations = *pod.metadata.mutable_annotations() = given.annotations();
+  annotations[spec::annotation::job_set] = run.jobset();
+  annotations[spec::annotation::owner] = run.user();
+  add_network(pod, lease, options);
+
+  const Variables variables = run_variables(lease, leader_address);
+  pod.spec.Swap(lease.mutable_lease()
+                    ->mutable_job()
+                    ->mutable_mainobject()
+                    ->mutable_pod_spec()
+                    ->mutable_pod_spec());
+  pod.spec.set_restartpolicy("Never");
+  for (auto* containers : {pod.spec.mutable_initcontainers(), pod.spec.mutable_containers()}) {
+    for (core::Container& container : *containers) add_variables(container, variables);
+  }
+  return pod;
+}
+
+}  // namespace
+
+std::vector<PodManifest> make_manifests(
+    std::vector<v1::RunLease> leases, const KubeOptions& options,
+    const std::function<std::string(const std::string&)>& hostname_of) {
+  const v1::RunLease& leader = leases.front();
+  const std::string address = fmt::format("{}.{}.svc", leader_service_name(leader.gang()),
+                                          leader.lease().job().objectmeta().namespace_());
+  std::vector<PodManifest> pods;
+  for (v1::RunLease& lease : leases) {
+    PodManifest& pod = pods.emplace_back(make_manifest(lease, address, options));
+    pin_to_node(pod.spec, pod.node, hostname_of(pod.node));
+  }
+  return pods;
+}
+
+std::string pod_json(const PodManifest& pod) {
+  return fmt::format(R"({{"apiVersion":"v1","kind":"Pod","metadata":{},"spec":{}}})",
+                     spec::to_json(pod.metadata), spec::to_json(pod.spec));
+}
+
+std::string network_json(const NetworkObject& object, std::string_view pod_name,
+                         std::string_view pod_uid) {
+  ObjectMeta metadata;
+  metadata.set_name(object.objectmeta().name());
+  metadata.set_namespace_(object.objectmeta().namespace_());
+  *metadata.mutable_labels() = object.objectmeta().labels();
+  *metadata.mutable_annotations() = object.objectmeta().annotations();
+  if (!pod_uid.empty()) {
+    auto& owner = *metadata.add_ownerreferences();
+    owner.set_apiversion("v1");
+    owner.set_kind("Pod");
+    owner.set_name(std::string(pod_name));
+    owner.set_uid(std::string(pod_uid));
+  }
+  const bool is_service = object.has_service();
+  return fmt::format(
+      R"({{"apiVersion":"{}","kind":"{}","metadata":{},"spec":{}}})",
+      resource_of(object).api_version, is_service ? "Service" : "Ingress", spec::to_json(metadata),
+      is_service ? spec::to_json(object.service()) : spec::to_json(object.ingress()));
+}
+
+const kube::Resource& resource_of(const NetworkObject& object) {
+  return object.has_service() ? kube::services : kube::ingresses;
+}
+
+std::vector<NetworkObject> read_network(std::string_view annotation) {
+  armadaevents::SubmitJob holder;
+  if (annotation.empty() || !spec::from_json(annotation, holder)) return {};
+  return {holder.objects().begin(), holder.objects().end()};
+}
+
+void add_addresses(std::span<const NetworkObject> network, v1::RunReport& report) {
+  for (const NetworkObject& object : network) {
+    for (const auto& rule : object.ingress().rules()) {
+      for (const auto& path : rule.ingressrulevalue().http().paths()) {
+        (*report.mutable_ingress_addresses())[path.backend().service().port().number()] =
+            rule.host();
+      }
+    }
+  }
+}
+
+}  // namespace berth::executor

@@ -1,0 +1,142 @@
+#include "executor/kubernetes/node_reporter.h"
+
+#include "os/log.h"
+#include "spec/names.h"
+#include "spec/node_file.h"
+#include "spec/pod_request.h"
+#include "spec/proto_json.h"
+#include "spec/wire_values.h"
+
+namespace berth::executor {
+namespace {
+
+// Only the parts that count are read, so that a field from a later Kubernetes cannot spoil them.
+Result<ResourceList> read_foreign_request(kube::Value given) {
+  spec::core::PodSpec pod;
+  const auto read_containers = [&](const char* list, auto& containers) -> Status {
+    for (const kube::Value container : given[list]) {
+      spec::core::Container& read = *containers.Add();
+      if (container["restartPolicy"].text() == "Always") read.set_restartpolicy("Always");
+      if (container["resources"].is_null()) continue;
+      BERTH_TRY(spec::read_message(container["resources"], *read.mutable_resources()));
+    }
+    return {};
+  };
+  BERTH_TRY(read_containers("containers", *pod.mutable_containers()));
+  BERTH_TRY(read_containers("initContainers", *pod.mutable_initcontainers()));
+  if (!given["resources"].is_null()) {
+    BERTH_TRY(spec::read_message(given["resources"], *pod.mutable_resources()));
+  }
+  for (const kube::Value amount : given["overhead"]) {
+    (*pod.mutable_overhead())[std::string(amount.key())].set_string(kube::text_of(amount));
+  }
+  return spec::effective_request(pod);
+}
+
+}  // namespace
+
+void NodeReporter::node_changed(kube::Value node) {
+  const std::string uid = kube::metadata_of(node, "uid");
+  const std::string name = kube::metadata_of(node, "name");
+  Result<executorapi::NodeInfo> info = spec::read_node(node);
+  const std::lock_guard lock(mutex_);
+  if (!info) {
+    log::warning("a node cannot be read, and takes no work",
+                 {{"node", name}, {"cause", info.error().message}});
+    // It stays, so that its runs are not lost.
+    info = nodes_[name].info;
+    info->set_name(name);
+    info->set_unschedulable(true);
+  }
+  nodes_[name] = {uid, std::move(*info)};
+  names_by_uid_[uid] = name;
+  changed_.insert(name);
+}
+
+void NodeReporter::node_removed(const std::string& uid) {
+  const std::lock_guard lock(mutex_);
+  const auto name = names_by_uid_.extract(uid);
+  const auto node = name ? nodes_.find(name.mapped()) : nodes_.end();
+  if (node == nodes_.end() || node->second.uid != uid) return;
+  nodes_.erase(node);
+  changed_.insert(name.mapped());
+}
+
+void NodeReporter::foreign_pod_changed(kube::Value pod) {
+  const std::string uid = kube::metadata_of(pod, "uid");
+  const std::string_view phase = pod["status"]["phase"].text();
+  ForeignPod now{.node = kube::text_of(pod["spec"]["nodeName"]),
+                 .generation = kube::integer_of(pod["metadata"]["generation"])};
+  if (now.node.empty() || phase == "Succeeded" || phase == "Failed")
+    return foreign_pod_removed(uid);
+  const std::lock_guard lock(mutex_);
+  if (const auto known = foreign_pods_.find(uid); known != foreign_pods_.end()) {
+    if (known->second.generation == now.generation) return;
+    count(known->second, -1);
+  }
+  const Result<ResourceList> request = read_foreign_request(pod["spec"]);
+  if (!request) {
+    log::warning("a pod's request cannot be read, and counts as none",
+                 {{"pod", kube::metadata_of(pod, "name")}, {"cause", request.error().message}});
+  }
+  now.request = request.value_or(ResourceList());
+  now.request.set(resource::pods, units_per_whole(resource::pods));
+  count(foreign_pods_[uid] = std::move(now), 1);
+}
+
+void NodeReporter::foreign_pod_removed(const std::string& uid) {
+  const std::lock_guard lock(mutex_);
+  if (const auto pod = foreign_pods_.extract(uid)) count(pod.mapped(), -1);
+}
+
+void NodeReporter::count(const ForeignPod& pod, int sign) {
+  ResourceTotals& use = foreign_use_[pod.node];
+  add_to(use, pod.request, sign);
+  if (use.empty()) foreign_use_.erase(pod.node);
+  if (nodes_.contains(pod.node)) changed_.insert(pod.node);
+}
+
+void NodeReporter::set_reachable(bool reachable) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(reachable_, reachable) == reachable) return;
+  for (const auto& [name, node] : nodes_) changed_.insert(name);
+}
+
+v1::NodeChanges NodeReporter::take_changes() {
+  const std::lock_guard lock(mutex_);
+  v1::NodeChanges changes;
+  for (const std::string& name : std::exchange(changed_, {})) {
+    const auto node = nodes_.find(name);
+    if (node == nodes_.end()) {
+      changes.add_removed(name);
+      continue;
+    }
+    executorapi::NodeInfo& info = *changes.add_changed() = node->second.info;
+    if (!reachable_) info.set_unschedulable(true);
+    const auto use = foreign_use_.find(name);
+    if (use == foreign_use_.end()) continue;
+    ResourceList amounts;
+    for (const auto& [resource, total] : use->second) {
+      amounts.set(resource, static_cast<Amount>(std::min<Wide>(total, Amount{1} << 60)));
+    }
+    spec::set_quantities(*(*info.mutable_non_armada_allocated_resources())[0].mutable_resources(),
+                         amounts);
+  }
+  return changes;
+}
+
+bool NodeReporter::has_node(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  return nodes_.contains(name);
+}
+
+std::string NodeReporter::hostname_of(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto node = nodes_.find(name);
+  if (node == nodes_.end()) return name;
+  const auto& labels = node->second.info.labels();
+  const auto hostname = labels.find(spec::label::hostname);
+  return hostname == labels.end() ? "" : hostname->second;
+}
+
+}  // namespace berth::executor

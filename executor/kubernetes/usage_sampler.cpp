@@ -1,0 +1,148 @@
+#include "executor/kubernetes/usage_sampler.h"
+
+#include <charconv>
+
+#include "kube/watch.h"
+#include "model/text.h"
+#include "os/log.h"
+#include "spec/names.h"
+
+namespace berth::executor {
+namespace {
+
+constexpr kube::Resource pod_metrics{"metrics.k8s.io/v1beta1", "pods"};
+constexpr std::string_view gpu_metric = "DCGM_FI_DEV_GPU_UTIL{";
+constexpr std::int64_t dcgm_port = 9400;
+
+// Takes name="value" pairs off the front of `text`, up to and with the closing brace.
+std::map<std::string, std::string> take_metric_labels(std::string_view& text) {
+  std::map<std::string, std::string> labels;
+  for (std::size_t quote = 0; (quote = text.find("=\"")) < text.find('}');) {
+    std::string& value = labels[std::string(trimmed(text.substr(0, quote)))];
+    std::size_t at = quote + 2;
+    for (; at < text.size() && text[at] != '"'; ++at) {
+      if (text[at] == '\\' && at + 1 < text.size()) ++at;
+      value += text[at];
+    }
+    text.remove_prefix(std::min(at + 1, text.size()));
+    if (text.starts_with(',')) text.remove_prefix(1);
+  }
+  text.remove_prefix(std::min(text.find('}'), text.size() - 1) + 1);
+  return labels;
+}
+
+void add_use(UsageSample& sample, kube::Value container) {
+  for (const std::string_view name : {resource::cpu, resource::memory}) {
+    if (const Result<Quantity> used = parse_quantity(container["usage"][name].text())) {
+      sample.use[std::string(name)] += static_cast<double>(used->nanos) / nanos_per_unit;
+    }
+  }
+}
+
+}  // namespace
+
+std::map<PodName, double> read_gpu_use(std::string_view page) {
+  std::map<PodName, double> use;
+  for (const std::string& line : split_list(page, '\n')) {
+    if (!line.starts_with(gpu_metric)) continue;
+    std::string_view rest = std::string_view(line).substr(gpu_metric.size());
+    auto labels = take_metric_labels(rest);
+    rest = trimmed(rest);
+    double percent = -1;
+    std::from_chars(rest.data(), rest.data() + rest.size(), percent);
+    // DCGM gives a huge number for "unknown".
+    if (percent >= 0 && percent <= 100) use[{labels["namespace"], labels["pod"]}] += percent / 100;
+  }
+  return use;
+}
+
+void UsageSampler::sample(BackendEvents& events, const std::stop_token& stop) {
+  Running running;
+  for (PodState& pod : pods_.all()) {
+    if (!pod.has_started || pod.outcome) continue;
+    PodState& entry = running[{pod.name_space, pod.name}];
+    entry = std::move(pod);
+  }
+  if (running.empty()) return;
+  std::set<std::string> namespaces;
+  for (const auto& [name, pod] : running) namespaces.insert(name.first);
+  if (!options_.namespaces.empty() || !sample_pods(running, "", events, stop)) {
+    for (const std::string& name : namespaces) {
+      note("the metrics API, in namespace " + name, sample_pods(running, name, events, stop));
+    }
+  }
+  note("the DCGM exporter", sample_gpus(running, events, stop));
+}
+
+Status UsageSampler::sample_pods(const Running& running, const std::string& name_space,
+                                 BackendEvents& events, const std::stop_token& stop) const {
+  BERTH_ASSIGN(const kube::Object page,
+               client_.call({.path = pod_metrics.path(name_space),
+                             .query = {{"labelSelector", spec::label::run_id}},
+                             .stop = stop}));
+  for (const kube::Value item : page["items"]) {
+    const auto pod =
+        running.find({kube::metadata_of(item, "namespace"), kube::metadata_of(item, "name")});
+    if (pod == running.end()) continue;
+    UsageSample sample{.run_id = pod->second.run_id};
+    for (const kube::Value container : item["containers"]) add_use(sample, container);
+    events.sampled(std::move(sample));
+  }
+  return {};
+}
+
+Status UsageSampler::sample_gpus(const Running& running, BackendEvents& events,
+                                 const std::stop_token& stop) const {
+  BERTH_ASSIGN(const std::vector<std::string> urls, find_exporters(running, stop));
+  Status outcome;
+  for (const std::string& url : urls) {
+    const auto page = http_.send({.url = url, .timeout = std::chrono::seconds(5), .stop = stop});
+    if (!page || !page->ok()) {
+      outcome = page ? fail(ErrorCode::unavailable, "it answered HTTP {}", page->status)
+                     : fail(page.error());
+      continue;
+    }
+    for (const auto& [name, gpus] : read_gpu_use(page->body)) {
+      const auto pod = running.find(name);
+      if (pod == running.end()) continue;
+      events.sampled({.run_id = pod->second.run_id, .use = {{std::string(resource::gpu), gpus}}});
+    }
+  }
+  return outcome;
+}
+
+Result<std::vector<std::string>> UsageSampler::find_exporters(const Running& running,
+                                                              const std::stop_token& stop) const {
+  std::vector<std::string> urls = options_.dcgm_urls;
+  if (options_.dcgm_namespace.empty()) return urls;
+  std::set<std::string_view> nodes;
+  for (const auto& [name, pod] : running) nodes.insert(pod.node);
+  const auto add = [&](kube::Value exporter) {
+    const std::string_view address = exporter["status"]["podIP"].text();
+    if (address.empty() || !nodes.contains(exporter["spec"]["nodeName"].text())) return;
+    std::int64_t port = dcgm_port;
+    for (const kube::Value container : exporter["spec"]["containers"]) {
+      for (const kube::Value declared : container["ports"]) {
+        if (declared["name"].text() == "metrics")
+          port = kube::integer_of(declared["containerPort"]);
+      }
+    }
+    const bool is_ipv6 = address.find(':') != std::string_view::npos;
+    urls.push_back(fmt::format("http://{}{}{}:{}/metrics", is_ipv6 ? "[" : "", address,
+                               is_ipv6 ? "]" : "", port));
+  };
+  BERTH_TRY(kube::list(client_, {kube::pods.path(options_.dcgm_namespace), options_.dcgm_selector},
+                       add, stop));
+  return urls;
+}
+
+void UsageSampler::note(const std::string& source, const Status& outcome) {
+  if (outcome) {
+    failing_.erase(source);
+  } else if (outcome.error().code != ErrorCode::cancelled && failing_.insert(source).second) {
+    log::warning("use is not being measured; jobs are unaffected",
+                 {{"source", source}, {"cause", outcome.error().message}});
+  }
+}
+
+}  // namespace berth::executor

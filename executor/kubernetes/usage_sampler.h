@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "executor/kubernetes/own_pods.h"
+#include "kube/client.h"
+#include "net/http_client.h"
+
+namespace berth::executor {
+
+// A pod's namespace and name.
+using PodName = std::pair<std::string, std::string>;
+
+// How many GPUs' worth each pod keeps busy, from a DCGM exporter's page.
+[[nodiscard]] std::map<PodName, double> read_gpu_use(std::string_view page);
+
+// Samples what our running pods use. A source that fails is logged once and otherwise ignored.
+class UsageSampler {
+ public:
+  UsageSampler(const KubeOptions& options, const kube::Client& client, const OwnPods& pods)
+      : options_(options), client_(client), pods_(pods) {}
+
+  void sample(BackendEvents& events, const std::stop_token& stop);
+
+ private:
+  using Running = std::map<PodName, PodState>;
+
+  [[nodiscard]] Status sample_pods(const Running& running, const std::string& name_space,
+                                   BackendEvents& events, const std::stop_token& stop) const;
+  [[nodiscard]] Status sample_gpus(const Running& running, BackendEvents& events,
+                                   const std::stop_token& stop) const;
+  [[nodiscard]] Result<std::vector<std::string>> find_exporters(const Running& running,
+                                                                const std::stop_token& stop) const;
+  void note(const std::string& source, const Status& outcome);
+
+  const KubeOptions& options_;
+  const kube::Client& client_;
+  const OwnPods& pods_;
+  net::HttpClient http_{{.proxy = "", .connect_timeout = std::chrono::seconds(2)}};
+  std::set<std::string> failing_;
+};
+
+}  // namespace berth::executor

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "jobdb/slab.h"
+#include "model/job.h"
+
+namespace berth::jobdb {
+
+// A live job. There may be millions, so all that jobs share is held by reference.
+struct Job {
+  JobId id;
+  SpecId spec{};
+  Time not_before;
+
+  Ref self = no_ref;
+  Ref key = no_ref;
+  Ref job_set = no_ref;
+  Ref gang = no_ref;
+  // The scheduler's: the line that the job waits in, and its run or claim.
+  Ref lane = no_ref;
+  Ref run = no_ref;
+  Ref previous_in_set = no_ref;
+  Ref next_in_set = no_ref;
+
+  std::uint32_t priority = 0;
+  std::uint32_t deadline_seconds = 0;
+  std::uint16_t failed_attempts = 0;
+  std::uint16_t policy_retries = 0;
+  std::uint16_t returns = 0;
+  // Orders that cover the job and have yet to reach it. It must not start meanwhile.
+  std::uint16_t pending_orders = 0;
+  JobState state = JobState::queued;
+  bool fail_fast = false;
+  bool requeue_if_preempted = false;
+  bool awaiting_verdict = false;
+  // Postgres too says `awaiting_verdict`, so it must hear when that ends.
+  bool stored_as_awaiting = false;
+
+  [[nodiscard]] JobProgress progress() const {
+    return {state, awaiting_verdict, failed_attempts, policy_retries, returns, not_before};
+  }
+};
+
+static_assert(sizeof(Job) <= 88);
+
+struct Gang {
+  std::shared_ptr<const GangSpec> spec;
+  // The live members, by job id.
+  std::vector<Ref> members;
+  // When the first member was submitted.
+  Time since;
+  // All members have been there. Some may have finished since.
+  bool sealed = false;
+
+  [[nodiscard]] bool is_whole() const { return members.size() == spec->cardinality; }
+};
+
+}  // namespace berth::jobdb

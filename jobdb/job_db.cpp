@@ -1,0 +1,172 @@
+#include "jobdb/job_db.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "model/text.h"
+
+namespace berth::jobdb {
+namespace {
+
+// What the members of a gang that have been seen so far say.
+struct GangTerms {
+  const GangSpec* spec;
+  const std::string* priority_class;
+  std::size_t members;
+};
+
+Status check_member(const GangTerms& terms, const JobTraits& member) {
+  const GangSpec& gang = *terms.spec;
+  const auto differs = [&](std::string_view what, const auto& theirs, const auto& its) {
+    return invalid(
+        "gang \"{}\" has {} \"{}\", but this member gives \"{}\"; make them agree or use another "
+        "gang id",
+        printable(gang.id), what, theirs, its);
+  };
+  if (member.gang->cardinality != gang.cardinality) {
+    return differs("cardinality", gang.cardinality, member.gang->cardinality);
+  }
+  if (member.gang->uniformity_label != gang.uniformity_label) {
+    return differs("node uniformity label", printable(gang.uniformity_label),
+                   printable(member.gang->uniformity_label));
+  }
+  if (member.key->priority_class != *terms.priority_class) {
+    return differs("priority class", printable(*terms.priority_class),
+                   printable(member.key->priority_class));
+  }
+  if (terms.members >= gang.cardinality) {
+    return invalid(
+        "gang \"{}\" already has all its {} members; use another gang id, or wait until it ends",
+        printable(gang.id), gang.cardinality);
+  }
+  return {};
+}
+
+}  // namespace
+
+JobDb::JobDb() : by_id_(0, ById{&jobs_}, ById{&jobs_}) {}
+
+JobDb::Roster& JobDb::roster(std::string_view queue) {
+  if (const auto known = rosters_.find(queue); known != rosters_.end()) return known->second;
+  const auto id = static_cast<std::uint32_t>(rosters_.size());
+  return rosters_.emplace(queue, Roster{.id = id}).first->second;
+}
+
+const JobDb::Roster* JobDb::find_roster(std::string_view queue) const {
+  const auto found = rosters_.find(queue);
+  return found == rosters_.end() ? nullptr : &found->second;
+}
+
+Status JobDb::check_gangs(std::string_view queue, std::span<const JobTraits> jobs) const {
+  const Roster* roster = find_roster(queue);
+  const auto first_terms = [&](const JobTraits& job) -> GangTerms {
+    if (roster == nullptr || !roster->gangs.contains(job.gang->id)) {
+      return {job.gang.get(), &job.key->priority_class, 0};
+    }
+    const Gang& live = gangs_[roster->gangs.at(job.gang->id)];
+    return {live.spec.get(), &key(jobs_[live.members.front()])->priority_class,
+            live.sealed ? live.spec->cardinality : live.members.size()};
+  };
+  std::map<std::string_view, GangTerms> seen;
+  for (const JobTraits& job : jobs) {
+    if (!job.gang) continue;
+    auto terms = seen.find(job.gang->id);
+    if (terms == seen.end()) terms = seen.emplace(job.gang->id, first_terms(job)).first;
+    BERTH_TRY(check_member(terms->second, job));
+    ++terms->second.members;
+  }
+  return {};
+}
+
+Job& JobDb::add(const NewJob& job, const JobProgress& progress) {
+  const Ref ref = jobs_.allocate();
+  Job& added = jobs_[ref] = {
+      .id = job.id,
+      .spec = job.spec,
+      .not_before = progress.not_before,
+      .self = ref,
+      .key = keys_.acquire(job.traits.key),
+      .priority = job.traits.priority,
+      .deadline_seconds = job.traits.deadline_seconds,
+      .failed_attempts = progress.failed_attempts,
+      .policy_retries = progress.policy_retries,
+      .returns = progress.returns,
+      .state = progress.state,
+      .fail_fast = job.traits.fail_fast,
+      .requeue_if_preempted = job.traits.requeue_if_preempted,
+      .awaiting_verdict = progress.awaiting_verdict,
+  };
+  BERTH_CHECK(by_id_.insert(ref).second);
+  join_set(added, job.job_set);
+  if (job.traits.gang) join_gang(added, job.traits.gang);
+  return added;
+}
+
+void JobDb::remove(Job& job) {
+  if (job.gang != no_ref) leave_gang(job);
+  leave_set(job);
+  keys_.release(job.key);
+  by_id_.erase(job.self);
+  jobs_.free(job.self);
+}
+
+void JobDb::change_key(Job& job, const KeyPtr& key) {
+  keys_.release(std::exchange(job.key, keys_.acquire(key)));
+}
+
+Job* JobDb::find(JobId id) {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : &jobs_[*found];
+}
+
+void JobDb::join_set(Job& job, const JobSetPtr& name) {
+  Roster& owner = roster(name->queue);
+  Ref& ref = owner.job_sets[name->name];
+  if (ref == no_ref) {
+    ref = sets_.allocate();
+    sets_[ref] = {name, &owner};
+  }
+  SetEntry& set = sets_[ref];
+  job.job_set = ref;
+  job.previous_in_set = set.last;
+  (set.last == no_ref ? set.first : jobs_[set.last].next_in_set) = job.self;
+  set.last = job.self;
+  ++owner.jobs;
+}
+
+void JobDb::leave_set(Job& job) {
+  SetEntry& set = sets_[job.job_set];
+  const Ref previous = job.previous_in_set;
+  const Ref next = job.next_in_set;
+  (previous == no_ref ? set.first : jobs_[previous].next_in_set) = next;
+  (next == no_ref ? set.last : jobs_[next].previous_in_set) = previous;
+  --set.roster->jobs;
+  if (set.first != no_ref) return;
+  set.roster->job_sets.erase(set.name->name);
+  sets_.free(job.job_set);
+}
+
+void JobDb::join_gang(Job& job, const std::shared_ptr<const GangSpec>& spec) {
+  Ref& ref = sets_[job.job_set].roster->gangs[spec->id];
+  if (ref == no_ref) {
+    ref = gangs_.allocate();
+    gangs_[ref] = {.spec = spec, .since = job.id.made_at()};
+  }
+  Gang& gang = gangs_[ref];
+  job.gang = ref;
+  const auto id_of = [&](Ref member) { return jobs_[member].id; };
+  gang.members.insert(std::ranges::upper_bound(gang.members, job.id, {}, id_of), job.self);
+  gang.since = std::min(gang.since, job.id.made_at());
+  gang.sealed = gang.sealed || gang.is_whole() || job.state != JobState::queued;
+}
+
+void JobDb::leave_gang(Job& job) {
+  Gang& gang = gangs_[job.gang];
+  const auto id_of = [&](Ref member) { return jobs_[member].id; };
+  gang.members.erase(std::ranges::lower_bound(gang.members, job.id, {}, id_of));
+  if (!gang.members.empty()) return;
+  sets_[job.job_set].roster->gangs.erase(gang.spec->id);
+  gangs_.free(job.gang);
+}
+
+}  // namespace berth::jobdb

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include "jobdb/job.h"
+#include "jobdb/key_table.h"
+#include "model/error.h"
+
+namespace berth::jobdb {
+
+// The live jobs, by id, queue, job set and gang. A job keeps its address until it is removed.
+class JobDb {
+ public:
+  // The jobs of one queue.
+  struct Roster {
+    std::uint32_t id = 0;
+    std::map<std::string, Ref, std::less<>> job_sets;
+    std::map<std::string, Ref, std::less<>> gangs;
+    std::uint64_t jobs = 0;
+  };
+
+  JobDb();
+  JobDb(const JobDb&) = delete;
+  JobDb& operator=(const JobDb&) = delete;
+
+  // Makes it if it is new. Ids are dense and never reused.
+  Roster& roster(std::string_view queue);
+  [[nodiscard]] const Roster* find_roster(std::string_view queue) const;
+
+  // Refuses members that contradict each other or a live gang, naming the difference.
+  [[nodiscard]] Status check_gangs(std::string_view queue, std::span<const JobTraits> jobs) const;
+  // The id must be new. A gang member should have passed `check_gangs`.
+  Job& add(const NewJob& job, const JobProgress& progress);
+  void remove(Job& job);
+  void change_key(Job& job, const KeyPtr& key);
+
+  [[nodiscard]] Job* find(JobId id);
+  [[nodiscard]] Job& operator[](Ref ref) { return jobs_[ref]; }
+  [[nodiscard]] const Job& operator[](Ref ref) const { return jobs_[ref]; }
+  [[nodiscard]] std::size_t size() const { return jobs_.size(); }
+  [[nodiscard]] std::size_t distinct_keys() const { return keys_.size(); }
+
+  [[nodiscard]] const KeyPtr& key(const Job& job) const { return keys_[job.key]; }
+  [[nodiscard]] const JobSetPtr& job_set(const Job& job) const { return sets_[job.job_set].name; }
+  [[nodiscard]] std::uint32_t queue_id(const Job& job) const {
+    return sets_[job.job_set].roster->id;
+  }
+  // Null for a job that runs alone.
+  [[nodiscard]] const Gang* gang(const Job& job) const {
+    return job.gang == no_ref ? nullptr : &gangs_[job.gang];
+  }
+  // The jobs that start and stop with this one, itself included. Removing one ends the view.
+  [[nodiscard]] std::span<const Ref> unit(const Job& job) const {
+    return job.gang == no_ref ? std::span(&job.self, 1) : std::span(gangs_[job.gang].members);
+  }
+  // The member that stands for the unit in a line.
+  [[nodiscard]] Job& leader(const Job& job) { return jobs_[unit(job).front()]; }
+
+  // In the order of adding. `visit` must not add or remove jobs.
+  template <typename Visitor>
+  void for_each_in_set(Ref job_set, const Visitor& visit) {
+    for (Ref ref = sets_[job_set].first; ref != no_ref; ref = jobs_[ref].next_in_set) {
+      visit(jobs_[ref]);
+    }
+  }
+
+ private:
+  struct SetEntry {
+    JobSetPtr name;
+    Roster* roster = nullptr;
+    Ref first = no_ref;
+    Ref last = no_ref;
+  };
+
+  // Hashes and compares references by their jobs' ids, so that the index holds no second copy.
+  struct ById {
+    using is_transparent = void;
+    const Slab<Job>* jobs;
+
+    [[nodiscard]] JobId id(Ref ref) const { return (*jobs)[ref].id; }
+    [[nodiscard]] static JobId id(JobId id) { return id; }
+    std::size_t operator()(const auto& item) const { return absl::Hash<JobId>()(id(item)); }
+    bool operator()(const auto& a, const auto& b) const { return id(a) == id(b); }
+  };
+
+  void join_set(Job& job, const JobSetPtr& name);
+  void leave_set(Job& job);
+  void join_gang(Job& job, const std::shared_ptr<const GangSpec>& spec);
+  void leave_gang(Job& job);
+
+  Slab<Job> jobs_;
+  absl::flat_hash_set<Ref, ById, ById> by_id_;
+  KeyTable keys_;
+  Slab<SetEntry> sets_;
+  Slab<Gang> gangs_;
+  std::map<std::string, Roster, std::less<>> rosters_;
+};
+
+}  // namespace berth::jobdb

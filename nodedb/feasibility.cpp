@@ -1,0 +1,64 @@
+#include "nodedb/feasibility.h"
+
+namespace berth::nodedb {
+namespace {
+
+bool allows(const std::vector<std::string>& allowed, const std::string& name) {
+  return allowed.empty() || std::ranges::find(allowed, name) != allowed.end();
+}
+
+bool meets_term(const AffinityTerm& term, const Node& node) {
+  const auto label_matches = [&](const Expression& e) { return matches(e, node.label(e.key)); };
+  const auto name_matches = [&](const Expression& e) { return matches(e, &node.name); };
+  return (!term.on_labels.empty() || !term.on_name.empty()) &&
+         std::ranges::all_of(term.on_labels, label_matches) &&
+         std::ranges::all_of(term.on_name, name_matches);
+}
+
+bool is_tolerated(const Taint& taint, const Requirements& job) {
+  const auto covers = [&](const Toleration& toleration) { return tolerates(toleration, taint); };
+  return taint.effect == TaintEffect::prefer_no_schedule ||
+         std::ranges::any_of(job.key.tolerations, covers) ||
+         std::ranges::any_of(job.extra_tolerations, covers);
+}
+
+bool was_tried(const SchedulingKey& key, const Node& node) {
+  return std::ranges::any_of(key.avoided_nodes, [&](const NodeAddress& address) {
+    return address.node == node.name && address.executor == node.cluster->name;
+  });
+}
+
+}  // namespace
+
+std::optional<Misfit> find_misfit(const Requirements& job, const Node& node) {
+  const SchedulingKey& key = job.key;
+  const ExecutorShape& executor = *node.cluster->shape;
+  if (!allows(key.clusters, executor.name)) return Misfit{MisfitKind::other_cluster};
+  if (!allows(executor.namespaces, key.pod_namespace)) {
+    return Misfit{MisfitKind::namespace_not_served};
+  }
+  for (const auto& [label, wanted] : key.node_selector) {
+    const std::string* value = node.label(label);
+    if (value == nullptr || *value != wanted) return Misfit{MisfitKind::selector, label};
+  }
+  const auto met = [&](const AffinityTerm& term) { return meets_term(term, node); };
+  if (key.affinity && std::ranges::none_of(*key.affinity, met)) return Misfit{MisfitKind::affinity};
+  if (!job.uniformity_label.empty() && node.label(job.uniformity_label) == nullptr) {
+    return Misfit{MisfitKind::no_uniformity_label, job.uniformity_label};
+  }
+  for (const Taint& taint : node.shape->taints) {
+    if (!is_tolerated(taint, job)) return Misfit{MisfitKind::taint, taint.key};
+  }
+  if (job.avoid_tried_nodes && was_tried(key, node)) return Misfit{MisfitKind::tried_before};
+  for (const auto& [resource, minimum] : executor.minimum_job_size) {
+    if (key.request.get(resource) < minimum) {
+      return Misfit{MisfitKind::below_minimum_size, resource};
+    }
+  }
+  if (executor.max_pod_sets != 0 && job.gang_size > executor.max_pod_sets) {
+    return Misfit{MisfitKind::gang_too_large};
+  }
+  return std::nullopt;
+}
+
+}  // namespace berth::nodedb

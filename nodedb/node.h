@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/node.h"
+#include "nodedb/amounts.h"
+#include "nodedb/fit_index.h"
+
+namespace berth::nodedb {
+
+class NodeDb;
+struct Cluster;
+struct NodeGroup;
+
+// A node of a reservation offers less to jobs that may not pass it.
+enum class Access : std::uint8_t { open, reserved };
+
+struct Node {
+  // Rises in the order in which nodes were first seen.
+  std::uint32_t id = 0;
+  Cluster* cluster = nullptr;
+  std::string name;
+  // Both are null once the node has gone from its executor's report.
+  const NodeShape* shape = nullptr;
+  NodeGroup* group = nullptr;
+
+  // Change these only through NodeDb::edit, which keeps `free` and the indexes in step.
+  Amounts allocatable;
+  Amounts foreign;
+  // What runs hold, those being stopped included, and what is promised to jobs not yet leased.
+  Amounts taken;
+  // The part of the free room that is kept idle for a reservation.
+  Amounts withheld;
+  bool unschedulable = false;
+  bool cordoned = false;
+  // It holds a run that we do not know, so its free room is unknown too.
+  bool has_stranger = false;
+
+  // Negative while a promise waits for a stopping run, or foreign pods overfill the node.
+  Amounts free;
+  // The scheduler's references to what makes up `taken`.
+  std::vector<std::uint32_t> runs;
+
+  std::uint32_t place_in_group = 0;
+  FitIndex::Handle open_entry = FitIndex::none;
+  FitIndex::Handle reserved_entry = FitIndex::none;
+
+  [[nodiscard]] bool takes_work() const {
+    return group != nullptr && !unschedulable && !cordoned && !has_stranger;
+  }
+
+  [[nodiscard]] Amounts room(Access access) const {
+    Amounts room = free;
+    if (access == Access::open) room.subtract(withheld);
+    return room;
+  }
+
+  [[nodiscard]] const std::string* label(std::string_view key) const {
+    const auto found = shape->labels.find(key);
+    return found == shape->labels.end() ? nullptr : &found->second;
+  }
+};
+
+// Nodes of one cluster and pool that no job's constraints tell apart, unless they name a node.
+// Sizes may differ, since real nodes of one type differ by a few bytes.
+struct NodeGroup {
+  NodeGroup(std::uint32_t id, NodeDb& pool, Cluster& cluster, std::size_t width)
+      : id(id), pool(&pool), cluster(&cluster), open(width), reserved(width) {}
+
+  std::uint32_t id;
+  NodeDb* pool;
+  Cluster* cluster;
+  std::string signature;
+  std::vector<Node*> nodes;
+  // How many nodes there are of each allocatable size.
+  std::map<Amounts, std::uint32_t> sizes;
+  // The free room of all nodes that take work.
+  Totals free;
+  // Nodes that take work, by their open room; and those that withhold some, by all their room.
+  FitIndex open;
+  FitIndex reserved;
+
+  [[nodiscard]] const FitIndex& index(Access access) const {
+    return access == Access::open ? open : reserved;
+  }
+};
+
+// The nodes of one executor.
+struct Cluster {
+  // Dense, and never reused.
+  std::uint32_t id = 0;
+  std::string name;
+  // Null until the repository has the executor, and once it has dropped it.
+  std::shared_ptr<const ExecutorShape> shape;
+  std::shared_ptr<const NodeConditions> conditions;
+  // Not heard from within the executor timeout.
+  bool silent = false;
+  std::map<std::string, Node, std::less<>> nodes;
+};
+
+}  // namespace berth::nodedb

@@ -4,6 +4,9 @@ from benchmark import Benchmark, Figure, run_program
 
 BENCHMARK = Benchmark(
     "placement",
-    [Figure("placement_growth", "One placement on 50,000 nodes, by one on 5,000", at_most=2)],
+    [
+        Figure("placement_growth", "One placement on 50,000 nodes, by one on 5,000", at_most=2),
+        Figure("placement_nanoseconds", "From admission to lease, on 50,000 nodes"),
+    ],
     lambda _, quick: run_program("placement_bench", quick),
 )

@@ -104,7 +104,7 @@ Result<std::string> read_pem(const ConfigEntry& entry, const std::string& key) {
   Value place = entry.value[key + "-data"];
   std::string pem = text_of(place);
   if (!pem.empty()) {
-    std::erase_if(pem, absl::ascii_isspace);
+    std::erase_if(pem, [](char c) { return trimmed({&c, 1}).empty(); });
     pem = net::from_base64(pem).value_or("");
     if (pem.empty()) {
       return place.error("is not base64; `kubectl config view --raw` prints the real data");

@@ -9,7 +9,7 @@ namespace berth::scheduler {
 namespace {
 
 // In the assigner's units of work; a job whose verdict is known costs one.
-constexpr std::uint64_t work_per_round = 200'000;
+constexpr std::uint64_t work_per_round = 50'000;
 constexpr std::uint64_t work_per_turn = 2000;
 
 void reject_all(World& world, const Job& member, std::string_view reason) {

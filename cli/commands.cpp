@@ -36,15 +36,16 @@ int run_program(std::vector<std::string> words) {
                add_cordon_command, add_uncordon_command, add_drain_command});
   add_section(root, "Measuring",
               {
-                  add_usage_command, add_latency_command,
-                  // add_simulate_command,
+                  add_usage_command,
+                  add_latency_command,
+                  add_simulate_command,
               });
   add_section(root, "Running Berth",
               {
                   add_up_command,
                   add_server_command,
                   add_hash_password_command,
-                  // add_executor_command,
+                  add_executor_command,
                   add_config_command,
               });
   add_section(root, "This command line",

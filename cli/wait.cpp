@@ -1,5 +1,7 @@
 #include "cli/wait.h"
 
+#include "model/text.h"
+
 #include <algorithm>
 #include <thread>
 
@@ -28,7 +30,7 @@ Status note_failures(const Client& client, v1::JobFilter filter, const Tally& ta
   BERTH_ASSIGN(const auto jobs, list_jobs(client, filter, most_shown));
   for (const v1::JobSummary& job : jobs) {
     note(fmt::format("{} {}{}{}", job.job_id(), state_name(job.state()),
-                     job.reason().empty() ? "" : ": ", job.reason()));
+                     job.reason().empty() ? "" : ": ", printable(job.reason())));
   }
   if (failures > jobs.size()) note(fmt::format("and {} more", with_commas(failures - jobs.size())));
   return {};

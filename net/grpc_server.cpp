@@ -50,7 +50,8 @@ class ReloadingCredentials final : public grpc::ServerCredentials {
       return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
     }
     const grpc_ssl_pem_key_cert_pair pem{pair->key_pem.c_str(), pair->chain_pem.c_str()};
-    *config = grpc_ssl_server_certificate_config_create(nullptr, &pem, 1);
+    // gRPC 1.51 aborts without roots here, though no client is asked for a certificate.
+    *config = grpc_ssl_server_certificate_config_create(pem.cert_chain, &pem, 1);
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }
 

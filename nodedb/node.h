@@ -78,8 +78,9 @@ struct NodeGroup {
   std::vector<Node*> nodes;
   // How many nodes there are of each allocatable size.
   std::map<Amounts, std::uint32_t> sizes;
-  // The free room of all nodes that take work.
+  // Over the nodes that take work: their free room, and what they are overdrawn by.
   Totals free;
+  Totals debts;
   // Nodes that take work, by their open room; and those that withhold some, by all their room.
   FitIndex open;
   FitIndex reserved;

@@ -4,6 +4,18 @@
 
 namespace berth::nodedb {
 
+namespace {
+
+void count_room(const Node& node, int sign) {
+  if (!node.free.has_debts()) return node.group->free.add(node.free, sign);
+  Amounts room = node.free.without_debts();
+  node.group->free.add(room, sign);
+  room.subtract(node.free);
+  node.group->debts.add(room, sign);
+}
+
+}  // namespace
+
 void NodeDb::add(Node& node, const std::string& signature) {
   const auto [entry, is_new] =
       groups_.try_emplace(signature, groups_made_, *this, *node.cluster, node.allocatable.size());
@@ -40,7 +52,7 @@ void NodeDb::count(const Node& node, int sign) {
 
 void NodeDb::unlist(Node& node) {
   if (node.open_entry == FitIndex::none) return;
-  node.group->free.subtract(node.free.without_debts());
+  count_room(node, -1);
   node.group->open.erase(node.open_entry);
   if (node.reserved_entry != FitIndex::none) node.group->reserved.erase(node.reserved_entry);
   node.open_entry = node.reserved_entry = FitIndex::none;
@@ -51,7 +63,7 @@ void NodeDb::relist(Node& node) {
   node.free.subtract(node.foreign);
   node.free.subtract(node.taken);
   if (!node.takes_work()) return;
-  node.group->free.add(node.free.without_debts());
+  count_room(node, 1);
   if (node.withheld.is_zero()) {
     node.open_entry = node.group->open.insert(&node, node.id, node.free);
     return;

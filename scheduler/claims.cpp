@@ -2,51 +2,19 @@
 
 #include <algorithm>
 
-#include "scheduler/endings.h"
-#include "scheduler/fair_share.h"
+#include "scheduler/evictions.h"
 
 namespace berth::scheduler {
 namespace {
 
-std::string word_grounds(const Bid& bid, const Option& option, const Holding& victim,
-                         Grounds grounds) {
-  const std::string taker =
-      fmt::format("Preempted for job {} of queue {}", to_text(bid.job), bid.queue.spec.name);
-  Pool& pool = *option.pool;
-  switch (grounds) {
-    case Grounds::passed_reservation:
-      return taker + ", whose reserved room it was using. It is queued again at no cost.";
-    case Grounds::borrowed_node:
-      return fmt::format("{}, which is at home in pool {}, where this job was borrowing a node.",
-                         taker, pool.name());
-    case Grounds::urgency:
-      return fmt::format("{}, which is more urgent: priority {} against {}.", taker,
-                         option.priority, victim.run.scheduled_priority);
-    case Grounds::fair_share:
-      break;
-  }
-  const Account& account = pool.account(*victim.queue);
-  return fmt::format(
-      "{}, for fair share: queue {} held {:.3g}% of pool {}, and is entitled to {:.3g}%.", taker,
-      victim.queue->spec.name, 100 * share_of(pool, account.usage.allocated), pool.name(),
-      100 * account.entitlement);
-}
-
 void evict(World& world, const Bid& bid, const Option& option, const Victim& victim) {
+  if (world.holdings[victim.job->run].phase == Phase::live)
+    return begin_eviction(world, bid, option, victim);
   std::vector<const Node*> nodes;
   for (const Job* member : world.members_of(*victim.job)) {
     nodes.push_back(world.holdings[member->run].node);
   }
-  const Holding& holding = world.holdings[victim.job->run];
-  if (holding.phase == Phase::claim) {
-    withdraw_claim(world, *victim.job);
-  } else {
-    preempt_job(world, *victim.job,
-                {.failure = jobdb::make_failure(Cause::evicted,
-                                                word_grounds(bid, option, holding, victim.grounds)),
-                 .for_job = bid.job,
-                 .is_free = victim.grounds == Grounds::passed_reservation});
-  }
+  withdraw_claim(world, *victim.job);
   for (const Node* node : nodes) update_withheld(world, *option.host, *node);
 }
 

@@ -1,6 +1,7 @@
 #include "scheduler/fair_share.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "scheduler/limits.h"
 
@@ -12,43 +13,50 @@ double protected_fraction(const Site& site, const Pool& pool) {
       site.config.protected_fraction_of_fair_share);
 }
 
-Amounts find_least_need(const Pool& pool) {
+// Returns whether all those jobs are of one size.
+bool find_least_need(Pool& pool) {
   std::optional<Amounts> least;
+  Amounts most;
   const auto include = [&](const Amounts& need) {
-    if (least) {
-      least->lower_to(need);
-    } else {
-      least = need;
-    }
+    if (!least) least = need;
+    least->lower_to(need);
+    most.raise_to(need);
   };
   for (const auto& [need, count] : pool.evictable_sizes) include(need);
   for (const auto& [shape, verdict] : pool.waiting) {
     for (const nodedb::GangPart& part : verdict->options.front().parts) include(part.need);
   }
-  return least.value_or(Amounts());
+  pool.least_need = least.value_or(Amounts());
+  return pool.least_need.covers(most);
 }
 
-// How much of the pool there is to divide. Closed nodes and foreign pods are no queue's, and
-// neither are the scraps that a full pool has left on every node: counting those would entitle
-// each queue to more than the others could ever give it.
-double divisible_share(const Site& site, Holdings& holdings, const Pool& pool, double held) {
-  Totals usable = pool.allocated;
-  usable.add(pool.stopping);
-  bool has_room = pool.evictable.empty();
+bool has_room_for_least(const Site& site, Holdings& holdings, const Pool& pool) {
+  const auto group_has_room = [&](const auto& entry) {
+    const nodedb::NodeGroup& group = entry.second;
+    const auto any = [](const Node&) { return true; };
+    return site.availability(*group.cluster, {}) != Availability::closed &&
+           (group.open.find(pool.least_need, any) || group.reserved.find(pool.least_need, any));
+  };
+  const auto will_have_room = [&](const auto& entry) {
+    Amounts room = holdings.leaving(*entry.second);
+    room.add(entry.second->free);
+    return room.covers(pool.least_need);
+  };
+  return std::ranges::any_of(pool.nodes->groups(), group_has_room) ||
+         std::ranges::any_of(pool.emptying, will_have_room);
+}
+
+// Closed nodes and foreign pods are not there to be divided. Nothing that a round does may move
+// this figure, or the entitlements would chase the evictions that they cause.
+double usable_share(const Site& site, const Pool& pool) {
+  if (pool.nodes->size() == 0) return 1;
+  Totals usable = pool.occupied;
   for (const auto& [signature, group] : pool.nodes->groups()) {
     if (site.availability(*group.cluster, {}) == Availability::closed) continue;
     usable.add(group.free);
-    for (const nodedb::FitIndex* index : {&group.open, &group.reserved}) {
-      has_room = has_room || index->find(pool.least_need, [](const Node&) { return true; });
-    }
+    usable.subtract(group.debts);
   }
-  has_room = has_room || std::ranges::any_of(pool.emptying, [&](const auto& entry) {
-               Amounts room = holdings.leaving(*entry.second);
-               room.add(entry.second->free);
-               return room.covers(pool.least_need);
-             });
-  if (pool.nodes->size() == 0) return 1;
-  return std::min(1.0, has_room ? share_of(pool, usable) : held);
+  return std::min(1.0, share_of(pool, usable));
 }
 
 // Gives each queue its part by weight, and passes what one does not want on to the others.
@@ -71,8 +79,9 @@ void fill_by_weight(std::vector<Account*>& accounts, double total) {
     Account& account = *accounts[index];
     const double weight = account.queue->weight();
     account.fair_share = weight / weight_from.front();
-    account.entitlement =
-        index < sated ? account.capped_demand : std::max(total, 0.0) * weight / weight_from[sated];
+    account.ceiling = sated == accounts.size() ? std::numeric_limits<double>::infinity()
+                                               : std::max(total, 0.0) * weight / weight_from[sated];
+    account.entitlement = std::min(account.ceiling, account.capped_demand);
   }
 }
 
@@ -118,9 +127,16 @@ Prospect prospect_of(const Pool& pool, const Account& account, const Totals& job
     before = std::max(before, static_cast<double>(held) / capacity);
     after = std::max(after, static_cast<double>(held + job[slot]) / capacity);
   }
-  if (after <= account.entitlement + share_tolerance) return {Standing::within, after};
-  const bool is_short = before < account.entitlement - share_tolerance;
-  return {is_short ? Standing::crossing : Standing::beyond, after};
+  if (before >= account.ceiling - share_tolerance) return {Standing::beyond, after};
+  return {after <= account.ceiling + share_tolerance ? Standing::within : Standing::crossing,
+          after};
+}
+
+Standing standing_with(const Pool& pool, const Account& account, const Totals& job) {
+  Account without{
+      .usage = {account.usage.allocated}, .penalty = account.penalty, .ceiling = account.ceiling};
+  without.usage.allocated.subtract(job);
+  return prospect_of(pool, without, job).standing;
 }
 
 // A job that stays within its queue's entitlement may take from any queue that is over. One that
@@ -144,8 +160,10 @@ void divide(const Site& site, Holdings& holdings, Pool& pool) {
   double held = 0;
   for (const std::unique_ptr<Account>& account : pool.accounts) {
     if (!account) continue;
-    account->demand = account->capped_demand = account->fair_share = account->entitlement = 0;
-    if (account->queued_jobs == 0 && account->usage.allocated[nodedb::pods_slot] == 0) continue;
+    account->demand = account->capped_demand = account->fair_share = account->entitlement =
+        account->ceiling = 0;
+    if (account->usage.queued[nodedb::pods_slot] + account->usage.allocated[nodedb::pods_slot] == 0)
+      continue;
     Totals wanted = account->usage.allocated;
     wanted.add(account->usage.queued);
     account->demand = share_of(pool, wanted);
@@ -153,10 +171,13 @@ void divide(const Site& site, Holdings& holdings, Pool& pool) {
     held += share_of(pool, account->usage.allocated);
     active.push_back(account.get());
   }
-  if (!pool.evictable.empty()) pool.least_need = find_least_need(pool);
   std::erase_if(pool.emptying,
                 [&](const auto& entry) { return holdings.leaving(*entry.second).is_zero(); });
-  fill_by_weight(active, divisible_share(site, holdings, pool, held));
+  // Jobs of one size leave the same scrap on every node, which no queue could ever be given.
+  const bool is_full =
+      !pool.evictable.empty() && find_least_need(pool) && !has_room_for_least(site, holdings, pool);
+  const double usable = usable_share(site, pool);
+  fill_by_weight(active, is_full ? std::min(held, usable) : usable);
   find_over_share(site, holdings, pool, active);
 }
 

@@ -26,6 +26,9 @@ struct Prospect {
 
 [[nodiscard]] Prospect prospect_of(const Pool& pool, const Account& account, const Totals& job);
 
+// The same for a job that the queue already runs.
+[[nodiscard]] Standing standing_with(const Pool& pool, const Account& account, const Totals& job);
+
 // Whether a queue that holds `held` may lose runs of `lost` to a job with this prospect.
 [[nodiscard]] bool may_lose(const Site& site, const Pool& pool, const Account& victim,
                             const Totals& held, const Totals& lost, const Prospect& taker,

@@ -109,6 +109,7 @@ void Holdings::count(Holding& holding, int sign) {
   if (host == nullptr) return;
   ++host->changes;
   include_if(host->endings, {holding.ends, holding.serial, holding.self}, sign > 0);
+  host->occupied.add(holding.need, sign);
   if (is_stopping) host->stopping.add(holding.need, sign);
   if (is_stopping || !holding.job_class->rules.preemptible || holding.job == no_ref) return;
   const Evictable entry{holding.rank(), holding.run.leased_at, holding.serial, holding.self};

@@ -20,7 +20,7 @@ enum class Phase : std::uint8_t {
 // Room on a node that one job has, or is about to have or to lose.
 struct Holding {
   Ref self = no_ref;
-  // None once it is stopping, and in a dry run.
+  // None once its run is over, and in a dry run.
   Ref job = no_ref;
   Phase phase = Phase::claim;
   // The executor has listed it or reported on it.

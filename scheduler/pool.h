@@ -81,6 +81,8 @@ struct Account {
   double capped_demand = 0;
   double fair_share = 0;
   double entitlement = 0;
+  // The entitlement before it is cut to the demand.
+  double ceiling = 0;
 };
 
 // Room that is being gathered for one job or gang.
@@ -129,6 +131,7 @@ struct Pool {
   absl::btree_set<Ending> endings;
   absl::btree_set<Evictable> evictable;
   std::map<Amounts, std::uint32_t> evictable_sizes;
+  Totals occupied;
   Totals stopping;
   // By id, nodes whose stopping runs may leave room that nobody has claimed.
   std::map<std::uint32_t, Node*> emptying;

@@ -152,12 +152,39 @@ Passage passage_of(const World& world, const Bid& bid, const Option& option) {
   return bid.verdict.job_class->rules.preemptible ? Passage::yielding : Passage::barred;
 }
 
+void excuse_entitled_passers(World& world, Pool& pool) {
+  const Reservation& reservation = *pool.reservation;
+  if (!reservation.verdict->job_class->rules.preemptible ||
+      pool.config.disable_fairshare_scheduling)
+    return;
+  const Standing reserved =
+      prospect_of(pool, pool.account(*reservation.queue), reservation.verdict->total).standing;
+  for (const Ref ref : reservation.passers) {
+    const Holding& passer = world.holdings[ref];
+    if (passer.passed != reservation.serial || passer.phase == Phase::stopping ||
+        passer.pool != &pool || passer.queue == reservation.queue ||
+        passer.rank() < reservation.verdict->job_class->rules.priority) {
+      continue;
+    }
+    const auto members = world.members_of(world.jobs[passer.job]);
+    Totals charge;
+    for (const Job* member : members) charge.add(world.holdings[member->run].charge);
+    if (standing_with(pool, pool.account(*passer.queue), charge) >= reserved) continue;
+    for (const Job* member : members) world.holdings[member->run].passed = 0;
+  }
+}
+
 void reserve(World& world, Pool& pool, const Lane& lane, JobId job) {
-  drop_reservation(pool);
+  if (pool.reservation) give_up_reservation(world, pool);
   pool.reservation = {.serial = ++world.reservations_made,
                       .job = job,
                       .queue = lane.queue,
                       .verdict = lane.shape->verdict};
+}
+
+void give_up_reservation(World& world, Pool& pool) {
+  drop_reservation(pool);
+  for (Pool& other : world.site.all_pools()) other.dirty |= &other != &pool;
 }
 
 void drop_reservation(Pool& pool) {
@@ -170,6 +197,7 @@ void clear_plan(Pool& pool) {
   for (const auto& [id, seats] : std::exchange(pool.reservation->plan, {})) {
     set_withheld(*seats.node, {});
   }
+  ++pool.changes;
   ++pool.room_version;
 }
 

@@ -22,9 +22,14 @@ enum class Passage : std::uint8_t {
 // Whether the bid's queue has the better claim by fair share.
 [[nodiscard]] bool has_better_claim(const Bid& bid, Pool& pool);
 
+// Lets those passers stay who, once evicted, could take their room straight back by fair share.
+void excuse_entitled_passers(World& world, Pool& pool);
+
 // Replaces any reservation that the pool has. The job must fit once the pool is drained.
 void reserve(World& world, Pool& pool, const Lane& lane, JobId job);
 void drop_reservation(Pool& pool);
+// Also wakes the other pools, where it may have kept part of a cap or its job's one reservation.
+void give_up_reservation(World& world, Pool& pool);
 // Keeps the reservation, but lets go of its nodes until the next `renew_plan`.
 void clear_plan(Pool& pool);
 // Chooses the nodes again if the plan has failed or is worth improving, and withholds their room.

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "scheduler/claims.h"
+#include "scheduler/evictions.h"
 #include "scheduler/intake.h"
 #include "scheduler/procession.h"
 
@@ -34,6 +35,7 @@ class Pass {
     divide(world_.site, world_.holdings, pool_);
     if (world_.site.config.reservations) {
       if (pool_.reservation && has_more_urgent_jobs()) serve_in_order();
+      if (pool_.reservation) hand_over_within_queue();
       if (pool_.reservation) serve_reserved_job();
       if (!pool_.reservation) serve_in_order();
       if (!pool_.reservation) return;
@@ -78,16 +80,10 @@ class Pass {
     const Lane* lane = reserved_lane();
     const PoolVerdict* here = lane == nullptr ? nullptr : lane->verdict().in(pool_);
     if (here == nullptr || here->home() == nullptr) {
-      give_up_reservation();
+      give_up_reservation(world_, pool_);
     } else {
       pool_.reservation->verdict = lane->shape->verdict;
     }
-  }
-
-  // It may have been keeping part of a cap from jobs in other pools.
-  void give_up_reservation() {
-    drop_reservation(pool_);
-    for (Pool& other : world_.site.all_pools()) other.dirty |= &other != &pool_;
   }
 
   [[nodiscard]] bool has_more_urgent_jobs() const {
@@ -122,15 +118,39 @@ class Pass {
     return is_newly_reserved_;
   }
 
+  // A queue's own priorities say which of its jobs is the more urgent.
+  void hand_over_within_queue() {
+    const JobId reserved = pool_.reservation->job;
+    const Lane& own = *reserved_lane();
+    Place peers = world_.lines.place_of(*world_.jobs.find(reserved), own.verdict());
+    peers.job = {};
+    for (auto entry = own.queue->lanes.lower_bound({peers.negated_class_priority});
+         entry != own.queue->lanes.end() && entry->first < peers; ++entry) {
+      const auto [place, lane] = *entry;
+      const PoolVerdict* here = lane->verdict().in(pool_);
+      if (here == nullptr || here->home() == nullptr ||
+          find_reservation(world_, place.job) != nullptr ||
+          find_reached_cap(world_.site, lane->verdict(), reserved, *lane->queue, pool_) ||
+          !fits_if_drained(world_.site, lane->verdict(), *here->home()) ||
+          decide(world_, bid_of(*lane, place.job), *here->home(), nullptr).starts()) {
+        continue;
+      }
+      reserve(world_, pool_, *lane, place.job);
+      is_newly_reserved_ = false;
+      return;
+    }
+  }
+
   void serve_reserved_job() {
     if (is_newly_reserved_) return;
+    excuse_entitled_passers(world_, pool_);
     Lane& lane = *reserved_lane();
     const Obstacle obstacle =
         has_budget() ? serve(lane, pool_.reservation->job, home_of(lane)) : Obstacle::room;
     if (obstacle == Obstacle::none) return;
     const bool lacks_more = obstacle == Obstacle::cordoned_queue || obstacle == Obstacle::cap ||
                             obstacle == Obstacle::closed_nodes;
-    if (lacks_more || !renew_plan(world_, pool_)) give_up_reservation();
+    if (lacks_more || !renew_plan(world_, pool_)) give_up_reservation(world_, pool_);
   }
 
   // Only lanes whose shape has room, or that may preempt, are put in order.
@@ -172,7 +192,15 @@ class Pass {
     } else if (decision.obstacle == Obstacle::room && !is_hopeless) {
       if (!has_effort) pool_.dirty = true;
       lane.unyielding_pool = has_effort ? &pool_ : nullptr;
-      lane.unyielding_at = pool_.changes;
+      lane.unyielding_at = divided_at_;
+    }
+    if (decision.obstacle == Obstacle::cap && decision.cap.reserved > 0) {
+      // What is left of the cap may be kept for a later job of this very lane.
+      const JobId mate = find_reserved_elsewhere(lane);
+      if (!mate.empty() && job == first_of(lane) && mate != job &&
+          serve(lane, mate, option) == Obstacle::none) {
+        return put_off();
+      }
     }
     if (!decision.starts()) return decision.obstacle;
     if (Pool* free = decision.victims.empty() ? nullptr : find_free_pool(world_, bid, pool_)) {
@@ -183,6 +211,16 @@ class Pass {
     budget_.placements += bid.verdict.members;
     if (round_fractions() != nullptr) budget_.handed_out[pool_.nodes->id()].add(bid.verdict.total);
     return Obstacle::none;
+  }
+
+  [[nodiscard]] JobId find_reserved_elsewhere(const Lane& lane) const {
+    for (const Pool& other : world_.site.all_pools()) {
+      const Job* job = &other != &pool_ && other.reservation
+                           ? world_.jobs.find(other.reservation->job)
+                           : nullptr;
+      if (job != nullptr && job->lane == lane.self) return job->id;
+    }
+    return {};
   }
 
   // The job is passed over for now, and the pool is looked at again.
@@ -216,6 +254,8 @@ class Pass {
   World& world_;
   Pool& pool_;
   Budget& budget_;
+  // What is learnt in this pass rests on the entitlements at its start.
+  const std::uint64_t divided_at_ = pool_.changes;
   bool is_newly_reserved_ = false;
 };
 
@@ -260,8 +300,6 @@ void catch_up(World& world) {
 void run_round(World& world) {
   Budget budget;
   IntakeBudget intake;
-  // Claims whose victims have gone come first, so that this round does not take them back.
-  settle_claims(world);
   for (int sweeps = 0; sweeps < most_sweeps && budget.placements < most_placements; ++sweeps) {
     catch_up(world);
     take_arrivals(world, intake);
@@ -269,6 +307,7 @@ void run_round(World& world) {
     world.lines.tidy();
     if (!sweep(world, budget)) break;
   }
+  settle_evictions(world);
   settle_claims(world);
 }
 

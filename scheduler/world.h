@@ -21,6 +21,13 @@ struct Penalty {
   Amounts charge;
 };
 
+struct PendingEviction {
+  Job* victim = nullptr;
+  JobId for_job;
+  std::string grounds;
+  bool is_free = false;
+};
+
 // All that the engine knows. Its parts keep their own invariants; the rules that join them are the
 // functions of this folder.
 //
@@ -46,6 +53,8 @@ struct World {
   absl::btree_set<std::pair<Time, JobId>> parked;
   // The leaders of the jobs and gangs that have claims, oldest first. Likewise.
   std::vector<JobId> claimants;
+  // Empty between rounds.
+  std::vector<PendingEviction> evictions;
   // Runs that are stopping, by when they are overdue.
   absl::btree_set<std::pair<Time, RunId>> stop_deadlines;
   std::multimap<Time, Penalty> penalties;

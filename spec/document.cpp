@@ -106,7 +106,8 @@ Result<DocumentPtr> parse_document(std::string text, std::string source) {
   constexpr std::size_t largest_flow_yaml = std::size_t{4} << 20;
   if (json || text.size() > largest_flow_yaml) return json;
   Result<DocumentPtr> yaml = build_from_yaml(text, std::move(source));
-  return yaml ? yaml : json;
+  const char first_inside = text[std::min(text.find_first_not_of(" \t\n", start + 1), text.size())];
+  return yaml || std::isalpha(static_cast<unsigned char>(first_inside)) != 0 ? yaml : json;
 }
 
 Result<DocumentPtr> read_document(const std::filesystem::path& path) {

@@ -114,7 +114,7 @@ struct Document {
 using DocumentPtr = std::shared_ptr<const Document>;
 
 // YAML or JSON as people save it: with a BOM, in UTF-16, with CRLF, anchors and merge keys. A key
-// that is given twice is refused. `source` names the text in messages.
+// that is given two values is refused. `source` names the text in messages.
 [[nodiscard]] Result<DocumentPtr> parse_document(std::string text, std::string source);
 // The path "-" is standard input.
 [[nodiscard]] Result<DocumentPtr> read_document(const std::filesystem::path& path);

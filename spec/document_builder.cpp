@@ -6,6 +6,9 @@
 
 namespace berth::spec {
 
+// Each repeat costs another look at its whole map.
+constexpr std::size_t most_keys_with_repeats = 200;
+
 DocumentBuilder::DocumentBuilder(std::string source) : document_(std::make_shared<Document>()) {
   document_->source = std::move(source);
 }
@@ -54,14 +57,22 @@ Status DocumentBuilder::close() {
   if (!value.is_map()) return {};
 
   sorted_keys_.clear();
-  for (const Value entry : value) sorted_keys_.emplace_back(entry.key(), entry.line());
+  for (const Value entry : value) sorted_keys_.emplace_back(entry.key(), entry.index());
   std::ranges::sort(sorted_keys_);
   const auto twice = std::ranges::adjacent_find(
       sorted_keys_, [](const auto& a, const auto& b) { return a.first == b.first; });
   if (twice == sorted_keys_.end()) return {};
-  return error(std::next(twice)->second,
-               fmt::format("the key {} is also on line {}; keep one of the two",
-                           quote(twice->first), twice->second));
+  // A line that is merely repeated, as happens in long files, loses nothing.
+  const Value first = Value(document_.get(), twice->second);
+  const Value second = Value(document_.get(), std::next(twice)->second);
+  if (first.is_scalar() && second.is_scalar() && first.text() == second.text() &&
+      sorted_keys_.size() <= most_keys_with_repeats) {
+    document_->entries.erase(document_->entries.begin() + second.index());
+    open_.push_back(value.index());
+    return close();
+  }
+  return error(second.line(), fmt::format("the key {} is also on line {}; keep one of the two",
+                                          quote(twice->first), first.line()));
 }
 
 void DocumentBuilder::copy(const std::vector<Document::Entry>& entries, std::uint32_t line) {

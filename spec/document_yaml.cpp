@@ -54,6 +54,7 @@ class YamlEvents final : public YAML::EventHandler {
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
+    if (text.find('\0') != std::string::npos) refuse(mark, "the text holds a NUL; remove it");
     if (!is_clean(text)) refuse(mark, "the text is not valid UTF-8; save the file as UTF-8");
     if (builder_.expects_key()) {
       if (text.starts_with("\xC2\xA0")) {

@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 
 from harness import Berth, Postgres, Sandbox
+from kube.site import cluster, site
+
+__all__ = ["cluster", "site"]
 
 
 @pytest.fixture

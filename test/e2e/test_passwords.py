@@ -8,8 +8,8 @@ from harness import Berth, Postgres, Sandbox
 from wire import Api, basic
 
 HEALTH = "api.Submit.Health"
-# Published test vectors: of "U*U" by Openwall, and of "Hello world!" by Ulrich Drepper.
-BCRYPT = "$2a$05$CCCCCCCCCCCCCCCCCCCCC.E5YPO9kmyuRGyh0XouQYb4YMJKvyoeW"
+# Hashes of "U*U" and of "Hello world!".
+BCRYPT = "$2a$05$CCCCCCCCCCCCCCCCCCCCC.E5YPO9kmyuRGyh0XouQYb4YMJKvyOeW"
 SHA512 = (
     "$6$saltstring$svn8UoSVapNtMuq1ukKS4tPQd8iKwSMHWjl/O817G3uBnIFNjnQJuesI68u4OTLiBFdcbYEdFCoEOfa"
     "S35inz1"

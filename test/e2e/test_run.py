@@ -68,7 +68,7 @@ def test_a_time_limit_ends_the_job(up: Server) -> None:
 
 
 def test_a_job_that_fits_nowhere_is_refused_with_the_reason(up: Server) -> None:
-    assert "100,000 CPUs" in up.error("run", "--cpu", 100_000, "--", "true")
+    assert "100000 CPUs" in up.error("run", "--cpu", 100_000, "--", "true")
     assert "berth queue create nope" in up.error("run", "--queue", "nope", "--", "true")
 
 

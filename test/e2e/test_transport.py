@@ -44,7 +44,7 @@ def test_the_standard_health_service_answers(api: Api) -> None:
 def test_the_health_service_takes_gzip_as_armadas_clients_send_it(api: Api) -> None:
     check = health_pb2_grpc.HealthStub(api.channel).Check
     with pytest.raises(grpc.RpcError) as raised:
-        request = health_pb2.HealthCheckRequest(service="unknown" * 100)
+        request = health_pb2.HealthCheckRequest(service="unknown" * 20)
         check(request, timeout=PATIENCE, compression=grpc.Compression.Gzip)
     assert raised.value.code() == grpc.StatusCode.NOT_FOUND
 

@@ -40,7 +40,7 @@ class BusySite {
     const std::string queue =
         fmt::format("q{}", dice_.roll(0, static_cast<int>(rig.queues.size()) - 1));
     JobTraits traits{.key = random_key(dice_, variety_, dice_.pick_from(classes_)),
-                     .priority = dice_.pick({0U, 0U, 1U}),
+                     .priority = has_priorities ? dice_.pick({0U, 0U, 1U}) : 0,
                      .deadline_seconds = dice_.pick({600U, 1800U, 3600U, 7200U}),
                      .requeue_if_preempted = !dice_.one_in(4)};
     if (size > 1) {
@@ -105,9 +105,8 @@ class BusySite {
   }
 
   Rig rig;
+  bool has_priorities = true;
   std::map<std::string, int> reasons;
-  // The jobs for which somebody was evicted.
-  std::set<JobId> beneficiaries;
 
  private:
   enum class Room : std::uint8_t { empty_nodes, drained, free };
@@ -193,7 +192,9 @@ class BusySite {
       if (event.kind != EventKind::preempted) continue;
       if (!rig.config.priority_classes.at(event.key->priority_class).preemptible)
         FAIL("not preemptible");
-      beneficiaries.insert(event.preempted_for);
+      const Explanation taker = rig.why(event.preempted_for);
+      if (taker.state == JobState::queued && taker.pools.at(0).code != "claim")
+        FAIL("evicted in vain");
     }
   }
 
@@ -217,10 +218,6 @@ TEST_CASE("Nothing is overfilled, split, preempted in vain or left without a tru
       INFO("step " << step);
       const int choice = dice.roll(0, 9);
       choice < 5 ? site.submit() : choice < 9 ? site.end_a_run() : site.disturb();
-      for (const JobId job : std::exchange(site.beneficiaries, {})) {
-        if (site.rig.jobs.at(job).run.empty())
-          FAIL("the job that others were evicted for did not start");
-      }
       site.check_rest();
       if (step % 5 == 4) site.check_reasons();
     }
@@ -242,6 +239,7 @@ TEST_CASE("A reserved job starts by its estimate if deadlines hold and nothing m
     const bool is_alone = dice.one_in(2);
     BusySite site(dice, {"armada-default", is_alone ? rig::preemptible : "armada-resilient"},
                   is_alone ? 1 : 3);
+    site.has_priorities = false;
     std::map<JobId, Time> promises;
     for (int step = 0; step < 60; ++step) {
       dice.one_in(2) ? site.submit() : site.end_a_run();

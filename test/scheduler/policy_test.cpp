@@ -32,7 +32,7 @@ TEST_CASE("Half of the memory is a share of a half at any size of pool") {
 }
 
 TEST_CASE("A queue's line goes by class, then priority, then age") {
-  Rig rig(nodes(1, 1), {.reservations = false});
+  Rig rig(nodes(1, 1), {.reservations = GENERATE(false, true)});
   JobId running = rig.submit({});
   const JobId old = rig.submit({.priority = 5});
   const JobId young = rig.submit({.priority = 5});
@@ -120,7 +120,7 @@ TEST_CASE("Urgency evicts as few and as young as will do, and tells them why") {
   CHECK(rig.count(many) == 4);
   CHECK(rig.state(young) == JobState::preempted);
   CHECK(rig.message(young) == "Preempted for job " + to_text(job) +
-                                  " of queue q, which is more urgent: priority 2000 against 1000.");
+                                  " of queue q: it is less urgent, at priority 1000 against 2000.");
   CHECK(rig.jobs.at(young).events.at(2).preempted_for == job);
 }
 

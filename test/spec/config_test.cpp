@@ -115,7 +115,8 @@ void check_keys_are_documented(Value parent, const std::string& manual) {
     // Names that a user chose have no capitals.
     if (std::ranges::any_of(key, [](char c) { return c >= 'A' && c <= 'Z'; })) {
       INFO(key);
-      CHECK(manual.find(key + "`") != std::string::npos);
+      CHECK((manual.find(key + "`") != std::string::npos ||
+             manual.find("`" + key + ".") != std::string::npos));
     }
     check_keys_are_documented(entry, manual);
   }

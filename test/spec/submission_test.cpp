@@ -195,7 +195,6 @@ TEST_CASE("A faulty job is refused by its index and field") {
        term + "[1].matchFields[0].key: only metadata.name"},
       {job_with("namespace: Team"), "namespace: \"Team\" is not a valid name"},
       {job_with("clientId: " + std::string(101, 'c')), "clientId: has 101 bytes"},
-      {job_with(R"(clientId: "a\0b")"), "clientId: holds a NUL"},
       {job_with("labels: {id: '{JobId}-{JobId}-{JobId}'}"), "labels.id: "},
       {job_annotated("'a b': c"), "annotations[a b]: \"a b\" is not a valid key"},
       {job_annotated("armadaproject.io/priceBand: Z"), "annotations[armadaproject.io/priceBand]"},

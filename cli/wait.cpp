@@ -1,7 +1,5 @@
 #include "cli/wait.h"
 
-#include "model/text.h"
-
 #include <algorithm>
 #include <thread>
 
@@ -9,6 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/format.h"
+#include "model/text.h"
 
 namespace berth::cli {
 namespace {

@@ -14,7 +14,11 @@ from specs import Object, gang, job, node
 from test_kube_access import account, documented_rules, grant, refusal
 
 DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-VERSIONS = ["mcad.ibm.com/v1beta1", "workload.codeflare.dev/v1beta1", "workload.codeflare.dev/v1beta2"]
+VERSIONS = [
+    "mcad.ibm.com/v1beta1",
+    "workload.codeflare.dev/v1beta1",
+    "workload.codeflare.dev/v1beta2",
+]
 ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
 
@@ -34,14 +38,25 @@ def define(plane: ControlPlane, api_version: str) -> str:
         item = record(generictemplate=ANYTHING, replicas=number, completionstatus=text)
         spec = record(["resources"], resources=record(GenericItems=listing(item)))
     else:
-        component = record(["template"], template=ANYTHING, podSets=listing(record(["path"], path=text, replicas=number)))
+        component = record(
+            ["template"],
+            template=ANYTHING,
+            podSets=listing(record(["path"], path=text, replicas=number)),
+        )
         spec = record(["components"], components=listing(component))
     served = {"name": version, "served": True, "storage": True, "subresources": {"status": {}}}
     served["schema"] = {"openAPIV3Schema": record(spec=spec, status=ANYTHING)}
     names = {"kind": "AppWrapper", "plural": "appwrappers"}
     definition = {"group": group, "scope": "Namespaced", "names": names, "versions": [served]}
-    plane.api.create(DEFINITIONS, {"metadata": {"name": f"appwrappers.{group}"}, "spec": definition})
-    eventually(lambda: plane.api.find(f"/apis/{api_version}") and plane.api.find(f"/apis/{api_version}/appwrappers"))
+    plane.api.create(
+        DEFINITIONS, {"metadata": {"name": f"appwrappers.{group}"}, "spec": definition}
+    )
+    eventually(
+        lambda: (
+            plane.api.find(f"/apis/{api_version}")
+            and plane.api.find(f"/apis/{api_version}/appwrappers")
+        )
+    )
     return f"{DEFINITIONS}/appwrappers.{group}"
 
 
@@ -53,23 +68,40 @@ class Controller:
     def wrapper(self, job_id: str, after: Object | None = None) -> Object:
         def find() -> Any:
             found = self.api.find(f"{self.wrappers}/armada-{job_id}-0")
-            return found if not after or (found and found["metadata"]["uid"] != after["metadata"]["uid"]) else None
+            return (
+                found
+                if not after or (found and found["metadata"]["uid"] != after["metadata"]["uid"])
+                else None
+            )
 
         return dict(eventually(find, f"the AppWrapper of {job_id}"))
 
     def pods_of(self, wrapper: Object) -> list[Object]:
         if not self.is_mcad:
-            return [one["template"] for one in wrapper["spec"]["components"] if one["template"]["kind"] == "Pod"]
-        items = [item for item in wrapper["spec"]["resources"]["GenericItems"] if item.get("completionstatus") == "Complete"]
+            return [
+                one["template"]
+                for one in wrapper["spec"]["components"]
+                if one["template"]["kind"] == "Pod"
+            ]
+        items = [
+            item
+            for item in wrapper["spec"]["resources"]["GenericItems"]
+            if item.get("completionstatus") == "Complete"
+        ]
         pods = [item["generictemplate"]["spec"]["template"] for item in items]
         return [pod | {"metadata": pod["metadata"] | {"generateName": "of-job-"}} for pod in pods]
 
     def move(self, job_id: str, state: str) -> None:
         holds = {"Running": "PodsReady", "Failed": "Unhealthy", "Succeeded": "QuotaReserved"}[state]
         condition = {"type": holds, "status": "True", "message": "so says the controller"}
-        status = {"state": state.replace("Succeeded", "Completed")} if self.is_mcad else {"phase": state}
+        status = (
+            {"state": state.replace("Succeeded", "Completed")} if self.is_mcad else {"phase": state}
+        )
         self.wrapper(job_id)
-        self.api.patch(f"{self.wrappers}/armada-{job_id}-0/status", {"status": {**status, "conditions": [condition]}})
+        self.api.patch(
+            f"{self.wrappers}/armada-{job_id}-0/status",
+            {"status": {**status, "conditions": [condition]}},
+        )
 
 
 @pytest.fixture
@@ -83,7 +115,9 @@ def controller(request: pytest.FixtureRequest, site: Site) -> Iterator[Controlle
 
 
 @pytest.mark.parametrize("controller", VERSIONS, indirect=True)
-def test_jobs_and_gangs_are_dispatched_followed_and_cancelled(site: Site, controller: Controller) -> None:
+def test_jobs_and_gangs_are_dispatched_followed_and_cancelled(
+    site: Site, controller: Controller
+) -> None:
     kubeconfig, subject = account(site)
     grant(site, documented_rules("berth-nodes") + documented_rules("berth-appwrappers"), subject)
     server = site.start("--kubeconfig", kubeconfig, backend="appwrapper")
@@ -91,7 +125,9 @@ def test_jobs_and_gangs_are_dispatched_followed_and_cancelled(site: Site, contro
 
     wrapper = controller.wrapper(members[0])
     assert wrapper["metadata"]["labels"]["IsDispatched"] == "true"
-    assert [pod["metadata"]["labels"]["armada_job_id"] for pod in controller.pods_of(wrapper)] == members
+    assert [
+        pod["metadata"]["labels"]["armada_job_id"] for pod in controller.pods_of(wrapper)
+    ] == members
     server.wait_for_state(members[2], "pending")
     controller.move(members[0], "Running")
     server.wait_for_state(members[2], "running")
@@ -99,7 +135,9 @@ def test_jobs_and_gangs_are_dispatched_followed_and_cancelled(site: Site, contro
     site.executor.kill()
     controller.move(members[0], "Succeeded")
     site.executor.start()
-    assert [[run["state"] for run in site.ending(member)["runs"]] for member in members] == [["succeeded"]] * 3
+    assert [[run["state"] for run in site.ending(member)["runs"]] for member in members] == [
+        ["succeeded"]
+    ] * 3
 
     controller.move(failing, "Failed")
     assert "so says the controller" in site.ending(failing)["reason"]
@@ -126,7 +164,9 @@ def test_a_wrapped_pod_gives_its_log_and_its_cause(site: Site, controller: Contr
     assert [(run["state"], run["failure_category"]) for run in runs[1:]] == [("failed", "oom")]
 
 
-def test_one_process_serves_two_clusters_and_a_large_gang_avoids_v1beta2(site: Site, controller: Controller) -> None:
+def test_one_process_serves_two_clusters_and_a_large_gang_avoids_v1beta2(
+    site: Site, controller: Controller
+) -> None:
     with closing(ControlPlane(site.sandbox.folder / "old", scheduler=False)) as old:
         define(old, VERSIONS[0])
         old.add_namespace(site.name)
@@ -139,7 +179,9 @@ def test_one_process_serves_two_clusters_and_a_large_gang_avoids_v1beta2(site: S
         free = site.submit(*[job(annotations=gang("free", 9))] * 9)
         server.wait_for_state(free[0], "pending")
         assert len(old.api.items(f"/apis/{VERSIONS[0]}/appwrappers")) == 1
-        bound = site.submit(*[job(annotations=gang("bound", 9) | {"berth/clusters": site.name})] * 9)
+        bound = site.submit(
+            *[job(annotations=gang("bound", 9) | {"berth/clusters": site.name})] * 9
+        )
         assert "holds 8 pod sets, and the gang has 9 members" in site.ending(bound[0])["reason"]
 
 
@@ -147,14 +189,25 @@ def test_the_capacity_metric_caps_new_leases(site: Site, controller: Controller)
     free = {"cpu": "2k", "memory": "64Gi", "gpu": "0"}
 
     def metric(*_: object) -> Object:
-        return {"items": [{"metricLabels": {"cluster": name}, "value": value, "timestamp": timestamp()} for name, value in free.items()]}
+        return {
+            "items": [
+                {"metricLabels": {"cluster": name}, "value": value, "timestamp": timestamp()}
+                for name, value in free.items()
+            ]
+        }
 
     path = "/namespaces/default/cluster-external-metric"
-    site.cluster.kubelet.serve_api("external.metrics.k8s.io", "cluster-external-metric", {path: metric})
+    site.cluster.kubelet.serve_api(
+        "external.metrics.k8s.io", "cluster-external-metric", {path: metric}
+    )
     eventually(lambda: site.api.find("/apis/external.metrics.k8s.io/v1beta1" + path))
     server = site.start(backend="appwrapper")
-    probe = site.sandbox.write("probe.json", {"queue": "default", "jobSetId": "s", "jobs": [job(gpus=1)]})
-    eventually(lambda: "capacity metric" in server.run("submit", "--dry-run", probe, code=None).stdout)
+    probe = site.sandbox.write(
+        "probe.json", {"queue": "default", "jobSetId": "s", "jobs": [job(gpus=1)]}
+    )
+    eventually(
+        lambda: "capacity metric" in server.run("submit", "--dry-run", probe, code=None).stdout
+    )
     small, large = site.submit(job(cpu=2), job(cpu=3))
     server.wait_for_state(small, "pending")
     assert "capacity metric" in server.run("why", large).stdout

@@ -41,7 +41,9 @@ def submit(client: Any, job_set: str, script: str, **pod: Any) -> str:
 
 
 def wait_for(client: Any, job_id: str, state: JobState) -> None:
-    eventually(lambda: client.get_job_status([job_id]).job_states[job_id] == state.value, str(state))
+    eventually(
+        lambda: client.get_job_status([job_id]).job_states[job_id] == state.value, str(state)
+    )
 
 
 def watch(client: Any, job_set: str, last: str, after: str | None = None) -> dict[str, Any]:

@@ -19,15 +19,22 @@ RBAC = "/apis/rbac.authorization.k8s.io/v1"
 def documented_rules(role: str) -> list[Object]:
     blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/executors.md").read_text(), re.S)
     roles = [each for block in blocks for each in yaml.safe_load_all(block)]
-    return next(list(each["rules"]) for each in roles if each.get("metadata", {}).get("name") == role)
+    return next(
+        list(each["rules"]) for each in roles if each.get("metadata", {}).get("name") == role
+    )
 
 
 def grant(site: Site, rules: list[Object], subject: Object, namespace: str = "") -> None:
-    kind, prefix = ("Role", f"/namespaces/{namespace}/") if namespace else ("ClusterRole", "/cluster")
+    kind, prefix = (
+        ("Role", f"/namespaces/{namespace}/") if namespace else ("ClusterRole", "/cluster")
+    )
     metadata = {"name": f"{site.name}-{len(site.api.items(RBAC + prefix + 'roles'))}"}
     site.api.create(f"{RBAC}{prefix}roles", {"metadata": metadata, "rules": rules})
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": kind} | metadata
-    site.api.create(f"{RBAC}{prefix}rolebindings", {"metadata": metadata, "roleRef": role, "subjects": [subject]})
+    site.api.create(
+        f"{RBAC}{prefix}rolebindings",
+        {"metadata": metadata, "roleRef": role, "subjects": [subject]},
+    )
 
 
 def account(site: Site) -> tuple[Path, Object]:
@@ -73,7 +80,11 @@ def test_each_kind_of_credential_works(site: Site, way: str) -> None:
     certificate, key = cluster.issue(site.name, "/O=system:masters/CN=executor")
     credential = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"}
     answer = json.dumps(credential | {"status": {"token": cluster.token}})
-    plugin = {"apiVersion": credential["apiVersion"], "command": sys.executable, "args": ["-c", f"print({answer!r})"]}
+    plugin = {
+        "apiVersion": credential["apiVersion"],
+        "command": sys.executable,
+        "args": ["-c", f"print({answer!r})"],
+    }
     users: dict[str, Object] = {
         "certificate": {"client-certificate": certificate.name, "client-key-data": in_base64(key)},
         "token file": {"tokenFile": str(site.sandbox.write("token", cluster.token + "\n"))},
@@ -112,9 +123,17 @@ def test_a_bad_kubeconfig_is_named_with_the_remedy(site: Site) -> None:
     cases: list[tuple[Object, Object, str]] = [
         ({"token": "wrong-secret"}, {}, "credentials"),
         ({"token": cluster.token}, {"server": f"https://127.0.0.1:{free_port()}"}, "cannot use"),
-        ({"token": cluster.token}, {"certificate-authority-data": in_base64(stranger)}, "certificate"),
+        (
+            {"token": cluster.token},
+            {"certificate-authority-data": in_base64(stranger)},
+            "certificate",
+        ),
         ({"client-key-data": "???"}, {}, "client-key-data"),
-        ({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "absent-plugin"}}, {}, "absent-plugin"),
+        (
+            {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "absent-plugin"}},
+            {},
+            "absent-plugin",
+        ),
     ]
     for user, place, words in cases:
         said = refusal(site, cluster.write_kubeconfig(site.name, user, place))

@@ -29,17 +29,25 @@ class Estate:
         for number in range(JOBS // 40):
             at = number * 40
             jobs[at:at] = [job("sleep 1", cpu=2, annotations=gang(f"{job_set}{number}", 4))] * 4
-        return self.server.submit(self.server.sandbox.write("jobs.json", job_file(*jobs, job_set=job_set)))
+        return self.server.submit(
+            self.server.sandbox.write("jobs.json", job_file(*jobs, job_set=job_set))
+        )
 
     def succeeded(self, job_set: str) -> int:
-        return int(self.server.json("jobs", "--queue", "default", "--job-set", job_set, "--count").get("succeeded", 0))
+        return int(
+            self.server.json("jobs", "--queue", "default", "--job-set", job_set, "--count").get(
+                "succeeded", 0
+            )
+        )
 
     def outcome(self, job_set: str) -> list[Object]:
         self.server.run("wait", "--queue", "default", "--job-set", job_set, code=None, timeout=600)
         return list(self.server.json("jobs", "--queue", "default", "--job-set", job_set))
 
     def bound_pods(self) -> list[Object]:
-        return [pod for each in self.clusters.values() for pod in list(each.kubelet.admitted.values())]
+        return [
+            pod for each in self.clusters.values() for pod in list(each.kubelet.admitted.values())
+        ]
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +61,14 @@ def estate(module_sandbox: Sandbox, postgres: Postgres) -> Iterator[Estate]:
             cluster = stack.enter_context(closing(Cluster(module_sandbox.folder / name, *flags)))
             for number in range(6):
                 cluster.kubelet.add_node(f"{name}-{number}", cpu=16, gpus=8)
-            options = ["--kubeconfig", cluster.kubeconfig, "--name", name, "--finished-pod-ttl", "0s"]
+            options = [
+                "--kubeconfig",
+                cluster.kubeconfig,
+                "--name",
+                name,
+                "--finished-pod-ttl",
+                "0s",
+            ]
             made.clusters[name] = cluster
             made.executors[name] = server.executor("--backend", "kubernetes", *options)
         server.wait_for_nodes(12)
@@ -63,7 +78,9 @@ def estate(module_sandbox: Sandbox, postgres: Postgres) -> Iterator[Estate]:
 def check_pods(estate: Estate, jobs: list[Object]) -> None:
     assert Counter(each["state"] for each in jobs) == {"succeeded": JOBS}
     pods = estate.bound_pods()
-    nodes = {pod["metadata"]["labels"]["armada_job_run_id"]: pod["spec"]["nodeName"] for pod in pods}
+    nodes = {
+        pod["metadata"]["labels"]["armada_job_run_id"]: pod["spec"]["nodeName"] for pod in pods
+    }
     assert len(nodes) == len(pods), "a run was started twice"
     assert all(nodes[each["run_id"]] == each["node"] for each in jobs)
     assert {each["cluster"] for each in jobs} == {"east", "west"}
@@ -86,9 +103,13 @@ def expire_watches(cluster: Cluster, executor: Process) -> None:
         version = cluster.api.get("/api/v1/pods?limit=1")["metadata"]["resourceVersion"]
 
         def is_forgotten() -> bool:
-            cluster.api.patch("/api/v1/namespaces/marker", {"metadata": {"labels": {"n": os.urandom(4).hex()}}})
+            cluster.api.patch(
+                "/api/v1/namespaces/marker", {"metadata": {"labels": {"n": os.urandom(4).hex()}}}
+            )
             try:
-                cluster.api.get(f"/api/v1/pods?limit=1&resourceVersion={version}&resourceVersionMatch=Exact")
+                cluster.api.get(
+                    f"/api/v1/pods?limit=1&resourceVersion={version}&resourceVersionMatch=Exact"
+                )
             except ApiError as error:
                 return error.status == 410
             return False
@@ -102,7 +123,9 @@ def expire_watches(cluster: Cluster, executor: Process) -> None:
 def test_nothing_is_lost_or_started_twice_through_faults(estate: Estate) -> None:
     server, east, west = estate.server, estate.clusters["east"], estate.clusters["west"]
     long_jobs = [job("sleep 600", annotations={"berth/clusters": "east"}) for _ in range(2)]
-    by_pod, by_node = server.submit(server.sandbox.write("long.json", job_file(*long_jobs, job_set="long")))
+    by_pod, by_node = server.submit(
+        server.sandbox.write("long.json", job_file(*long_jobs, job_set="long"))
+    )
     server.wait_for_state(by_node, "running")
     estate.submit("rough")
 

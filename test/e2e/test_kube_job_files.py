@@ -38,13 +38,33 @@ def prepare_cluster(site: Site, items: list[Object]) -> None:
         spec = item.get("podSpec") or item["podSpecs"][0]
         site.cluster.add_namespace(item.get("namespace", site.name))
         labels = dict(spec.get("nodeSelector", {}))
-        required = spec.get("affinity", {}).get("nodeAffinity", {}).get("requiredDuringSchedulingIgnoredDuringExecution")
+        required = (
+            spec.get("affinity", {})
+            .get("nodeAffinity", {})
+            .get("requiredDuringSchedulingIgnoredDuringExecution")
+        )
         for wanted in required["nodeSelectorTerms"][0]["matchExpressions"] if required else []:
             if wanted["operator"] in ("In", "Exists"):
                 labels[wanted["key"]] = wanted.get("values", ["yes"])[0]
-        names = {name for one in spec["containers"] for part in one.get("resources", {}).values() if isinstance(part, dict) for name in part}
-        resources = {name: "9Ti" if name.startswith(("huge", "eph")) else "500" for name in names - {"cpu", "memory"}}
-        site.cluster.kubelet.add_node(f"{site.name}-{number}", site.name, 900, memory="9Ti", labels=labels, resources=resources)
+        names = {
+            name
+            for one in spec["containers"]
+            for part in one.get("resources", {}).values()
+            if isinstance(part, dict)
+            for name in part
+        }
+        resources = {
+            name: "9Ti" if name.startswith(("huge", "eph")) else "500"
+            for name in names - {"cpu", "memory"}
+        }
+        site.cluster.kubelet.add_node(
+            f"{site.name}-{number}",
+            site.name,
+            900,
+            memory="9Ti",
+            labels=labels,
+            resources=resources,
+        )
 
 
 def as_kubernetes_reads(site: Site, spec: Object) -> Object:
@@ -62,11 +82,17 @@ def as_kubernetes_reads(site: Site, spec: Object) -> Object:
 def test_every_valid_file_arrives_whole_and_each_other_is_refused_by_field(site: Site) -> None:
     folder = public_data("data/jobs")
     rows = [line.split("\t") for line in (folder / "ORIGINS.tsv").read_text().splitlines()]
-    files = {folder / row[0]: yaml.safe_load((folder / row[0]).read_text()) for row in rows if row[1] == "submit"}
+    files = {
+        folder / row[0]: yaml.safe_load((folder / row[0]).read_text())
+        for row in rows
+        if row[1] == "submit"
+    }
     valid = {path: content for path, content in files.items() if path.stem not in REFUSED}
     assert (len(files), len(valid)) == (24, 20)
     prepare_cluster(site, [item for content in valid.values() for item in content["jobs"]])
-    server = site.start(config={"scheduling": {"priorityClasses": {"opportunistic": {"priority": 1}}}})
+    server = site.start(
+        config={"scheduling": {"priorityClasses": {"opportunistic": {"priority": 1}}}}
+    )
     for queue in {content["queue"] for content in files.values()} - {"default"}:
         server.run("queue", "create", queue, "--default-namespace", site.name)
 
@@ -79,7 +105,9 @@ def test_every_valid_file_arrives_whole_and_each_other_is_refused_by_field(site:
             where = f"/api/v1/namespaces/{item.get('namespace', site.name)}/pods/armada-{job_id}-0"
 
             def find(where: str = where, job_id: str = job_id) -> Any:
-                assert server.state(job_id) not in ("failed", "rejected") or site.api.find(where), server.json("jobs", job_id)
+                assert server.state(job_id) not in ("failed", "rejected") or site.api.find(where), (
+                    server.json("jobs", job_id)
+                )
                 return site.api.find(where)
 
             pod = eventually(find, f"the pod of {path.name}")

@@ -47,7 +47,11 @@ def test_a_gang_knows_its_ranks_and_reaches_its_leader_by_a_service(site: Site) 
     server = site.start()
     members = site.submit(*[job("sleep 600", annotations=gang("g", 2))] * 2)
     first, second = (variables(site.bound_pod(member)) for member in members)
-    assert [first["BERTH_GANG_RANK"], second["BERTH_GANG_RANK"], second["BERTH_GANG_SIZE"]] == ["0", "1", "2"]
+    assert [first["BERTH_GANG_RANK"], second["BERTH_GANG_RANK"], second["BERTH_GANG_SIZE"]] == [
+        "0",
+        "1",
+        "2",
+    ]
     name, namespace, _ = second["BERTH_GANG_LEADER"].split(".")
     path = f"/api/v1/namespaces/{namespace}/services/{name}"
     service = eventually(lambda: site.api.find(path))
@@ -68,7 +72,10 @@ def test_services_and_ingresses_belong_to_their_pod(site: Site) -> None:
     host = f"main-80-armada-{job_id}-0.{site.name}.example.org"
     assert service["metadata"]["name"] == f"armada-{job_id}-0-service-0"
     assert ingress["spec"]["rules"][0]["host"] == host
-    assert ingress["metadata"]["ownerReferences"][0]["uid"] == site.bound_pod(job_id)["metadata"]["uid"]
+    assert (
+        ingress["metadata"]["ownerReferences"][0]["uid"]
+        == site.bound_pod(job_id)["metadata"]["uid"]
+    )
     assert host in server.run("describe", job_id).stdout
 
 
@@ -91,15 +98,23 @@ def test_a_failure_carries_its_cause_and_category(site: Site) -> None:
 
 
 def test_configured_categories_come_first(site: Site) -> None:
-    rule = {"onExitCodes": {"operator": "In", "values": [74]}, "subcategory": "io", "hint": "ask us"}
+    rule = {
+        "onExitCodes": {"operator": "In", "values": [74]},
+        "subcategory": "io",
+        "hint": "ask us",
+    }
     rules = {"errorCategories": {"categories": [{"name": "disk", "rules": [rule]}]}}
     site.start("--error-categories", site.sandbox.write("rules.json", rules))
     [run] = site.ending(site.submit(job("exit 74"))[0])["runs"]
     assert (run["failure_category"], run["failure_subcategory"]) == ("disk", "io")
     assert run["reason"].endswith("ask us")
 
-    faulty = site.sandbox.write("bad.yaml", "categories:\n- name: a\n  rules:\n  - onPodError: {pattern: '('}")
-    assert "bad.yaml:4" in site.server.error("executor", "--backend", "process", "--error-categories", faulty)
+    faulty = site.sandbox.write(
+        "bad.yaml", "categories:\n- name: a\n  rules:\n  - onPodError: {pattern: '('}"
+    )
+    assert "bad.yaml:4" in site.server.error(
+        "executor", "--backend", "process", "--error-categories", faulty
+    )
 
 
 def test_a_pod_that_kubernetes_calls_invalid_fails_once(site: Site) -> None:
@@ -131,7 +146,9 @@ def test_a_doomed_job_fails_with_the_webhooks_message_and_the_next_one_runs(site
 def test_a_full_quota_never_fails_a_job(site: Site) -> None:
     quotas = f"/api/v1/namespaces/{site.name}/resourcequotas"
     site.api.create(quotas, {"metadata": {"name": "none"}, "spec": {"hard": {"pods": "0"}}})
-    site.api.patch(quotas + "/none/status", {"status": {"hard": {"pods": "0"}, "used": {"pods": "0"}}})
+    site.api.patch(
+        quotas + "/none/status", {"status": {"hard": {"pods": "0"}, "used": {"pods": "0"}}}
+    )
     server = site.start(config={"scheduling": {"maxRetries": 0}})
     [job_id] = site.submit(job())
     eventually(lambda: run_states(server.json("describe", job_id)).count("returned") >= 2)
@@ -145,7 +162,10 @@ def test_a_pod_stuck_pending_is_given_back_with_a_bounded_account_of_its_events(
     about = {"kind": "Pod"} | {key: pod["metadata"][key] for key in ("name", "namespace", "uid")}
     for number in range(40):
         event = {"metadata": {"name": f"e{number}"}, "involvedObject": about, "type": "Warning"}
-        site.api.create(f"/api/v1/namespaces/{site.name}/events", event | {"message": f"mount {number} " + "é" * 50_000})
+        site.api.create(
+            f"/api/v1/namespaces/{site.name}/events",
+            event | {"message": f"mount {number} " + "é" * 50_000},
+        )
     site.cluster.kubelet.set_status(pod, waiting(pod, "ContainerCreating"))
     reason = site.ending(job_id)["reason"]
     assert "stuck pending" in reason and "Kubernetes warned: mount" in reason
@@ -203,7 +223,11 @@ def test_runs_are_taken_over_after_a_restart(site: Site) -> None:
 
 
 @pytest.mark.parametrize("hostname", ["short", None])
-def test_a_pod_finds_a_node_whose_hostname_label_is_not_its_name(site: Site, hostname: str | None) -> None:
-    site.api.patch(f"/api/v1/nodes/{site.node}", {"metadata": {"labels": {"kubernetes.io/hostname": hostname}}})
+def test_a_pod_finds_a_node_whose_hostname_label_is_not_its_name(
+    site: Site, hostname: str | None
+) -> None:
+    site.api.patch(
+        f"/api/v1/nodes/{site.node}", {"metadata": {"labels": {"kubernetes.io/hostname": hostname}}}
+    )
     site.start()
     assert site.submit_manual()[1]["spec"]["nodeName"] == site.node

@@ -17,12 +17,19 @@ def test_peak_and_mean_are_reported_at_intervals_at_the_end_and_on_deletion(site
     def metrics(*_: object) -> Object:
         usage = {"cpu": next(cpus) if names else "0", "memory": "512Mi"}
         containers = [{"usage": usage}, {"usage": {"memory": "512Mi"}}]
-        return {"items": [{"metadata": {"name": name, "namespace": site.name}, "containers": containers} for name in names]}
+        return {
+            "items": [
+                {"metadata": {"name": name, "namespace": site.name}, "containers": containers}
+                for name in names
+            ]
+        }
 
     def gpus(*_: object) -> object:
         for name in names:
             for gpu, percent in enumerate([100, 50]):
-                labels = f'gpu="{gpu}",modelName="A \\"B\\", C}}",namespace="{site.name}",pod="{name}"'
+                labels = (
+                    f'gpu="{gpu}",modelName="A \\"B\\", C}}",namespace="{site.name}",pod="{name}"'
+                )
                 yield f"DCGM_FI_DEV_GPU_UTIL{{{labels}}} {percent}\n"
 
     def use_of(job_id: str) -> Object:
@@ -32,7 +39,9 @@ def test_peak_and_mean_are_reported_at_intervals_at_the_end_and_on_deletion(site
     kubelet = site.cluster.kubelet
     with closing(WebServer()) as exporter:
         url = f"http://127.0.0.1:{exporter.server_port}/metrics"
-        server = site.start("--usage-interval", "1s", "--sample-interval", "100ms", "--dcgm-url", url)
+        server = site.start(
+            "--usage-interval", "1s", "--sample-interval", "100ms", "--dcgm-url", url
+        )
         (ending, first), (deleted, second) = site.submit_manual(gpus=2), site.submit_manual()
         for pod in (first, second):
             kubelet.set_status(pod, running(pod))

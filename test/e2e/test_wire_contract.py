@@ -99,6 +99,8 @@ def test_messages_have_no_other_fields(api: Api) -> None:
 
 
 def test_enums_have_their_values(api: Api) -> None:
-    theirs = {(row["enum"], row["name"], int(row["number"])) for row in served(table("enums"), "enum")}
+    theirs = {
+        (row["enum"], row["name"], int(row["number"])) for row in served(table("enums"), "enum")
+    }
     enums = {api.contract.pool.FindEnumTypeByName(name) for name, _, _ in theirs}
     assert {(e.full_name, v.name, v.number) for e in enums for v in e.values} == theirs

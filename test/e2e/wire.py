@@ -116,7 +116,12 @@ class Api:
         return call(requests, timeout=PATIENCE, metadata=metadata, **options)
 
     def grpc(
-        self, name: str, request: Mapping[str, Any] = {}, auth: str = "", most: int | None = None, **options: Any
+        self,
+        name: str,
+        request: Mapping[str, Any] = {},
+        auth: str = "",
+        most: int | None = None,
+        **options: Any,
     ) -> Answer:
         """Hangs up after `most` replies."""
         replies: list[Any] = []

@@ -1,6 +1,6 @@
 """A control plane with stand-in kubelets. To try Berth by hand, until Ctrl-C:
 
-    PYTHONPATH=test/e2e python -m kube.cluster /tmp/cluster --nodes 3
+PYTHONPATH=test/e2e python -m kube.cluster /tmp/cluster --nodes 3
 """
 
 import argparse

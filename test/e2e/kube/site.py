@@ -16,7 +16,12 @@ class Site:
     """One test's part of a cluster: a namespace, and a node that only its jobs may use."""
 
     def __init__(self, sandbox: Sandbox, database: str, cluster: Cluster) -> None:
-        self.sandbox, self.database, self.cluster, self.api = sandbox, database, cluster, cluster.api
+        self.sandbox, self.database, self.cluster, self.api = (
+            sandbox,
+            database,
+            cluster,
+            cluster.api,
+        )
         self.name = "t" + secrets.token_hex(4)
         self.node = f"{self.name}-node"
         self.pods = f"/api/v1/namespaces/{self.name}/pods"
@@ -38,7 +43,9 @@ class Site:
         if "--kubeconfig" not in flags:
             flags += ("--kubeconfig", self.cluster.kubeconfig)
         self.executor = self.server.executor("--backend", backend, "--name", self.name, *flags)
-        self.executor.wait_until(lambda: self.server.json("nodes", self.node, code=None), "its node")
+        self.executor.wait_until(
+            lambda: self.server.json("nodes", self.node, code=None), "its node"
+        )
         return self.server
 
     def submit(self, *jobs: Object) -> list[str]:

@@ -155,7 +155,9 @@ class StandIn:
         self.callers = ThreadPoolExecutor(4)
         threading.Thread(target=self.follow_pods, daemon=True).start()
 
-    def add_node(self, name: str, pool: str = "", cpu: object = 8, gpus: int = 0, **more: Any) -> None:
+    def add_node(
+        self, name: str, pool: str = "", cpu: object = 8, gpus: int = 0, **more: Any
+    ) -> None:
         """`more` may have `memory`, `labels`, `taints` and further `resources`."""
         node = specs.node(name, pool, cpu, more.get("memory", "64Gi"), gpus)
         node["metadata"]["labels"] |= more.get("labels", {})
@@ -201,7 +203,11 @@ class StandIn:
 
         def review(_: object, body: Object) -> Object:
             why = refusal(body["request"]["object"])
-            verdict = {"uid": body["request"]["uid"], "allowed": not why, "status": {"message": why}}
+            verdict = {
+                "uid": body["request"]["uid"],
+                "allowed": not why,
+                "status": {"message": why},
+            }
             return {"apiVersion": body["apiVersion"], "kind": body["kind"], "response": verdict}
 
         self.web.routes[f"/admit/{namespace}"] = review

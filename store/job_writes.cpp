@@ -36,6 +36,20 @@ std::string final_reason(const JobUpdate& update) {
 
 }  // namespace
 
+Result<std::set<std::string>> find_client_ids(Connection& connection,
+                                              const Submission& submission) {
+  Rows<std::string, std::string> wanted;
+  for (const SubmittedJob& job : submission.jobs) {
+    if (!job.client_id.empty()) wanted.add(job.job.job_set->queue, job.client_id);
+  }
+  std::set<std::string> known;
+  BERTH_TRY(wanted.run(
+      connection,
+      "SELECT client_id FROM ({rows}) u (queue, client_id) JOIN jobs USING (queue, client_id)",
+      [&](Row& row) { known.emplace(row.view()); }));
+  return known;
+}
+
 Status mark_duplicates(Connection& connection, std::span<Submission> submissions) {
   using ClientKey = std::pair<std::string_view, std::string_view>;
   absl::flat_hash_map<ClientKey, JobId> originals;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "store/batch.h"
@@ -8,6 +9,10 @@
 // The steps of a batch that write jobs and runs. Each takes a fixed number of statements.
 
 namespace berth::store {
+
+// Those of the client ids that jobs of the queue already have.
+[[nodiscard]] Result<std::set<std::string>> find_client_ids(Connection& connection,
+                                                            const Submission& submission);
 
 // Finds jobs whose queue and client id match a stored job, or an earlier one in the batch. This is
 // exact because only the leader writes.

@@ -5,6 +5,7 @@
 #include "model/text.h"
 #include "server/api/conversions.h"
 #include "server/services.h"
+#include "store/job_writes.h"
 
 namespace berth::server {
 namespace {
@@ -69,12 +70,31 @@ api::JobSubmitResponse acknowledge_jobs(const store::Submission* submission) {
   return response;
 }
 
+// A member that is sent again under its client id is no new member, so it cannot overfill its gang.
+Result<std::vector<JobTraits>> new_gang_members(Services& services,
+                                                const store::Submission& submission) {
+  std::vector<JobTraits> members;
+  const auto is_member = [](const store::SubmittedJob& each) {
+    return each.job.traits.gang != nullptr;
+  };
+  if (std::ranges::none_of(submission.jobs, is_member)) return members;
+  BERTH_ASSIGN(std::set<std::string> seen, services.database.read([&](store::Connection& database) {
+    return store::find_client_ids(database, submission);
+  }));
+  for (const store::SubmittedJob& each : submission.jobs) {
+    const bool is_new = each.client_id.empty() || seen.insert(each.client_id).second;
+    if (is_new && is_member(each)) members.push_back(each.job.traits);
+  }
+  return members;
+}
+
 Status submit_jobs(Services& services, const ExchangePtr& exchange,
                    api::JobSubmitRequest& request) {
   BERTH_ASSIGN(const std::vector<JobTraits> jobs, prepare_request(services, request));
   BERTH_ASSIGN(store::Submission submission, to_submission(request, jobs, exchange->caller()));
+  BERTH_ASSIGN(const std::vector<JobTraits> members, new_gang_members(services, submission));
   return services.loop.change([&](Ledger& ledger, Time now) -> Status {
-    BERTH_TRY(ledger.engine().check_gangs(request.queue(), jobs));
+    BERTH_TRY(ledger.engine().check_gangs(request.queue(), members));
     ledger.submit(
         std::move(submission),
         [exchange](const auto& stored) { exchange->reply(stored.map(acknowledge_jobs)); }, now);

@@ -109,7 +109,8 @@ def controller(request: pytest.FixtureRequest, site: Site) -> Iterator[Controlle
     api_version = getattr(request, "param", VERSIONS[2])
     definition = define(site.cluster, api_version)
     yield Controller(site, api_version)
-    site.executor.stop()
+    if hasattr(site, "executor"):
+        site.executor.stop()
     site.api.delete(definition)
     eventually(lambda: not site.api.find(definition) and not site.api.find(f"/apis/{api_version}"))
 
@@ -200,7 +201,6 @@ def test_the_capacity_metric_caps_new_leases(site: Site, controller: Controller)
     site.cluster.kubelet.serve_api(
         "external.metrics.k8s.io", "cluster-external-metric", {path: metric}
     )
-    eventually(lambda: site.api.find("/apis/external.metrics.k8s.io/v1beta1" + path))
     server = site.start(backend="appwrapper")
     probe = site.sandbox.write(
         "probe.json", {"queue": "default", "jobSetId": "s", "jobs": [job(gpus=1)]}

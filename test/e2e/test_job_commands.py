@@ -186,6 +186,13 @@ def test_reprioritize_changes_who_starts_next(up: Server, jobs: JobSet) -> None:
     assert up.state(early) == "queued"
 
 
+def test_a_gang_that_is_sent_again_keeps_its_ids(jobs: JobSet) -> None:
+    members = [job(FOREVER, annotations=gang("twice", 2), clientId=f"twice-{n}") for n in range(2)]
+    first = jobs.submit(members[0])
+    assert jobs.submit(*members)[:1] == first
+    assert jobs.submit(*members) == jobs.submit(*members)
+
+
 def test_why_counts_the_members_of_an_incomplete_gang(up: Server, jobs: JobSet) -> None:
     member, *_ = jobs.submit(*[job(annotations=gang("short", 4))] * 3)
     assert "3 of 4" in up.run("why", member).stdout

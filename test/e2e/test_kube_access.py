@@ -121,7 +121,7 @@ def test_a_bad_kubeconfig_is_named_with_the_remedy(site: Site) -> None:
     cluster = site.cluster
     stranger, _ = cluster.issue("stranger", "/CN=stranger")
     cases: list[tuple[Object, Object, str]] = [
-        ({"token": "wrong-secret"}, {}, "credentials"),
+        ({"token": "wrong-secret"}, {}, "give the user a token"),
         ({"token": cluster.token}, {"server": f"https://127.0.0.1:{free_port()}"}, "cannot use"),
         (
             {"token": cluster.token},

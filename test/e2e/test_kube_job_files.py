@@ -106,7 +106,7 @@ def test_every_valid_file_arrives_whole_and_each_other_is_refused_by_field(site:
 
             def find(where: str = where, job_id: str = job_id) -> Any:
                 assert server.state(job_id) not in ("failed", "rejected") or site.api.find(where), (
-                    server.json("jobs", job_id)
+                    server.json("jobs", job_id)[0]["reason"]
                 )
                 return site.api.find(where)
 

@@ -76,7 +76,7 @@ def test_services_and_ingresses_belong_to_their_pod(site: Site) -> None:
         ingress["metadata"]["ownerReferences"][0]["uid"]
         == site.bound_pod(job_id)["metadata"]["uid"]
     )
-    assert host in server.run("describe", job_id).stdout
+    assert host in server.run("watch", job_id, "--no-follow", "-o", "json").stdout
 
 
 def test_a_failure_carries_its_cause_and_category(site: Site) -> None:

@@ -51,7 +51,6 @@ def test_peak_and_mean_are_reported_at_intervals_at_the_end_and_on_deletion(site
 
         exporter.routes["/metrics"] = gpus  # type: ignore[assignment]
         kubelet.serve_api("metrics.k8s.io", "pods", {"/pods": metrics})
-        eventually(lambda: site.api.find("/apis/metrics.k8s.io/v1beta1/pods"))
         names += [pod["metadata"]["name"] for pod in (first, second)]
         eventually(lambda: use_of(ending).get("cpu", {}).get("peak") == 3, "an interval's report")
         kubelet.set_status(first, ended(first, 0))

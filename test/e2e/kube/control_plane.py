@@ -209,6 +209,7 @@ class ControlPlane:
             "--client-ca-file=ca.crt",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
+            "--allow-privileged",
             f"--service-account-issuer={self.url}",
             "--service-account-key-file=accounts.key",
             "--service-account-signing-key-file=accounts.key",

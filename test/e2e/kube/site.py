@@ -1,8 +1,9 @@
 """A server, and executors on real control planes."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
+from typing import Any
 
 import pytest
 
@@ -30,15 +31,15 @@ class Site:
         self.server: Server
         self.executor: Process
 
-    def serve(self, config: Object = {}) -> Server:
+    def serve(self, config: Mapping[str, Any] = {}) -> Server:
         scheduling = {"pools": [{"name": self.name}], "retryBackoff": "50ms"}
-        settings = config | {"scheduling": scheduling | config.get("scheduling", {})}
+        settings = dict(config) | {"scheduling": scheduling | config.get("scheduling", {})}
         file = self.sandbox.write("config.json", settings)
         self.server = self.sandbox.server(self.database, "--config", file)
         self.server.run("queue", "create", "default", "--default-namespace", self.name)
         return self.server
 
-    def start(self, *flags: object, backend: str = "kubernetes", config: Object = {}) -> Server:
+    def start(self, *flags: object, backend: str = "kubernetes", config: Mapping[str, Any] = {}) -> Server:
         self.serve(config)
         if "--kubeconfig" not in flags:
             flags += ("--kubeconfig", self.cluster.kubeconfig)

@@ -21,6 +21,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import specs
+from harness import eventually
 from kube.control_plane import HOST, UNREACHABLE, ApiError, ControlPlane, in_base64
 from specs import Object
 
@@ -197,6 +198,13 @@ class StandIn:
             "/apis/apiregistration.k8s.io/v1/apiservices",
             {"metadata": {"name": f"v1beta1.{group}"}, "spec": spec},
         )
+
+        def is_served() -> bool:
+            with suppress(ApiError):
+                return bool(self.api.get(root))
+            return False
+
+        eventually(is_served, f"{group} to be served")
 
     def add_webhook(self, namespace: str, refusal: Callable[[Object], str]) -> None:
         """Asks `refusal` about each new pod of the namespace. Empty text admits the pod."""

@@ -10,7 +10,6 @@
 #include "model/text.h"
 
 namespace berth::kube {
-namespace {
 
 // A page of 500 of the largest pods that people run.
 constexpr std::size_t max_answer_bytes = std::size_t{512} << 20;
@@ -39,6 +38,8 @@ class Turnstile {
   std::condition_variable_any freed_;
   std::size_t free_;
 };
+
+namespace {
 
 net::HttpClientRequest to_http(const Request& request, const Access& access) {
   net::HttpClientRequest http{.method = request.method,

@@ -8,7 +8,6 @@
 #include <curl/curl.h>
 
 namespace berth::net {
-namespace {
 
 constexpr std::size_t max_idle_curl_connections = 128;
 
@@ -21,6 +20,8 @@ struct CurlConnection {
   CurlOwned<CURLM, curl_multi_cleanup> multi{curl_multi_init()};
   CurlOwned<CURL, curl_easy_cleanup> easy{curl_easy_init()};
 };
+
+namespace {
 
 void append_line(CurlList& list, const std::string& line) {
   list.reset(curl_slist_append(list.release(), line.c_str()));

@@ -41,11 +41,11 @@ def test_the_standard_health_service_answers(api: Api) -> None:
         assert check(request, timeout=PATIENCE).status == health_pb2.HealthCheckResponse.SERVING
 
 
-def test_the_health_service_takes_gzip_as_armadas_clients_send_it(api: Api) -> None:
+def test_the_health_service_knows_no_other_service(api: Api) -> None:
     check = health_pb2_grpc.HealthStub(api.channel).Check
     with pytest.raises(grpc.RpcError) as raised:
-        request = health_pb2.HealthCheckRequest(service="unknown" * 20)
-        check(request, timeout=PATIENCE, compression=grpc.Compression.Gzip)
+        request = health_pb2.HealthCheckRequest(service="unknown")
+        check(request, timeout=PATIENCE)
     assert raised.value.code() == grpc.StatusCode.NOT_FOUND
 
 

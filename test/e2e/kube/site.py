@@ -39,7 +39,9 @@ class Site:
         self.server.run("queue", "create", "default", "--default-namespace", self.name)
         return self.server
 
-    def start(self, *flags: object, backend: str = "kubernetes", config: Mapping[str, Any] = {}) -> Server:
+    def start(
+        self, *flags: object, backend: str = "kubernetes", config: Mapping[str, Any] = {}
+    ) -> Server:
         self.serve(config)
         if "--kubeconfig" not in flags:
             flags += ("--kubeconfig", self.cluster.kubeconfig)

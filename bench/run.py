@@ -10,12 +10,13 @@ from io import StringIO
 from pathlib import Path
 
 import placement
+import pod_rate
 import queue_memory
 import trace_run
 from benchmark import Benchmark, Figure, LeftOut
 from harness import Sandbox
 
-BENCHMARKS = [trace_run.BENCHMARK, queue_memory.BENCHMARK, placement.BENCHMARK]
+BENCHMARKS = [trace_run.BENCHMARK, queue_memory.BENCHMARK, placement.BENCHMARK, pod_rate.BENCHMARK]
 
 Results = dict[Figure, list[float]]
 

@@ -85,7 +85,7 @@ struct Authorizer {
   }
 
   Result<Authorization> operator()(const TokenFile& file) const {
-    const auto read = [path = file.path] {
+    auto read = [path = file.path] {
       return read_secret_file(path, " \t\r\n").map([](const std::string& token) {
         return "Bearer " + token;
       });

@@ -96,7 +96,8 @@ void add_run_options(Command& command, RunSpec& run) {
   command.option("--memory", run.memory, "Memory, such as 4Gi")
       .value("SIZE")
       .by_default("128Mi, and no limit");
-  command.option("--gpus", run.gpus, "GPUs").value("N");
+  command.option("--gpus", run.gpus, "GPUs. The job then tolerates the taint nvidia.com/gpu")
+      .value("N");
   command
       .option("--time", run.time,
               "End the job after this long, such as 2h. A short job can start ahead of its turn")
@@ -128,6 +129,12 @@ Result<api::JobSubmitRequest> make_run_request(const RunSpec& run, const std::st
   annotate_run(*item.mutable_annotations(), run, token);
   auto& pod = *item.mutable_pod_spec();
   BERTH_ASSIGN(*pod.add_containers(), make_container(run));
+  // Most clusters keep other pods off their GPU nodes with this taint.
+  if (pod.containers(0).resources().requests().contains(std::string(resource::gpu))) {
+    auto& toleration = *pod.add_tolerations();
+    toleration.set_key(std::string(resource::gpu));
+    toleration.set_operator_("Exists");
+  }
   if (!run.priority_class.empty()) pod.set_priorityclassname(run.priority_class);
   if (run.time) {
     pod.set_activedeadlineseconds(std::chrono::ceil<std::chrono::seconds>(*run.time).count());

@@ -65,7 +65,7 @@ Json dry_run_json(const v1::DryRunResponse::Outcome& outcome) {
 std::string dry_run_text(const v1::DryRunResponse::Outcome& outcome) {
   if (outcome.assignment().never()) return "be rejected: " + outcome.reason();
   if (!outcome.would_start()) return "wait: " + outcome.reason();
-  const std::string start =
+  std::string start =
       fmt::format("start on {}/{} in pool {}", outcome.cluster(), outcome.node(), outcome.pool());
   if (outcome.would_preempt().empty()) return start;
   return fmt::format("{}, preempting {}", start, fmt::join(outcome.would_preempt(), ", "));

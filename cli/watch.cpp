@@ -128,7 +128,7 @@ class Watcher {
       only_.insert(std::move(id));
     }
     BERTH_ASSIGN(const auto jobs, find_jobs(client_, std::vector(only_.begin(), only_.end())));
-    const JobSet job_set{jobs.front().queue(), jobs.front().job_set()};
+    JobSet job_set{jobs.front().queue(), jobs.front().job_set()};
     for (const v1::JobSummary& job : jobs) {
       if (JobSet{job.queue(), job.job_set()} != job_set) {
         return invalid("these jobs are in different job sets; watch one set at a time");

@@ -90,9 +90,8 @@ std::string word_lack_of_room(World& world, const Verdict& verdict, const Option
 }
 
 std::string word_reserved_room(World& world, const Bid& bid, const Reservation& reservation) {
-  const std::string text =
-      fmt::format("the room that it could use is reserved for job {} of queue {}",
-                  to_text(reservation.job), reservation.queue->spec.name);
+  std::string text = fmt::format("the room that it could use is reserved for job {} of queue {}",
+                                 to_text(reservation.job), reservation.queue->spec.name);
   if (!is_known(reservation.horizon) || reservation.horizon <= world.now()) return text;
   const auto gap = std::chrono::floor<std::chrono::seconds>(reservation.horizon - world.now());
   const std::string own = bid.deadline_seconds == 0

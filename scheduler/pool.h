@@ -160,6 +160,12 @@ struct Pool {
     return *found;
   }
 
+  void count_size(const Amounts& need, int sign) {
+    const auto entry = evictable_sizes.try_emplace(need).first;
+    entry->second += sign;
+    if (entry->second == 0) evictable_sizes.erase(entry);
+  }
+
   void gain_room() {
     ++room_version;
     ++changes;

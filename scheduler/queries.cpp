@@ -71,8 +71,7 @@ class Rehearsal {
       if (each.options.empty()) continue;
       count_queued(each.pool->account(queue_), verdict, sign);
       for (const nodedb::GangPart& part : each.options.front().parts) {
-        std::map<Amounts, std::uint32_t>& sizes = each.pool->evictable_sizes;
-        if ((sizes[part.need] += sign) == 0) sizes.erase(part.need);
+        each.pool->count_size(part.need, sign);
       }
     }
   }

@@ -10,7 +10,7 @@ constexpr const char* arrival_annotation = "berth/simulatedArrival";
 Result<Duration> read_arrival(const api::JobSubmitRequestItem& item) {
   const auto found = item.annotations().find(arrival_annotation);
   if (found == item.annotations().end()) return Duration(0);
-  const Result<Duration> arrival = spec::parse_sleep(found->second);
+  Result<Duration> arrival = spec::parse_sleep(found->second);
   if (!arrival) return invalid("annotation {}: {}", arrival_annotation, arrival.error().message);
   return arrival;
 }

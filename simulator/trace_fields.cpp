@@ -15,7 +15,7 @@ tl::unexpected<Error> TraceFields::error(std::string_view problem) const {
 }
 
 Result<double> TraceFields::number(std::size_t column, std::string_view field, double most) const {
-  const Result<double> value = parse_cell_number(text(column), separator_);
+  Result<double> value = parse_cell_number(text(column), separator_);
   if (!value) return error(fmt::format("{}: {}", field, value.error().message));
   if (*value < 0 && negative_is_unknown_) return 0.0;
   if (*value < 0 || *value > most) {

@@ -201,12 +201,17 @@ std::uint32_t line_at_offset(std::string_view text, std::size_t offset) {
   return std::ranges::count(text.substr(0, offset), '\n') + 1;
 }
 
-// The library's own words rarely point at the two usual causes.
+// The library's own words rarely point at the usual causes.
 std::string_view yaml_fault_hint(std::string_view text, const YAML::Mark& mark) {
   std::size_t start = 0;
   for (int line = 0; line < mark.line; ++line) start = text.find('\n', start) + 1;
   const std::string_view indent = text.substr(start, text.find_first_not_of(" \t", start) - start);
   if (indent.find('\t') != std::string_view::npos) return "indent with spaces, not tabs";
+  if (text.substr(start).starts_with("```")) return "remove the Markdown fence";
+  const std::string_view so_far = text.substr(0, text.find('\n', start));
+  if (so_far.find(":\xC2\xA0") != std::string_view::npos) {
+    return "a colon here or above is followed by a non-breaking space; use a plain one";
+  }
   return "check the indentation, brackets and quotes here and just above";
 }
 

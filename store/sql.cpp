@@ -46,7 +46,9 @@ std::string Row::bytes() {
     return bytes;
   }
   for (std::size_t i = 0; i < cell.size(); ++i) {
-    if (cell[i] != '\\' || cell[++i] == '\\') {
+    const bool is_escape = cell[i] == '\\';
+    if (is_escape) ++i;
+    if (!is_escape || cell[i] == '\\') {
       bytes += cell[i];
       continue;
     }

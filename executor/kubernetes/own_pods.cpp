@@ -10,7 +10,7 @@ std::optional<std::string> OwnPods::update(kube::Value pod) {
   const std::lock_guard lock(mutex_);
   // A pod keeps the run that it was first seen with, whatever becomes of its labels.
   const auto known = run_by_uid_.find(uid);
-  const std::string run_id =
+  std::string run_id =
       known == run_by_uid_.end() ? kube::label_of(pod, spec::label::run_id) : known->second;
   const auto [entry, is_new] = by_run_.try_emplace(run_id);
   PodState& state = entry->second.state;

@@ -27,7 +27,7 @@ class PodBackend final : public ClusterBackend {
       auto run = std::make_shared<PodRun>();
       run->submitter = manifest.submitter;
       run->manifest = std::move(manifest);
-      add(run_id, std::move(run));
+      add(run_id, run);
       work_.poke(run_id);
     }
   }
@@ -295,9 +295,9 @@ class PodBackend final : public ClusterBackend {
     });
   }
 
-  void add(const std::string& run_id, std::shared_ptr<PodRun> run) {
+  void add(const std::string& run_id, const std::shared_ptr<PodRun>& run) {
     const std::lock_guard lock(mutex_);
-    runs_.try_emplace(run_id, std::move(run));
+    runs_.try_emplace(run_id, run);
   }
 
   std::shared_ptr<PodRun> find(const std::string& run_id) {

@@ -64,7 +64,7 @@ class Pump : public net::CallListener, public std::enable_shared_from_this<Pump>
       } else if (const Status stepped = self->step(); !stepped) {
         self->finish(stepped);
       }
-      if ((self->wakeups_ -= seen) != 0) self->post_step();
+      if (self->wakeups_.fetch_sub(seen) != seen) self->post_step();
     });
   }
 

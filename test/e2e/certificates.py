@@ -18,7 +18,9 @@ class Authority:
         self.folder, self.name = folder, name
         self.key = ec.generate_private_key(ec.SECP256R1())
         self.file = folder / f"{name}.pem"
-        signs_certificates = x509.KeyUsage(True, *[False] * 4, True, True, False, False)
+        signs_certificates = x509.KeyUsage(
+            True, False, False, False, False, True, True, False, False
+        )
         self.file.write_bytes(
             self._sign(name, self.key, x509.BasicConstraints(True, None), signs_certificates)
         )

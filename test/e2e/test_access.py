@@ -340,10 +340,11 @@ def test_ids_from_another_queue_are_not_acted_on(site: Site) -> None:
 
 
 def test_an_executor_cannot_take_another_clusters_name(site: Site) -> None:
-    for name, request in [
-        ("executorapi.ExecutorApi.LeaseJobRuns", {"executorId": "real"}),
-        ("berth.v1.Executors.Connect", {"hello": {"name": "real", "instance": 1}}),
-    ]:
+    requests: dict[str, dict[str, Any]] = {
+        "executorapi.ExecutorApi.LeaseJobRuns": {"executorId": "real"},
+        "berth.v1.Executors.Connect": {"hello": {"name": "real", "instance": 1}},
+    }
+    for name, request in requests.items():
         answer = site.call("only-execute_jobs", name, request)
         assert answer.code == "PERMISSION_DENIED"
         assert 'not bound to the executor "real"' in answer.error

@@ -32,6 +32,10 @@ def test_job_file(up: Server, name: str) -> None:
     assert [(job["state"], job["pool"]) for job in jobs] == JOB_FILES[name]
 
 
+def test_run_gets_onto_tainted_gpu_nodes(up: Server) -> None:
+    assert [job["pool"] for job in up.json("run", "--gpus", 1, "--", "true")] == ["gpu"]
+
+
 def test_every_setting_has_an_effect(up: Server) -> None:
     up.run("config", "check", EXAMPLES / "config.yaml")
     assert "no effect" not in up.process.stderr

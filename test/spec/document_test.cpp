@@ -27,10 +27,8 @@ std::string as_utf16(std::u16string_view text, bool big_endian) {
 TEST_CASE("A document reads the same however it was saved") {
   const std::u16string wide = u"a: é😀\r\nb: [1]\r\n";
   for (const std::string& text : std::vector<std::string>{
-           "a: é😀\nb: [1]",
-           "\xEF\xBB\xBF"
-           "a: é😀\r\nb:\r\n- 1\r\n",
-           "a: é😀\rb: [1]\r", as_utf16(u"\uFEFF" + wide, false), as_utf16(u"\uFEFF" + wide, true),
+           "a: é😀\nb: [1]", "\uFEFFa: é😀\r\nb:\r\n- 1\r\n", "a: é😀\rb: [1]\r",
+           as_utf16(u"\uFEFF" + wide, false), as_utf16(u"\uFEFF" + wide, true),
            as_utf16(wide, false), "---\n---\n# note\na: é😀\nb: [1]\n...\n---\n",
            "{\n\t\"a\": \"\\u00e9\\ud83d\\ude00\",\n\t\"b\": [1]\n}\n",
            "{\"a\": \"é😀\", # note\n \"b\": [1,],}"}) {
@@ -59,6 +57,8 @@ TEST_CASE("A broken document is refused with its line and the cause") {
       {"{\"a\": [1,\n2", "f:2: not valid JSON"},
       {"a: 1\nb: caf\xE9", "f:2: the text is not valid UTF-8"},
       {R"({a: "b\0"})", "f:1: the text holds a NUL"},
+      {"```yaml\na: 1\n```", "remove the Markdown fence"},
+      {"a:\u00A01\nb: 2", "non-breaking space"},
       {"a: {{ value }}", "f:1: a key must be text"},
       {"a: &a [*a]", "f:1: the alias is inside its own anchor"},
       {"\x1F\x8B\x08", "f: the file is compressed"},

@@ -174,7 +174,9 @@ TEST_CASE("Published job files keep their pod specs whole, or are refused by fie
     }
     REQUIRE(outcome == "(accepted)");
     for (const JobBatch& batch : file->batches) {
-      CHECK(losses_in(batch, site) == std::vector<std::string>{});
+      const std::vector<std::string> losses = losses_in(batch, site);
+      CAPTURE(losses);
+      CHECK(losses.empty());
     }
     ++whole;
   }

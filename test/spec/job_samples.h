@@ -28,7 +28,8 @@ Message from_yaml(const std::string& yaml) {
   std::vector<std::string> unknown_keys;
   const Status read = read_message(document->roots().at(0), message, &unknown_keys);
   if (!read) FAIL(read.error().message);
-  REQUIRE(unknown_keys == std::vector<std::string>{});
+  CAPTURE(unknown_keys);
+  REQUIRE(unknown_keys.empty());
   return message;
 }
 

@@ -46,6 +46,12 @@ struct Job {
 
 static_assert(sizeof(Job) <= 88);
 
+// Names a job that may have ended by the time it is looked for, without a search by id.
+struct Ticket {
+  JobId id;
+  Ref ref = no_ref;
+};
+
 struct Gang {
   std::shared_ptr<const GangSpec> spec;
   // The live members, by job id.

@@ -43,6 +43,9 @@ class JobDb {
   void change_key(Job& job, const KeyPtr& key);
 
   [[nodiscard]] Job* find(JobId id);
+  [[nodiscard]] Job* find(Ticket ticket) {
+    return jobs_[ticket.ref].id == ticket.id ? &jobs_[ticket.ref] : nullptr;
+  }
   [[nodiscard]] Job& operator[](Ref ref) { return jobs_[ref]; }
   [[nodiscard]] const Job& operator[](Ref ref) const { return jobs_[ref]; }
   [[nodiscard]] std::size_t size() const { return jobs_.size(); }

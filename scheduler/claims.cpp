@@ -90,10 +90,10 @@ std::vector<Toleration> guest_tolerations(const Site& site, const Holding& holdi
 
 }  // namespace
 
-void place(World& world, const Bid& bid, const Option& option, const Decision& decision) {
+void place(World& world, Job& leader, const Bid& bid, const Option& option,
+           const Decision& decision) {
   for (const Victim& victim : decision.victims) evict(world, bid, option, victim);
 
-  Job& leader = *world.jobs.find(bid.job);
   if (Pool* reserved_in = find_reservation(world, bid.job)) {
     drop_reservation(*reserved_in);
     reserved_in->gain_room();
@@ -118,7 +118,7 @@ void place(World& world, const Bid& bid, const Option& option, const Decision& d
     update_withheld(world, *option.host, *seat.node);
   }
   world.lines.leave(leader);
-  world.claimants.push_back(bid.job);
+  world.claimants.push_back({leader.id, leader.self});
 
   Site& site = world.site;
   site.starts.spend(site.config.rate_limit, bid.verdict.members, site.now());
@@ -139,13 +139,13 @@ void withdraw_claim(World& world, Job& member) {
 
 void settle_claims(World& world) {
   absl::flat_hash_set<JobId> waiting;
-  std::erase_if(world.claimants, [&](JobId id) {
-    Job* leader = world.jobs.find(id);
-    if (leader == nullptr || !has_claim(world, *leader) || waiting.contains(id)) return true;
+  std::erase_if(world.claimants, [&](jobdb::Ticket ticket) {
+    Job* leader = world.jobs.find(ticket);
+    if (leader == nullptr || !has_claim(world, *leader) || waiting.contains(ticket.id)) return true;
     const Readiness readiness = readiness_of(world, *leader);
     if (readiness == Readiness::ready) open_runs(world, *leader);
     if (readiness == Readiness::void_claim) withdraw_claim(world, *leader);
-    if (readiness == Readiness::waiting) waiting.insert(id);
+    if (readiness == Readiness::waiting) waiting.insert(ticket.id);
     return readiness != Readiness::waiting;
   });
 }

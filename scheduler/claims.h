@@ -9,7 +9,8 @@
 namespace berth::scheduler {
 
 // Evicts the victims, takes the room, and takes the job out of its line.
-void place(World& world, const Bid& bid, const Option& option, const Decision& decision);
+void place(World& world, Job& leader, const Bid& bid, const Option& option,
+           const Decision& decision);
 
 // Returns the job, with its gang, to its place in line. Does nothing if it has no claim.
 void withdraw_claim(World& world, Job& member);

@@ -32,7 +32,7 @@ struct Engine::State : scheduler::World {
 
   Orders orders{*this};
   // Since the last `take_changes`.
-  std::vector<JobId> admitted;
+  std::vector<jobdb::Ticket> admitted;
   bool has_restored_runs = false;
 };
 
@@ -99,8 +99,8 @@ Status Engine::check_gangs(std::string_view queue, std::span<const JobTraits> jo
 
 void Engine::admit(std::span<const NewJob> jobs, Time now) {
   for (const NewJob& job : jobs) {
-    scheduler::admit_job(state_->at(now), job);
-    state_->admitted.push_back(job.id);
+    const jobdb::Job* added = scheduler::admit_job(state_->at(now), job);
+    if (added != nullptr) state_->admitted.push_back({added->id, added->self});
   }
 }
 
@@ -181,8 +181,8 @@ std::optional<Time> Engine::next_wakeup() const {
 }
 
 Changes Engine::take_changes() {
-  for (const JobId id : std::exchange(state_->admitted, {})) {
-    jobdb::Job* job = state_->jobs.find(id);
+  for (const jobdb::Ticket ticket : std::exchange(state_->admitted, {})) {
+    jobdb::Job* job = state_->jobs.find(ticket);
     if (job != nullptr && job->awaiting_verdict && !job->stored_as_awaiting) {
       state_->journal.update(*job);
     }

@@ -85,8 +85,8 @@ void restore_run(World& world, Job& job, const Run& run) {
 
 }  // namespace
 
-void admit_job(World& world, const NewJob& job) {
-  if (world.jobs.find(job.id) != nullptr) return;
+Job* admit_job(World& world, const NewJob& job) {
+  if (world.jobs.find(job.id) != nullptr) return nullptr;
   const std::string& queue = job.job_set->queue;
   Status fits;
   if (world.find_queue(queue) == nullptr) {
@@ -94,12 +94,14 @@ void admit_job(World& world, const NewJob& job) {
   } else if (job.traits.gang) {
     fits = world.jobs.check_gangs(queue, {&job.traits, 1});
   }
-  if (fits) {
-    world.line_up(world.jobs.add(job, {.awaiting_verdict = true}));
-  } else {
+  if (!fits) {
     world.journal.reject(job, jobdb::make_failure(Cause::rejected, fits.error().message),
                          world.now());
+    return nullptr;
   }
+  Job& added = world.jobs.add(job, {.awaiting_verdict = true});
+  world.line_up(added);
+  return &added;
 }
 
 void restore_job(World& world, const NewJob& job, const JobProgress& progress, const Run* run) {
@@ -116,7 +118,7 @@ void take_arrivals(World& world, IntakeBudget& budget) {
   // Every queue has at least one turn, whatever the others have spent.
   do {
     for (const std::uint32_t id : std::exchange(world.queues_with_arrivals, {})) {
-      std::deque<JobId>& arrivals = world.site.queue(id).arrivals;
+      std::deque<jobdb::Ticket>& arrivals = world.site.queue(id).arrivals;
       const std::uint64_t before = world.assigner.work();
       std::uint64_t work = 0;
       for (std::uint64_t jobs = 1; !arrivals.empty() && work < work_per_turn; ++jobs) {

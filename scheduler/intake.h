@@ -8,7 +8,8 @@
 
 namespace berth::scheduler {
 
-void admit_job(World& world, const NewJob& job);
+// Null if the job is rejected at once, or is known already.
+Job* admit_job(World& world, const NewJob& job);
 void restore_job(World& world, const NewJob& job, const JobProgress& progress, const Run* run);
 
 // What one round has spent on verdicts.

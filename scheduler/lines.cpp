@@ -30,7 +30,7 @@ Ask Lines::ask_of(const Job& member) const {
 }
 
 Place Lines::place_of(const Job& leader, const Verdict& verdict) const {
-  Place place{-verdict.job_class->rules.priority, leader.priority, leader.id};
+  Place place{-verdict.job_class->rules.priority, leader.priority, leader.id, leader.self};
   for (const Ref ref : jobs_.unit(leader)) {
     place.priority = std::min(place.priority, jobs_[ref].priority);
   }

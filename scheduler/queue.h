@@ -8,7 +8,7 @@
 
 #include <absl/container/btree_map.h>
 
-#include "model/ids.h"
+#include "jobdb/job.h"
 #include "model/queue.h"
 #include "model/scheduling_config.h"
 #include "nodedb/amounts.h"
@@ -26,6 +26,7 @@ struct Place {
   std::int32_t negated_class_priority = 0;
   std::uint32_t priority = 0;
   JobId job;
+  jobdb::Ref ref = jobdb::no_ref;
 
   auto operator<=>(const Place&) const = default;
 };
@@ -71,7 +72,7 @@ struct Queue {
   StartAllowance starts;
 
   // Jobs that are about to join a lane.
-  std::deque<JobId> arrivals;
+  std::deque<jobdb::Ticket> arrivals;
   // Each lane that has jobs, under the place of its first.
   absl::btree_map<Place, Lane*> lanes;
 

@@ -62,7 +62,9 @@ class Pass {
   }
 
  private:
-  static JobId first_of(const Lane& lane) { return lane.jobs.begin()->job; }
+  [[nodiscard]] Job& first_of(const Lane& lane) const {
+    return world_.jobs[lane.jobs.begin()->ref];
+  }
   [[nodiscard]] const Option& home_of(const Lane& lane) const {
     return *lane.verdict().in(pool_)->home();
   }
@@ -123,7 +125,7 @@ class Pass {
     const JobId reserved = pool_.reservation->job;
     const Lane& own = *reserved_lane();
     Place peers = world_.lines.place_of(*world_.jobs.find(reserved), own.verdict());
-    peers.job = {};
+    peers = {peers.negated_class_priority, peers.priority};
     for (auto entry = own.queue->lanes.lower_bound({peers.negated_class_priority});
          entry != own.queue->lanes.end() && entry->first < peers; ++entry) {
       const auto [place, lane] = *entry;
@@ -146,7 +148,8 @@ class Pass {
     excuse_entitled_passers(world_, pool_);
     Lane& lane = *reserved_lane();
     const Obstacle obstacle =
-        has_budget() ? serve(lane, pool_.reservation->job, home_of(lane)) : Obstacle::room;
+        has_budget() ? serve(lane, *world_.jobs.find(pool_.reservation->job), home_of(lane))
+                     : Obstacle::room;
     if (obstacle == Obstacle::none) return;
     const bool lacks_more = obstacle == Obstacle::cordoned_queue || obstacle == Obstacle::cap ||
                             obstacle == Obstacle::closed_nodes;
@@ -174,12 +177,12 @@ class Pass {
     }
   }
 
-  Obstacle serve(Lane& lane, JobId job, const Option& option) {
-    const Bid bid = bid_of(lane, job);
+  Obstacle serve(Lane& lane, Job& job, const Option& option) {
+    const Bid bid = bid_of(lane, job.id);
     const auto has_orders = [&](Ref member) { return world_.jobs[member].pending_orders > 0; };
-    if (std::ranges::any_of(world_.jobs.unit(*world_.jobs.find(job)), has_orders)) return put_off();
+    if (std::ranges::any_of(world_.jobs.unit(job), has_orders)) return put_off();
 
-    const bool is_reserved = pool_.reservation && pool_.reservation->job == job;
+    const bool is_reserved = pool_.reservation && pool_.reservation->job == job.id;
     const bool is_hopeless =
         !is_reserved && lane.unyielding_pool == &pool_ && lane.unyielding_at == pool_.changes;
     const bool has_effort = budget_.preemption_effort < most_preemption_effort;
@@ -196,9 +199,8 @@ class Pass {
     }
     if (decision.obstacle == Obstacle::cap && decision.cap.reserved > 0) {
       // What is left of the cap may be kept for a later job of this very lane.
-      const JobId mate = find_reserved_elsewhere(lane);
-      if (!mate.empty() && job == first_of(lane) && mate != job &&
-          serve(lane, mate, option) == Obstacle::none) {
+      Job* mate = &job == &first_of(lane) ? find_reserved_elsewhere(lane) : nullptr;
+      if (mate != nullptr && mate != &job && serve(lane, *mate, option) == Obstacle::none) {
         return put_off();
       }
     }
@@ -207,20 +209,19 @@ class Pass {
       free->dirty = true;
       return put_off();
     }
-    place(world_, bid, option, decision);
+    place(world_, job, bid, option, decision);
     budget_.placements += bid.verdict.members;
     if (round_fractions() != nullptr) budget_.handed_out[pool_.nodes->id()].add(bid.verdict.total);
     return Obstacle::none;
   }
 
-  [[nodiscard]] JobId find_reserved_elsewhere(const Lane& lane) const {
+  [[nodiscard]] Job* find_reserved_elsewhere(const Lane& lane) const {
     for (const Pool& other : world_.site.all_pools()) {
-      const Job* job = &other != &pool_ && other.reservation
-                           ? world_.jobs.find(other.reservation->job)
-                           : nullptr;
-      if (job != nullptr && job->lane == lane.self) return job->id;
+      Job* job = &other != &pool_ && other.reservation ? world_.jobs.find(other.reservation->job)
+                                                       : nullptr;
+      if (job != nullptr && job->lane == lane.self) return job;
     }
-    return {};
+    return nullptr;
   }
 
   // The job is passed over for now, and the pool is looked at again.

@@ -119,7 +119,7 @@ std::vector<Job*> find_outside_lanes(World& world) {
     if (leader.lane == no_ref && seen.insert(&leader).second) leaders.push_back(&leader);
   };
   for (const auto& [time, id] : world.parked) include(id);
-  std::ranges::for_each(world.claimants, include);
+  for (const jobdb::Ticket& claimant : world.claimants) include(claimant.id);
   return leaders;
 }
 

@@ -52,7 +52,7 @@ struct World {
   // jobs that have moved on are skipped.
   absl::btree_set<std::pair<Time, JobId>> parked;
   // The leaders of the jobs and gangs that have claims, oldest first. Likewise.
-  std::vector<JobId> claimants;
+  std::vector<jobdb::Ticket> claimants;
   // Empty between rounds.
   std::vector<PendingEviction> evictions;
   // Runs that are stopping, by when they are overdue.
@@ -75,7 +75,7 @@ struct World {
   void line_up(const Job& job) {
     Queue& queue = queue_of(job);
     if (queue.arrivals.empty()) queues_with_arrivals.insert(queue.id);
-    queue.arrivals.push_back(job.id);
+    queue.arrivals.push_back({job.id, job.self});
   }
 
   // A copy, so that the caller may remove jobs.

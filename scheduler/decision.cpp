@@ -24,6 +24,20 @@ bool has_busy_executor(Site& site, const Verdict& verdict) {
   });
 }
 
+// Claims are not stored, so after a restart the job's victims may be among the strangers.
+bool may_have_victims_already(Site& site, const Option& option) {
+  if (site.now() >= site.started + recovery_period) return false;
+  for (const Executor& executor : site.executors()) {
+    for (const auto& [run, name] : executor.strangers) {
+      const auto node = executor.cluster->nodes.find(name);
+      if (node != executor.cluster->nodes.end() &&
+          option.parts.front().nodes.contains(node->second))
+        return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Decision decide(World& world, const Bid& bid, const Option& option, std::uint64_t* effort) {
@@ -44,7 +58,8 @@ Decision decide(World& world, const Bid& bid, const Option& option, std::uint64_
     return {Obstacle::busy_executor};
   }
   if (!fits_if_drained(world.site, bid.verdict, option)) return {Obstacle::closed_nodes};
-  if (effort != nullptr && may_preempt(bid, option)) {
+  if (effort != nullptr && may_preempt(bid, option) &&
+      !may_have_victims_already(world.site, option)) {
     if (std::optional<Eviction> eviction = plan_eviction(world, bid, option, *effort)) {
       return {.seating = std::move(eviction->seating), .victims = std::move(eviction->victims)};
     }

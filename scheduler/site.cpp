@@ -29,6 +29,7 @@ Site::Site(SchedulingConfig settings, Time start)
 
 void Site::advance(Time now) {
   const Time before = std::exchange(now_, std::max(now, now_));
+  if (before < started + recovery_period && started + recovery_period <= now_) unsettle();
   for (Executor& executor : executors_) {
     fleet.set_silent(*executor.cluster, now_ - executor.last_heard > config.executor_timeout);
     const bool given_up = before < executor.expected_until && executor.expected_until <= now_;
@@ -41,6 +42,8 @@ std::optional<Time> Site::next_change_of_availability() const {
   for (const Executor& executor : executors_) {
     if (executor.cluster->silent) continue;
     next = std::min(next, executor.last_heard + config.executor_timeout + Duration(1));
+    if (!executor.strangers.empty() && started + recovery_period > now_)
+      next = std::min(next, started + recovery_period);
     if (!executor.connected && executor.expected_until > now_) {
       next = std::min(next, executor.expected_until);
     }

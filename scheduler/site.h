@@ -103,6 +103,8 @@ class Site {
   std::map<NodeAddress, Cordon> node_cordons_;
 };
 
+// For this long after a start, runs that we do not know may be victims that are still stopping.
+constexpr Duration recovery_period = std::chrono::minutes(5);
 // How long a disconnected executor is expected back.
 constexpr Duration reconnect_patience = std::chrono::seconds(15);
 

@@ -9,6 +9,7 @@ from kube.control_plane import ApiError
 from kube.site import Site
 from kube.stand_in import MANUAL, ended, pod_path, running, waiting
 from specs import Object, gang, job
+from wire import Api
 
 
 def variables(pod: Object) -> dict[str, str]:
@@ -231,3 +232,20 @@ def test_a_pod_finds_a_node_whose_hostname_label_is_not_its_name(
     )
     site.start()
     assert site.submit_manual()[1]["spec"]["nodeName"] == site.node
+
+
+def test_the_pods_of_armadas_executor_are_adopted_on_request(site: Site) -> None:
+    server = site.start("--adopt-armada-pods")
+    job_id, pod = site.submit_manual()
+    server.wait_for_state(job_id, "pending")
+    site.executor.kill()
+    site.api.patch(pod_path(pod), {"metadata": {"labels": {"berth/executor": None}}})
+    site.cluster.kubelet.set_status(pod, ended(pod, 0))
+    site.executor.start()
+    assert run_states(site.ending(job_id)) == ["succeeded"]
+
+
+def test_a_cordon_through_armadas_api_reaches_kubernetes(site: Site) -> None:
+    answer = Api(site.start()).grpc("binoculars.Binoculars.Cordon", {"nodeName": site.node})
+    assert answer.code == "OK"
+    assert site.api.get(f"/api/v1/nodes/{site.node}")["spec"]["unschedulable"]

@@ -164,6 +164,19 @@ TEST_CASE("A job keeps its claim while its victim stops, and others share what i
   CHECK(rig.state(victims[1]) == JobState::queued);
 }
 
+TEST_CASE("A restart while a victim stops evicts nobody else, unless it never stops") {
+  Rig rig(nodes(2, 1));
+  rig.stops_at_once = false;
+  rig.submit(evictable("q"), 2);
+  const JobId job = rig.submit({.priority_class = urgent});
+  rig.restart();
+  const bool is_stuck = GENERATE(false, true);
+  rig.wait(is_stuck ? 5min : 4min);
+  rig.let_stops_finish();
+  CHECK(rig.runs(job));
+  CHECK(rig.preemptions == (is_stuck ? 2 : 1));
+}
+
 TEST_CASE("A victim that never stops is given up on") {
   Rig rig(nodes(2, 1));
   rig.stops_at_once = false;

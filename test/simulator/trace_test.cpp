@@ -72,17 +72,17 @@ TEST_CASE("A bad SWF row is reported with its line") {
 
 TEST_CASE("An ITP file reads the same however it was saved") {
   for (const std::string text : {
-           "job_id,submission_time,duration,num_gpu\na,5,30,16\nb,6,0,1\nc,7,1.5,2\n",
+           "job_id,submission_time,duration,num_gpu\na,5,30,16\nb,6,0,1\nc,7,0.5,2\n",
            "Cluster 4\n\nJob ID;Submission Time;Duration;Num GPU;\na;5;30;16;\n;;;;\nb;6;0;1\n"
-           "c; 7 ;1.5;2.0",
-           "num_gpu\tduration\tsubmission_time\tnote\n16\t30\t5\t\n1\t0\t6\tx y\n2\t1.5\t7\n",
+           "c; 7 ;0.5;2.0",
+           "num_gpu\tduration\tsubmission_time\tnote\n16\t30\t5\t\n1\t0\t6\tx y\n2\t0.5\t7\n",
            "\"job_id\",\"submission_time\",\"duration\",\"num_gpu\"\n\"a,\"\"\nb\",\"5\",30,16\n"
-           "b,6,0,1\njob_id,submission_time,duration,num_gpu\nc,7,1.5,2\n",
-           "job_id  submission_time duration num_gpu\n a  5 30 16\n b 6 0 1\n c 7 1.5 2 \n",
+           "b,6,0,1\njob_id,submission_time,duration,num_gpu\nc,7,0.5,2\n",
+           "job_id  submission_time duration num_gpu\n a  5 30 16\n b 6 0 1\n c 7 0.5 2 \n",
        }) {
     INFO(text);
     CHECK(looks_like_itp(text));
-    CHECK(read_as_itp(text) == "5s 30s 0s 16 default; 7s 1s500ms 0s 2 default; dropped 1");
+    CHECK(read_as_itp(text) == "5s 30s 0s 16 default; 7s 500ms 0s 2 default; dropped 1");
   }
 }
 

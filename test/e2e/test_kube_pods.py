@@ -77,7 +77,8 @@ def test_services_and_ingresses_belong_to_their_pod(site: Site) -> None:
         ingress["metadata"]["ownerReferences"][0]["uid"]
         == site.bound_pod(job_id)["metadata"]["uid"]
     )
-    assert host in server.run("watch", job_id, "--no-follow", "-o", "json").stdout
+    details = Api(server).grpc("api.Jobs.GetJobDetails", {"jobIds": [job_id], "expandJobRun": True})
+    assert details.reply["jobDetails"][job_id]["jobRuns"][0]["ingressAddresses"] == {"80": host}
 
 
 def test_a_failure_carries_its_cause_and_category(site: Site) -> None:

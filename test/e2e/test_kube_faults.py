@@ -16,6 +16,10 @@ from kube.stand_in import pod_path
 from specs import Object, gang, job, job_file
 
 JOBS = 2000
+# The node that gets deleted is kept free of gangs: one that loses a member after another has
+# succeeded cannot be retried, and rightly fails.
+FRAGILE = {"key": "fragile", "effect": "NoSchedule"}
+TOLERANT: Object = {"tolerations": [FRAGILE]}
 
 
 @dataclass
@@ -25,7 +29,9 @@ class Estate:
     executors: dict[str, Process]
 
     def submit(self, job_set: str) -> list[str]:
-        jobs = [job("echo hi", cpu=1 + n % 3, gpus=n % 2) for n in range(JOBS * 9 // 10)]
+        jobs = [
+            job("echo hi", cpu=1 + n % 3, gpus=n % 2, pod=TOLERANT) for n in range(JOBS * 9 // 10)
+        ]
         for number in range(JOBS // 40):
             at = number * 40
             jobs[at:at] = [job("sleep 1", cpu=2, annotations=gang(f"{job_set}{number}", 4))] * 4
@@ -60,7 +66,11 @@ def estate(module_sandbox: Sandbox, postgres: Postgres) -> Iterator[Estate]:
         for name, flags in (("east", []), ("west", forgetful)):
             cluster = stack.enter_context(closing(Cluster(module_sandbox.folder / name, *flags)))
             for number in range(6):
-                cluster.kubelet.add_node(f"{name}-{number}", cpu=16, gpus=8)
+                taints = [FRAGILE] if number < 2 else []
+                labels = {"fragile": str(bool(taints))}
+                cluster.kubelet.add_node(
+                    f"{name}-{number}", cpu=16, gpus=8, taints=taints, labels=labels
+                )
             options = [
                 "--kubeconfig",
                 cluster.kubeconfig,
@@ -122,7 +132,10 @@ def expire_watches(cluster: Cluster, executor: Process) -> None:
 
 def test_nothing_is_lost_or_started_twice_through_faults(estate: Estate) -> None:
     server, east, west = estate.server, estate.clusters["east"], estate.clusters["west"]
-    long_jobs = [job("sleep 600", annotations={"berth/clusters": "east"}) for _ in range(2)]
+    on_fragile = TOLERANT | {"nodeSelector": {"fragile": "True"}}
+    long_jobs = [
+        job("sleep 600", annotations={"berth/clusters": "east"}, pod=on_fragile) for _ in range(2)
+    ]
     by_pod, by_node = server.submit(
         server.sandbox.write("long.json", job_file(*long_jobs, job_set="long"))
     )

@@ -20,8 +20,8 @@ check() {
   output=$(mktemp)
   "$@" 2>&1 | tee "$output" || status=$?
   local summary='^(test cases:|=* ?[0-9]+ (passed|failed))'
-  good=$(($(number_before 'test case' '^All tests passed' "$output") +
-    $(number_before passed "$summary" "$output")))
+  good=$(number_before passed "$summary" "$output")
+  if ((good == 0)); then good=$(number_before 'test case' '^All tests passed' "$output"); fi
   bad=$(number_before failed "$summary" "$output")
   rm "$output"
   if ((status == 0 && good == 0)); then good=1; fi

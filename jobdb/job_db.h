@@ -49,7 +49,6 @@ class JobDb {
   [[nodiscard]] Job& operator[](Ref ref) { return jobs_[ref]; }
   [[nodiscard]] const Job& operator[](Ref ref) const { return jobs_[ref]; }
   [[nodiscard]] std::size_t size() const { return jobs_.size(); }
-  [[nodiscard]] std::size_t distinct_keys() const { return keys_.size(); }
 
   [[nodiscard]] const KeyPtr& key(const Job& job) const { return keys_[job.key]; }
   [[nodiscard]] const JobSetPtr& job_set(const Job& job) const { return sets_[job.job_set].name; }

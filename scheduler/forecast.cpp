@@ -24,8 +24,7 @@ std::vector<Entrant> front_of(const Queue& queue, const Pool& pool) {
   std::vector<Entrant> front;
   std::size_t lanes = 0;
   for (const auto& [first, lane] : queue.lanes) {
-    const PoolVerdict* here = lane->verdict().in(pool);
-    if (here == nullptr || here->home() == nullptr) continue;
+    if (lane->verdict().home_in(pool) == nullptr) continue;
     auto place = lane->jobs.begin();
     for (std::size_t count = 0; count <= most_jobs_ahead && place != lane->jobs.end(); ++count) {
       front.push_back({lane, *place++});
@@ -145,7 +144,7 @@ Forecast forecast_start(World& world, const Bid& bid, const Place& place, const 
   if (!ahead) return {.why_not = too_far};
   Future future(world, pool);
   for (const Lane* lane : *ahead) {
-    const Option& home = *lane->verdict().in(pool)->home();
+    const Option& home = *lane->verdict().home_in(pool);
     if (!fits_if_drained(world.site, lane->verdict(), home)) continue;
     if (!future.start(lane->verdict(), home, lane->deadline_seconds) || future.is_too_far()) {
       return {.why_not = future.is_too_far() ? too_far : no_deadline};

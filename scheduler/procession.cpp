@@ -52,8 +52,7 @@ Lane* Procession::next_lane(Walker& walker) {
   const auto& lanes = walker.account->queue->lanes;
   for (auto entry = walker.after ? lanes.upper_bound(*walker.after) : lanes.begin();
        entry != lanes.end(); ++entry) {
-    const PoolVerdict* here = entry->second->verdict().in(pool_);
-    if (here == nullptr || here->home() == nullptr) continue;
+    if (entry->second->verdict().home_in(pool_) == nullptr) continue;
     walker.after = entry->first;
     return entry->second;
   }

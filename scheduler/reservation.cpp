@@ -215,7 +215,7 @@ bool renew_plan(World& world, Pool& pool) {
   if (is_worth_improving || !plan_holds(world, reservation)) {
     clear_plan(pool);
     reservation.planned_at = pool.releases;
-    if (!Planner(world, pool, *reservation.verdict->in(pool)->home()).plan(pool)) return false;
+    if (!Planner(world, pool, *reservation.verdict->home_in(pool)).plan(pool)) return false;
   }
   withhold(world, pool);
   return true;

@@ -66,7 +66,7 @@ class Pass {
     return world_.jobs[lane.jobs.begin()->ref];
   }
   [[nodiscard]] const Option& home_of(const Lane& lane) const {
-    return *lane.verdict().in(pool_)->home();
+    return *lane.verdict().home_in(pool_);
   }
   [[nodiscard]] std::int32_t reserved_priority() const {
     return pool_.reservation ? pool_.reservation->verdict->job_class->rules.priority
@@ -80,8 +80,7 @@ class Pass {
   void check_reserved_job() {
     if (!pool_.reservation) return;
     const Lane* lane = reserved_lane();
-    const PoolVerdict* here = lane == nullptr ? nullptr : lane->verdict().in(pool_);
-    if (here == nullptr || here->home() == nullptr) {
+    if (lane == nullptr || lane->verdict().home_in(pool_) == nullptr) {
       give_up_reservation(world_, pool_);
     } else {
       pool_.reservation->verdict = lane->shape->verdict;
@@ -129,12 +128,11 @@ class Pass {
     for (auto entry = own.queue->lanes.lower_bound({peers.negated_class_priority});
          entry != own.queue->lanes.end() && entry->first < peers; ++entry) {
       const auto [place, lane] = *entry;
-      const PoolVerdict* here = lane->verdict().in(pool_);
-      if (here == nullptr || here->home() == nullptr ||
-          find_reservation(world_, place.job) != nullptr ||
+      const Option* home = lane->verdict().home_in(pool_);
+      if (home == nullptr || find_reservation(world_, place.job) != nullptr ||
           find_reached_cap(world_.site, lane->verdict(), reserved, *lane->queue, pool_) ||
-          !fits_if_drained(world_.site, lane->verdict(), *here->home()) ||
-          decide(world_, bid_of(*lane, place.job), *here->home(), nullptr).starts()) {
+          !fits_if_drained(world_.site, lane->verdict(), *home) ||
+          decide(world_, bid_of(*lane, place.job), *home, nullptr).starts()) {
         continue;
       }
       reserve(world_, pool_, *lane, place.job);
@@ -288,9 +286,8 @@ void catch_up(World& world) {
     if (!pool.reservation) continue;
     const Job* job = world.jobs.find(pool.reservation->job);
     const Lane* lane = job == nullptr ? nullptr : world.lines.lane_of(*job);
-    const PoolVerdict* here = lane == nullptr ? nullptr : lane->verdict().in(pool);
     clear_plan(pool);
-    if (here != nullptr && here->home() != nullptr) {
+    if (lane != nullptr && lane->verdict().home_in(pool) != nullptr) {
       pool.reservation->verdict = lane->shape->verdict;
       if (renew_plan(world, pool)) continue;
     }

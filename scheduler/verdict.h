@@ -68,6 +68,12 @@ struct Verdict {
     }
     return nullptr;
   }
+
+  // Null unless the ask can run there at home.
+  [[nodiscard]] const Option* home_in(const Pool& pool) const {
+    const PoolVerdict* here = in(pool);
+    return here == nullptr ? nullptr : here->home();
+  }
 };
 
 using VerdictPtr = std::shared_ptr<const Verdict>;

@@ -77,9 +77,6 @@ class WrapperBackend final : public ClusterBackend {
     log::info("dispatching AppWrappers",
               {{"cluster", options_.name}, {"version", version_.resource.api_version}});
     need_in_our_namespaces(needed, version_.resource, {"get", "list", "watch", "create", "delete"});
-    if (options_.impersonate) {
-      needed.insert(needed.end(), {{"impersonate", "", "users"}, {"impersonate", "", "groups"}});
-    }
     return {};
   }
 

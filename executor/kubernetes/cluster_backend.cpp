@@ -35,6 +35,9 @@ Result<Inventory> ClusterBackend::open(BackendEvents& events) {
   need_in_our_namespaces(needed, kube::pods, {"list", "watch"});
   need_in_our_namespaces(needed, {"v1", "pods/log"}, {"get"});
   BERTH_TRY(check(needed));
+  if (options_.impersonate) {
+    needed.insert(needed.end(), {{"impersonate", "", "users"}, {"impersonate", "", "groups"}});
+  }
   BERTH_TRY(kube::require_permissions(client_, needed));
 
   BERTH_TRY(

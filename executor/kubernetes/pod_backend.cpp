@@ -64,9 +64,6 @@ class PodBackend final : public ClusterBackend {
     for (const kube::Resource& resource : {kube::pods, kube::services, kube::ingresses}) {
       need_in_our_namespaces(needed, resource, {"get", "create", "delete"});
     }
-    if (options_.impersonate) {
-      needed.insert(needed.end(), {{"impersonate", "", "users"}, {"impersonate", "", "groups"}});
-    }
     return {};
   }
 

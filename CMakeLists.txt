@@ -8,6 +8,7 @@ set(BERTH_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/folders.cmake)
+include(cmake/embed.cmake)
 
 # A folder can include only what it names here, and may name only folders above it.
 berth_folder(model USES fmt::fmt tl::expected absl::flat_hash_map absl::hash absl::time)
@@ -37,6 +38,11 @@ set_source_files_properties(store/connection.cpp PROPERTIES COMPILE_OPTIONS -std
 add_executable(berth cli/main.cpp)
 target_link_libraries(berth PRIVATE berth_cli)
 target_compile_options(berth_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+
+add_subdirectory(server/web)
+add_subdirectory(packaging)
+target_link_libraries(berth_server PRIVATE berth_web)
+target_link_libraries(berth_cli PRIVATE berth_completion)
 
 add_subdirectory(test EXCLUDE_FROM_ALL)
 add_subdirectory(bench EXCLUDE_FROM_ALL)

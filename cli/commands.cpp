@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include "cli/completion.h"
 #include "cli/output.h"
 
 namespace berth::cli {
@@ -53,9 +54,14 @@ int run_program(std::vector<std::string> words) {
                   add_context_command,
                   add_login_command,
                   add_logout_command,
+                  add_completion_command,
                   add_version_command,
               });
 
+  if (!words.empty() && words.front() == completion_request) {
+    print_raw(complete(root, std::span(words).subspan(1)));
+    return 0;
+  }
   if (words == std::vector<std::string>{"--version"}) words = {"version"};
   return execute(root, std::move(words));
 }

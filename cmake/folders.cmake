@@ -25,7 +25,7 @@ endfunction()
 function(berth_folder name)
   cmake_parse_arguments(ARG WIRE "" "USES;PRIVATE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${name}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$|/node_modules/")
   add_library(berth_${name} STATIC ${sources})
   target_link_libraries(berth_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
 

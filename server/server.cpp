@@ -14,6 +14,8 @@ void add_all_methods(Router& router) {
   add_queue_methods(router);
   add_retry_policy_methods(router);
   add_cluster_methods(router);
+  add_pool_methods(router);
+  add_client_aid_methods(router);
   add_job_list_methods(router);
   add_job_detail_methods(router);
   add_explanation_methods(router);
@@ -46,8 +48,8 @@ class RunningServer final : public Server {
     BERTH_ASSIGN(const auto connection, store::Connection::open(options_.database_url));
     BERTH_TRY(store::migrate(*connection));
 
-    services_.emplace(
-        Services{options_.config, loop_, database_, specs_, workers_, *gate_, events_, fleet_});
+    services_.emplace(Services{options_.config, loop_, database_, specs_, workers_, *gate_, events_,
+                               fleet_, activity_});
     add_all_methods(router_.emplace(*services_, workers_, *gate_));
     BERTH_ASSIGN(door_, FrontDoor::open(options_.listen, options_.config, backstage()));
     loop_.start(observers());

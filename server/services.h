@@ -9,6 +9,8 @@
 
 namespace berth::server {
 
+class Activity;
+
 // What handlers work with. All of it is thread-safe, and outlives every call.
 struct Services {
   const spec::Config& config;
@@ -19,6 +21,7 @@ struct Services {
   Gate& gate;
   EventHub& events;
   Fleet& fleet;
+  const Activity& activity;
 };
 
 // Calls `use(Ledger&, Time now)`, which returns the Result to reply with, and replies once all
@@ -43,6 +46,8 @@ void add_control_methods(Router& router);
 void add_queue_methods(Router& router);
 void add_retry_policy_methods(Router& router);
 void add_cluster_methods(Router& router);
+void add_pool_methods(Router& router);
+void add_client_aid_methods(Router& router);
 void add_job_list_methods(Router& router);
 void add_job_detail_methods(Router& router);
 void add_explanation_methods(Router& router);

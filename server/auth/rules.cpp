@@ -131,6 +131,8 @@ std::map<std::string, Rule> make_table() {
 
       {"berth.v1.Jobs.ListJobs", {anyone}},
       {"berth.v1.Jobs.CountJobs", {anyone}},
+      {"berth.v1.Jobs.GroupJobs", {anyone}},
+      {"berth.v1.Jobs.ReadJobFile", {anyone}},
       {"berth.v1.Jobs.DescribeJob", {watch_job}},
       {"berth.v1.Jobs.ExplainJob", {anyone}},
       {"berth.v1.Jobs.DryRun", {on_queue<submit_any_jobs>}},
@@ -139,6 +141,8 @@ std::map<std::string, Rule> make_table() {
       {"berth.v1.Jobs.GetLatency", {anyone}},
 
       {"berth.v1.Pools.AssignPools", {anyone}},
+      {"berth.v1.Pools.ListPools", {anyone}},
+      {"berth.v1.Callers.GetCaller", {anyone}},
       {"berth.v1.Clusters.ListClusters", {anyone}},
       {"berth.v1.Clusters.ListNodes", {anyone}},
       {"berth.v1.Clusters.Cordon", {cordon_place, audited}},

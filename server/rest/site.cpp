@@ -23,6 +23,7 @@ Site::Site(const ListenOptions& listen, const spec::AuthConfig& auth, Backstage 
     : backstage_(std::move(backstage)),
       owner_uid_(listen.local_owner_uid),
       guard_(make_browser_guard(listen, auth)),
+      page_(auth),
       gateway_(find_routes(backstage_.methods), backstage_.handler,
                auth.basic_users.empty() ? "Bearer realm=\"berth\"" : "Basic realm=\"berth\"") {}
 
@@ -79,7 +80,7 @@ bool Site::serve_document(net::HttpExchange& exchange) {
     exchange.respond(200, "text/plain; version=0.0.4; charset=utf-8", backstage_.metrics());
     return true;
   }
-  if (path != "/openapi.json") return false;
+  if (path != "/openapi.json") return page_.serve(exchange);
   std::call_once(described_, [&] { openapi_ = describe_routes(find_routes(backstage_.methods)); });
   exchange.respond(200, "application/json", openapi_);
   return true;

@@ -8,10 +8,12 @@
 #include "server/front_door.h"
 #include "server/rest/browser_guard.h"
 #include "server/rest/gateway.h"
+#include "server/rest/web_page.h"
 
 namespace berth::server {
 
-// All that the HTTP port serves: probes, metrics, the OpenAPI document and REST. Thread-safe.
+// All that the HTTP port serves: probes, metrics, the web page, the OpenAPI document and REST.
+// Thread-safe.
 class Site {
  public:
   // `listen.host` must be numeric.
@@ -29,6 +31,7 @@ class Site {
   Backstage backstage_;
   std::optional<std::uint32_t> owner_uid_;
   BrowserGuard guard_;
+  WebPage page_;
   RestGateway gateway_;
   std::once_flag described_;
   std::string openapi_;

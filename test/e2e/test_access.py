@@ -148,6 +148,8 @@ def rules(job_id: str) -> dict[str, Rule]:
         "berth.v1.Jobs": {
             "ListJobs": Rule(""),
             "CountJobs": Rule(""),
+            "GroupJobs": Rule(""),
+            "ReadJobFile": Rule("", {"text": "jobs: []"}, outcome="INVALID_ARGUMENT"),
             "DescribeJob": Rule("watch", one),
             "ExplainJob": Rule("", one),
             "DryRun": Rule("submit", submission()),
@@ -155,7 +157,8 @@ def rules(job_id: str) -> dict[str, Rule]:
             "GetUsage": Rule(""),
             "GetLatency": Rule(""),
         },
-        "berth.v1.Pools": {"AssignPools": Rule("", ids)},
+        "berth.v1.Pools": {"AssignPools": Rule("", ids), "ListPools": Rule("")},
+        "berth.v1.Callers": {"GetCaller": Rule("")},
         "berth.v1.Clusters": {
             "ListClusters": Rule(""),
             "ListNodes": Rule(""),

@@ -1,0 +1,1 @@
+berth_embed(berth_completion completion/berth.bash completion/berth.zsh completion/berth.fish)

@@ -1,0 +1,47 @@
+// What the command line works out for itself, for clients that cannot: the web page above all.
+
+#include "berth/v1/callers.pb.h"
+#include "model/text.h"
+#include "server/api/conversions.h"
+#include "server/services.h"
+#include "spec/job_file.h"
+
+namespace berth::server {
+namespace {
+
+Result<v1::CallerIdentity> get_caller(Services& /*services*/, const Caller& caller,
+                                      const Empty& /*request*/) {
+  v1::CallerIdentity identity;
+  identity.set_user(clean_text(caller.user));
+  for (const std::string& group : caller.groups) identity.add_groups(clean_text(group));
+  return identity;
+}
+
+Result<v1::JobFileContent> read_job_file_text(Services& /*services*/, const Caller& /*caller*/,
+                                              const v1::JobFileText& request) {
+  constexpr std::size_t most_bytes = 1 << 20;
+  if (request.text().size() > most_bytes) {
+    return invalid("text: the job file is over 1 MiB; use berth pools or berth submit --dry-run");
+  }
+  BERTH_ASSIGN(spec::JobFile file, spec::parse_job_file(request.text(), "job file"));
+  BERTH_TRY(spec::check_job_file(file));
+  v1::JobFileContent content;
+  for (spec::JobBatch& batch : file.batches) {
+    api::JobSubmitRequest& submission = *content.add_requests();
+    submission.set_queue(batch.job_set.queue);
+    submission.set_job_set_id(batch.job_set.name);
+    *submission.mutable_job_request_items() = std::move(batch.items);
+  }
+  for (const std::string& warning : file.warnings) content.add_warnings(clean_text(warning));
+  for (const std::string& note : file.notes) content.add_warnings(clean_text(note));
+  return content;
+}
+
+}  // namespace
+
+void add_client_aid_methods(Router& router) {
+  router.add("berth.v1.Callers.GetCaller", get_caller);
+  router.add("berth.v1.Jobs.ReadJobFile", read_job_file_text);
+}
+
+}  // namespace berth::server

@@ -1,0 +1,83 @@
+// Calls to the server's REST API.
+
+import { session, signOut } from "./session";
+
+export class ApiError extends Error {
+  /** The status is zero if the server gave no answer. */
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
+
+  get mayPass(): boolean {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
+  }
+}
+
+export const hasStatus = (error: unknown, status: number): boolean =>
+  error instanceof ApiError && error.status === status;
+
+export const messageOf = (error: unknown): string =>
+  error instanceof Error ? error.message : String(error);
+
+interface CallOptions {
+  body?: unknown;
+  signal?: AbortSignal;
+  /** Tries these credentials instead of the session's. */
+  authorization?: string;
+}
+
+const PATIENCE_MILLIS = 60_000;
+const unreachable = (): ApiError => new ApiError("The server cannot be reached.", 0);
+
+async function refusalIn(response: Response): Promise<ApiError> {
+  const body = (await response.json().catch(() => ({}))) as { message?: string };
+  return new ApiError(body.message ?? `The server answered ${response.status}.`, response.status);
+}
+
+async function send(path: string, options: CallOptions): Promise<Response> {
+  const sentIn = session();
+  const authorization = options.authorization ?? sentIn.authorization;
+  const response = await fetch(path, {
+    method: options.body === undefined ? "GET" : "POST",
+    body: JSON.stringify(options.body),
+    headers: authorization ? { Authorization: authorization } : {},
+    // Also keeps the browser from showing a password box of its own.
+    credentials: "omit",
+    signal: options.signal,
+  }).catch(() => Promise.reject(unreachable()));
+  if (response.ok) return response;
+  if (response.status === 401 && options.authorization === undefined && sentIn === session()) {
+    signOut(authorization && "Your sign-in has expired. Sign in again to carry on.");
+  }
+  throw await refusalIn(response);
+}
+
+export async function call<Reply>(path: string, options: CallOptions = {}): Promise<Reply> {
+  const response = await send(path, { signal: AbortSignal.timeout(PATIENCE_MILLIS), ...options });
+  return (await response.json().catch(() => Promise.reject(unreachable()))) as Reply;
+}
+
+interface StreamLine<Message> {
+  result?: Message;
+  error?: { message: string; http_code: number };
+}
+
+export async function* stream<Message>(path: string, signal: AbortSignal): AsyncGenerator<Message> {
+  const { body } = await send(path, { signal });
+  if (!body) return;
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = ""; ;) {
+    const { done, value } = await reader.read().catch(() => Promise.reject(unreachable()));
+    if (done) return;
+    const lines = (rest + value).split("\n");
+    rest = lines.pop() ?? "";
+    for (const line of lines) {
+      const { result, error } = JSON.parse(line) as StreamLine<Message>;
+      if (error) throw new ApiError(error.message, error.http_code);
+      if (result) yield result;
+    }
+  }
+}

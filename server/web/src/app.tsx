@@ -1,0 +1,148 @@
+// The top bar, and the choice of a view.
+
+import { Component, type ReactNode, useEffect, useRef, useState } from "react";
+
+import { getCaller, getWaysToSignIn } from "./api/berth";
+import { signOut, useSession } from "./api/session";
+import type { Caller, WaysToSignIn } from "./api/types";
+import { useLive } from "./live";
+import { Empty, Failure, Loaded, Page } from "./parts/layout";
+import { submitting } from "./parts/small";
+import { href, jobHref, Link, navigate, useUrl } from "./router";
+import { Clusters } from "./views/clusters";
+import { JobPage } from "./views/job";
+import { Jobs } from "./views/jobs";
+import { Nodes } from "./views/nodes";
+import { Pools } from "./views/pools";
+import { Queues } from "./views/queues";
+import { SignIn } from "./views/sign-in";
+import { Where } from "./views/where";
+
+const VIEWS = [
+  { name: "pools", label: "Pools", View: Pools },
+  { name: "queues", label: "Queues", View: Queues },
+  { name: "clusters", label: "Clusters", View: Clusters },
+  { name: "nodes", label: "Nodes", View: Nodes },
+  { name: "jobs", label: "Jobs", View: Jobs },
+  { name: "where", label: "Where would this run?", View: Where },
+];
+
+function viewAt(path: string): JSX.Element {
+  const id = /^\/ui\/jobs\/([^/]+)$/.exec(path)?.[1];
+  if (id) return <JobPage id={id} />;
+  const View = VIEWS.find(({ name }) => path === href(name))?.View;
+  return View ? (
+    <View />
+  ) : (
+    <Page title="Not found">
+      <Empty title="There is no such page">
+        <Link to={href("pools")}>Go to the pools</Link>
+      </Empty>
+    </Page>
+  );
+}
+
+/** Without it, React answers a fault in one view with a blank page. */
+class FaultBarrier extends Component<{ children: ReactNode }, { error?: unknown }> {
+  override state: { error?: unknown } = {};
+  static getDerivedStateFromError = (error: unknown): object => ({ error });
+
+  override render(): ReactNode {
+    const { error } = this.state;
+    return error ? <Failure error={error}>Reload the page.</Failure> : this.props.children;
+  }
+}
+
+function JobSearch(): JSX.Element {
+  const input = useRef<HTMLInputElement>(null);
+  useEffect(() => {
+    const focusOnSlash = (event: KeyboardEvent): void => {
+      if (event.key !== "/" || (event.target as Element).matches("input, textarea, select")) return;
+      event.preventDefault();
+      input.current?.select();
+    };
+    addEventListener("keydown", focusOnSlash);
+    return () => removeEventListener("keydown", focusOnSlash);
+  }, []);
+  const open = ({ id = "" }): void => navigate(id.trim() ? jobHref(id.trim()) : href("jobs"));
+  return (
+    <form role="search" onSubmit={submitting(open)}>
+      <input ref={input} name="id" aria-label="Job id" placeholder="Job id  /" autoComplete="off" />
+    </form>
+  );
+}
+
+function Account(props: { ways?: WaysToSignIn; authorization: string }): JSX.Element {
+  const { ways, authorization } = props;
+  const [caller, setCaller] = useState<Caller>();
+  useEffect(() => {
+    // The view says so if the server is away.
+    getCaller().then(setCaller, () => undefined);
+  }, [authorization]);
+  return (
+    <>
+      <span className="user" title={caller?.groups?.join(", ")}>
+        {caller?.user}
+      </span>
+      {(ways?.password || ways?.token) && (
+        <button onClick={() => signOut()}>{authorization ? "Sign out" : "Sign in"}</button>
+      )}
+    </>
+  );
+}
+
+export function App(): JSX.Element {
+  const path = useUrl().pathname;
+  const { authorization, signInNotice } = useSession();
+  const ways = useLive(getWaysToSignIn);
+  const mustSignIn = signInNotice !== undefined;
+
+  // As after a page load, reading and tabbing start again at the top of the new view.
+  const main = useRef<HTMLElement>(null);
+  const shownPath = useRef(path);
+  useEffect(() => {
+    if (shownPath.current === path) return;
+    shownPath.current = path;
+    main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [path]);
+
+  return (
+    <>
+      <a className="skip" href="#view">
+        Skip to the content
+      </a>
+      <header>
+        <Link className="brand" to={href("pools")}>
+          <img src="/ui/files/icon.svg" alt="" /> Berth
+        </Link>
+        {!mustSignIn && (
+          <>
+            <nav aria-label="Views">
+              {VIEWS.map(({ name, label }) => (
+                <Link
+                  key={name}
+                  to={href(name)}
+                  aria-current={path.startsWith(href(name)) && "page"}
+                >
+                  {label}
+                </Link>
+              ))}
+            </nav>
+            <JobSearch />
+            <Account ways={ways.value} authorization={authorization} />
+          </>
+        )}
+      </header>
+      <main id="view" ref={main} tabIndex={-1}>
+        <FaultBarrier key={path}>
+          {mustSignIn ? (
+            <Loaded live={ways}>{(known) => <SignIn ways={known} notice={signInNotice} />}</Loaded>
+          ) : (
+            viewAt(path)
+          )}
+        </FaultBarrier>
+      </main>
+    </>
+  );
+}

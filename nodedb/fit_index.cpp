@@ -1,16 +1,6 @@
 #include "nodedb/fit_index.h"
 
 namespace berth::nodedb {
-namespace {
-
-// MurmurHash3's finaliser: as good as random for the treap's balance, and the same in a replay.
-std::uint32_t scramble(std::uint32_t id) {
-  id = (id ^ (id >> 16)) * 0x85ebca6bU;
-  id = (id ^ (id >> 13)) * 0xc2b2ae35U;
-  return id ^ (id >> 16);
-}
-
-}  // namespace
 
 FitIndex::FitIndex(std::size_t width) : width_(width), entries_(1), values_(2 * width) {
   BERTH_CHECK(width > memory_slot);
@@ -24,7 +14,7 @@ FitIndex::Handle FitIndex::insert(Node* node, std::uint32_t id, const Amounts& r
   }
   const Handle handle = unused_.back();
   unused_.pop_back();
-  Entry& entry = entries_[handle] = {.id = id, .weight = scramble(id), .node = node};
+  Entry& entry = entries_[handle] = {.id = id, .weight = treap_weight(id), .node = node};
   Amount* const own = &values_[2 * width_ * handle];
   for (Slot slot = 0; slot < width_; ++slot) own[slot] = std::max<Amount>(room[slot], 0);
 

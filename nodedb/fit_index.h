@@ -9,6 +9,13 @@ namespace berth::nodedb {
 
 struct Node;
 
+// MurmurHash3's finaliser: as good as random for a treap's balance, and the same in a replay.
+[[nodiscard]] constexpr std::uint32_t treap_weight(std::uint32_t id) {
+  id = (id ^ (id >> 16)) * 0x85ebca6bU;
+  id = (id ^ (id >> 13)) * 0xc2b2ae35U;
+  return id ^ (id >> 16);
+}
+
 // Nodes in best-fit order, tightest first, with ties going to the lowest id.
 //
 // It is a treap in which every entry also knows the most of each resource below it, so a search
@@ -36,6 +43,10 @@ class FitIndex {
       if (need[slot] > 0) return nullptr;
     }
     return find_below(root_, {need.data(), std::min(need.size(), width_)}, stop_at);
+  }
+
+  [[nodiscard]] bool has_room(const Amounts& need) const {
+    return find(need, [](const Node&) { return true; }) != nullptr;
   }
 
  private:

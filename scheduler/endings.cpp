@@ -239,10 +239,14 @@ void preempt_job(World& world, Job& job, const Preemption& preemption) {
        .requeue = preemption.is_free || std::ranges::all_of(world.jobs.unit(job), opted_in)});
 }
 
-void cancel_job(World& world, Job& job, const std::shared_ptr<const Request>& request) {
-  withdraw_claim(world, job);
+void take_out_of_line(World& world, Job& job) {
   if (Pool* pool = find_reservation(world, world.jobs.leader(job).id)) pool->dirty = true;
   world.lines.leave(world.jobs.leader(job));
+}
+
+void cancel_job(World& world, Job& job, const std::shared_ptr<const Request>& request) {
+  withdraw_claim(world, job);
+  take_out_of_line(world, job);
   const jobdb::Gang* gang = world.jobs.gang(job);
   const bool is_alone = gang == nullptr || !gang->sealed;
   for (Job* member : is_alone ? absl::InlinedVector<Job*, 1>{&job} : world.members_of(job)) {

@@ -33,6 +33,8 @@ void requeue_run(World& world, Holding& run, std::string_view reason, Presence p
 
 // The job must have a live run.
 void preempt_job(World& world, Job& job, const Preemption& preemption);
+// For a job that is about to be cancelled.
+void take_out_of_line(World& world, Job& job);
 // The job may be in any live state.
 void cancel_job(World& world, Job& job, const std::shared_ptr<const Request>& request);
 // Ends one job that has no run and is in no lane.

@@ -222,6 +222,11 @@ std::vector<DryRunOutcome> Engine::dry_run(std::string_view queue, std::span<con
   return scheduler::rehearse(state_->at(now), queue, jobs);
 }
 
+std::uint64_t Engine::queued_jobs(std::string_view queue) const {
+  const scheduler::Queue* found = state_->find_queue(queue);
+  return found == nullptr ? 0 : state_->jobs.find_roster(queue)->jobs - found->running_jobs;
+}
+
 std::vector<JobId> Engine::head_of_queue(std::string_view queue, std::size_t count) const {
   const scheduler::Queue* found = state_->find_queue(queue);
   return found == nullptr ? std::vector<JobId>() : scheduler::first_in_line(*found, count);
@@ -260,6 +265,8 @@ std::optional<RunView> Engine::find_run(RunId run) const {
   const scheduler::Holding* holding = state_->holdings.find(run);
   return holding == nullptr ? std::nullopt : std::optional(view_of(*holding));
 }
+
+std::uint64_t Engine::work_done() const { return state_->work + state_->assigner.work(); }
 
 AssignerCounters Engine::assigner_counters() const { return state_->assigner.counters(); }
 

@@ -117,6 +117,7 @@ class Engine {
   // What would happen if these jobs were submitted now. Changes nothing.
   [[nodiscard]] std::vector<DryRunOutcome> dry_run(std::string_view queue,
                                                    std::span<const JobTraits> jobs, Time now);
+  [[nodiscard]] std::uint64_t queued_jobs(std::string_view queue) const;
   // The first jobs in a queue's line.
   [[nodiscard]] std::vector<JobId> head_of_queue(std::string_view queue, std::size_t count) const;
 
@@ -131,6 +132,8 @@ class Engine {
   // Finds runs that are live or being stopped.
   [[nodiscard]] std::optional<RunView> find_run(RunId run) const;
   [[nodiscard]] AssignerCounters assigner_counters() const;
+  // Rises with each lane, run and node that rounds and verdicts look at. Tests of cost read it.
+  [[nodiscard]] std::uint64_t work_done() const;
 
  private:
   struct State;

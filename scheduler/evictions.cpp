@@ -29,8 +29,8 @@ std::string word_grounds(const Option& option, const Holding& victim, Grounds gr
 }
 
 // A victim that will be queued again goes on wanting its room, which keeps the entitlements still.
-void count_as_queued(const Job& job, const Holding& holding, int sign) {
-  if (!job.requeue_if_preempted && holding.passed == 0) return;
+void count_as_queued(const Job& job, const Holding& holding, bool is_free, int sign) {
+  if (!job.requeue_if_preempted && !is_free) return;
   Account& account = holding.pool->account(*holding.queue);
   account.usage.queued.add(holding.charge, sign);
   usage_of(account, *holding.job_class).queued.add(holding.charge, sign);
@@ -66,9 +66,7 @@ const Job* find_needy_job(World& world, const PendingEviction& eviction) {
 bool may_stay(World& world, const Job& victim) {
   const Holding& holding = world.holdings[victim.run];
   const VerdictPtr verdict = world.assigner.judge(world.lines.ask_of(victim));
-  const std::optional<Cap> cap =
-      find_reached_cap(world.site, *verdict, victim.id, *holding.queue, *holding.pool);
-  return !cap || cap->held + verdict->total[cap->slot] <= cap->limit;
+  return !exceeds_any_cap(world.site, *verdict, *holding.queue, *holding.pool);
 }
 
 }  // namespace
@@ -79,9 +77,8 @@ void begin_eviction(World& world, const Bid& bid, const Option& option, const Vi
                              victim.grounds == Grounds::passed_reservation});
   for (const Job* member : world.members_of(*victim.job)) {
     Holding& holding = world.holdings[member->run];
-    if (victim.grounds != Grounds::passed_reservation) holding.passed = 0;
     world.holdings.begin_stopping(holding);
-    count_as_queued(*member, holding, 1);
+    count_as_queued(*member, holding, world.evictions.back().is_free, 1);
     update_withheld(world, *option.host, *holding.node);
   }
 }
@@ -95,7 +92,8 @@ void settle_evictions(World& world) {
     const std::uint32_t deadline = world.lines.deadline_of(*eviction.victim);
     for (const Job* member : world.members_of(*eviction.victim)) {
       Holding& holding = world.holdings[member->run];
-      count_as_queued(*member, holding, -1);
+      count_as_queued(*member, holding, eviction.is_free, -1);
+      if (!is_spared && !eviction.is_free) holding.passed = 0;
       world.holdings.edit(holding, [&](Holding& edited) {
         edited.phase = Phase::live;
         edited.ends = end_of(edited.run.leased_at, deadline);

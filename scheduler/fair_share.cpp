@@ -15,27 +15,15 @@ double protected_fraction(const Site& site, const Pool& pool) {
 
 // Returns whether all those jobs are of one size.
 bool find_least_need(Pool& pool) {
-  std::optional<Amounts> least;
-  Amounts most;
-  const auto include = [&](const Amounts& need) {
-    if (!least) least = need;
-    least->lower_to(need);
-    most.raise_to(need);
-  };
-  for (const auto& [need, count] : pool.evictable_sizes) include(need);
-  for (const auto& [shape, verdict] : pool.waiting) {
-    for (const nodedb::GangPart& part : verdict->options.front().parts) include(part.need);
-  }
-  pool.least_need = least.value_or(Amounts());
-  return pool.least_need.covers(most);
+  pool.least_need = pool.sizes.least();
+  return pool.least_need.covers(pool.sizes.most());
 }
 
 bool has_room_for_least(const Site& site, Holdings& holdings, const Pool& pool) {
   const auto group_has_room = [&](const auto& entry) {
     const nodedb::NodeGroup& group = entry.second;
-    const auto any = [](const Node&) { return true; };
     return site.availability(*group.cluster, {}) != Availability::closed &&
-           (group.open.find(pool.least_need, any) || group.reserved.find(pool.least_need, any));
+           (group.open.has_room(pool.least_need) || group.reserved.has_room(pool.least_need));
   };
   const auto will_have_room = [&](const auto& entry) {
     Amounts room = holdings.leaving(*entry.second);

@@ -115,7 +115,7 @@ void Holdings::count(Holding& holding, int sign) {
   const Evictable entry{holding.rank(), holding.run.leased_at, holding.serial, holding.self};
   include_if(host->evictable, entry, sign > 0);
   if (host == holding.pool) include_if(host->account(*holding.queue).evictable, entry, sign > 0);
-  host->count_size(holding.need, sign);
+  host->sizes.count(holding.need, sign);
 }
 
 void Holdings::count_charge(Holding& holding, int sign) {

@@ -65,6 +65,12 @@ Caps caps_for(const Site& site, const Verdict& verdict, Queue& queue, Pool& pool
   return caps;
 }
 
+bool exceeds(const Caps& caps, const Totals& job) {
+  return std::ranges::any_of(caps, [&](const Cap& cap) {
+    return job[cap.slot] > 0 && cap.held + job[cap.slot] > cap.limit;
+  });
+}
+
 bool counts_against(const Cap& cap, const Reservation& other, bool in_same_pool, const Queue& queue,
                     const JobClass* job_class) {
   if (cap.scope == Cap::Scope::floating) return in_same_pool;
@@ -107,6 +113,17 @@ std::optional<Cap> find_reached_cap(Site& site, const Verdict& verdict, JobId jo
     if (cap.held + cap.reserved + verdict.total[cap.slot] > cap.limit) return cap;
   }
   return std::nullopt;
+}
+
+bool exceeds_any_cap(const Site& site, const Verdict& verdict, Queue& queue, Pool& pool) {
+  return exceeds(caps_for(site, verdict, queue, pool), verdict.total);
+}
+
+bool exceeds_queue_cap(const Site& site, const Pool& pool, const Account& account,
+                       const Totals& job) {
+  Caps caps;
+  add_queue_caps(site, pool, account, caps);
+  return exceeds(caps, job);
 }
 
 Totals capped_demand(const Site& site, const Pool& pool, const Account& account) {

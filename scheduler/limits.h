@@ -32,6 +32,14 @@ struct Cap {
 [[nodiscard]] std::optional<Cap> find_reached_cap(Site& site, const Verdict& verdict, JobId job,
                                                   Queue& queue, Pool& pool);
 
+// Whether any cap would be exceeded with the job, leaving reservations aside.
+[[nodiscard]] bool exceeds_any_cap(const Site& site, const Verdict& verdict, Queue& queue,
+                                   Pool& pool);
+
+// The same for the queue's caps across classes, and any job of at least this size.
+[[nodiscard]] bool exceeds_queue_cap(const Site& site, const Pool& pool, const Account& account,
+                                     const Totals& job);
+
 // What the queue holds and wants in the pool, as far as its caps let it.
 [[nodiscard]] Totals capped_demand(const Site& site, const Pool& pool, const Account& account);
 

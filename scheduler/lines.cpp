@@ -4,6 +4,31 @@
 
 namespace berth::scheduler {
 
+namespace {
+
+Wants wants_of(const Verdict& verdict) {
+  const PriorityClass& rules = verdict.job_class->rules;
+  Wants wants{.top_priority = rules.priority, .preemptible = rules.preemptible};
+  for (const PoolVerdict& each : verdict.pools) {
+    if (each.home() == nullptr) continue;
+    for (const nodedb::GangPart& part : each.home()->parts) {
+      Wants member{.least = {part.need[0], part.need[1], part.need[2]}};
+      for (const nodedb::NodeGroup* group : part.nodes.groups) member.groups |= bit_of(*group);
+      for (const Node* node : part.nodes.included) member.groups |= bit_of(*node->group);
+      wants.include(member);
+    }
+  }
+  return wants;
+}
+
+Wants wants_of_lane(const Lane& lane) {
+  Wants wants = lane.shape->wants;
+  if (lane.deadline_seconds != 0) wants.shortest_seconds = lane.deadline_seconds;
+  return wants;
+}
+
+}  // namespace
+
 bool Lines::catch_up() {
   if (!is_behind()) return false;
   for (const auto& [ask, shape] : shapes_) assigner_.prepare(ask);
@@ -12,10 +37,10 @@ bool Lines::catch_up() {
   for (auto& [ask, shape] : shapes_) {
     for (const auto& [name, lane] : shape.lanes) count(*lane, -std::ssize(lane->jobs));
     enrol(shape, false);
-    shape.verdict = assigner_.judge(ask);
-    enrol(shape, true);
+    judge(shape, ask);
     for (const auto& [name, lane] : shape.lanes) count(*lane, std::ssize(lane->jobs));
   }
+  for (Queue& queue : site_.queues()) queue.lanes.rejudge(wants_of_lane);
   site_.unsettle();
   return true;
 }
@@ -52,8 +77,7 @@ Shape& Lines::shape_of(const Job& member) {
   const auto [entry, is_new] = shapes_.try_emplace(std::move(ask));
   Shape& shape = entry->second;
   if (is_new) {
-    shape.verdict = assigner_.judge(entry->first);
-    enrol(shape, true);
+    judge(shape, entry->first);
     emptied_shapes_.push_back(&shape);
   }
   return *(latest_ = &shape);
@@ -71,7 +95,7 @@ void Lines::join(Job& leader, Shape& shape) {
   const bool is_first = lane->jobs.empty() || place < *lane->jobs.begin();
   if (is_first) {
     if (!lane->jobs.empty()) queue.lanes.erase(*lane->jobs.begin());
-    queue.lanes.emplace(place, lane);
+    queue.lanes.insert(place, lane, wants_of_lane(*lane));
   }
   lane->jobs.insert(lane->jobs.end(), place);
   leader.lane = lane->self;
@@ -93,7 +117,7 @@ void Lines::leave(Job& leader) {
   if (lane->jobs.empty()) {
     emptied_lanes_.push_back(lane->self);
   } else if (was_first) {
-    lane->queue->lanes.emplace(*lane->jobs.begin(), lane);
+    lane->queue->lanes.insert(*lane->jobs.begin(), lane, wants_of_lane(*lane));
   }
 }
 
@@ -118,9 +142,20 @@ void Lines::tidy() {
   }
 }
 
+void Lines::judge(Shape& shape, const Ask& ask) {
+  shape.verdict = assigner_.judge(ask);
+  shape.wants = wants_of(*shape.verdict);
+  enrol(shape, true);
+}
+
 void Lines::enrol(Shape& shape, bool enrolled) {
+  const int sign = enrolled ? 1 : -1;
   for (const PoolVerdict& each : shape.verdict->pools) {
     if (each.options.empty()) continue;
+    each.pool->waiting_priorities.count(shape.wants.top_priority, sign);
+    for (const nodedb::GangPart& part : each.options.front().parts) {
+      each.pool->sizes.count(part.need, sign);
+    }
     if (enrolled) {
       each.pool->waiting.emplace(&shape, &each);
     } else {

@@ -17,6 +17,8 @@ using jobdb::Job;
 // An ask that some waiting job has, with its verdict.
 struct Shape {
   VerdictPtr verdict;
+  // Without a deadline.
+  Wants wants;
   // By queue id and deadline.
   absl::flat_hash_map<std::pair<std::uint32_t, std::uint32_t>, Lane*> lanes;
 };
@@ -66,6 +68,7 @@ class Lines {
   }
 
  private:
+  void judge(Shape& shape, const Ask& ask);
   void enrol(Shape& shape, bool enrolled);
   void count(const Lane& lane, std::int64_t jobs);
 

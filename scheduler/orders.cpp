@@ -8,7 +8,9 @@
 namespace berth::scheduler {
 namespace {
 
-constexpr std::size_t jobs_per_step = 10'000;
+// A step's commit is what leases wait for. Leaving a line needs none, so it can go much faster.
+constexpr std::size_t jobs_per_step = 2500;
+constexpr std::size_t jobs_out_of_line_per_step = 100'000;
 
 template <typename Item>
 bool is_selected(const std::vector<Item>& wanted, const Item& item) {
@@ -73,7 +75,7 @@ std::size_t Orders::give(Kind kind, const JobSelector& selector, Request request
   for_each_candidate(world_, selector, [&](Job& job) {
     if (!is_selected(world_, job, selector)) return;
     ++job.pending_orders;
-    order.jobs.push_back(job.id);
+    order.jobs.push_back({job.id, job.self});
   });
   const std::size_t covered = order.jobs.size();
   orders_.push_back(std::move(order));
@@ -81,13 +83,28 @@ std::size_t Orders::give(Kind kind, const JobSelector& selector, Request request
   return covered;
 }
 
+// Jobs that are about to be cancelled would hold up those behind them.
+void Orders::clear_lines() {
+  std::size_t left = jobs_out_of_line_per_step;
+  for (Order& order : orders_) {
+    for (; order.kind == Kind::cancel && order.out_of_line < order.jobs.size();
+         ++order.out_of_line) {
+      if (left-- == 0) return;
+      if (Job* job = world_.jobs.find(order.jobs[order.out_of_line]))
+        take_out_of_line(world_, *job);
+    }
+  }
+}
+
 void Orders::carry_out() {
+  clear_lines();
   for (std::size_t left = jobs_per_step; !orders_.empty(); orders_.pop_front()) {
     Order& order = orders_.front();
     for (; order.done < order.jobs.size(); ++order.done) {
       if (left-- == 0) return;
       Job* job = world_.jobs.find(order.jobs[order.done]);
       if (job == nullptr) continue;
+      ++world_.work;
       --job->pending_orders;
       if (order.kind == Kind::cancel) cancel_job(world_, *job, order.request);
       if (order.kind == Kind::preempt) preempt(*job, order);

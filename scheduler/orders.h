@@ -30,10 +30,12 @@ class Orders {
     std::shared_ptr<const Request> request;
     std::uint32_t priority = 0;
     bool names_jobs = false;
-    std::vector<JobId> jobs;
+    std::vector<jobdb::Ticket> jobs;
     std::size_t done = 0;
+    std::size_t out_of_line = 0;
   };
 
+  void clear_lines();
   void preempt(Job& job, const Order& order);
   void reprioritize(Job& job, const Order& order);
 

@@ -13,6 +13,7 @@
 #include "jobdb/slab.h"
 #include "nodedb/node_db.h"
 #include "scheduler/queue.h"
+#include "scheduler/size_range.h"
 
 namespace berth::scheduler {
 
@@ -125,12 +126,14 @@ struct Pool {
   Totals allocated;
   // The shapes with jobs that wait for this pool.
   absl::flat_hash_map<Shape*, const PoolVerdict*> waiting;
+  Tally<std::int32_t> waiting_priorities;
+  // What its waiting jobs and its preemptible holdings need.
+  SizeRange sizes;
   std::optional<Reservation> reservation;
 
   // Holdings on the pool's nodes, whichever pool they are charged to.
   absl::btree_set<Ending> endings;
   absl::btree_set<Evictable> evictable;
-  std::map<Amounts, std::uint32_t> evictable_sizes;
   Totals occupied;
   Totals stopping;
   // By id, nodes whose stopping runs may leave room that nobody has claimed.
@@ -158,12 +161,6 @@ struct Pool {
     std::unique_ptr<Account>& found = accounts[queue.id];
     if (!found) found = std::make_unique<Account>(Account{.queue = &queue});
     return *found;
-  }
-
-  void count_size(const Amounts& need, int sign) {
-    const auto entry = evictable_sizes.try_emplace(need).first;
-    entry->second += sign;
-    if (entry->second == 0) evictable_sizes.erase(entry);
   }
 
   void gain_room() {

@@ -313,23 +313,23 @@ class Search {
 
 }  // namespace
 
-bool outranks_some_run(const Option& option) {
-  const Pool& pool = *option.pool;
-  if (option.is_guest || pool.evictable.empty()) return false;
+bool may_preempt(const Pool& pool, const Account& account, Rank rank, const Totals& job) {
+  if (pool.evictable.empty()) return false;
   const Rank lowest = pool.evictable.begin()->rank;
-  return is_borrower(lowest) || (lowest < option.rank() && !pool.config.disable_urgency_scheduling);
+  if (is_borrower(lowest) || (lowest < rank && !pool.config.disable_urgency_scheduling))
+    return true;
+  if (pool.over_share.empty()) return false;
+  const Standing standing = prospect_of(pool, account, job).standing;
+  return standing == Standing::within || (standing == Standing::crossing && pool.has_spare_runs);
 }
 
 bool may_preempt(const Bid& bid, const Option& option) {
   Pool& pool = *option.pool;
   if (option.is_guest || pool.evictable.empty()) return false;
-  if (outranks_some_run(option)) return true;
   if (pool.reservation && pool.reservation->job == bid.job && !pool.reservation->passers.empty()) {
     return true;
   }
-  if (pool.over_share.empty()) return false;
-  const Standing standing = prospect_of(pool, pool.account(bid.queue), bid.verdict.total).standing;
-  return standing == Standing::within || (standing == Standing::crossing && pool.has_spare_runs);
+  return may_preempt(pool, pool.account(bid.queue), option.rank(), bid.verdict.total);
 }
 
 std::optional<Eviction> plan_eviction(World& world, const Bid& bid, const Option& option,

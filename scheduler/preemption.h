@@ -26,7 +26,9 @@ struct Eviction {
 
 // A quick test that rules most jobs out. It relies on `divide`.
 [[nodiscard]] bool may_preempt(const Bid& bid, const Option& option);
-[[nodiscard]] bool outranks_some_run(const Option& option);
+// The same for any job of that queue, at home, with at most this rank and at least this size.
+[[nodiscard]] bool may_preempt(const Pool& pool, const Account& account, Rank rank,
+                               const Totals& job);
 
 // Finds victims that make room for the whole bid, as few and as young as will do, and changes
 // nothing. Adds the runs that it looked at to `effort`.

@@ -4,7 +4,7 @@
 
 namespace berth::scheduler {
 
-Procession::Procession(Pool& pool) : pool_(pool), takes_all_(true) {
+Procession::Procession(Pool& pool, Filter filter) : pool_(pool), filter_(std::move(filter)) {
   for (const std::unique_ptr<Account>& account : pool.accounts) {
     if (!account || account->queued_jobs == 0 || account->queue->spec.cordoned) continue;
     walkers_.push_back({account.get()});
@@ -13,7 +13,7 @@ Procession::Procession(Pool& pool) : pool_(pool), takes_all_(true) {
 }
 
 Procession::Procession(Pool& pool, const std::vector<Lane*>& lanes, bool shortest_first)
-    : pool_(pool), takes_all_(false), shortest_first_(shortest_first) {
+    : pool_(pool), shortest_first_(shortest_first) {
   absl::flat_hash_map<const Queue*, std::size_t> walker_of;
   for (Lane* lane : lanes) {
     const auto [entry, is_new] = walker_of.try_emplace(lane->queue, walkers_.size());
@@ -24,11 +24,15 @@ Procession::Procession(Pool& pool, const std::vector<Lane*>& lanes, bool shortes
 }
 
 void Procession::advance(bool started) {
-  std::ranges::pop_heap(turns_, std::greater<>());
-  const Turn done = turns_.back();
-  turns_.pop_back();
-  if (started && !takes_all_) pick(walkers_[done.walker], *done.lane);
+  const Turn done = turns_.front();
+  skip_queue();
+  if (started && !filter_) pick(walkers_[done.walker], *done.lane);
   schedule_turn(done.walker);
+}
+
+void Procession::skip_queue() {
+  std::ranges::pop_heap(turns_, std::greater<>());
+  turns_.pop_back();
 }
 
 void Procession::pick(Walker& walker, Lane& lane) const {
@@ -41,7 +45,7 @@ void Procession::pick(Walker& walker, Lane& lane) const {
 }
 
 Lane* Procession::next_lane(Walker& walker) {
-  if (!takes_all_) {
+  if (!filter_) {
     if (walker.picks.empty()) return nullptr;
     std::ranges::pop_heap(walker.picks, std::greater<>());
     Lane* lane = walker.picks.back().lane;
@@ -49,12 +53,13 @@ Lane* Procession::next_lane(Walker& walker) {
     return lane;
   }
   // A lane whose first job has left is now listed further on, so it comes round again.
-  const auto& lanes = walker.account->queue->lanes;
-  for (auto entry = walker.after ? lanes.upper_bound(*walker.after) : lanes.begin();
-       entry != lanes.end(); ++entry) {
-    if (entry->second->verdict().home_in(pool_) == nullptr) continue;
-    walker.after = entry->first;
-    return entry->second;
+  const LaneTree::Filter passes = [&](const Wants& wants) {
+    return filter_(*walker.account, wants);
+  };
+  const LaneTree& lanes = walker.account->queue->lanes;
+  while (const auto* listing = lanes.next(walker.after ? &*walker.after : nullptr, passes)) {
+    walker.after = listing->first;
+    if (listing->second->verdict().home_in(pool_) != nullptr) return listing->second;
   }
   return nullptr;
 }

@@ -13,8 +13,11 @@ namespace berth::scheduler {
 // fair share favours, and within a queue the order of its line.
 class Procession {
  public:
-  // Every lane that is at home in the pool. It costs the queues, and then the turns taken.
-  explicit Procession(Pool& pool);
+  using Filter = std::function<bool(const Account&, const Wants&)>;
+
+  // The lanes that are at home in the pool and pass the filter when their turn comes. It costs the
+  // queues, and then the turns taken.
+  Procession(Pool& pool, Filter filter);
   // These lanes alone. With `shortest_first`, a queue's jobs of one class go by deadline.
   Procession(Pool& pool, const std::vector<Lane*>& lanes, bool shortest_first);
 
@@ -22,6 +25,8 @@ class Procession {
   [[nodiscard]] Lane* current() const { return turns_.empty() ? nullptr : turns_.front().lane; }
   // A lane whose first job has started gets a turn for its next. Any other is done with.
   void advance(bool started);
+  // Is done with all lanes of the current one's queue.
+  void skip_queue();
 
  private:
   struct Pick {
@@ -59,7 +64,8 @@ class Procession {
   void schedule_turn(std::size_t walker);
 
   Pool& pool_;
-  bool takes_all_;
+  // Empty if the lanes were given.
+  Filter filter_;
   bool shortest_first_ = false;
   std::vector<Walker> walkers_;
   // A heap, least first.

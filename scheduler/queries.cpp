@@ -71,7 +71,7 @@ class Rehearsal {
       if (each.options.empty()) continue;
       count_queued(each.pool->account(queue_), verdict, sign);
       for (const nodedb::GangPart& part : each.options.front().parts) {
-        each.pool->count_size(part.need, sign);
+        each.pool->sizes.count(part.need, sign);
       }
     }
   }

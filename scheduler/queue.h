@@ -6,30 +6,17 @@
 #include <deque>
 #include <optional>
 
-#include <absl/container/btree_map.h>
-
 #include "jobdb/job.h"
 #include "model/queue.h"
 #include "model/scheduling_config.h"
 #include "nodedb/amounts.h"
+#include "scheduler/lane_tree.h"
 
 namespace berth::scheduler {
 
 using nodedb::Amounts;
 using nodedb::Slot;
 using nodedb::Totals;
-
-struct Lane;
-
-// A job's place in its queue's line. Less goes first.
-struct Place {
-  std::int32_t negated_class_priority = 0;
-  std::uint32_t priority = 0;
-  JobId job;
-  jobdb::Ref ref = jobdb::no_ref;
-
-  auto operator<=>(const Place&) const = default;
-};
 
 // A token bucket. It may go into debt, so that a gang never waits for tokens that single jobs keep
 // taking.
@@ -73,8 +60,8 @@ struct Queue {
 
   // Jobs that are about to join a lane.
   std::deque<jobdb::Ticket> arrivals;
-  // Each lane that has jobs, under the place of its first.
-  absl::btree_map<Place, Lane*> lanes;
+  // Those that have jobs.
+  LaneTree lanes;
 
   [[nodiscard]] double weight() const { return 1 / spec.priority_factor; }
   [[nodiscard]] bool has_caps() const {

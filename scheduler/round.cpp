@@ -7,6 +7,7 @@
 #include "scheduler/evictions.h"
 #include "scheduler/intake.h"
 #include "scheduler/procession.h"
+#include "scheduler/sieve.h"
 
 namespace berth::scheduler {
 namespace {
@@ -16,6 +17,9 @@ constexpr std::uint64_t most_placements = 10'000;
 constexpr std::uint64_t most_preemption_effort = 200'000;
 // A placement can move the entitlements, so pools are passed again until they are at rest.
 constexpr int most_sweeps = 12;
+
+// Jobs that wait for a busy executor keep their places, but only this many are stepped over.
+constexpr int most_busy_lanes = 200;
 
 struct Budget {
   std::uint64_t placements = 0;
@@ -27,7 +31,8 @@ struct Budget {
 // One look at one pool.
 class Pass {
  public:
-  Pass(World& world, Pool& pool, Budget& budget) : world_(world), pool_(pool), budget_(budget) {}
+  Pass(World& world, Pool& pool, Budget& budget)
+      : world_(world), pool_(pool), budget_(budget), sieve_(world, pool) {}
 
   void serve_home() {
     check_reserved_job();
@@ -38,7 +43,7 @@ class Pass {
       if (pool_.reservation) hand_over_within_queue();
       if (pool_.reservation) serve_reserved_job();
       if (!pool_.reservation) serve_in_order();
-      if (!pool_.reservation) return;
+      if (!pool_.reservation && busy_lanes_ < most_busy_lanes) return;
     }
     backfill();
   }
@@ -88,21 +93,26 @@ class Pass {
   }
 
   [[nodiscard]] bool has_more_urgent_jobs() const {
-    return std::ranges::any_of(pool_.waiting, [&](const auto& entry) {
-      return entry.first->verdict->job_class->rules.priority > reserved_priority();
-    });
+    return pool_.waiting_priorities.most() > reserved_priority();
   }
 
   // Serves the line up to the first job that lacks nothing but room, which gets the reservation.
   // While there is one, only more urgent jobs are served, and may take it over.
   void serve_in_order() {
-    for (Procession turns(pool_); turns.current() != nullptr && has_budget();) {
+    for (Procession turns(pool_, std::bind_front(&Sieve::may_belong, &sieve_));
+         turns.current() != nullptr && has_budget();) {
       Lane& lane = *turns.current();
       if (lane.verdict().job_class->rules.priority <= reserved_priority()) return;
       const Obstacle obstacle = serve(lane, first_of(lane), home_of(lane));
       if (obstacle == Obstacle::room && try_to_reserve(lane)) return;
-      turns.advance(obstacle == Obstacle::none);
+      if (obstacle == Obstacle::busy_executor && ++busy_lanes_ >= most_busy_lanes) return;
+      move_on(turns, obstacle);
     }
+  }
+
+  static void move_on(Procession& turns, Obstacle obstacle) {
+    if (obstacle == Obstacle::rate_limit) return turns.skip_queue();
+    turns.advance(obstacle == Obstacle::none);
   }
 
   bool try_to_reserve(const Lane& lane) {
@@ -125,8 +135,10 @@ class Pass {
     const Lane& own = *reserved_lane();
     Place peers = world_.lines.place_of(*world_.jobs.find(reserved), own.verdict());
     peers = {peers.negated_class_priority, peers.priority};
-    for (auto entry = own.queue->lanes.lower_bound({peers.negated_class_priority});
-         entry != own.queue->lanes.end() && entry->first < peers; ++entry) {
+    const Place first_of_class{peers.negated_class_priority};
+    for (const auto* entry = own.queue->lanes.next(&first_of_class, {});
+         entry != nullptr && entry->first < peers;
+         entry = own.queue->lanes.next(&entry->first, {})) {
       const auto [place, lane] = *entry;
       const Option* home = lane->verdict().home_in(pool_);
       if (home == nullptr || find_reservation(world_, place.job) != nullptr ||
@@ -154,28 +166,27 @@ class Pass {
     if (lacks_more || !renew_plan(world_, pool_)) give_up_reservation(world_, pool_);
   }
 
-  // Only lanes whose shape has room, or that may preempt, are put in order.
+  // Serves the lanes that have room or may preempt, and looks at few others.
   void backfill() {
-    std::vector<Lane*> lanes;
-    for (const auto& [shape, here] : pool_.waiting) {
-      const Option* home = here->home();
-      if (home == nullptr) continue;
-      const bool has_room = find_seats(world_.site, *shape->verdict, *home, Reach::all).has_value();
-      if (!has_room && pool_.over_share.empty() && !outranks_some_run(*home)) continue;
-      for (const auto& [name, lane] : shape->lanes) {
-        if (has_room || may_preempt(bid_of(*lane, {}), *home)) lanes.push_back(lane);
-      }
-    }
     const bool shortest_first =
         pool_.reservation && world_.site.config.backfill_order == BackfillOrder::shortest_first;
-    for (Procession turns(pool_, lanes, shortest_first);
-         turns.current() != nullptr && has_budget();) {
+    Procession in_line(pool_, std::bind_front(&Sieve::may_start, &sieve_));
+    if (!shortest_first) return serve_all(in_line);
+    std::vector<Lane*> lanes;
+    for (; in_line.current() != nullptr; in_line.advance(false)) lanes.push_back(in_line.current());
+    Procession by_length(pool_, lanes, true);
+    serve_all(by_length);
+  }
+
+  void serve_all(Procession& turns) {
+    while (turns.current() != nullptr && has_budget()) {
       Lane& lane = *turns.current();
-      turns.advance(serve(lane, first_of(lane), home_of(lane)) == Obstacle::none);
+      move_on(turns, serve(lane, first_of(lane), home_of(lane)));
     }
   }
 
   Obstacle serve(Lane& lane, Job& job, const Option& option) {
+    ++world_.work;
     const Bid bid = bid_of(lane, job.id);
     const auto has_orders = [&](Ref member) { return world_.jobs[member].pending_orders > 0; };
     if (std::ranges::any_of(world_.jobs.unit(job), has_orders)) return put_off();
@@ -253,6 +264,8 @@ class Pass {
   World& world_;
   Pool& pool_;
   Budget& budget_;
+  Sieve sieve_;
+  int busy_lanes_ = 0;
   // What is learnt in this pass rests on the entitlements at its start.
   const std::uint64_t divided_at_ = pool_.changes;
   bool is_newly_reserved_ = false;
@@ -305,6 +318,7 @@ void run_round(World& world) {
     world.lines.tidy();
     if (!sweep(world, budget)) break;
   }
+  world.work += intake.work + budget.preemption_effort;
   settle_evictions(world);
   settle_claims(world);
 }

@@ -204,8 +204,9 @@ std::vector<QueuedGroup> group_queued_jobs(World& world) {
 std::vector<JobId> first_in_line(const Queue& queue, std::size_t count) {
   std::vector<Place> places;
   std::size_t lanes = 0;
-  for (auto entry = queue.lanes.begin(); entry != queue.lanes.end() && lanes++ < count; ++entry) {
-    const absl::btree_set<Place>& jobs = entry->second->jobs;
+  for (const auto& [first, lane] : queue.lanes) {
+    if (lanes++ == count) break;
+    const absl::btree_set<Place>& jobs = lane->jobs;
     std::copy_n(jobs.begin(), std::min(count, jobs.size()), std::back_inserter(places));
   }
   std::ranges::sort(places);

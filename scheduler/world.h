@@ -61,6 +61,8 @@ struct World {
   // When a rate limit next lets a waiting job start.
   std::optional<Time> rate_allows_at;
   std::uint64_t reservations_made = 0;
+  // Jobs, lanes and runs that rounds have looked at.
+  std::uint64_t work = 0;
 
   [[nodiscard]] Time now() const { return site.now(); }
   [[nodiscard]] Queue& queue_of(const Job& job) { return site.queue(jobs.queue_id(job)); }

@@ -52,18 +52,6 @@ std::string show_amounts(const ResourceList& amounts) {
 
 }  // namespace
 
-std::vector<std::uint64_t> seeds(std::uint64_t count) {
-  std::uint64_t first = 1;
-  if (const char* range = std::getenv("BERTH_SEEDS")) {
-    const std::string text = range;
-    first = std::stoull(text);
-    count = std::stoull(text.substr(text.find('-') + 1)) - first + 1;
-  }
-  std::vector<std::uint64_t> all(count);
-  std::iota(all.begin(), all.end(), first);
-  return all;
-}
-
 NodeShape random_node(Dice& dice, Variety variety, std::string name) {
   NodeShape node{.name = std::move(name),
                  .pool = variety == Variety::one_plain_pool ? "a" : dice.pick({"a", "a", "b", "c"}),

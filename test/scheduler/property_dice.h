@@ -8,6 +8,7 @@
 
 #include "model/job.h"
 #include "model/node.h"
+#include "support/seeds.h"
 
 // Random clusters and jobs, drawn from few enough values that they often meet.
 
@@ -36,8 +37,7 @@ class Dice {
   std::mt19937_64 random_;
 };
 
-// From 1 to `count`, or with BERTH_SEEDS=FIRST-LAST in the environment, that range.
-[[nodiscard]] std::vector<std::uint64_t> seeds(std::uint64_t count);
+using test::seeds;
 
 // How much there is that keeps a job off a node, apart from room.
 enum class Variety : std::uint8_t { one_plain_pool, some_constraints, many_constraints };

@@ -70,11 +70,10 @@ struct Batch {
   // Set by the commit.
   std::vector<Digest> job_sets_with_events;
 
-  // Leases and stops that are only sent again need no transaction.
-  [[nodiscard]] bool has_writes() const {
-    return !submissions.empty() || !changes.jobs.empty() || !changes.runs.empty() ||
-           !changes.events.empty() || !catalog_edits.empty() || !executor_edits.empty() ||
-           !verbatim_events.empty() || !log_tails.empty() || !ingresses.empty() || !usage.empty();
+  [[nodiscard]] bool empty() const {
+    return submissions.empty() && changes.empty() && catalog_edits.empty() &&
+           executor_edits.empty() && verbatim_events.empty() && log_tails.empty() &&
+           ingresses.empty() && usage.empty();
   }
 };
 

@@ -6,24 +6,21 @@
 
 namespace berth::store {
 
-Status BatchWriter::commit(Batch& batch) {
-  BERTH_TRY(begin_as_leader(connection_, term_));
-  BERTH_TRY(write_catalog_edits(connection_, batch.catalog_edits));
-  BERTH_TRY(write_executor_edits(connection_, batch.executor_edits));
+Status BatchWriter::write(Connection& connection, Batch& batch, Term& term) {
+  BERTH_TRY(write_catalog_edits(connection, batch.catalog_edits));
+  BERTH_TRY(write_executor_edits(connection, batch.executor_edits));
 
-  term_.first_unjudged_pack = term_.next_spec_pack;
-  BERTH_TRY(mark_duplicates(connection_, batch.submissions));
-  BERTH_TRY(write_spec_packs(connection_, batch.submissions, term_.next_spec_pack));
-  BERTH_TRY(write_new_jobs(connection_, batch.submissions, keys_));
-  BERTH_TRY(write_job_updates(connection_, batch.changes.jobs, keys_));
-  BERTH_TRY(write_run_updates(connection_, batch.changes.runs, keys_));
-  BERTH_TRY(keys_.write_new_keys(connection_));
+  std::int64_t last_pack = term.next_pack;
+  for (const Submission& submission : batch.submissions) last_pack += std::ssize(submission.packs);
+  keys_.cover_packs_until(last_pack);
 
-  BERTH_TRY(write_run_output(connection_, batch));
-  BERTH_TRY(write_events(connection_, batch, term_.next_event_position));
-  return commit_as_leader(connection_, term_,
-                          {.catalog_changed = !batch.catalog_edits.empty(),
-                           .executors_changed = !batch.executor_edits.empty()});
+  term.first_unjudged_pack = term.next_pack;
+  BERTH_TRY(new_jobs_.write(connection, batch.submissions, keys_, term));
+  BERTH_TRY(write_job_updates(connection, batch.changes.jobs, keys_));
+  BERTH_TRY(write_run_updates(connection, batch.changes.runs, keys_));
+  BERTH_TRY(keys_.write_new_keys(connection));
+  BERTH_TRY(write_run_output(connection, batch));
+  return write_events(connection, batch, term.next_event_position);
 }
 
 }  // namespace berth::store

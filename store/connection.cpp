@@ -1,21 +1,27 @@
 #include "store/connection.h"
 
-#include <algorithm>
+#include <poll.h>
+
+#include <chrono>
 #include <map>
 
 #include <libpq-fe.h>
-#include <pqxx/pqxx>
 
-// The calls that work from libpqxx 7.6 to 7.10 are deprecated in the latest of them.
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#include "model/text.h"
 
 namespace berth::store {
 namespace {
 
+constexpr int patience_check_millis = 250;
+constexpr std::size_t copy_piece_bytes = 64 << 10;
+
+using ResultHandle = std::unique_ptr<PGresult, void (*)(PGresult*)>;
+using ConnectionSettings = std::map<std::string, std::string>;
+
 // Adds settings that the URL leaves out, so that a dead or read-only server is noticed.
-Result<std::string> with_defaults(const std::string& url) {
-  std::map<std::string, std::string> settings{
-      {"application_name", "berth"}, {"connect_timeout", "5"},
+Result<ConnectionSettings> with_defaults(const std::string& url) {
+  ConnectionSettings settings{
+      {"application_name", "berth"}, {"connect_timeout", "3"},
       {"keepalives_idle", "5"},      {"keepalives_interval", "2"},
       {"tcp_user_timeout", "15000"}, {"target_session_attrs", "read-write"}};
   const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options(
@@ -28,163 +34,178 @@ Result<std::string> with_defaults(const std::string& url) {
     if (option->val != nullptr) settings[option->keyword] = option->val;
   }
   settings["client_encoding"] = "UTF8";
-
-  std::string text;
-  for (const auto& [name, value] : settings) {
-    text += name + "='";
-    for (const char c : value) text.append(c == '\'' || c == '\\' ? "\\" : "").push_back(c);
-    text += "' ";
-  }
-  return text;
+  return settings;
 }
 
 std::string first_line(std::string_view text) {
-  return std::string(text.substr(0, text.find('\n')));
+  return clean_text(text.substr(0, text.find('\n')));
+}
+
+tl::unexpected<Error> out_of_reach(std::string_view cause) {
+  return fail(ErrorCode::unavailable,
+              "Postgres is unavailable ({}); check that it is running and that the server's "
+              "--database names it",
+              first_line(cause));
+}
+
+tl::unexpected<Error> broken(const PGconn* connection) {
+  return out_of_reach(PQerrorMessage(connection));
 }
 
 // Connection faults, rollbacks, lack of resources, shutdowns, I/O errors and a read-only server
 // pass; any other refusal means that we sent something wrong.
-bool may_pass(const std::string& sqlstate) {
-  const std::string family = sqlstate.substr(0, 2);
+bool may_pass(std::string_view sqlstate) {
+  const std::string_view family = sqlstate.substr(0, 2);
   return family.empty() || family == "08" || family == "25" || family == "40" || family == "53" ||
          family == "55" || family == "57" || family == "58";
 }
 
-template <typename Work>
-Status guarded(const Work& work) {
-  std::string cause;
-  try {
-    work();
-    return {};
-  } catch (const pqxx::sql_error& error) {
-    cause = first_line(error.what());
-    if (!may_pass(error.sqlstate())) {
-      return fail(ErrorCode::internal, "Postgres refused a statement: {} (SQLSTATE {})", cause,
-                  error.sqlstate());
-    }
-  } catch (const std::exception& error) {
-    cause = first_line(error.what());
+tl::unexpected<Error> refusal_in(const PGresult* result) {
+  const char* const field = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+  const std::string_view sqlstate = field == nullptr ? "" : field;
+  const std::string cause = first_line(PQresultErrorMessage(result));
+  if (sqlstate == "53100") {
+    return fail(ErrorCode::unavailable, "Postgres's disk is full ({}); give it more room", cause);
   }
-  return fail(ErrorCode::unavailable,
-              "Postgres is unavailable ({}); check that it is running and that the server's "
-              "--database names it",
-              cause);
+  if (sqlstate == "25006") {
+    return fail(ErrorCode::unavailable,
+                "Postgres is read-only ({}); make it writable, or name the primary in the "
+                "server's --database",
+                cause);
+  }
+  if (may_pass(sqlstate)) return out_of_reach(cause);
+  return fail(sqlstate == "23505" ? ErrorCode::already_exists : ErrorCode::internal,
+              "Postgres refused a statement: {} (SQLSTATE {})", cause, sqlstate);
 }
 
-#if PQXX_VERSION_MAJOR >= 7
-
-void forbid_reconnecting(pqxx::connection& /*connection*/) {}
-
-pqxx::result execute(pqxx::nontransaction& work, const std::string& sql,
-                     const std::vector<std::string>& parameters) {
-  pqxx::params values;
-  for (const std::string& parameter : parameters) values.append(pqxx::binary_cast(parameter));
-  return work.exec_params(sql, values);
-}
-
-void copy_out(pqxx::nontransaction& work, const std::string& query, const CellReader& read) {
-  auto rows = pqxx::stream_from::query(work, query);
-  Cells cells;
-  while (const auto* row = rows.read_row()) {
-    cells.assign(row->begin(), row->end());
+void read_result(const PGresult* result, const CellReader& read) {
+  Cells cells(PQnfields(result));
+  for (int row = 0, rows = PQntuples(result); row < rows; ++row) {
+    for (int column = 0; column < std::ssize(cells); ++column) {
+      const int length = PQgetlength(result, row, column);
+      cells[column] = length == 0 && PQgetisnull(result, row, column) != 0
+                          ? std::string_view()
+                          : std::string_view(PQgetvalue(result, row, column), length);
+    }
     read(cells);
   }
-  rows.complete();
 }
 
-#else
-
-void forbid_reconnecting(pqxx::connection& connection) { connection.inhibit_reactivation(true); }
-
-pqxx::result execute(pqxx::nontransaction& work, const std::string& sql,
-                     const std::vector<std::string>& parameters) {
-  const std::vector<pqxx::binarystring> values(parameters.begin(), parameters.end());
-  return work.exec_params(sql, pqxx::prepare::make_dynamic_params(values));
-}
-
-// Undoes COPY's escapes in place. libpqxx 6 can do that only into a tuple of fixed size.
-void split_copy_line(std::string& line, Cells& cells) {
-  constexpr std::string_view escapes = "b\bf\fn\nr\rt\tv\v";
-  cells.clear();
-  for (std::size_t start = 0; start < line.size();) {
-    const std::size_t end = std::min(line.find('\t', start), line.size() - 1);
-    const std::string_view raw(&line[start], end - start);
-    std::size_t length = std::min(raw.find('\\'), raw.size());
-    const bool null = raw == "\\N";
-    for (std::size_t i = length; i < raw.size(); ++i) {
-      const bool escaped = raw[i] == '\\';
-      const char c = raw[escaped ? ++i : i];
-      const std::size_t escape = escaped ? escapes.find(c) : std::string_view::npos;
-      line[start + length++] = escape == std::string_view::npos ? c : escapes[escape + 1];
-    }
-    cells.push_back(null ? std::string_view() : raw.substr(0, length));
-    start = end + 1;
+bool drain_notifications(PGconn* connection) {
+  bool any = false;
+  while (PGnotify* notification = PQnotifies(connection)) {
+    PQfreemem(notification);
+    any = true;
   }
+  return any;
 }
-
-void copy_out(pqxx::nontransaction& work, const std::string& query, const CellReader& read) {
-  pqxx::stream_from rows(work, "(" + query + ")");
-  Cells cells;
-  for (std::string line; rows.get_raw_line(line);) {
-    if (line.empty() || line.back() != '\n') line += '\n';
-    split_copy_line(line, cells);
-    read(cells);
-  }
-  rows.complete();
-}
-
-#endif
 
 }  // namespace
 
-struct Connection::Session {
-  explicit Session(const std::string& settings) : connection(settings), quiet(connection) {
-    forbid_reconnecting(connection);
-  }
-
-  pqxx::connection connection;
-  pqxx::quiet_errorhandler quiet;
-};
-
-Connection::Connection(std::unique_ptr<Session> session) : session_(std::move(session)) {}
-Connection::~Connection() = default;
-
 Result<std::unique_ptr<Connection>> Connection::open(const std::string& url) {
-  BERTH_ASSIGN(const std::string settings, with_defaults(url));
-  std::unique_ptr<Session> session;
-  BERTH_TRY(guarded([&] { session = std::make_unique<Session>(settings); }));
-  return std::unique_ptr<Connection>(new Connection(std::move(session)));
+  BERTH_ASSIGN(const ConnectionSettings settings, with_defaults(url));
+  std::vector<const char*> names;
+  std::vector<const char*> values;
+  for (const auto& [name, value] : settings) {
+    names.push_back(name.c_str());
+    values.push_back(value.c_str());
+  }
+  names.push_back(nullptr);
+  values.push_back(nullptr);
+
+  Handle handle(PQconnectdbParams(names.data(), values.data(), 0), PQfinish);
+  if (PQstatus(handle.get()) != CONNECTION_OK || PQsetnonblocking(handle.get(), 1) != 0) {
+    return broken(handle.get());
+  }
+  PQsetNoticeProcessor(handle.get(), [](void*, const char*) {}, nullptr);
+  return std::unique_ptr<Connection>(new Connection(std::move(handle)));
 }
 
 Status Connection::run(const std::string& sql, const std::vector<std::string>& parameters,
-                       const CellReader& read) {
-  return guarded([&] {
-    pqxx::nontransaction work(session_->connection);
-    const pqxx::result rows = parameters.empty() ? work.exec(sql) : execute(work, sql, parameters);
-    if (!read) return;
-    Cells cells;
-    for (const auto& row : rows) {
-      cells.clear();
-      for (const auto& field : row) {
-        cells.push_back(field.is_null() ? std::string_view()
-                                        : std::string_view(field.c_str(), field.size()));
-      }
-      read(cells);
+                       const CellReader& read, CellFormat format) {
+  std::vector<const char*> values;
+  std::vector<int> lengths;
+  for (const std::string& parameter : parameters) {
+    values.push_back(parameter.data());
+    lengths.push_back(static_cast<int>(parameter.size()));
+  }
+  const std::vector<int> in_binary(parameters.size(), 1);
+  const int sent =
+      parameters.empty() && format == CellFormat::text
+          ? PQsendQuery(handle_.get(), sql.c_str())
+          : PQsendQueryParams(handle_.get(), sql.c_str(), static_cast<int>(values.size()), nullptr,
+                              values.data(), lengths.data(), in_binary.data(),
+                              static_cast<int>(format));
+  if (sent == 0) return broken(handle_.get());
+  return take_results(read);
+}
+
+Status Connection::copy_in(const std::string& sql, std::string_view data) {
+  PGconn* const connection = handle_.get();
+  BERTH_TRY(run(sql));
+  for (std::size_t offset = 0; offset < data.size(); offset += copy_piece_bytes) {
+    const std::string_view piece = data.substr(offset, copy_piece_bytes);
+    if (PQputCopyData(connection, piece.data(), static_cast<int>(piece.size())) != 1) {
+      return broken(connection);
     }
-  });
+  }
+  if (PQputCopyEnd(connection, nullptr) != 1) return broken(connection);
+  return take_results({});
 }
 
-Status Connection::stream(const std::string& query, const CellReader& read) {
-  return guarded([&] {
-    pqxx::nontransaction work(session_->connection);
-    copy_out(work, query, read);
-  });
+Status Connection::await_notification(Duration timeout) {
+  PGconn* const connection = handle_.get();
+  if (drain_notifications(connection)) return {};
+  pollfd socket{.fd = PQsocket(connection), .events = POLLIN};
+  if (::poll(&socket, 1, static_cast<int>(timeout.count())) <= 0) return {};
+  if (PQconsumeInput(connection) == 0) return broken(connection);
+  drain_notifications(connection);
+  return {};
 }
 
-Status Connection::await_notification(std::chrono::milliseconds timeout) {
-  return guarded([&] {
-    session_->connection.await_notification(timeout.count() / 1000, timeout.count() % 1000 * 1000);
-  });
+int Connection::backend_pid() const { return PQbackendPID(handle_.get()); }
+
+Status Connection::await_socket(bool to_write) {
+  pollfd socket{.fd = PQsocket(handle_.get()),
+                .events = static_cast<short>(POLLIN | (to_write ? POLLOUT : 0))};
+  if (socket.fd < 0) return broken(handle_.get());
+  const auto began = std::chrono::steady_clock::now();
+  while (::poll(&socket, 1, patience_check_millis) <= 0) {
+    const auto silence = std::chrono::floor<Duration>(std::chrono::steady_clock::now() - began);
+    if (!gives_up_ || !gives_up_(silence)) continue;
+    has_timed_out_ = true;
+    return out_of_reach("no answer for " + format_duration(silence));
+  }
+  return {};
+}
+
+Status Connection::await_result() {
+  PGconn* const connection = handle_.get();
+  while (true) {
+    const int unsent = PQflush(connection);
+    if (unsent < 0) return broken(connection);
+    if (unsent == 0 && PQisBusy(connection) == 0) return {};
+    BERTH_TRY(await_socket(unsent > 0));
+    if (PQconsumeInput(connection) == 0) return broken(connection);
+  }
+}
+
+Status Connection::take_results(const CellReader& read) {
+  ResultHandle last(nullptr, PQclear);
+  Status outcome;
+  while (true) {
+    if (const Status arrived = await_result(); !arrived) return outcome ? arrived : outcome;
+    ResultHandle next(PQgetResult(handle_.get()), PQclear);
+    if (!next) break;
+    const ExecStatusType status = PQresultStatus(next.get());
+    if (status == PGRES_COPY_IN) return {};
+    if (outcome && (status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE)) {
+      outcome = refusal_in(next.get());
+    }
+    last = std::move(next);
+  }
+  if (outcome && read && last) read_result(last.get(), read);
+  return outcome;
 }
 
 }  // namespace berth::store

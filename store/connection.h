@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <memory>
 #include <string>
@@ -8,39 +7,61 @@
 #include <vector>
 
 #include "model/error.h"
+#include "model/time.h"
 
-// The only code that knows libpqxx. Keep this header valid C++17: libpqxx 7.8 links with no other.
+// The only code that knows libpq.
+
+struct pg_conn;
 
 namespace berth::store {
 
-// One row in Postgres's text format. A NULL has a null `data()`.
+// One row. A NULL has a null `data()`.
 using Cells = std::vector<std::string_view>;
 using CellReader = std::function<void(const Cells&)>;
 
+enum class CellFormat : std::uint8_t { text, binary };
+
 // One session with Postgres, for one thread at a time. It never reconnects by itself, and keeps no
 // prepared statements, which a pooler would lose.
+//
+// An error is `unavailable` if it may pass, and the connection must then be dropped. It is
+// `already_exists` if a unique index refused a row.
 class Connection {
  public:
   // Errors never quote `url`, since it may hold a password.
   [[nodiscard]] static Result<std::unique_ptr<Connection>> open(const std::string& url);
-  ~Connection();
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
 
-  // Runs one statement, with parameters in Postgres's binary format. Without parameters it may be
-  // several, and the rows are the last one's.
+  // Runs one statement, with parameters in Postgres's binary format. Without parameters, and with
+  // cells as text, it may be several, and the rows are the last one's.
   [[nodiscard]] Status run(const std::string& sql, const std::vector<std::string>& parameters = {},
-                           const CellReader& read = {});
-  // Reads a query's rows as they arrive, without holding them all.
-  [[nodiscard]] Status stream(const std::string& query, const CellReader& read);
+                           const CellReader& read = {}, CellFormat format = CellFormat::text);
+
+  // Runs a COPY FROM STDIN with all its data.
+  [[nodiscard]] Status copy_in(const std::string& sql, std::string_view data);
+
   // Returns early when a channel that this session listens to is notified.
-  [[nodiscard]] Status await_notification(std::chrono::milliseconds timeout);
+  [[nodiscard]] Status await_notification(Duration timeout);
+
+  // A hung server still answers TCP's probes, so only its silence gives it away. `gives_up` is
+  // asked a few times a second, with the length of that silence. Without it, waits have no end.
+  void set_patience(std::function<bool(Duration)> gives_up) { gives_up_ = std::move(gives_up); }
+  [[nodiscard]] bool has_timed_out() const { return has_timed_out_; }
+
+  // As told at login. A pooler makes one up.
+  [[nodiscard]] int backend_pid() const;
 
  private:
-  struct Session;
-  explicit Connection(std::unique_ptr<Session> session);
+  using Handle = std::unique_ptr<pg_conn, void (*)(pg_conn*)>;
 
-  std::unique_ptr<Session> session_;
+  explicit Connection(Handle handle) : handle_(std::move(handle)) {}
+
+  [[nodiscard]] Status await_socket(bool to_write);
+  [[nodiscard]] Status await_result();
+  [[nodiscard]] Status take_results(const CellReader& read);
+
+  Handle handle_;
+  std::function<bool(Duration)> gives_up_;
+  bool has_timed_out_ = false;
 };
 
 }  // namespace berth::store

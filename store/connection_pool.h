@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -10,6 +11,10 @@
 
 namespace berth::store {
 
+// How long a read may go without an answer: one that finds its rows by key, and any other.
+constexpr Duration lookup_patience = std::chrono::seconds(10);
+constexpr Duration search_patience = std::chrono::minutes(2);
+
 // Connections for reading. It holds no more than the threads that use it at once. Thread-safe.
 class ConnectionPool {
  public:
@@ -18,18 +23,33 @@ class ConnectionPool {
   // Calls `read`, which returns a Result, with a connection. It must be safe to call twice: a
   // connection may have died while it was idle.
   template <typename Read>
-  [[nodiscard]] std::invoke_result_t<Read, Connection&> read(const Read& read) {
+  [[nodiscard]] std::invoke_result_t<Read, Connection&> read(const Read& read,
+                                                             Duration patience = search_patience) {
     if (std::unique_ptr<Connection> idle = take_idle()) {
-      auto result = read(*idle);
+      auto result = read(with_patience(*idle, patience));
       if (keep(std::move(idle), result ? nullptr : &result.error())) return result;
     }
     BERTH_ASSIGN(std::unique_ptr<Connection> fresh, Connection::open(url_));
-    auto result = read(*fresh);
+    auto result = read(with_patience(*fresh, patience));
     keep(std::move(fresh), result ? nullptr : &result.error());
     return result;
   }
 
+  // Another connection has found Postgres hung, so these wait no longer either.
+  void give_up() {
+    ++hangs_;
+    const std::lock_guard lock(mutex_);
+    idle_.clear();
+  }
+
  private:
+  Connection& with_patience(Connection& connection, Duration patience) {
+    connection.set_patience([this, patience, hangs = hangs_.load()](Duration silence) {
+      return silence >= patience || hangs_ != hangs;
+    });
+    return connection;
+  }
+
   std::unique_ptr<Connection> take_idle() {
     const std::lock_guard lock(mutex_);
     if (idle_.empty()) return nullptr;
@@ -50,6 +70,7 @@ class ConnectionPool {
   }
 
   const std::string url_;
+  std::atomic<std::uint64_t> hangs_ = 0;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Connection>> idle_;
 };

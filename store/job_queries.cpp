@@ -66,50 +66,79 @@ Result<std::vector<RunRecord>> find_runs_by(Connection& connection, std::string_
   return runs;
 }
 
-}  // namespace
+void add_equal(std::string& sql, std::string_view column, const std::string& value,
+               Statement& statement) {
+  if (!value.empty()) sql += fmt::format(" AND {} = {}", column, statement.bind(value));
+}
 
-std::string where(const JobFilter& filter, Statement& statement) {
-  std::string sql = "true";
-  const auto equal = [&](std::string& to, std::string_view column, const std::string& value) {
-    if (!value.empty()) to += fmt::format(" AND {} = {}", column, statement.bind(value));
-  };
-  if (filter.ids) sql += " AND j.id = ANY (" + statement.bind_all(*filter.ids) + ")";
-  if (filter.job_set.empty()) {
-    equal(sql, "j.queue", filter.queue);
-  } else {
-    sql += " AND j.job_set = " + statement.bind(digest_of(JobSet{filter.queue, filter.job_set}));
+// These columns are in both `jobs` and `job_packs`.
+std::string queue_and_set_condition(const JobFilter& filter, Statement& statement) {
+  if (!filter.job_set.empty()) {
+    return " AND job_set = " + statement.bind(digest_of(JobSet{filter.queue, filter.job_set}));
   }
-  equal(sql, "j.external_uri", filter.external_uri);
+  return filter.queue.empty() ? "" : " AND queue = " + statement.bind(filter.queue);
+}
+
+std::string job_condition(const JobFilter& filter, Statement& statement) {
+  std::string sql;
+  if (filter.ids) sql += " AND id = ANY (" + statement.bind_all(*filter.ids) + ")";
+  add_equal(sql, "owner", filter.owner, statement);
+  add_equal(sql, "external_uri", filter.external_uri, statement);
   if (filter.states) {
     std::vector<std::int32_t> states;
     for (const JobState state : *filter.states) states.push_back(static_cast<std::int32_t>(state));
-    sql += " AND j.state = ANY (" + statement.bind_all(states) + ")";
-    const auto is_live = [](JobState state) { return !is_final(state); };
-    if (std::ranges::all_of(*filter.states, is_live)) sql += " AND j.live";
+    sql += " AND state = ANY (" + statement.bind_all(states) + ")";
   }
-  if (!filter.from.empty()) sql += " AND j.id >= " + statement.bind(filter.from);
-  if (!filter.below.empty()) sql += " AND j.id < " + statement.bind(filter.below);
+  if (!filter.from.empty()) sql += " AND id >= " + statement.bind(filter.from);
+  if (!filter.below.empty()) sql += " AND id < " + statement.bind(filter.below);
 
   std::string on_run;
-  equal(on_run, "pool", filter.pool);
-  equal(on_run, "executor", filter.executor);
-  equal(on_run, "node", filter.node);
-  if (!on_run.empty())
-    sql += " AND EXISTS (SELECT FROM runs WHERE id = j.latest_run" + on_run + ")";
-  return sql;
+  add_equal(on_run, "pool", filter.pool, statement);
+  add_equal(on_run, "executor", filter.executor, statement);
+  add_equal(on_run, "node", filter.node, statement);
+  if (on_run.empty()) return sql;
+  return sql + " AND EXISTS (SELECT FROM runs WHERE id = latest_run" + on_run + ")";
+}
+
+bool wants_live_jobs_only(const JobFilter& filter) {
+  return filter.states &&
+         std::ranges::none_of(*filter.states, [](JobState each) { return is_final(each); });
+}
+
+}  // namespace
+
+std::string select_jobs(const JobFilter& filter, Statement& statement, JobOrder order) {
+  const bool is_ordered = order == JobOrder::newest_first;
+  const std::string on_jobs = job_condition(filter, statement);
+  std::string on_packs = queue_and_set_condition(filter, statement);
+  const bool has_own_index = filter.ids || !filter.external_uri.empty();
+  if (has_own_index || (on_packs.empty() && !wants_live_jobs_only(filter))) {
+    return fmt::format("(SELECT * FROM jobs WHERE true{}{}{})", on_packs, on_jobs,
+                       is_ordered ? " ORDER BY id DESC" : "");
+  }
+  if (wants_live_jobs_only(filter)) on_packs += " AND ended_at IS NULL";
+  if (!filter.from.empty()) on_packs += " AND last_job >= " + statement.bind(filter.from);
+  if (!filter.below.empty()) on_packs += " AND first_job < " + statement.bind(filter.below);
+  // OFFSET leaves the planner only a nested loop. That keeps the order, and a LIMIT can cut it
+  // short.
+  return fmt::format(R"((
+    SELECT j.* FROM (SELECT * FROM job_packs WHERE true{} ORDER BY first_job DESC OFFSET 0) p,
+    LATERAL (SELECT * FROM jobs WHERE id BETWEEN first_job AND last_job{}{} OFFSET 0) j))",
+                     on_packs, on_jobs, is_ordered ? " ORDER BY id DESC" : "");
 }
 
 Result<std::vector<JobRecord>> find_jobs(Connection& connection, const JobFilter& filter,
                                          std::size_t limit) {
   Statement statement;
-  const std::string sql = fmt::format(R"(
+  const std::string sql =
+      fmt::format(R"(
     SELECT j.id, j.queue, s.name, j.spec, j.state, j.priority, j.client_id, j.owner, j.gang_id,
            millis(coalesce(j.changed_at, j.submitted_at)), j.reason, j.cancelled_by, k.definition,
            {}
-    FROM (SELECT * FROM jobs j WHERE {} ORDER BY j.id DESC LIMIT {}) j
+    FROM (SELECT * FROM {} j LIMIT {}) j
     JOIN job_sets s ON s.id = j.job_set JOIN scheduling_keys k ON k.id = j.key
     LEFT JOIN runs r ON r.id = j.latest_run ORDER BY j.id DESC)",
-                                      run_columns, where(filter, statement), limit);
+                  run_columns, select_jobs(filter, statement, JobOrder::newest_first), limit);
   std::vector<JobRecord> jobs;
   Status decoded;
   BERTH_TRY(statement.run(connection, sql,
@@ -121,8 +150,8 @@ Result<std::vector<JobRecord>> find_jobs(Connection& connection, const JobFilter
 Result<std::map<JobState, std::uint64_t>> count_jobs(Connection& connection,
                                                      const JobFilter& filter) {
   Statement statement;
-  const std::string sql = fmt::format("SELECT state, count(*) FROM jobs j WHERE {} GROUP BY state",
-                                      where(filter, statement));
+  const std::string sql = fmt::format("SELECT state, count(*) FROM {} j GROUP BY state",
+                                      select_jobs(filter, statement));
   std::map<JobState, std::uint64_t> counts;
   BERTH_TRY(statement.run(connection, sql, [&](Row& row) {
     const auto state = static_cast<JobState>(row.integer());

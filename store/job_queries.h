@@ -19,6 +19,7 @@ struct JobFilter {
   std::optional<std::vector<JobId>> ids;
   std::string queue;
   std::string job_set;
+  std::string owner;
   std::string external_uri;
   std::optional<std::vector<JobState>> states;
   // Ids start with the time of submission, so these bound both pages and times.
@@ -30,8 +31,11 @@ struct JobFilter {
   std::string node;
 };
 
-// The condition on `jobs j`.
-[[nodiscard]] std::string where(const JobFilter& filter, Statement& statement);
+enum class JobOrder : std::uint8_t { any, newest_first };
+
+// A subquery, in parentheses, with the rows of `jobs` that meet the filter.
+[[nodiscard]] std::string select_jobs(const JobFilter& filter, Statement& statement,
+                                      JobOrder order = JobOrder::any);
 
 struct RunRecord {
   // Without its key.

@@ -38,11 +38,11 @@ Status add_job_usage(Connection& connection, const JobFilter& filter, std::size_
   Statement statement;
   const std::string sql = fmt::format(R"(
     SELECT j.id, j.queue, k.definition, u.resource, 1, u.total / u.samples, u.peak
-    FROM (SELECT id, queue, latest_run FROM jobs j
-          WHERE {} AND latest_run IN (SELECT run FROM run_usage) ORDER BY id DESC LIMIT {}) j
+    FROM (SELECT id, queue, latest_run FROM {} j
+          WHERE latest_run IN (SELECT run FROM run_usage) ORDER BY id DESC LIMIT {}) j
     JOIN runs r ON r.id = j.latest_run JOIN run_usage u ON u.run = r.id
     JOIN scheduling_keys k ON k.id = r.key ORDER BY j.id DESC)",
-                                      where(filter, statement), limit);
+                                      select_jobs(filter, statement), limit);
   v1::Usage* job = nullptr;
   Status decoded;
   BERTH_TRY(statement.run(connection, sql, [&](Row& row) {
@@ -62,13 +62,13 @@ Status add_queue_usage(Connection& connection, const JobFilter& filter,
   const std::string sql = fmt::format(R"(
     WITH measured AS (
       SELECT j.id, j.queue, r.key, u.resource, u.total / u.samples AS mean, u.peak
-      FROM jobs j JOIN runs r ON r.id = j.latest_run JOIN run_usage u ON u.run = r.id WHERE {})
+      FROM {} j JOIN runs r ON r.id = j.latest_run JOIN run_usage u ON u.run = r.id)
     SELECT queue, q.jobs, k.definition, g.resource, g.jobs, g.mean, g.peak
     FROM (SELECT queue, key, resource, count(*) AS jobs, sum(mean) AS mean, sum(peak) AS peak
           FROM measured GROUP BY queue, key, resource) g
     JOIN (SELECT queue, count(DISTINCT id) AS jobs FROM measured GROUP BY queue) q USING (queue)
     JOIN scheduling_keys k ON k.id = g.key ORDER BY queue)",
-                                      where(filter, statement));
+                                      select_jobs(filter, statement));
   v1::Usage* queue = nullptr;
   Status decoded;
   BERTH_TRY(statement.run(connection, sql, [&](Row& row) {
@@ -94,9 +94,8 @@ Result<v1::LatencyResponse> measure_latency(Connection& connection, const JobFil
     }
   }
   Statement statement;
-  const std::string sql =
-      fmt::format("SELECT {} FROM jobs j LEFT JOIN runs r ON r.id = j.latest_run WHERE {}", columns,
-                  where(filter, statement));
+  const std::string sql = fmt::format("SELECT {} FROM {} j LEFT JOIN runs r ON r.id = j.latest_run",
+                                      columns, select_jobs(filter, statement));
   v1::LatencyResponse response;
   BERTH_TRY(statement.run(connection, sql, [&](Row& row) {
     response.set_jobs(row.integer());

@@ -36,99 +36,6 @@ std::string final_reason(const JobUpdate& update) {
 
 }  // namespace
 
-Result<std::set<std::string>> find_client_ids(Connection& connection,
-                                              const Submission& submission) {
-  Rows<std::string, std::string> wanted;
-  for (const SubmittedJob& job : submission.jobs) {
-    if (!job.client_id.empty()) wanted.add(job.job.job_set->queue, job.client_id);
-  }
-  std::set<std::string> known;
-  BERTH_TRY(wanted.run(
-      connection,
-      "SELECT client_id FROM ({rows}) u (queue, client_id) JOIN jobs USING (queue, client_id)",
-      [&](Row& row) { known.emplace(row.view()); }));
-  return known;
-}
-
-Status mark_duplicates(Connection& connection, std::span<Submission> submissions) {
-  using ClientKey = std::pair<std::string_view, std::string_view>;
-  absl::flat_hash_map<ClientKey, JobId> originals;
-  Rows<std::string, std::string> wanted;
-  for (const Submission& submission : submissions) {
-    for (const SubmittedJob& job : submission.jobs) {
-      if (job.client_id.empty()) continue;
-      const std::string& queue = job.job.job_set->queue;
-      if (originals.try_emplace({queue, job.client_id}, job.job.id).second) {
-        wanted.add(queue, job.client_id);
-      }
-    }
-  }
-  BERTH_TRY(wanted.run(connection, R"(
-    SELECT queue, client_id, id FROM ({rows}) u (queue, client_id)
-    JOIN jobs USING (queue, client_id))",
-                       [&](Row& row) {
-                         const ClientKey key{row.view(), row.view()};
-                         originals.at(key) = row.id<JobId>();
-                       }));
-
-  for (Submission& submission : submissions) {
-    for (SubmittedJob& job : submission.jobs) {
-      if (job.client_id.empty()) continue;
-      const JobId original = originals.at({job.job.job_set->queue, job.client_id});
-      job.duplicate = std::exchange(job.job.id, original) != original;
-    }
-  }
-  return {};
-}
-
-Status write_spec_packs(Connection& connection, std::span<Submission> submissions,
-                        int64_t& next_pack) {
-  Rows<int64_t, Bytes> rows;
-  for (Submission& submission : submissions) {
-    auto job = submission.jobs.begin();
-    for (const PackedSpecs& pack : submission.packs) {
-      bool needed = false;
-      for (std::size_t index = 0; index < pack.count; ++index, ++job) {
-        job->job.spec = static_cast<SpecId>(next_pack * specs_per_pack + index);
-        needed = needed || !job->duplicate;
-      }
-      if (needed) rows.add(next_pack++, Bytes{pack.bytes});
-    }
-  }
-  return rows.run(connection, "INSERT INTO spec_packs {rows}");
-}
-
-Status write_new_jobs(Connection& connection, std::span<const Submission> submissions,
-                      KeyTable& keys) {
-  Rows<Digest, std::string, std::string> job_sets;
-  Rows<JobId, Digest, Digest, int64_t, int64_t, int64_t, Time, bool, bool, std::string,
-       OptionalText, OptionalText, OptionalText, OptionalText, int32_t, OptionalText>
-      jobs;
-  const GangSpec no_gang;
-  for (const Submission& submission : submissions) {
-    Digest job_set;
-    for (const auto& [job, client_id, external_uri, duplicate] : submission.jobs) {
-      if (duplicate) continue;
-      if (job_set.empty()) {
-        job_set = digest_of(*job.job_set);
-        job_sets.add(job_set, job.job_set->queue, job.job_set->name);
-      }
-      const JobTraits& traits = job.traits;
-      const GangSpec& gang = traits.gang ? *traits.gang : no_gang;
-      jobs.add(job.id, job_set, keys.id_of(traits.key), static_cast<int64_t>(job.spec),
-               traits.priority, traits.deadline_seconds, job.id.made_at(), traits.fail_fast,
-               traits.requeue_if_preempted, job.job_set->queue, {submission.owner}, {client_id},
-               {external_uri}, {gang.id}, static_cast<int32_t>(gang.cardinality),
-               {gang.uniformity_label});
-    }
-  }
-  BERTH_TRY(job_sets.run(connection, "INSERT INTO job_sets {rows} ON CONFLICT DO NOTHING"));
-  return jobs.run(connection, R"(
-    INSERT INTO jobs (id, job_set, key, spec, priority, deadline_seconds, submitted_at, fail_fast,
-                      requeue_if_preempted, queue, owner, client_id, external_uri, gang_id,
-                      gang_cardinality, gang_uniformity_label) {rows})");
-}
-
 Status write_job_updates(Connection& connection, std::span<const JobUpdate> updates,
                          KeyTable& keys) {
   const auto carry_over = [](const JobUpdate& earlier, JobUpdate& later) {
@@ -138,15 +45,17 @@ Status write_job_updates(Connection& connection, std::span<const JobUpdate> upda
   Rows<JobId, int32_t, bool, bool, int32_t, int32_t, int32_t, Time, int64_t, RunId, Digest,
        OptionalText, OptionalText>
       rows;
+  bool ends_jobs = false;
   for (const JobUpdate& update : latest_updates(updates, std::mem_fn(&JobUpdate::id), carry_over)) {
     const JobProgress& progress = update.progress;
+    ends_jobs = ends_jobs || is_final(progress.state);
     rows.add(update.id, static_cast<int32_t>(progress.state), !is_final(progress.state),
              progress.awaiting_verdict, progress.failed_attempts, progress.policy_retries,
              progress.returns, progress.not_before, update.priority, update.latest_run,
              update.new_key ? keys.id_of(update.new_key) : Digest{}, {final_reason(update)},
              {update.request ? std::string_view(update.request->user) : ""});
   }
-  return rows.run(connection, R"(
+  const std::string update = R"(
     UPDATE jobs j
     SET state = u.state, live = u.live, awaiting_verdict = u.awaiting_verdict,
         failed_attempts = u.failed_attempts, policy_retries = u.policy_retries,
@@ -156,7 +65,14 @@ Status write_job_updates(Connection& connection, std::span<const JobUpdate> upda
         changed_at = CASE WHEN u.state = j.state THEN j.changed_at ELSE now() END
     FROM ({rows}) u (id, state, live, awaiting_verdict, failed_attempts, policy_retries, returns,
                      not_before, priority, latest_run, key, reason, cancelled_by)
-    WHERE j.id = u.id)");
+    WHERE j.id = u.id)";
+  if (!ends_jobs) return rows.run(connection, update);
+  return rows.run(connection, "WITH changed AS (" + update + R"( RETURNING j.spec, j.live)
+    UPDATE job_packs p
+    SET live_jobs = live_jobs - ended.jobs,
+        ended_at = CASE live_jobs WHEN ended.jobs THEN now() END
+    FROM (SELECT spec / 64 AS pack, count(*) AS jobs FROM changed WHERE NOT live GROUP BY 1) ended
+    WHERE p.id = ended.pack)");
 }
 
 Status write_run_updates(Connection& connection, std::span<const RunUpdate> updates,

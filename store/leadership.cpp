@@ -1,5 +1,6 @@
 #include "store/leadership.h"
 
+#include "store/schema.h"
 #include "store/sql.h"
 
 // These statements hold only our own numbers, as literals, so that several fit in one round trip.
@@ -7,66 +8,89 @@
 namespace berth::store {
 namespace {
 
-std::string lease_renewal() {
-  return fmt::format(
-      "expires_at = clock_timestamp() + interval '{} ms', backend_pid = pg_backend_pid()",
-      leader_lease.count());
-}
+// A later release may migrate the schema while this one runs.
+constexpr std::string_view oldest_reader = "(SELECT max(oldest_reader) FROM schema_migrations)";
 
 }  // namespace
 
-Result<std::optional<Term>> try_to_lead(Connection& connection) {
-  std::optional<Term> term;
-  const std::string sql = fmt::format(R"(
-    UPDATE leader SET epoch = epoch + 1, {}
-    WHERE expires_at < clock_timestamp()
-       OR backend_pid = pg_backend_pid()
-       OR NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = backend_pid)
-    RETURNING epoch, next_event_position, next_spec_pack, first_unjudged_pack)",
-                                      lease_renewal());
-  BERTH_TRY(Statement().run(connection, sql, [&](Row& row) {
-    term = Term{row.integer(), row.integer(), row.integer(), row.integer()};
-  }));
-  return term;
+// Behind a pooler, a session says nothing of whether its client is alive, so none is named.
+std::string Leadership::renewal() const {
+  return fmt::format(
+      "expires_at = clock_timestamp() + interval '{} ms', "
+      "backend_pid = CASE pg_backend_pid() WHEN {} THEN pg_backend_pid() ELSE 0 END",
+      lease_.count(), connection_.backend_pid());
 }
 
-Status begin_as_leader(Connection& connection, const Term& term) {
+Result<std::optional<Term>> Leadership::try_to_lead(std::int64_t own_epoch) {
+  const std::string sql = fmt::format(R"(
+    WITH won AS (
+      UPDATE leader SET epoch = epoch + 1, {0}
+      WHERE {1} <= {2} AND (
+        expires_at < clock_timestamp() OR epoch = {3} OR
+        backend_pid <> 0 AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = backend_pid))
+      RETURNING epoch, next_event_position, next_pack, first_unjudged_pack)
+    SELECT {1}, won.* FROM (SELECT) one LEFT JOIN won ON true)",
+                                      renewal(), oldest_reader, schema_version(), own_epoch);
+  std::int64_t needed = 0;
+  Term term;
+  BERTH_TRY(Statement().run(connection_, sql, [&](Row& row) {
+    needed = row.integer();
+    term = {row.integer(), row.integer(), row.integer(), row.integer()};
+  }));
+  BERTH_TRY(check_readable(needed));
+  return term.epoch == 0 ? std::nullopt : std::optional(term);
+}
+
+Status Leadership::renew(const Term& term) {
+  bool holds = false;
+  const std::string sql =
+      fmt::format("UPDATE leader SET {} WHERE epoch = {} RETURNING 1", renewal(), term.epoch);
+  BERTH_TRY(Statement().run(connection_, sql, [&](Row&) { holds = true; }));
+  if (holds) return {};
+  return fail(ErrorCode::unavailable, "another server has become the leader");
+}
+
+Result<std::int64_t> Leadership::lock() {
   // A batch finds each row by its key; a scan chosen on stale statistics would cost every batch
   // the whole table. The timeout frees the row if we freeze while holding it.
   const std::string sql = fmt::format(R"(
     BEGIN;
     SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off;
-    SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
+    SET LOCAL enable_mergejoin = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;
     SET LOCAL idle_in_transaction_session_timeout = {};
-    SELECT epoch FROM leader WHERE single FOR UPDATE)",
-                                      leader_lease.count());
+    SELECT epoch, {} FROM leader WHERE single FOR UPDATE)",
+                                      lease_.count(), oldest_reader);
   std::int64_t epoch = 0;
-  BERTH_TRY(Statement().run(connection, sql, [&](Row& row) { epoch = row.integer(); }));
-  if (epoch == term.epoch) return {};
-  return fail(ErrorCode::unavailable, "another server has become the leader; try again there");
+  std::int64_t needed = 0;
+  BERTH_TRY(Statement().run(connection_, sql, [&](Row& row) {
+    epoch = row.integer();
+    needed = row.integer();
+  }));
+  BERTH_TRY(check_readable(needed));
+  return epoch;
 }
 
-Status commit_as_leader(Connection& connection, const Term& term, Announcements announcements) {
+Status Leadership::commit(const Term& term, Announcements announcements) {
   const bool notify = announcements.catalog_changed || announcements.executors_changed;
-  return connection.run(fmt::format(R"(
-    UPDATE leader SET {}, next_event_position = {}, next_spec_pack = {}, first_unjudged_pack = {},
+  return connection_.run(fmt::format(R"(
+    UPDATE leader SET {}, next_event_position = {}, next_pack = {}, first_unjudged_pack = {},
                       catalog_version = catalog_version + {:d} WHERE single;
     {} COMMIT)",
-                                    lease_renewal(), term.next_event_position, term.next_spec_pack,
-                                    term.first_unjudged_pack, announcements.catalog_changed,
-                                    notify ? "NOTIFY berth;" : ""));
+                                     renewal(), term.next_event_position, term.next_pack,
+                                     term.first_unjudged_pack, announcements.catalog_changed,
+                                     notify ? "NOTIFY berth;" : ""));
 }
 
-Status resign(Connection& connection, const Term& term) {
-  return connection.run(fmt::format(
+Status Leadership::resign(const Term& term) {
+  return connection_.run(fmt::format(
       "UPDATE leader SET expires_at = '-infinity' WHERE epoch = {}; NOTIFY berth", term.epoch));
 }
 
-Status listen_to_leader(Connection& connection) { return connection.run("LISTEN berth"); }
+Status Leadership::listen() { return connection_.run("LISTEN berth"); }
 
-Result<std::int64_t> read_catalog_version(Connection& connection) {
+Result<std::int64_t> Leadership::read_catalog_version() {
   std::int64_t version = 0;
-  BERTH_TRY(Statement().run(connection, "SELECT catalog_version FROM leader",
+  BERTH_TRY(Statement().run(connection_, "SELECT catalog_version FROM leader",
                             [&](Row& row) { version = row.integer(); }));
   return version;
 }

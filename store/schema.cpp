@@ -39,12 +39,7 @@ Status apply_missing_migrations(Connection& connection) {
     oldest_reader = row.integer();
     encoding = row.text();
   }));
-  if (oldest_reader > std::ssize(migrations)) {
-    return fail(ErrorCode::failed_precondition,
-                "the database has schema version {}, which is too new for berth {}: it needs a "
-                "program that knows version {}, and this one knows {}; upgrade berth",
-                version, BERTH_VERSION, oldest_reader, migrations.size());
-  }
+  BERTH_TRY(check_readable(oldest_reader));
   // In any other, a job with a character that it lacks would fail its whole batch.
   if (encoding != "UTF8" && encoding != "SQL_ASCII") {
     return fail(ErrorCode::failed_precondition,
@@ -59,6 +54,16 @@ Status apply_missing_migrations(Connection& connection) {
 }
 
 }  // namespace
+
+std::int64_t schema_version() { return std::ssize(migrations); }
+
+Status check_readable(std::int64_t oldest_reader) {
+  if (oldest_reader <= schema_version()) return {};
+  return fail(ErrorCode::failed_precondition,
+              "the database needs a program that knows schema version {}, which is too new for "
+              "berth {}: it knows {}; upgrade berth",
+              oldest_reader, BERTH_VERSION, schema_version());
+}
 
 Status migrate(Connection& connection) {
   Status status = apply_missing_migrations(connection);

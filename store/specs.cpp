@@ -1,5 +1,6 @@
 #include "store/specs.h"
 
+#include "store/bulk.h"
 #include "store/codec.h"
 
 namespace berth::store {
@@ -31,6 +32,16 @@ std::vector<PackedSpecs> pack_specs(const spec::JobItems& items, const spec::Sub
 }
 
 Result<std::vector<StoredSpec>> SpecReader::read(std::span<const SpecId> specs) {
+  BERTH_ASSIGN(std::vector<StoredSpec> stored, read_kept(specs));
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    if (stored[i].item.has_pod_spec()) continue;
+    return fail(ErrorCode::data_loss, "spec {} is not in the database; restore it from a backup",
+                static_cast<std::int64_t>(specs[i]));
+  }
+  return stored;
+}
+
+Result<std::vector<StoredSpec>> SpecReader::read_kept(std::span<const SpecId> specs) {
   Packs packs;
   for (const SpecId spec : specs) {
     const auto [entry, added] = packs.try_emplace(pack_of(spec));
@@ -42,10 +53,7 @@ Result<std::vector<StoredSpec>> SpecReader::read(std::span<const SpecId> specs) 
   for (std::size_t i = 0; i < specs.size(); ++i) {
     const PackPtr& pack = packs[pack_of(specs[i])];
     const auto index = static_cast<int>(static_cast<std::int64_t>(specs[i]) % specs_per_pack);
-    if (!pack || index >= pack->items_size()) {
-      return fail(ErrorCode::data_loss, "spec {} is not in the database; restore it from a backup",
-                  static_cast<std::int64_t>(specs[i]));
-    }
+    if (!pack || index >= pack->items_size()) continue;
     BERTH_TRY(parse(pack->items(index), stored[i].item));
     stored[i].submitter = {pack->user(), {pack->groups().begin(), pack->groups().end()}};
   }
@@ -63,14 +71,15 @@ Status SpecReader::fetch_missing(Packs& packs) {
   const std::string sql = fmt::format("SELECT id, specs FROM spec_packs WHERE id = ANY ({})",
                                       statement.bind_all(missing));
   Status decoded;
-  BERTH_TRY(connections_.read([&](Connection& connection) {
-    return statement.run(connection, sql, [&](Row& row) {
-      const std::int64_t id = row.integer();
-      auto pack = std::make_shared<storage::SpecPack>();
-      if (decoded) decoded = decompress(row.bytes(), *pack);
-      if (decoded) remember(id, packs[id] = pack);
-    });
-  }));
+  const auto take_pack = [&](BinaryRow& row) {
+    const std::int64_t id = row.integer();
+    auto pack = std::make_shared<storage::SpecPack>();
+    if (decoded) decoded = decompress(row.view(), *pack);
+    if (decoded) remember(id, packs[id] = pack);
+  };
+  BERTH_TRY(connections_.read(
+      [&](Connection& connection) { return read_binary(connection, statement, sql, take_pack); },
+      lookup_patience));
   return decoded;
 }
 

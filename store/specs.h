@@ -42,6 +42,8 @@ class SpecReader {
 
   // In the order asked.
   [[nodiscard]] Result<std::vector<StoredSpec>> read(std::span<const SpecId> specs);
+  // The same, but a spec that has been deleted with its job reads as an empty one.
+  [[nodiscard]] Result<std::vector<StoredSpec>> read_kept(std::span<const SpecId> specs);
   // For when the database may have been restored from a backup, which frees ids for reuse.
   void forget();
 

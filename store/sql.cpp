@@ -20,14 +20,8 @@ SqlArray::SqlArray(SqlType type) : type_(type) {
 }
 
 std::string SqlArray::finish() && {
-  set_integer(12, size_);
+  set_big_endian(bytes_, 12, size_);
   return std::move(bytes_);
-}
-
-void SqlArray::set_integer(std::size_t offset, std::int32_t value) {
-  for (std::size_t i = 0; i < 4; ++i) {
-    bytes_[offset + i] = static_cast<char>(static_cast<std::uint32_t>(value) >> (24 - 8 * i));
-  }
 }
 
 // Postgres writes a bytea as \x and two lower-case hex digits per byte, or in the old escape

@@ -106,14 +106,14 @@ struct Sql<Bytes> {
   }
 };
 
+constexpr Time postgres_epoch = std::chrono::sys_days(std::chrono::year(2000) / 1 / 1);
+
 template <>
 struct Sql<Time> {
   static constexpr SqlType type{"timestamptz", 1184};
   static bool encode(std::string& out, Time value) {
-    constexpr std::int64_t millis_before_2000 = 946'684'800'000;
     return value != Time{} &&
-           Sql<std::int64_t>::encode(
-               out, (value.time_since_epoch().count() - millis_before_2000) * 1000);
+           Sql<std::int64_t>::encode(out, (value - postgres_epoch).count() * 1000);
   }
 };
 
@@ -126,6 +126,21 @@ struct Sql<Id<Tag>> {
   }
 };
 
+inline void set_big_endian(std::string& out, std::size_t offset, std::int32_t value) {
+  for (std::size_t i = 0; i < 4; ++i) {
+    out[offset + i] = static_cast<char>(static_cast<std::uint32_t>(value) >> (24 - 8 * i));
+  }
+}
+
+// The value's length, or -1 for NULL, and then the value.
+template <typename T>
+void append_cell(std::string& out, const T& value) {
+  const std::size_t start = out.size();
+  out.append(4, '\0');
+  const bool present = Sql<T>::encode(out, value);
+  set_big_endian(out, start, present ? static_cast<std::int32_t>(out.size() - start - 4) : -1);
+}
+
 // A one-dimensional array in binary form.
 class SqlArray {
  public:
@@ -133,10 +148,7 @@ class SqlArray {
 
   template <typename T>
   void add(const T& value) {
-    const std::size_t start = bytes_.size();
-    bytes_.append(4, '\0');
-    const bool present = Sql<T>::encode(bytes_, value);
-    set_integer(start, present ? static_cast<std::int32_t>(bytes_.size() - start - 4) : -1);
+    append_cell(bytes_, value);
     ++size_;
   }
 
@@ -145,8 +157,6 @@ class SqlArray {
   [[nodiscard]] std::string finish() &&;
 
  private:
-  void set_integer(std::size_t offset, std::int32_t value);
-
   SqlType type_;
   std::string bytes_;
   std::int32_t size_ = 0;
@@ -200,6 +210,7 @@ class Statement {
 
   [[nodiscard]] Status run(Connection& connection, const std::string& sql,
                            const RowReader& read = {}) const;
+  [[nodiscard]] const std::vector<std::string>& parameters() const { return parameters_; }
 
  private:
   std::vector<std::string> parameters_;

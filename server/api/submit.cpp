@@ -5,7 +5,7 @@
 #include "model/text.h"
 #include "server/api/conversions.h"
 #include "server/services.h"
-#include "store/job_writes.h"
+#include "store/new_jobs.h"
 
 namespace berth::server {
 namespace {
@@ -88,11 +88,35 @@ Result<std::vector<JobTraits>> new_gang_members(Services& services,
   return members;
 }
 
+Status check_queue_room(Services& services, const std::string& queue, std::size_t jobs) {
+  const std::uint64_t most = services.config.submission.max_queued_jobs_per_queue;
+  return services.loop.inspect([&](Ledger& ledger, Time) -> Status {
+    const std::uint64_t queued = ledger.queued_jobs(queue);
+    if (jobs == 0 || queued + jobs <= most) return {};
+    return fail(ErrorCode::resource_exhausted,
+                "queue {} has {} queued jobs, and {} more would pass the limit of {} "
+                "(maxQueuedJobsPerQueue); wait for some to start, or cancel some",
+                queue, queued, jobs, most);
+  });
+}
+
+// Jobs that are sent again under their client ids take no room.
+Status check_queue_room(Services& services, const std::string& queue,
+                        const store::Submission& submission) {
+  if (check_queue_room(services, queue, submission.jobs.size())) return {};
+  BERTH_ASSIGN(const auto known, services.database.read([&](store::Connection& database) {
+    return store::find_client_ids(database, submission);
+  }));
+  const auto is_new = [&](const auto& each) { return !known.contains(each.client_id); };
+  return check_queue_room(services, queue, std::ranges::count_if(submission.jobs, is_new));
+}
+
 Status submit_jobs(Services& services, const ExchangePtr& exchange,
                    api::JobSubmitRequest& request) {
   BERTH_ASSIGN(const std::vector<JobTraits> jobs, prepare_request(services, request));
   BERTH_ASSIGN(store::Submission submission, to_submission(request, jobs, exchange->caller()));
   BERTH_ASSIGN(const std::vector<JobTraits> members, new_gang_members(services, submission));
+  BERTH_TRY(check_queue_room(services, request.queue(), submission));
   return services.loop.change([&](Ledger& ledger, Time now) -> Status {
     BERTH_TRY(ledger.engine().check_gangs(request.queue(), members));
     ledger.submit(

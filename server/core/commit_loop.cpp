@@ -1,27 +1,25 @@
 #include "server/core/commit_loop.h"
 
+#include <algorithm>
+
 #include "os/log.h"
-#include "store/batch_writer.h"
-#include "store/live_jobs.h"
 
 namespace berth::server {
 namespace {
 
-using Steady = std::chrono::steady_clock;
-
-constexpr Duration renewal_period = store::leader_lease / 5;
 constexpr Duration election_period{250};
-constexpr Duration reconnect_pause{500};
+constexpr Duration reconnect_pause{250};
+constexpr int renewals_per_lease = 5;
 
 // Jobs of the last batch before a crash never reached the engine, so they are admitted rather
-// than restored: one of them may have to be rejected.
-Status load_jobs(store::Connection& connection, const store::Term& term, Engine& engine) {
-  const Time now = os::now();
+// than restored: one of them may have to be rejected. Gives the number of jobs.
+Result<std::size_t> load_jobs(store::Session& session, const store::Term& term, Engine& engine,
+                              Time now) {
   const auto first_unjudged = static_cast<SpecId>(term.first_unjudged_pack * store::specs_per_pack);
   std::vector<NewJob> unjudged;
   std::size_t count = 0;
-  BERTH_TRY(store::read_live_jobs(
-      connection, [&](const NewJob& job, const JobProgress& progress, const Run* run) {
+  BERTH_TRY(
+      session.read_live_jobs([&](const NewJob& job, const JobProgress& progress, const Run* run) {
         ++count;
         if (job.spec >= first_unjudged) {
           unjudged.push_back(job);
@@ -29,22 +27,23 @@ Status load_jobs(store::Connection& connection, const store::Term& term, Engine&
           engine.restore(job, progress, run, now);
         }
       }));
-  std::ranges::sort(unjudged, {}, &NewJob::id);
   engine.admit(unjudged, now);
-  log::info("leading", {{"epoch", term.epoch},
-                        {"live_jobs", count},
-                        {"loaded_in", format_duration(os::now() - now)}});
-  return {};
+  return count;
 }
 
 }  // namespace
 
-CommitLoop::CommitLoop(std::string database_url, const spec::Config& config)
-    : database_url_(std::move(database_url)), config_(config) {}
+CommitLoop::CommitLoop(Surroundings surroundings, const spec::Config& config)
+    : world_(std::move(surroundings)), config_(config) {}
 
 void CommitLoop::start(LoopObservers observers) {
-  observers_ = std::move(observers);
-  thread_ = std::thread([this] { run(); });
+  observe(std::move(observers));
+  thread_ = std::thread([this] {
+    while (!has_stopped()) {
+      await_step();
+      step();
+    }
+  });
 }
 
 void CommitLoop::stop() {
@@ -61,141 +60,228 @@ Status CommitLoop::readiness() const {
   return fail(not_ready_reason());
 }
 
-void CommitLoop::run() {
-  std::string last_logged;
-  while (!stopping_) {
-    const Status session = serve_session();
-    if (session) continue;
-    const std::string& cause = session.error().message;
-    set_not_ready_reason({ErrorCode::unavailable, cause});
-    if (std::exchange(last_logged, cause) != cause) log::error("not serving", {{"cause", cause}});
+Status CommitLoop::health() const {
+  if (!standing_by_) BERTH_TRY(readiness());
+  return check_progress();
+}
+
+Status CommitLoop::check_progress() const {
+  const Ticks since = waiting_since_;
+  if (since == Ticks::max()) return {};
+  const auto waited = std::chrono::floor<Duration>(world_.ticks() - since);
+  if (waited < config_.leader_lease / 3) return {};
+  return fail(ErrorCode::unavailable, "Postgres has not answered for {}; try again shortly",
+              format_duration(waited));
+}
+
+Duration CommitLoop::pause() {
+  const std::lock_guard lock(mutex_);
+  return pause_while_locked();
+}
+
+Duration CommitLoop::pause_while_locked() const {
+  const bool may_rest =
+      stage_ == Stage::connect || stage_ == Stage::stand_by || (stage_ == Stage::cut && !changed_);
+  if (!may_rest || stopping_) return Duration(0);
+  Duration pause = std::chrono::ceil<Duration>(due_at_ - world_.ticks());
+  if (const auto wakeup = stage_ == Stage::cut ? ledger_->next_wakeup() : std::nullopt) {
+    pause = std::min(pause, *wakeup - world_.now());
+  }
+  return std::max(pause, Duration(0));
+}
+
+void CommitLoop::await_step() {
+  if (stage_ == Stage::stand_by) {
+    const Duration timeout = pause();
+    if (timeout == Duration(0)) return;
+    waiting_since_ = world_.ticks() + timeout;
+    if (const Status heard = session_->await_news(timeout); !heard) start_over(heard.error());
+  } else if (stage_ == Stage::connect || stage_ == Stage::cut) {
     std::unique_lock lock(mutex_);
-    wake_.wait_for(lock, reconnect_pause, [&] { return stopping_.load(); });
+    wake_.wait_for(lock, pause_while_locked(),
+                   [&] { return stopping_ || (changed_ && stage_ == Stage::cut); });
   }
 }
 
-Status CommitLoop::serve_session() {
-  BERTH_ASSIGN(const auto connection, store::Connection::open(database_url_));
-  repository_ = {};
-  BERTH_ASSIGN(const std::optional<store::Term> term, stand_by(*connection));
-  return term ? lead(*connection, *term) : Status();
+void CommitLoop::step() {
+  const bool waits = stage_ == Stage::stand_by || stage_ == Stage::store;
+  waiting_since_ = waits ? world_.ticks() : Ticks::max();
+  if (const Status done = take_step(); !done) start_over(done.error());
+  waiting_since_ = Ticks::max();
 }
 
-// Returns a term, or nothing if the server stops first.
-Result<std::optional<store::Term>> CommitLoop::stand_by(store::Connection& connection) {
-  std::int64_t catalog_version = -1;
-  while (!stopping_) {
-    BERTH_ASSIGN(const std::optional<store::Term> term, store::try_to_lead(connection));
-    if (term) {
-      BERTH_TRY(connection.run("UNLISTEN *"));
-      return term;
-    }
-    if (catalog_version < 0) {
-      log::info("standing by while another server leads");
-      set_not_ready_reason({ErrorCode::unavailable,
-                            "this server is standing by while another leads; call the leader"});
-      BERTH_TRY(store::listen_to_leader(connection));
-    }
-    BERTH_ASSIGN(const std::int64_t version, store::read_catalog_version(connection));
-    if (std::exchange(catalog_version, version) != version) {
-      BERTH_ASSIGN(const store::Catalog catalog, store::read_catalog(connection));
-      const std::lock_guard lock(mutex_);
-      if (!ledger_) ledger_ = std::make_unique<Ledger>(config_.scheduling, 0, os::now());
-      ledger_->replace_catalog(catalog, os::now());
-    }
-    refresh(connection);
-    observers_.stood_by();
-    BERTH_TRY(connection.await_notification(election_period));
+Status CommitLoop::take_step() {
+  if (stopping_ && stage_ <= Stage::stand_by) stage_ = Stage::stopped;
+  switch (stage_) {
+    case Stage::connect:
+      return connect();
+    case Stage::stand_by:
+      return stand_by();
+    case Stage::load:
+      return load();
+    case Stage::cut:
+      return cut();
+    case Stage::store:
+      return store();
+    case Stage::settle:
+      return settle();
+    case Stage::stopped:
+      standing_by_ = false;
+      session_.reset();
+      break;
   }
-  return std::nullopt;
+  return {};
 }
 
-Status CommitLoop::lead(store::Connection& connection, const store::Term& term) {
-  set_not_ready_reason({ErrorCode::unavailable, "the server is loading jobs; try again shortly"});
-  auto ledger = std::make_unique<Ledger>(config_.scheduling, os::random_seed(), os::now());
-  BERTH_ASSIGN(auto executors, repository_.refresh(connection));
-  BERTH_ASSIGN(const store::Catalog catalog, store::read_catalog(connection));
-  ledger->refresh(std::move(executors), os::now());
-  ledger->replace_catalog(catalog, os::now());
-  BERTH_TRY(load_jobs(connection, term, ledger->engine()));
+Status CommitLoop::connect() {
+  BERTH_ASSIGN(session_, world_.connect());
+  stage_ = Stage::stand_by;
+  due_at_ = world_.ticks();
+  return {};
+}
+
+Status CommitLoop::stand_by() {
+  BERTH_ASSIGN(const std::optional<store::Term> term, session_->try_to_lead(epoch_));
+  if (term) {
+    set_not_ready_reason({ErrorCode::unavailable, "the server is loading jobs; try again shortly"});
+    term_ = *term;
+    epoch_ = term_.epoch;
+    stage_ = Stage::load;
+    return {};
+  }
+  BERTH_ASSIGN(const std::optional<store::Catalog> catalog, session_->read_changed_catalog());
+  if (catalog) {
+    const std::lock_guard lock(mutex_);
+    if (!ledger_) ledger_ = std::make_unique<Ledger>(config_.scheduling, 0, world_.now());
+    ledger_->replace_catalog(*catalog, world_.now());
+  }
+  BERTH_TRY(refresh());
+  if (!standing_by_) {
+    log::info("standing by while another server leads");
+    set_not_ready_reason({ErrorCode::unavailable,
+                          "this server is standing by while another leads; call the leader"});
+    last_logged_.clear();
+    standing_by_ = true;
+  }
+  observers_.stood_by();
+  due_at_ = world_.ticks() + election_period;
+  return {};
+}
+
+Status CommitLoop::load() {
+  const Time began = world_.now();
+  auto ledger = std::make_unique<Ledger>(config_.scheduling, world_.seed(), began);
+  BERTH_ASSIGN(auto executors, session_->read_executors());
+  BERTH_ASSIGN(const store::Catalog catalog, session_->read_catalog());
+  ledger->refresh(std::move(executors), began);
+  ledger->replace_catalog(catalog, began);
+  BERTH_ASSIGN(const std::size_t jobs, load_jobs(*session_, term_, ledger->engine(), began));
+  log::info("leading", {{"epoch", term_.epoch},
+                        {"live_jobs", jobs},
+                        {"loaded_in", format_duration(world_.now() - began)}});
   {
     const std::lock_guard lock(mutex_);
     ledger_.swap(ledger);
     leading_ = changed_ = true;
   }
+  standing_by_ = false;
+  last_logged_.clear();
+  note_renewal();
+  due_at_ = world_.ticks();
+  stage_ = Stage::cut;
   observers_.role_changed(true);
-
-  if (const Status led = commit_batches(connection, term); !led) {
-    observers_.commit_failed();
-    return led;
-  }
-  step_down({ErrorCode::unavailable, "the server is stopping; try again shortly"});
-  return store::resign(connection, term);
-}
-
-Status CommitLoop::commit_batches(store::Connection& connection, const store::Term& term) {
-  store::BatchWriter writer(connection, term);
-  Steady::time_point renewal = Steady::now();
-  for (bool last = false; !last;) {
-    await_work(renewal);
-    last = stopping_;
-    const bool renew = Steady::now() >= renewal;
-    Cut cut = run_round(renew);
-    if (renew || cut.batch.has_writes()) {
-      if (const Status committed = writer.commit(cut.batch); !committed) {
-        const Error reason{ErrorCode::unavailable,
-                           committed.error().message + ". The change may or may not be stored"};
-        step_down(reason);
-        cut.settle(fail(reason));
-        return committed;
-      }
-      observers_.stored();
-    }
-    if (renew) renewal = Steady::now() + renewal_period;
-
-    if (!cut.batch.submissions.empty()) {
-      const std::lock_guard lock(mutex_);
-      ledger_->admit(cut.batch, os::now());
-    }
-    if (!cut.batch.executor_edits.empty() ||
-        os::now() - ledger_->refreshed_at() >= config_.refresh_period) {
-      refresh(connection);
-    }
-    observers_.committed(cut.batch);
-    cut.settle({});
-  }
   return {};
 }
 
-// Waits for a command, the engine's next timer or the renewal, whichever comes first.
-void CommitLoop::await_work(Steady::time_point renewal) {
+Status CommitLoop::cut() {
   std::unique_lock lock(mutex_);
-  Steady::time_point deadline = renewal;
-  if (const std::optional<Time> wakeup = ledger_->next_wakeup()) {
-    const Duration pause = std::clamp(*wakeup - os::now(), Duration(0), renewal_period);
-    deadline = std::min(deadline, Steady::now() + pause);
+  const Ticks began = world_.ticks();
+  const Time now = world_.now();
+  // The process or its machine was paused, and heard no executor meanwhile. A new term gives them
+  // their full grace period.
+  if (std::max<Ticks>(began - renewed_at_.first, now - renewed_at_.second) > config_.leader_lease) {
+    return fail(ErrorCode::unavailable, "the server was held up for longer than its lease");
   }
-  wake_.wait_until(lock, deadline, [&] { return changed_ || stopping_; });
-}
-
-Cut CommitLoop::run_round(bool with_heartbeats) {
-  std::unique_lock lock(mutex_);
+  is_last_cut_ = stopping_;
   changed_ = false;
-  const Steady::time_point began = Steady::now();
-  Cut cut = ledger_->cut(os::now(), with_heartbeats);
+  const bool with_heartbeats = began >= heartbeats_due_at_;
+  if (with_heartbeats) heartbeats_due_at_ = began + config_.leader_lease / renewals_per_lease;
+  cut_ = ledger_->cut(now, with_heartbeats);
   lock.unlock();
-  observers_.scheduled(Steady::now() - began);
-  return cut;
+  observers_.scheduled(world_.ticks() - began);
+  // Even an answer that changes nothing must come from the leader, and only a commit proves that.
+  const bool has_news = !cut_.batch.empty() || !cut_.waiters.empty();
+  stage_ = has_news || began >= due_at_ ? Stage::store : Stage::settle;
+  return {};
 }
 
-void CommitLoop::refresh(store::Connection& connection) {
-  Result<std::vector<ExecutorRecord>> executors = repository_.refresh(connection);
+Status CommitLoop::store() {
+  BERTH_ASSIGN(const std::int64_t stored_epoch, session_->begin());
+  if (stored_epoch != term_.epoch) {
+    return fail(ErrorCode::unavailable, "another server has become the leader");
+  }
+  BERTH_TRY(session_->commit(cut_.batch));
+  note_renewal();
+  observers_.stored();
+  stage_ = Stage::settle;
+  return {};
+}
+
+Status CommitLoop::settle() {
+  const Cut committed = std::exchange(cut_, {});
+  if (!committed.batch.submissions.empty()) {
+    const std::lock_guard lock(mutex_);
+    ledger_->admit(committed.batch, world_.now());
+  }
+  const bool is_stale = !committed.batch.executor_edits.empty() ||
+                        world_.now() - ledger_->refreshed_at() >= config_.refresh_period;
+  Status refreshed = is_stale ? refresh() : Status();
+  observers_.committed(committed.batch);
+  committed.settle({});
+  stage_ = Stage::cut;
+  if (!refreshed || !is_last_cut_) return refreshed;
+
+  step_down({ErrorCode::unavailable, "the server is stopping; try again shortly"});
+  stage_ = Stage::connect;
+  return session_->resign();
+}
+
+// Fails only if the session is lost.
+Status CommitLoop::refresh() {
+  Result<std::vector<ExecutorRecord>> executors = session_->read_executors();
   if (!executors) {
+    if (executors.error().code == ErrorCode::unavailable) return fail(executors.error());
     log::warning("keeping the last good nodes", {{"cause", executors.error().message}});
-    return;
+    return {};
   }
   const std::lock_guard lock(mutex_);
-  ledger_->refresh(std::move(*executors), os::now());
+  ledger_->refresh(std::move(*executors), world_.now());
+  return {};
+}
+
+void CommitLoop::note_renewal() {
+  renewed_at_ = {world_.ticks(), world_.now()};
+  due_at_ = renewed_at_.first +
+            std::min(config_.leader_lease / renewals_per_lease, session_->until_chores());
+}
+
+void CommitLoop::start_over(const Error& cause) {
+  const bool was_storing = stage_ == Stage::store;
+  const Error reason{ErrorCode::unavailable, cause.message};
+  standing_by_ = false;
+  set_not_ready_reason(reason);
+  if (leading_) step_down(reason);
+  if (was_storing) {
+    observers_.commit_failed();
+    std::exchange(cut_, {}).settle(
+        fail(ErrorCode::unavailable, "{}. The change may or may not be stored", cause.message));
+  }
+  if (std::exchange(last_logged_, cause.message) != cause.message) {
+    log::error("not serving", {{"cause", cause.message}});
+  }
+  session_.reset();
+  stage_ = Stage::connect;
+  due_at_ = world_.ticks() + reconnect_pause;
 }
 
 void CommitLoop::step_down(const Error& reason) {

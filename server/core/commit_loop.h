@@ -12,13 +12,13 @@
 #include "os/clock.h"
 #include "server/core/ledger.h"
 #include "spec/config.h"
-#include "store/leadership.h"
+#include "store/session.h"
 
 namespace berth::server {
 
 // Called on the loop's thread, without its lock. They must not block.
 struct LoopObservers {
-  // Before the batch's waiters, and also for a batch that needed no transaction.
+  // Before the batch's waiters.
   std::function<void(const store::Batch&)> committed;
   std::function<void(std::chrono::nanoseconds round)> scheduled;
   std::function<void()> stored;
@@ -29,24 +29,48 @@ struct LoopObservers {
   std::function<void()> stood_by;
 };
 
-// The one thread that writes to Postgres, and the lock around the ledger.
+// All that the loop knows of the world, so that a simulation can stand in for it.
+struct Surroundings {
+  std::function<Result<std::unique_ptr<store::Session>>()> connect;
+  std::function<Time()> now = os::now;
+  // A clock that is never set.
+  std::function<std::chrono::nanoseconds()> ticks = [] {
+    return std::chrono::steady_clock::now().time_since_epoch();
+  };
+  std::function<std::uint64_t()> seed = os::random_seed;
+};
+
+// The one writer to Postgres, and the lock around the ledger.
 //
 // As leader it repeats: run a round, cut a batch, commit it, let the replies go. Commands reach the
 // ledger while a batch commits, so the slower the disk, the larger the batches. Otherwise it
 // stands by, keeping its nodes and queues fresh. It reconnects by itself.
 class CommitLoop {
  public:
-  CommitLoop(std::string database_url, const spec::Config& config);
+  CommitLoop(Surroundings surroundings, const spec::Config& config);
   ~CommitLoop() { stop(); }
   CommitLoop(const CommitLoop&) = delete;
   CommitLoop& operator=(const CommitLoop&) = delete;
 
+  // Gives the loop a thread of its own.
   void start(LoopObservers observers);
-  // Commits what is pending, and resigns.
+  // Commits what is pending, and resigns. Waits for that if the loop has a thread.
   void stop();
 
-  // Fails, saying why, unless this server leads and has loaded the live jobs.
+  // Instead of `start`: call `step` whenever `pause` has passed. A command may shorten the pause.
+  void observe(LoopObservers observers) { observers_ = std::move(observers); }
+  [[nodiscard]] Duration pause();
+  void step();
+  [[nodiscard]] bool has_stopped() const { return stage_ == Stage::stopped; }
+
+  // Each fails, saying why, unless this server leads and has loaded the live jobs; or unless it
+  // either does that or stands by, and Postgres answers it.
   [[nodiscard]] Status readiness() const;
+  [[nodiscard]] Status health() const;
+
+  // Of the present term, or else of the last.
+  [[nodiscard]] std::int64_t epoch() const { return epoch_; }
+  [[nodiscard]] Time now() const { return world_.now(); }
 
   // Each of these calls `use(Ledger&, Time now)`, which returns a Result, under the lock.
 
@@ -62,9 +86,16 @@ class CommitLoop {
     return with_ledger(use, /*needs_jobs=*/true);
   }
 
-  // For commands, which the next batch commits.
+  // For commands, which the next batch commits. They are refused while a commit is overdue.
   template <typename Use>
-  [[nodiscard]] auto change(const Use& use) {
+  [[nodiscard]] std::invoke_result_t<Use, Ledger&, Time> change(const Use& use) {
+    BERTH_TRY(check_progress());
+    return record(use);
+  }
+
+  // The same for what executors say, which waits for as long as the commit may.
+  template <typename Use>
+  [[nodiscard]] auto record(const Use& use) {
     auto result = inspect([&](Ledger& ledger, Time now) {
       changed_ = true;
       return use(ledger, now);
@@ -74,39 +105,65 @@ class CommitLoop {
   }
 
  private:
+  using Ticks = std::chrono::nanoseconds;
+
+  // What the next step does.
+  enum class Stage : std::uint8_t { connect, stand_by, load, cut, store, settle, stopped };
+
   template <typename Use>
   std::invoke_result_t<Use, Ledger&, Time> with_ledger(const Use& use, bool needs_jobs) {
     const std::lock_guard lock(mutex_);
     if (!ledger_ || (needs_jobs && !leading_)) return fail(not_ready_reason());
-    return use(*ledger_, os::now());
+    return use(*ledger_, world_.now());
   }
 
-  void run();
-  [[nodiscard]] Status serve_session();
-  [[nodiscard]] Result<std::optional<store::Term>> stand_by(store::Connection& connection);
-  [[nodiscard]] Status lead(store::Connection& connection, const store::Term& term);
-  [[nodiscard]] Status commit_batches(store::Connection& connection, const store::Term& term);
-  void await_work(std::chrono::steady_clock::time_point renewal);
-  [[nodiscard]] Cut run_round(bool with_heartbeats);
-  void refresh(store::Connection& connection);
-  void step_down(const Error& reason);
+  void await_step();
+  [[nodiscard]] Duration pause_while_locked() const;
 
+  [[nodiscard]] Status take_step();
+  [[nodiscard]] Status connect();
+  [[nodiscard]] Status stand_by();
+  [[nodiscard]] Status load();
+  [[nodiscard]] Status cut();
+  [[nodiscard]] Status store();
+  [[nodiscard]] Status settle();
+
+  [[nodiscard]] Status refresh();
+  void note_renewal();
+  void start_over(const Error& cause);
+  void step_down(const Error& reason);
+  [[nodiscard]] Status check_progress() const;
   void set_not_ready_reason(Error reason);
   [[nodiscard]] Error not_ready_reason() const;
 
-  const std::string database_url_;
+  const Surroundings world_;
   const spec::Config& config_;
   LoopObservers observers_;
-  store::ExecutorRepository repository_;
   std::thread thread_;
+
+  // Only steps use these.
+  Stage stage_ = Stage::connect;
+  std::unique_ptr<store::Session> session_;
+  store::Term term_;
+  Cut cut_;
+  bool is_last_cut_ = false;
+  // When the stage is next due, at the latest.
+  Ticks due_at_{0};
+  Ticks heartbeats_due_at_{0};
+  std::pair<Ticks, Time> renewed_at_;
+  std::string last_logged_;
 
   std::mutex mutex_;
   std::condition_variable wake_;
-  // Only the loop's thread replaces it.
+  // Only steps replace it.
   std::unique_ptr<Ledger> ledger_;
   bool changed_ = false;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> leading_ = false;
+  std::atomic<bool> standing_by_ = false;
+  std::atomic<std::int64_t> epoch_ = 0;
+  // Since when a step has waited for Postgres.
+  std::atomic<Ticks> waiting_since_ = Ticks::max();
 
   // Apart from the ledger's lock, so that a probe never waits for a round.
   mutable std::mutex reason_mutex_;

@@ -33,6 +33,10 @@ void add_deletions(Map& edits, const Map& held) {
   for (const auto& [name, value] : held) edits.try_emplace(name);
 }
 
+const std::string& queue_of(const store::Submission& submission) {
+  return submission.jobs.front().job.job_set->queue;
+}
+
 }  // namespace
 
 void Cut::settle(const Status& outcome) const {
@@ -49,6 +53,11 @@ Result<store::QueuePtr> Ledger::queue(std::string_view name) const {
   return fail(ErrorCode::not_found,
               "queue \"{0}\" does not exist; create it with: berth queue create {0}",
               printable(clean_text(name, 200)));
+}
+
+std::uint64_t Ledger::queued_jobs(std::string_view queue) const {
+  const auto unadmitted = unadmitted_.find(queue);
+  return engine_.queued_jobs(queue) + (unadmitted == unadmitted_.end() ? 0 : unadmitted->second);
 }
 
 const ExecutorRecord* Ledger::executor(std::string_view name) const {
@@ -107,6 +116,7 @@ Status Ledger::apply_catalog_edits(const store::Catalog& edits, Time now) {
 
 void Ledger::submit(store::Submission submission, SubmitWaiter waiter, Time now) {
   for (store::SubmittedJob& submitted : submission.jobs) submitted.job.id = job_ids_.next_job(now);
+  if (!submission.jobs.empty()) unadmitted_[queue_of(submission)] += submission.jobs.size();
   submissions_.push_back({std::move(submission), std::move(waiter)});
 }
 
@@ -148,6 +158,7 @@ void Ledger::take_submissions() {
 void Ledger::admit(const store::Batch& committed, Time now) {
   std::vector<NewJob> jobs;
   for (const store::Submission& submission : committed.submissions) {
+    if (!submission.jobs.empty()) unadmitted_[queue_of(submission)] -= submission.jobs.size();
     for (const store::SubmittedJob& submitted : submission.jobs) {
       if (!submitted.duplicate) jobs.push_back(submitted.job);
     }

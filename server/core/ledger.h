@@ -37,6 +37,8 @@ class Ledger {
   [[nodiscard]] const store::Catalog& catalog() const { return catalog_; }
   // Fails with the command that creates the queue.
   [[nodiscard]] Result<store::QueuePtr> queue(std::string_view name) const;
+  // With those that are submitted and not yet committed.
+  [[nodiscard]] std::uint64_t queued_jobs(std::string_view queue) const;
   // As of the last refresh; null if unknown.
   [[nodiscard]] const ExecutorRecord* executor(std::string_view name) const;
   [[nodiscard]] Time refreshed_at() const { return refreshed_at_; }
@@ -85,6 +87,8 @@ class Ledger {
 
   Cut next_;
   std::deque<WaitingSubmission> submissions_;
+  // By queue, the jobs between `submit` and `admit`.
+  std::map<std::string, std::uint64_t, std::less<>> unadmitted_;
   std::vector<Waiter> order_waiters_;
   std::map<std::string, Time> heartbeats_;
   bool verdicts_due_ = false;

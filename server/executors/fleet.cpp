@@ -1,15 +1,13 @@
 #include "server/executors/fleet.h"
 
-#include "os/clock.h"
-
 namespace berth::server {
 namespace {
 
 // Three heartbeats.
 constexpr Duration presumed_dead_after = std::chrono::seconds(15);
 
-bool is_alive(const LinkPtr& link) {
-  return link && !link->is_closed() && os::now() - link->last_heard() < presumed_dead_after;
+bool is_alive(const LinkPtr& link, Time now) {
+  return link && !link->is_closed() && now - link->last_heard() < presumed_dead_after;
 }
 
 tl::unexpected<Error> name_in_use(std::string_view executor) {
@@ -20,10 +18,10 @@ tl::unexpected<Error> name_in_use(std::string_view executor) {
 
 }  // namespace
 
-Status Fleet::join(const LinkPtr& link) {
+Status Fleet::join(const LinkPtr& link, Time now) {
   std::unique_lock lock(mutex_);
   LinkPtr& held = links_[link->name()];
-  if (is_alive(held) && held->instance() != link->instance()) return name_in_use(link->name());
+  if (is_alive(held, now) && held->instance() != link->instance()) return name_in_use(link->name());
   const LinkPtr replaced = std::exchange(held, link);
   pollers_.erase(link->name());
   lock.unlock();
@@ -39,8 +37,8 @@ bool Fleet::leave(const LinkPtr& link) {
   return true;
 }
 
-Status Fleet::note_poll(const std::string& executor) {
-  if (is_alive(find(executor))) return name_in_use(executor);
+Status Fleet::note_poll(const std::string& executor, Time now) {
+  if (is_alive(find(executor), now)) return name_in_use(executor);
   const std::lock_guard lock(mutex_);
   pollers_.insert(executor);
   return {};

@@ -14,11 +14,11 @@ class Fleet {
  public:
   // Replaces a link of that name, unless it is another process's and still alive: two executors
   // with one name would take each other's runs for lost.
-  [[nodiscard]] Status join(const LinkPtr& link);
+  [[nodiscard]] Status join(const LinkPtr& link, Time now);
   // False if the link had already been replaced or dropped.
   bool leave(const LinkPtr& link);
   // For Armada's executor. Refuses it while one of ours has the name.
-  [[nodiscard]] Status note_poll(const std::string& executor);
+  [[nodiscard]] Status note_poll(const std::string& executor, Time now);
   void drop_all(const Error& reason);
 
   // Null if that executor has no stream.

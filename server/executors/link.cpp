@@ -1,7 +1,6 @@
 #include "server/executors/link.h"
 
 #include "model/text.h"
-#include "os/clock.h"
 #include "os/log.h"
 
 namespace berth::server {
@@ -37,20 +36,13 @@ Status outcome_of(const v1::Reply& reply) {
                     clean_text(reply.error())});
 }
 
-Link::Link(const v1::Hello& hello, ExchangePtr exchange, WorkerPool& workers,
-           store::SpecReader& specs, const spec::Config& config)
-    : name_(hello.name()),
-      instance_(hello.instance()),
-      exchange_(std::move(exchange)),
-      in_order_(workers.make_strand()),
-      specs_(specs),
-      config_(config),
-      last_heard_(os::now()) {}
+Link::Link(const v1::Hello& hello, Wire wire, Time now)
+    : name_(hello.name()), instance_(hello.instance()), wire_(std::move(wire)), last_heard_(now) {}
 
 void Link::deliver(Orders orders) {
   std::erase_if(orders.leases,
                 [&](const Lease& lease) { return lease.run.executor_instance != instance_; });
-  in_order_([self = shared_from_this(), orders = std::move(orders)] {
+  wire_.in_order([self = shared_from_this(), orders = std::move(orders)] {
     self->send_stops(orders.stops);
     if (const Status sent = self->send_leases(orders.leases); !sent) {
       log::error("cannot send leases",
@@ -66,13 +58,13 @@ void Link::send_stops(std::span<const RunId> runs) {
     for (const RunId run : take_front(runs, stops_per_message)) {
       message.mutable_stop()->add_run_ids(to_text(run));
     }
-    exchange_->send(message);
+    wire_.send(message);
   }
 }
 
 Status Link::send_leases(std::span<const Lease> leases) {
   while (!leases.empty() && !closed_) {
-    BERTH_ASSIGN(auto written, write_out(take_front(leases, leases_per_read), specs_, config_));
+    BERTH_ASSIGN(auto written, wire_.write_out(take_front(leases, leases_per_read)));
     v1::ServerMessage message;
     std::size_t bytes = 0;
     for (v1::RunLease& lease : written) {
@@ -80,7 +72,7 @@ Status Link::send_leases(std::span<const Lease> leases) {
       bytes += lease.ByteSizeLong();
       *message.mutable_leases()->add_leases() = std::move(lease);
       if (bytes < lease_bytes_per_message && !is_last) continue;
-      exchange_->send(message);
+      wire_.send(message);
       message.Clear();
       bytes = 0;
     }
@@ -89,10 +81,10 @@ Status Link::send_leases(std::span<const Lease> leases) {
 }
 
 void Link::acknowledge(std::uint64_t sequence) {
-  in_order_([exchange = exchange_, sequence] {
+  wire_.in_order([self = shared_from_this(), sequence] {
     v1::ServerMessage message;
     message.mutable_acknowledgement()->set_sequence(sequence);
-    exchange->send(message);
+    self->wire_.send(message);
   });
 }
 
@@ -108,7 +100,7 @@ std::uint64_t Link::ask(v1::ServerMessage order, ReplyListener listener) {
   lock.unlock();
   order.has_log() ? order.mutable_log()->set_order(number)
                   : order.mutable_cordon()->set_order(number);
-  exchange_->send(order);
+  wire_.send(order);
   return number;
 }
 
@@ -119,7 +111,7 @@ void Link::abandon(std::uint64_t order) {
   }
   v1::ServerMessage message;
   message.set_abandon_order(order);
-  exchange_->send(message);
+  wire_.send(message);
 }
 
 void Link::take_reply(const v1::Reply& reply) {
@@ -137,7 +129,7 @@ void Link::close(const Error& reason) {
   closed_ = true;
   const auto unanswered = std::exchange(open_orders_, {});
   lock.unlock();
-  exchange_->finish(fail(reason));
+  wire_.finish(reason);
   for (const auto& [number, listener] : unanswered) listener(broken_off(name_));
 }
 

@@ -8,7 +8,6 @@
 #include <string>
 
 #include "server/executors/orders.h"
-#include "server/rpc/exchange.h"
 
 namespace berth::server {
 
@@ -18,14 +17,24 @@ using ReplyListener = std::function<void(const v1::Reply&)>;
 
 [[nodiscard]] Status outcome_of(const v1::Reply& reply);
 
+// What a link needs of its transport. Only `write_out` may block.
+struct Wire {
+  std::function<void(const v1::ServerMessage&)> send;
+  // Asks for the executor's next message.
+  std::function<void()> read_next;
+  std::function<void(const Error&)> finish;
+  // Runs tasks later, one at a time and in order.
+  std::function<void(std::function<void()>)> in_order;
+  std::function<Result<std::vector<v1::RunLease>>(std::span<const Lease>)> write_out;
+};
+
 // The sending half of one executor's stream. Thread-safe; nothing here blocks.
 //
 // Orders and acknowledgements leave in the order given. An executor forgets a run once its end is
 // acknowledged, so a repeated lease that came after that would start the run again.
 class Link : public std::enable_shared_from_this<Link> {
  public:
-  Link(const v1::Hello& hello, ExchangePtr exchange, WorkerPool& workers, store::SpecReader& specs,
-       const spec::Config& config);
+  Link(const v1::Hello& hello, Wire wire, Time now);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::uint64_t instance() const { return instance_; }
@@ -33,6 +42,7 @@ class Link : public std::enable_shared_from_this<Link> {
   [[nodiscard]] Time last_heard() const { return last_heard_; }
   void heard_at(Time time) { last_heard_ = time; }
 
+  void read_next() const { wire_.read_next(); }
   void deliver(Orders orders);
   void acknowledge(std::uint64_t sequence);
 
@@ -50,10 +60,7 @@ class Link : public std::enable_shared_from_this<Link> {
 
   const std::string name_;
   const std::uint64_t instance_;
-  const ExchangePtr exchange_;
-  const std::function<void(Task)> in_order_;
-  store::SpecReader& specs_;
-  const spec::Config& config_;
+  const Wire wire_;
   std::atomic<Time> last_heard_;
   std::atomic<bool> closed_ = false;
 

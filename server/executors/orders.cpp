@@ -28,27 +28,33 @@ std::map<std::string, Orders, std::less<>> orders_by_executor(const Changes& cha
   return by_executor;
 }
 
+v1::RunLease to_message(const Lease& lease, executorapi::JobRunLease run) {
+  v1::RunLease message;
+  *message.mutable_lease() = std::move(run);
+  message.set_node(lease.run.placement->address.node);
+  message.set_pool(lease.run.placement->pool);
+  if (!lease.gang) return message;
+  v1::GangSeat& seat = *message.mutable_gang();
+  seat.set_id(lease.gang->id);
+  seat.set_size(lease.gang->cardinality);
+  seat.set_rank(lease.gang_rank);
+  seat.set_leader_job_id(to_text(lease.gang_leader));
+  seat.set_leader_run_id(to_text(lease.gang_leader_run));
+  return message;
+}
+
 Result<std::vector<v1::RunLease>> write_out(std::span<const Lease> leases, store::SpecReader& specs,
                                             const spec::Config& config) {
   std::vector<SpecId> ids;
   for (const Lease& lease : leases) ids.push_back(lease.spec);
   BERTH_ASSIGN(std::vector<store::StoredSpec> stored, specs.read(ids));
 
-  std::vector<v1::RunLease> messages(leases.size());
+  std::vector<v1::RunLease> messages;
+  messages.reserve(leases.size());
   for (std::size_t i = 0; i < leases.size(); ++i) {
-    const Lease& lease = leases[i];
-    v1::RunLease& message = messages[i];
-    *message.mutable_lease() =
-        spec::make_lease(std::move(stored[i].item), lease, stored[i].submitter, config);
-    message.set_node(lease.run.placement->address.node);
-    message.set_pool(lease.run.placement->pool);
-    if (!lease.gang) continue;
-    v1::GangSeat& seat = *message.mutable_gang();
-    seat.set_id(lease.gang->id);
-    seat.set_size(lease.gang->cardinality);
-    seat.set_rank(lease.gang_rank);
-    seat.set_leader_job_id(to_text(lease.gang_leader));
-    seat.set_leader_run_id(to_text(lease.gang_leader_run));
+    auto& [item, submitter] = stored[i];
+    messages.push_back(
+        to_message(leases[i], spec::make_lease(std::move(item), leases[i], submitter, config)));
   }
   return messages;
 }

@@ -20,6 +20,9 @@ struct Orders {
 
 [[nodiscard]] std::map<std::string, Orders, std::less<>> orders_by_executor(const Changes& changes);
 
+// Adds where the run goes, and its seat in its gang.
+[[nodiscard]] v1::RunLease to_message(const Lease& lease, executorapi::JobRunLease run);
+
 // Reads the jobs' specs, so it may block.
 [[nodiscard]] Result<std::vector<v1::RunLease>> write_out(std::span<const Lease> leases,
                                                           store::SpecReader& specs,

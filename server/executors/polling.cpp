@@ -70,7 +70,7 @@ Status lease_job_runs(Services& services, const ExchangePtr& exchange,
   hello.set_pool(request.pool());
   *hello.mutable_minimum_job_size() = request.minimum_job_size();
   BERTH_ASSIGN(ReportedCluster cluster, ReportedCluster::from(hello));
-  BERTH_TRY(services.fleet.note_poll(request.executor_id()));
+  BERTH_TRY(services.fleet.note_poll(request.executor_id(), services.loop.now()));
   for (const executorapi::NodeInfo& node : request.nodes()) cluster.put(node);
 
   // The exchange owns the request.

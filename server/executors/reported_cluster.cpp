@@ -85,7 +85,7 @@ Status ReportedCluster::store(CommitLoop& loop, Waiter then) {
                }));
   // Comparing and compressing take time, so they happen outside the lock.
   store::ExecutorEdit edit = difference_from(stored);
-  return loop.change([&](Ledger& ledger, Time now) {
+  return loop.record([&](Ledger& ledger, Time now) {
     if (!edit.shape.empty() || !edit.conditions.empty()) {
       edit.heard_at = now;
       // An edit that is already there deletes the executor, which then reports itself anew.

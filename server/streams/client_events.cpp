@@ -133,7 +133,7 @@ Result<std::vector<api::EventMessage>> to_client_events(const storage::EventPack
   for (const storage::Event& stored : pack.events()) {
     if (stored.kind() == storage::Event::SUBMITTED) ids.push_back(SpecId{stored.spec()});
   }
-  BERTH_ASSIGN(std::vector<store::StoredSpec> submitted, specs.read(ids));
+  BERTH_ASSIGN(std::vector<store::StoredSpec> submitted, specs.read_kept(ids));
 
   std::vector<api::EventMessage> messages;
   messages.reserve(pack.events().size() + ids.size());

@@ -4,6 +4,16 @@
 #include "spec/section.h"
 
 namespace berth::spec {
+namespace {
+
+void read_retention(const Section& section, RetentionConfig& retention) {
+  section.read("finishedJobs", retention.finished_jobs);
+  section.read("events", retention.events);
+  section.read("logTails", retention.log_tails);
+  section.read("clientIds", retention.client_ids);
+}
+
+}  // namespace
 
 Config read_config(const Section& root) {
   Config config;
@@ -11,6 +21,8 @@ Config read_config(const Section& root) {
   read_submission_config(root, config);
   read_auth_config(root, config.auth);
   read_server_config(root, config.server);
+  read_retention(root.section("retention"), config.retention);
+  root.read("leaderLease", config.leader_lease, std::chrono::seconds(1));
   read_armada_only_keys(root);
   config.warnings = root.warnings();
   return config;

@@ -15,12 +15,23 @@ namespace berth::spec {
 
 class Section;
 
+// How long each is kept after its job has ended. Zero keeps it for ever.
+struct RetentionConfig {
+  Duration finished_jobs = std::chrono::days(30);
+  Duration events = std::chrono::days(30);
+  Duration log_tails = std::chrono::days(7);
+  Duration client_ids = std::chrono::days(30);
+};
+
 // The server's configuration. docs/configuration.md gives each key.
 struct Config {
   SchedulingConfig scheduling;
   SubmissionConfig submission;
   AuthConfig auth;
   ServerConfig server;
+  RetentionConfig retention;
+  // How long a leader that has frozen or been cut off keeps the others from taking over.
+  Duration leader_lease = std::chrono::seconds(10);
   // How often the executor repository is read when no notification comes.
   Duration refresh_period = std::chrono::seconds(60);
   // Which of a queued job's pools counts as its primary one in metrics. Empty takes the first.

@@ -127,6 +127,7 @@ void read_submission_config(const Section& root, Config& config) {
   read_allowed_classes(section, config);
   section.read("maxPodSpecSizeBytes", submission.max_pod_spec_bytes, 1);
   section.read("maxGangSize", submission.max_gang_size, 1);
+  section.read("maxQueuedJobsPerQueue", submission.max_queued_jobs_per_queue, 1);
 
   add_named_amounts(section, "defaultJobLimits", resources, submission.default_limits);
   read_default_tolerations(section, "defaultJobTolerations", submission.default_tolerations);

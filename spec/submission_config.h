@@ -21,6 +21,7 @@ struct SubmissionConfig {
   ByName<bool> allowed_priority_classes;
   std::uint32_t max_pod_spec_bytes = 65'535;
   std::uint32_t max_gang_size = 10'000;
+  std::uint64_t max_queued_jobs_per_queue = 10'000'000;
 
   // The request and the limit of a container that gives neither.
   ResourceList default_limits{{resource::cpu, 1000}, {resource::memory, Amount{1} << 30}};

@@ -71,6 +71,7 @@ submission:
   allowedPriorityClassNames: {guest: true, armada-resilient: false}
   maxPodSpecSizeBytes: 23
   maxGangSize: 24
+  maxQueuedJobsPerQueue: 27
   defaultJobLimits: {cpu: 0, ephemeral-storage: 1Ki}
   defaultJobTolerations: [{operator: Exists}]
   defaultJobTolerationsByPriorityClass: {guest: [{key: a, value: b}], armada-default: []}
@@ -90,6 +91,15 @@ submission:
   assertInitContainersRequestFractionalCpu: true
   minJobResources: {memory: 1Mi}
   maxOversubscriptionByResourceRequest: {cpu: 2}
+leaderLease: 28s
+retention: {finishedJobs: 1h, events: 2h, logTails: 0, clientIds: 4h}
+limits:
+  maxJobsPerRequest: 29
+  maxPendingCalls: 30
+  maxPendingBytes: 100000000
+  maxStreams: 31
+  maxExecutorCalls: 32
+  maxConnections: 33
 )";
 
 Result<Config> config_from(const std::string& text) {
@@ -223,6 +233,16 @@ TEST_CASE("Every submission and server key reaches its setting") {
   CHECK(all.server.http_port == 1002);
   CHECK(all.server.executor_port == 1003);
   CHECK(all.server.max_query_items == 7);
+  CHECK(config.max_queued_jobs_per_queue == 27);
+  CHECK(all.leader_lease == 28s);
+  const RetentionConfig& kept = all.retention;
+  CHECK(std::vector{kept.finished_jobs, kept.events, kept.log_tails, kept.client_ids} ==
+        std::vector<Duration>{1h, 2h, 0h, 4h});
+  const Limits& limits = all.server.limits;
+  CHECK(std::vector{limits.max_jobs_per_request, limits.max_pending_calls, limits.max_streams,
+                    limits.max_executor_calls,
+                    limits.max_connections} == std::vector<std::uint32_t>{29, 30, 31, 32, 33});
+  CHECK(limits.max_pending_bytes == 100'000'000);
 }
 
 TEST_CASE("The configuration's manual names every key, and its examples are valid") {

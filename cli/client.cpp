@@ -9,6 +9,7 @@
 
 #include "cli/format.h"
 #include "model/text.h"
+#include "net/limits.h"
 
 namespace berth::cli {
 namespace {
@@ -41,28 +42,36 @@ struct Client::State {
 
   [[nodiscard]] const net::Channel& channel() const { return channels[turn % channels.size()]; }
 
-  // Repeats `attempt` while the server is away. It sets its argument if it got some way.
+  // Repeats `attempt` while the server is away or overloaded. It sets its argument if it got some
+  // way.
   Status persist(const std::function<Status(bool&)>& attempt, const std::stop_token& stop) {
     std::optional<SteadyClock::time_point> away_since;
     bool told = false;
     for (std::size_t tries = 1;; ++tries) {
       bool progressed = false;
+      std::size_t tried = turn;
       const Status outcome = attempt(progressed);
       if (stop.stop_requested()) return {};
-      if (outcome || progressed) has_answered = true;
+      const bool overloaded = !outcome && outcome.error().message.starts_with(net::overload_prefix);
+      if (outcome || progressed || overloaded) has_answered = true;
       if (outcome) return {};
-      if (outcome.error().code != ErrorCode::unavailable) return fail(explain(outcome.error()));
+      if (outcome.error().code != ErrorCode::unavailable && !overloaded) {
+        return fail(explain(outcome.error()));
+      }
 
       if (progressed || !away_since) away_since = SteadyClock::now();
       const auto away = SteadyClock::now() - *away_since;
-      if (away >= (has_answered ? patience_later : patience_at_first) && tries >= channels.size()) {
+      // A frozen leader fails its own call, and the one that a standby relays to it.
+      const bool tried_all = tries >= 2 * channels.size();
+      if (away >= (has_answered ? patience_later : patience_at_first) && tried_all) {
         return fail(explain(outcome.error()));
       }
       if (away >= 2 * patience_at_first && !std::exchange(told, true)) {
         warn(fmt::format("trying again for {}: {}", format_duration(patience_later),
                          outcome.error().message));
       }
-      ++turn;
+      // Threads that fail together must move on by one address, not by one each.
+      turn.compare_exchange_strong(tried, tried + 1);
       sleep_unless_stopped(retry_pause, stop);
     }
   }

@@ -106,6 +106,11 @@ void add_server_command(Command& root) {
       .environment("BERTH_DATABASE_URL")
       .required();
   add_serving_options(command, flags.serving);
+  command
+      .option("--advertise", flags.serving.listen.advertise,
+              "Where other replicas reach this one, if not at the address that it listens on")
+      .value("HOST[:PORT]")
+      .environment("BERTH_ADVERTISE");
   command.flag("--allow-unauthenticated", flags.serving.listen.allow_unauthenticated,
                "Listen beyond loopback although anybody could then run jobs");
   command.action([&flags] { return run_server(flags); });

@@ -97,6 +97,8 @@ void Core::on(v1::RunReport report, Time now) {
   tidy(report);
 
   if (is_final(report.kind())) {
+    log::debug("a run ended",
+               {{"run", report.run_id()}, {"outcome", v1::RunReport::Kind_Name(report.kind())}});
     if (auto usage = usage_.finish(report.run_id(), now)) outbox_.add(std::move(*usage));
   }
   outbox_.add(std::move(report));
@@ -166,7 +168,11 @@ void Core::take_lease(v1::RunLease lease, Time now) {
     ready.push_back(std::move(lease));
   }
   if (ready.empty()) return;
-  for (const v1::RunLease& one : ready) runs_.find(one.lease().job_run_id())->in_backend = true;
+  for (const v1::RunLease& one : ready) {
+    runs_.find(one.lease().job_run_id())->in_backend = true;
+    log::debug("starting a run",
+               {{"run", one.lease().job_run_id()}, {"job", one.lease().job().job_id()}});
+  }
   backend_.start(std::move(ready));
 }
 

@@ -22,8 +22,11 @@ Time Core::advance(Time now) {
   }
   // Nodes go first, so that a returned run is not leased again to a node that is gone.
   send_nodes(nodes_.take_changes());
+  // A frozen replica may deliver a stream long after we gave it up. One stale list is harmless,
+  // but two would make the server take newer runs for lost.
+  if (stream_ != Stream::up) return next_wake();
   if (now >= heartbeat_at_) send_run_list(now);
-  if (stream_ == Stream::up) send_reports(now);
+  send_reports(now);
   return next_wake();
 }
 
@@ -93,8 +96,8 @@ Time Core::next_wake() const {
   const std::optional<Time> waiting_since = outbox_.waiting_since();
   const Time stream_check =
       waiting_since ? *waiting_since + settings_.acknowledgement_timeout : probe_at_;
-  const Time usage_due =
-      stream_ == Stream::up ? usage_.next_due().value_or(Time::max()) : Time::max();
+  if (stream_ == Stream::opening) return std::min(gang_deadline, stream_check);
+  const Time usage_due = usage_.next_due().value_or(Time::max());
   return std::min({gang_deadline, heartbeat_at_, stream_check, usage_due});
 }
 

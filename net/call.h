@@ -12,9 +12,12 @@ class MethodDescriptor;
 }
 
 // One RPC as a server sees it, whether it came over gRPC or REST. Messages are serialized
-// protobuf.
+// protobuf. A call's first message may be gzipped, so that no transport thread has to inflate it.
 
 namespace berth::net {
+
+// Marks a call that one replica passes to another.
+constexpr const char* relay_header = "berth-relay";
 
 struct CallInfo {
   const google::protobuf::MethodDescriptor* method = nullptr;
@@ -24,6 +27,8 @@ struct CallInfo {
   std::string peer;
   // The address and port on which the server listens.
   std::string local;
+  // The value of `relay_header`, or empty. Nobody has checked it yet.
+  std::string relay;
 };
 
 // Thread-safe. No method blocks or calls the listener, and all are harmless once the call is over.

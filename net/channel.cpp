@@ -1,6 +1,5 @@
 #include "net/channel.h"
 
-#include <algorithm>
 #include <mutex>
 #include <utility>
 
@@ -27,21 +26,8 @@ bool names_this_machine(const std::string& address) {
 }
 
 std::shared_ptr<grpc::Channel> dial_grpc(const ChannelOptions& options) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 10'000);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1'000);
-  // Despite its name, this is how long one attempt to connect may take.
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 5'000);
-  // A shared pool would hand a new channel the back-off of the one that it replaces.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // Long refusals travel in a header.
-  arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, 1 << 20);
+  grpc::ChannelArguments arguments = client_arguments();
   if (names_this_machine(options.address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetUserAgentPrefix("berth/" BERTH_VERSION);
 
   const auto credentials =
       options.tls ? grpc::SslCredentials({.pem_root_certs = options.certificate_authority})
@@ -91,11 +77,7 @@ Status from_grpc_status(const grpc::Status& status, grpc::Channel& channel,
 Status attach_credentials(grpc::ClientContext& context, const ChannelOptions& options) {
   if (!options.authorization) return {};
   BERTH_ASSIGN(const std::string header, options.authorization());
-  // The library aborts on anything else.
-  if (!std::ranges::all_of(header, [](char c) { return c >= ' ' && c <= '~'; })) {
-    return fail(ErrorCode::unauthenticated,
-                "the credentials hold a line break or another character that no header may hold");
-  }
+  BERTH_TRY(check_credentials_text(header));
   if (!header.empty()) context.AddMetadata("authorization", header);
   return {};
 }

@@ -1,9 +1,11 @@
 #include "net/endpoint.h"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
+#include <net/if.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -55,11 +57,11 @@ std::optional<RawAddress> to_raw_address(const std::string& text) {
 
 using AddressList = std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)>;
 
-Result<AddressList> look_up_addresses(const std::string& host, std::uint16_t port) {
+Result<AddressList> look_up_addresses(const std::string& host) {
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
-  const int code = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
+  const int code = ::getaddrinfo(host.c_str(), "0", &hints, &found);
   if (code != 0) {
     return invalid(
         "cannot listen on \"{}\": {}; give an address of this machine, such as 127.0.0.1", host,
@@ -127,7 +129,7 @@ bool is_loopback_address(const std::string& host) {
 Result<std::string> resolve_host(const std::string& host) {
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   BERTH_ASSIGN(const auto found,
-               look_up_addresses(bracketed ? host.substr(1, host.size() - 2) : host, 0));
+               look_up_addresses(bracketed ? host.substr(1, host.size() - 2) : host));
   const addrinfo* best = found.get();
   for (const addrinfo* entry = best; entry != nullptr; entry = entry->ai_next) {
     if (entry->ai_family == AF_INET && best->ai_family != AF_INET) best = entry;
@@ -136,6 +138,26 @@ Result<std::string> resolve_host(const std::string& host) {
   ::getnameinfo(best->ai_addr, best->ai_addrlen, text.data(), text.size(), nullptr, 0,
                 NI_NUMERICHOST);
   return std::string(text.data());
+}
+
+std::string outward_address() {
+  ifaddrs* first = nullptr;
+  if (::getifaddrs(&first) != 0) return "127.0.0.1";
+  const std::unique_ptr<ifaddrs, decltype(&::freeifaddrs)> interfaces(first, &::freeifaddrs);
+  for (const int family : {AF_INET, AF_INET6}) {
+    for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+      if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != family ||
+          (entry->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) != IFF_RUNNING) {
+        continue;
+      }
+      std::array<char, NI_MAXHOST> text{};
+      ::getnameinfo(entry->ifa_addr, family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6),
+                    text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+      // A link-local address comes with "%interface", and is of no use elsewhere.
+      if (is_numeric_address(text.data())) return text.data();
+    }
+  }
+  return "127.0.0.1";
 }
 
 Error listen_failure(const Endpoint& endpoint, int error_number) {
@@ -149,17 +171,6 @@ Error listen_failure(const Endpoint& endpoint, int error_number) {
   }
   return {ErrorCode::failed_precondition,
           fmt::format("cannot listen on {}: {}", to_text(endpoint), advice)};
-}
-
-Status try_listening(const Endpoint& endpoint) {
-  BERTH_ASSIGN(const auto found, look_up_addresses(endpoint.address, endpoint.port));
-  const ScopedSocket probe(found->ai_family, SOCK_STREAM, 0);
-  const int on = 1;
-  if (probe.get() < 0 || ::setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
-      ::bind(probe.get(), found->ai_addr, found->ai_addrlen) < 0) {
-    return fail(listen_failure(endpoint, errno));
-  }
-  return {};
 }
 
 Result<std::uint32_t> socket_owner(const Endpoint& client, const Endpoint& server) {

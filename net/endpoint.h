@@ -29,8 +29,9 @@ struct Endpoint {
 
 // Why a port could not be opened, and what to do about it.
 [[nodiscard]] Error listen_failure(const Endpoint& endpoint, int error_number);
-// Opens the port and closes it again, to learn what a library does not say.
-[[nodiscard]] Status try_listening(const Endpoint& endpoint);
+
+// An address at which other machines may reach this one, or loopback if it has no other.
+[[nodiscard]] std::string outward_address();
 
 // The user of this machine whose socket at `client` is connected to `server`. Fails if there is
 // none, as when the client has closed it. It is one lookup in the kernel's hash table, so callers

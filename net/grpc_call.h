@@ -118,8 +118,9 @@ class GrpcCall final : public Call,
 
   // The library would inflate a message whole before it checked the size, so that is done here.
   // No protobuf message starts as gzip does: its first field would have wire type 7.
-  static Result<std::string> unpack(std::string bytes) {
-    if (looks_gzipped(bytes)) return gunzip(bytes, max_request_bytes);
+  Result<std::string> unpack(std::string bytes) {
+    if (std::exchange(has_read_, true) && looks_gzipped(bytes))
+      return gunzip(bytes, max_request_bytes);
     return bytes;
   }
 
@@ -188,6 +189,7 @@ class GrpcCall final : public Call,
   std::shared_ptr<GrpcCall> self_;
   std::shared_ptr<CallListener> listener_;
   grpc::ByteBuffer incoming_;
+  bool has_read_ = false;
   std::mutex delivery_mutex_;
 
   mutable std::mutex mutex_;

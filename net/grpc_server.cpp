@@ -10,10 +10,12 @@
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/codegen/server_callback_handlers.h>
 #include <grpcpp/impl/service_type.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include "net/acceptor.h"
 #include "net/grpc_call.h"
 
 namespace berth::net {
@@ -64,7 +66,7 @@ class DescribedService final : public grpc::Service {
  public:
   void add(const MethodDescriptor& method,
            std::function<RawReactor*(grpc::CallbackServerContext*)> begin) {
-    paths_.push_back(fmt::format("/{}/{}", method.service()->full_name(), method.name()));
+    paths_.push_back(path_of(method));
     AddMethod(new grpc::internal::RpcServiceMethod(
         paths_.back().c_str(), grpc::internal::RpcMethod::BIDI_STREAMING, nullptr));
     MarkMethodRawCallback(
@@ -103,9 +105,15 @@ std::string peer_of(const grpc::CallbackServerContext& context) {
   return percent_decode(uri.substr(uri.find(':') + 1)).value_or(uri);
 }
 
+std::string header_of(const grpc::CallbackServerContext& context, const char* name) {
+  const auto header = context.client_metadata().find(name);
+  if (header == context.client_metadata().end()) return {};
+  return {header->second.data(), header->second.size()};
+}
+
 void configure_transport(grpc::ServerBuilder& builder) {
-  // Otherwise a second server would share the port without a word.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // Bounds the messages that are still arriving, which nobody else has seen yet.
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(max_arriving_bytes));
   builder.SetMaxReceiveMessageSize(max_request_bytes);
   builder.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, static_cast<int>(max_header_bytes));
   // GrpcCall inflates gzip itself.
@@ -126,19 +134,22 @@ class RunningGrpcServer final : public GrpcServer {
 
   ~RunningGrpcServer() override {
     if (!server_) return;
+    acceptor_->stop();
     // Replies that are on their way get a moment; streams are then cut.
     server_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
     server_.reset();
   }
 
   Status listen() {
+    BERTH_ASSIGN(acceptor_, Acceptor::open(options_.endpoint, options_.max_connections));
+    options_.endpoint.port = acceptor_->port();
     grpc::ServerBuilder builder;
     configure_transport(builder);
     credentials_ = options_.certificate
                        ? std::make_shared<ReloadingCredentials>(options_.certificate)
                        : grpc::InsecureServerCredentials();
-    int port = 0;
-    builder.AddListeningPort(to_text(options_.endpoint), credentials_, &port);
+    intake_ = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials_);
     for (const MethodDescriptor* method : options_.methods) {
       services_[method->service()].add(*method, [this, method](auto* context) -> RawReactor* {
         return begin_call(*method, *context);
@@ -146,16 +157,18 @@ class RunningGrpcServer final : public GrpcServer {
     }
     for (auto& [descriptor, service] : services_) builder.RegisterService(&service);
 
-    const std::lock_guard lock(starting_);
     server_ = builder.BuildAndStart();
     if (!server_) {
-      BERTH_TRY(try_listening(options_.endpoint));
       return fail(ErrorCode::failed_precondition,
                   "cannot serve gRPC on {}; the log at level debug has the library's reason",
                   to_text(options_.endpoint));
     }
-    options_.endpoint.port = port;
     set_serving(false);
+    acceptor_->start([this](int descriptor) {
+      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+      connection.fd = descriptor;
+      intake_->HandleNewConnection(&connection);
+    });
     return {};
   }
 
@@ -170,38 +183,44 @@ class RunningGrpcServer final : public GrpcServer {
   }
 
  private:
-  // A call can arrive before `listen` has learnt the port.
-  std::string local_endpoint() {
-    const std::lock_guard lock(starting_);
-    return to_text(options_.endpoint);
-  }
-
   GrpcCall* begin_call(const MethodDescriptor& method, grpc::CallbackServerContext& context) {
-    CallInfo info{.method = &method, .peer = peer_of(context), .local = local_endpoint()};
-    const auto& headers = context.client_metadata();
-    if (const auto header = headers.find("authorization"); header != headers.end()) {
-      info.authorization.assign(header->second.data(), header->second.size());
-    }
-
+    CallInfo info{.method = &method,
+                  .authorization = header_of(context, "authorization"),
+                  .peer = peer_of(context),
+                  .local = to_text(options_.endpoint),
+                  .relay = header_of(context, relay_header)};
     const OpenCallCounts::Key key{&method, info.peer.substr(0, info.peer.rfind(':'))};
     const auto leave = [this, key] { open_calls_.leave(key); };
-    if (open_calls_.enter(key) <= options_.max_open_calls) {
-      return GrpcCall::start(context, std::move(info), options_.handler, leave);
-    }
+    const Status room = check_room(info, open_calls_.enter(key));
+    if (room) return GrpcCall::start(context, std::move(info), options_.handler, leave);
     const auto refuse = [&](const std::shared_ptr<Call>& call) {
-      call->finish(fail(ErrorCode::resource_exhausted,
-                        "this address has {} calls of {} open, which is the limit; end some first",
-                        options_.max_open_calls, method.name()));
+      call->finish(room);
       return nullptr;
     };
     return GrpcCall::start(context, std::move(info), refuse, leave);
   }
 
+  Status check_room(const CallInfo& call, std::size_t open_calls) {
+    const bool crowded = open_calls > options_.max_open_calls;
+    if (!crowded && !acceptor_->is_surplus(call.peer)) return {};
+    if (options_.is_privileged && options_.is_privileged(call)) return {};
+    if (crowded) {
+      return fail(ErrorCode::resource_exhausted,
+                  "this address has {} calls of {} open, which is the limit; end some first",
+                  options_.max_open_calls, call.method->name());
+    }
+    return fail(ErrorCode::resource_exhausted,
+                "{}: it is at its limit of {} gRPC connections (limits.maxConnections); try again "
+                "later",
+                overload_prefix, options_.max_connections);
+  }
+
   GrpcServerOptions options_;
-  std::mutex starting_;
+  std::unique_ptr<Acceptor> acceptor_;
   OpenCallCounts open_calls_;
   std::shared_ptr<grpc::ServerCredentials> credentials_;
   std::map<const google::protobuf::ServiceDescriptor*, DescribedService> services_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> intake_;
   std::unique_ptr<grpc::Server> server_;
 };
 

@@ -21,6 +21,9 @@ struct GrpcServerOptions {
   // Counted for each method and client address, so that one client's flood refuses nobody else
   // and a flood of submissions refuses no report.
   std::size_t max_open_calls = 10'000;
+  std::size_t max_connections = 10'000;
+  // Picks the calls that neither limit refuses. May be empty.
+  std::function<bool(const CallInfo&)> is_privileged;
 };
 
 // Serves methods by descriptor, beside gRPC's health and reflection services. Destroying it

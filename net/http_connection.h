@@ -34,6 +34,8 @@ struct HttpCommons {
   HttpServerOptions options;
   asio::io_context io{1};
   asio::thread_pool workers{4};
+  // For requests without a body, so that no probe waits behind a flood of uploads.
+  asio::thread_pool light_workers{2};
   std::set<std::shared_ptr<HttpConnection>> connections;
   std::atomic<std::size_t> buffered_bytes = 0;
 };
@@ -126,12 +128,13 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
       refuse(consumed.error());
     } else if (commons_.connections.size() > options.max_connections && is_new_ &&
                parser_->has_head()) {
-      refuse({429, fmt::format("the server is at its limit of {} HTTP connections; try again later",
-                               options.max_connections)});
+      refuse({429, fmt::format("{}: it is at its limit of {} HTTP connections "
+                               "(limits.maxConnections); try again later",
+                               overload_prefix, options.max_connections)});
     } else if (body_bytes_ > 0 && commons_.buffered_bytes > options.max_buffered_bytes) {
-      refuse(
-          {429, fmt::format("the server is at its limit of {} bytes of requests; try again later",
-                            options.max_buffered_bytes)});
+      refuse({429, fmt::format("{}: it is at its limit of {} bytes of HTTP bodies "
+                               "(limits.maxPendingBytes); try again later",
+                               overload_prefix, options.max_buffered_bytes)});
     } else if (parser_->complete()) {
       dispatch();
     } else if (parser_->has_head() && !std::exchange(invited_body_, true) &&
@@ -169,8 +172,9 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
 
   void dispatch() {
     begin_exchange(std::move(parser_->request()));
-    asio::post(commons_.workers, [self = shared_from_this(), exchange = exchange_,
-                                  bytes = std::exchange(body_bytes_, 0)]() mutable {
+    asio::thread_pool& workers = body_bytes_ > 0 ? commons_.workers : commons_.light_workers;
+    asio::post(workers, [self = shared_from_this(), exchange = exchange_,
+                         bytes = std::exchange(body_bytes_, 0)]() mutable {
       HttpCommons& commons = self->commons_;
       auto observer = commons.options.handler(exchange);
       commons.buffered_bytes -= bytes;

@@ -14,6 +14,8 @@ namespace beast = boost::beast;
 class RequestParser::Reader final : public beast::http::basic_parser<true> {
  public:
   IncomingRequest request;
+  // Beast limits only the part of the head that it has yet to parse.
+  std::size_t head_bytes = 0;
 
  private:
   using Text = beast::string_view;
@@ -87,8 +89,12 @@ tl::expected<void, HttpRefusal> RequestParser::consume(std::string& input) {
   std::size_t taken = 0;
   beast::error_code problem;
   while (!problem && taken < input.size() && !reader_->is_done()) {
-    taken += reader_->put(boost::asio::const_buffer(input.data() + taken, input.size() - taken),
-                          problem);
+    const bool in_head = !has_head();
+    const std::size_t bytes = reader_->put(
+        boost::asio::const_buffer(input.data() + taken, input.size() - taken), problem);
+    taken += bytes;
+    if (in_head) reader_->head_bytes += bytes;
+    if (reader_->head_bytes > max_header_bytes) problem = beast::http::error::header_limit;
   }
   input.erase(0, taken);
   if (problem == beast::http::error::need_more) {

@@ -33,6 +33,7 @@ class RunningHttpServer final : public HttpServer {
     });
     closed.get_future().wait();
     commons_.workers.join();
+    commons_.light_workers.join();
     keep_running_.reset();
     thread_.join();
   }

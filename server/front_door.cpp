@@ -3,10 +3,13 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <charconv>
 
+#include "model/text.h"
 #include "net/grpc_server.h"
 #include "net/http_server.h"
 #include "os/log.h"
+#include "server/relay/reach.h"
 #include "server/rest/site.h"
 
 namespace berth::server {
@@ -40,17 +43,44 @@ Status check_exposure(const ListenOptions& listen, const spec::AuthConfig& auth)
 }
 
 // Each connection takes a descriptor, and the usual limit is 1,024.
-void allow_many_connections() {
-  constexpr rlim_t wanted = 65'536;
+void allow_many_connections(const spec::Limits& limits) {
+  // Three ports, each of which takes twice the limit in order to refuse by name.
+  const rlim_t wanted = rlim_t{6} * limits.max_connections + 5'000;
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted) return;
   limit.rlim_cur = std::min(wanted, limit.rlim_max);
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-bool is_for_executors(const google::protobuf::MethodDescriptor* method) {
-  const std::string& service = method->service()->full_name();
-  return service == "executorapi.ExecutorApi" || service == "berth.v1.Executors";
+// A port of zero stands for the server's own.
+Result<net::Endpoint> advertised_endpoint(const ListenOptions& listen) {
+  std::string_view host = listen.advertise;
+  if (host.empty()) {
+    const bool is_any = listen.host == "0.0.0.0" || listen.host == "::";
+    return net::Endpoint{is_any ? net::outward_address() : listen.host};
+  }
+  std::uint16_t port = 0;
+  bool is_valid = true;
+  const std::size_t colon = host.rfind(':');
+  if (colon != std::string_view::npos && !host.ends_with(']') &&
+      !net::is_numeric_address(listen.advertise)) {
+    const char* const end = host.data() + host.size();
+    is_valid = std::from_chars(&host[colon] + 1, end, port).ptr == end && port != 0;
+    host = host.substr(0, colon);
+  }
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const auto fits_a_name = [](unsigned char c) {
+    return std::isalnum(c) || c == '-' || c == '.' || c == '_';
+  };
+  const net::Endpoint endpoint{std::string(host), port};
+  if (is_valid && !host.empty() && host != "0.0.0.0" && host != "::" &&
+      (net::is_numeric_address(endpoint.address) || std::ranges::all_of(host, fits_a_name))) {
+    return endpoint;
+  }
+  return invalid(
+      "--advertise: \"{}\" is not HOST or HOST:PORT; give the address at which the other "
+      "replicas reach this one",
+      printable(clean_text(listen.advertise, 100)));
 }
 
 class OpenFrontDoor final : public FrontDoor {
@@ -58,8 +88,10 @@ class OpenFrontDoor final : public FrontDoor {
   OpenFrontDoor(const ListenOptions& listen, const spec::AuthConfig& auth, Backstage backstage)
       : site_(listen, auth, std::move(backstage)) {}
 
-  Status open_ports(const ListenOptions& listen, net::GrpcServerOptions grpc) {
-    const auto certificate = grpc.certificate;
+  Status open_ports(const ListenOptions& listen, const spec::Limits& limits,
+                    net::GrpcServerOptions grpc) {
+    BERTH_ASSIGN(advertised_, advertised_endpoint(listen));
+    certificate_ = grpc.certificate;
     // The point of a second port is that users' networks cannot reach the executors' methods.
     if (listen.executor_port) {
       net::GrpcServerOptions for_executors = grpc;
@@ -70,12 +102,22 @@ class OpenFrontDoor final : public FrontDoor {
     }
     BERTH_ASSIGN(grpc_, net::GrpcServer::start(std::move(grpc)));
     const auto serve = [this](const auto& exchange) { return site_.serve(exchange); };
-    BERTH_ASSIGN(http_,
-                 net::HttpServer::start({{listen.host, listen.http_port}, certificate, serve}));
+    BERTH_ASSIGN(http_, net::HttpServer::start({.endpoint = {listen.host, listen.http_port},
+                                                .certificate = certificate_,
+                                                .handler = serve,
+                                                .max_connections = limits.max_connections,
+                                                .max_buffered_bytes = limits.max_pending_bytes}));
+    if (advertised_.port == 0) advertised_.port = grpc_->port();
     return {};
   }
 
   [[nodiscard]] Ports ports() const override { return {grpc_->port(), http_->port()}; }
+
+  [[nodiscard]] Whereabouts whereabouts() const override {
+    const std::uint16_t executor_port = executor_grpc_ ? executor_grpc_->port() : advertised_.port;
+    return {net::to_text(advertised_), net::to_text({advertised_.address, executor_port}),
+            certificate_ ? certificate_->current()->chain_pem : ""};
+  }
 
   void set_serving(bool serving) override {
     grpc_->set_serving(serving);
@@ -84,6 +126,8 @@ class OpenFrontDoor final : public FrontDoor {
 
  private:
   Site site_;
+  net::Endpoint advertised_;
+  std::shared_ptr<net::CertificateFiles> certificate_;
   // Destroyed after the gRPC servers, so that their moment of grace covers its replies too.
   std::unique_ptr<net::HttpServer> http_;
   std::unique_ptr<net::GrpcServer> executor_grpc_;
@@ -102,11 +146,19 @@ Result<std::unique_ptr<FrontDoor>> FrontDoor::open(const ListenOptions& options,
   if (const auto& tls = config.auth.tls) {
     BERTH_ASSIGN(certificate, net::CertificateFiles::open(tls->certificate, tls->key));
   }
-  allow_many_connections();
+  const spec::Limits& limits = config.server.limits;
+  allow_many_connections(limits);
   net::GrpcServerOptions grpc{
-      {listen.host, listen.port}, certificate, backstage.methods, backstage.handler};
+      .endpoint = {listen.host, listen.port},
+      .certificate = certificate,
+      .methods = backstage.methods,
+      .handler = backstage.handler,
+      .max_connections = limits.max_connections,
+      .is_privileged = [is_from_replica = backstage.is_from_replica](const net::CallInfo& call) {
+        return is_for_executors(call.method) || is_from_replica(call);
+      }};
   auto door = std::make_unique<OpenFrontDoor>(listen, config.auth, std::move(backstage));
-  BERTH_TRY(door->open_ports(listen, std::move(grpc)));
+  BERTH_TRY(door->open_ports(listen, limits, std::move(grpc)));
   return door;
 }
 

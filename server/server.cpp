@@ -2,6 +2,7 @@
 
 #include "server/api/conversions.h"
 #include "server/metrics/snapshot.h"
+#include "server/relay/queue_lookup.h"
 #include "server/services.h"
 #include "store/schema.h"
 
@@ -30,13 +31,20 @@ class RunningServer final : public Server {
  public:
   explicit RunningServer(ServerOptions options)
       : options_(std::move(options)),
+        allowances_(options_.config.server.limits),
         database_(options_.database_url),
         specs_(database_),
         events_(database_, specs_),
-        loop_(options_.database_url, options_.config) {}
+        loop_({.connect =
+                   [this] {
+                     return store::open_session(options_.database_url, options_.config, database_);
+                   }},
+              options_.config),
+        relay_(options_.database_url, options_.config.leader_lease, relay_host()) {}
 
   ~RunningServer() override {
     loop_.stop();
+    relay_.stop();
     door_.reset();
     workers_.calls.join();
     workers_.executors.join();
@@ -48,24 +56,26 @@ class RunningServer final : public Server {
     BERTH_ASSIGN(const auto connection, store::Connection::open(options_.database_url));
     BERTH_TRY(store::migrate(*connection));
 
-    services_.emplace(Services{options_.config, loop_, database_, specs_, workers_, *gate_, events_,
-                               fleet_, activity_});
-    add_all_methods(router_.emplace(*services_, workers_, *gate_));
+    services_.emplace(Services{options_.config, loop_, database_, specs_, workers_, *gate_, relay_,
+                               events_, fleet_, activity_});
+    const Entrance entrance{options_.config.server.limits, *gate_, relay_};
+    add_all_methods(router_.emplace(*services_, workers_, allowances_, entrance));
     BERTH_ASSIGN(door_, FrontDoor::open(options_.listen, options_.config, backstage()));
     loop_.start(observers());
+    relay_.start();
     return {};
   }
 
-  [[nodiscard]] Status readiness() const override { return loop_.readiness(); }
+  [[nodiscard]] Status readiness() const override { return relay_.readiness(); }
   [[nodiscard]] Ports ports() const override { return door_->ports(); }
 
  private:
   Directory directory() {
     Directory directory;
-    directory.queue = [this](std::string_view name) {
-      return loop_.peek([&](Ledger& ledger, Time) {
-        return Result<store::QueuePtr>(ledger.queue(name).value_or(nullptr));
-      });
+    directory.queue = [this](std::string_view name) -> Result<store::QueuePtr> {
+      Result<store::QueuePtr> queue = look_up_queue(loop_, database_, name);
+      if (!queue && queue.error().code == ErrorCode::not_found) return nullptr;
+      return queue;
     };
     directory.queues_of = [this](std::span<const std::string> job_ids) {
       const std::vector<JobId> ids = valid_job_ids(Strings(job_ids.begin(), job_ids.end()));
@@ -78,8 +88,32 @@ class RunningServer final : public Server {
   Backstage backstage() {
     return {.methods = router_->methods(),
             .handler = [this](auto call) { return router_->accept(std::move(call)); },
+            .is_from_replica =
+                [this](const net::CallInfo& call) {
+                  return relay_.vouched_peer(call.relay).has_value();
+                },
             .readiness = [this] { return readiness(); },
             .metrics = [this] { return metrics(); }};
+  }
+
+  RelayHost relay_host() {
+    return {.leading = [this] { return loop_.readiness(); },
+            .health = [this] { return loop_.health(); },
+            .contact = [this] { return contact(); },
+            .readiness_changed = [this](bool ready) { door_->set_serving(ready); }};
+  }
+
+  [[nodiscard]] store::LeaderContact contact() const {
+    const auto [address, executor_address, certificate] = door_->whereabouts();
+    return {.epoch = loop_.epoch(),
+            .address = address,
+            .executor_address = executor_address,
+            .certificate = certificate};
+  }
+
+  void stand_by() {
+    events_.announce_all();
+    relay_.note_standing_by();
   }
 
   LoopObservers observers() {
@@ -88,7 +122,7 @@ class RunningServer final : public Server {
             .stored = [this] { activity_.count_commit(); },
             .commit_failed = [this] { activity_.count_failed_commit(); },
             .role_changed = [this](bool leading) { change_role(leading); },
-            .stood_by = [this] { events_.announce_all(); }};
+            .stood_by = [this] { stand_by(); }};
   }
 
   void publish(const store::Batch& batch) {
@@ -98,7 +132,7 @@ class RunningServer final : public Server {
   }
 
   void change_role(bool leading) {
-    door_->set_serving(leading);
+    relay_.look_again();
     events_.announce_all();
     if (leading) return;
     fleet_.drop_all({ErrorCode::unavailable, "this server no longer leads; connect again"});
@@ -108,7 +142,7 @@ class RunningServer final : public Server {
 
   std::string metrics() {
     Samples samples;
-    const bool leading = readiness().has_value();
+    const bool leading = loop_.readiness().has_value();
     samples.gauge("berth_leader", "One if this server leads and is ready.", {}, leading ? 1 : 0);
     activity_.report(samples);
     const Result<Snapshot> snapshot = loop_.peek(
@@ -123,6 +157,7 @@ class RunningServer final : public Server {
   }
 
   const ServerOptions options_;
+  Allowances allowances_;
   Workers workers_;
   store::ConnectionPool database_;
   store::SpecReader specs_;
@@ -130,6 +165,7 @@ class RunningServer final : public Server {
   Fleet fleet_;
   Activity activity_;
   CommitLoop loop_;
+  Relay relay_;
   std::unique_ptr<Gate> gate_;
   std::optional<Services> services_;
   std::optional<Router> router_;

@@ -20,7 +20,7 @@ struct ServerOptions {
 class Server {
  public:
   // Returns once the schema is current and the ports are open. The server becomes ready, and
-  // stops answering UNAVAILABLE, when it has loaded the live jobs.
+  // stops answering UNAVAILABLE, when it has loaded the live jobs or found a leader.
   [[nodiscard]] static Result<std::unique_ptr<Server>> start(ServerOptions options);
 
   // Commits what is under way, ends open calls and joins the threads.

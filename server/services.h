@@ -19,6 +19,7 @@ struct Services {
   store::SpecReader& specs;
   Workers& workers;
   Gate& gate;
+  const Relay& relay;
   EventHub& events;
   Fleet& fleet;
   const Activity& activity;

@@ -53,6 +53,17 @@ Result<Catalog> read_catalog(Connection& connection) {
   return catalog;
 }
 
+Result<QueuePtr> read_queue(Connection& connection, std::string_view name) {
+  Statement statement;
+  const std::string sql = "SELECT definition FROM queues WHERE name = " + statement.bind(name);
+  std::optional<std::string> bytes;
+  BERTH_TRY(statement.run(connection, sql, [&](Row& row) { bytes = row.bytes(); }));
+  if (!bytes) return nullptr;
+  const auto queue = std::make_shared<v1::QueueDefinition>();
+  BERTH_TRY(parse(*bytes, *queue));
+  return queue;
+}
+
 Status write_catalog_edits(Connection& connection, const Catalog& edits) {
   BERTH_TRY(write_definitions(connection, "queues", edits.queues));
   BERTH_TRY(write_definitions(connection, "retry_policies", edits.retry_policies));

@@ -26,6 +26,8 @@ struct Catalog {
 };
 
 [[nodiscard]] Result<Catalog> read_catalog(Connection& connection);
+// Null if there is no such queue.
+[[nodiscard]] Result<QueuePtr> read_queue(Connection& connection, std::string_view name);
 [[nodiscard]] Status write_catalog_edits(Connection& connection, const Catalog& edits);
 
 }  // namespace berth::store

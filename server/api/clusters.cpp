@@ -197,8 +197,8 @@ Status cordon_in_kubernetes(Services& services, const ExchangePtr& exchange,
 Result<api::HealthCheckResponse> check_health(Services& services, const Caller& /*caller*/,
                                               const Empty& /*request*/) {
   api::HealthCheckResponse response;
-  response.set_status(services.loop.readiness() ? api::HealthCheckResponse::SERVING
-                                                : api::HealthCheckResponse::NOT_SERVING);
+  response.set_status(services.relay.readiness() ? api::HealthCheckResponse::SERVING
+                                                 : api::HealthCheckResponse::NOT_SERVING);
   return response;
 }
 

@@ -16,6 +16,7 @@ namespace berth::server {
 namespace {
 
 constexpr std::string_view json_type = "application/json";
+constexpr std::size_t max_body_values = 4'000'000;
 
 std::unique_ptr<google::protobuf::Message> blank_message(const google::protobuf::Descriptor* type) {
   return std::unique_ptr<google::protobuf::Message>(
@@ -35,8 +36,25 @@ Result<std::string> take_plain_body(net::HttpExchange& exchange) {
   return invalid("Content-Encoding: send the body as it is, or with gzip");
 }
 
+// Counted before parsing, since a value of two bytes can take hundreds in memory.
+Status check_value_count(std::string_view json) {
+  std::size_t values = 0;
+  bool in_text = false;
+  for (std::size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    if (c == '\\') ++i;
+    if (c == '"') in_text = !in_text;
+    if (!in_text && (c == ',' || c == '[' || c == '{')) ++values;
+  }
+  if (values <= max_body_values) return {};
+  return fail(ErrorCode::resource_exhausted,
+              "the body has more than the limit of {} JSON values; send it in smaller parts",
+              max_body_values);
+}
+
 Status read_rest_body(const std::string& body, const RestRoute& route,
                       google::protobuf::Message& message) {
+  BERTH_TRY(check_value_count(body));
   const bool is_blank = body.find_first_not_of(" \t\r\n") == std::string::npos;
   if (!route.is_strict() || is_blank) return spec::from_json(body, message);
   BERTH_ASSIGN(const auto document, spec::parse_json_document(body, "request body"));

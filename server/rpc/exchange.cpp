@@ -1,13 +1,18 @@
 #include "server/rpc/exchange.h"
 
 #include "model/text.h"
+#include "net/encoding.h"
+#include "net/limits.h"
 #include "os/log.h"
+#include "server/relay/leader_line.h"
+#include "server/relay/reach.h"
+#include "server/rpc/request_reader.h"
 
 namespace berth::server {
 
 void Exchange::finish(const Status& status) {
   if (finished_.exchange(true)) return;
-  if (request_ != nullptr) gate_.audit(call_->info(), caller_, *request_, status);
+  if (request_ != nullptr) entrance_.gate.audit(info_, caller_, *request_, status);
   if (status) return call_->finish(status);
 
   const auto& [code, message] = status.error();
@@ -35,9 +40,7 @@ void Exchange::on_message(std::string message) {
     if (const auto next = listener()) next->on_message(std::move(message));
     return;
   }
-  method_.workers->post([self = shared_from_this(), message = std::move(message)] {
-    if (const Status served = self->serve(message); !served) self->finish(served);
-  });
+  if (const Status begun = begin(std::move(message)); !begun) finish(begun);
 }
 
 void Exchange::on_half_close() {
@@ -57,13 +60,59 @@ void Exchange::on_closed() {
   if (last) last->on_closed();
 }
 
-Status Exchange::serve(const std::string& first_message) {
-  google::protobuf::Message* request = method_.request_type->New(&arena_);
-  if (!request->ParseFromString(first_message)) {
-    return invalid("the request is not a valid {}; check that its text is UTF-8",
-                   request->GetTypeName());
+Status Exchange::begin(std::string first_message) {
+  Relay& relay = entrance_.relay;
+  const bool was_relayed = !info_.relay.empty();
+  if (was_relayed) {
+    BERTH_ASSIGN(info_.peer, relay.vouched_peer(info_.relay));
+    // A call is passed on once at most, so that no two replicas can bounce it between them.
+    BERTH_TRY(relay.leading());
+    if (info_.peer.empty()) {
+      call_->send({});
+      finish({});
+      return {};
+    }
   }
-  BERTH_ASSIGN(caller_, gate_.admit(call_->info(), *request));
+  BERTH_TRY(share_.claim(first_message.size()));
+  if (was_relayed || relay.leading() || !needs_leader(*info_.method, first_message)) {
+    serve_soon(std::move(first_message));
+    return {};
+  }
+  relay.route([self = shared_from_this(), message = std::move(first_message)](
+                  const Result<std::shared_ptr<LeaderLine>>& leader) mutable {
+    if (!leader) return self->finish(fail(leader.error()));
+    if (!*leader) return self->serve_soon(std::move(message));
+    if (const Status passed = self->pass_on(**leader, std::move(message)); !passed) {
+      self->finish(passed);
+    }
+  });
+  return {};
+}
+
+Status Exchange::pass_on(LeaderLine& leader, std::string first_message) {
+  if (closed_) return {};
+  BERTH_ASSIGN(const auto forwarded, leader.forward(call_));
+  hand_over(forwarded);
+  forwarded->on_message(std::move(first_message));
+  return {};
+}
+
+void Exchange::serve_soon(std::string first_message) {
+  method_.workers->post([self = shared_from_this(), message = std::move(first_message)]() mutable {
+    // Under overload, work for callers who have given up would keep the line long.
+    if (self->closed_) return;
+    if (const Status served = self->serve(std::move(message)); !served) self->finish(served);
+  });
+}
+
+Status Exchange::serve(std::string first_message) {
+  if (net::looks_gzipped(first_message)) {
+    BERTH_ASSIGN(first_message, net::gunzip(first_message, net::max_request_bytes));
+    BERTH_TRY(share_.claim(first_message.size()));
+  }
+  google::protobuf::Message* request = method_.request_type->New(&arena_);
+  BERTH_TRY(read_request(first_message, entrance_.limits, *request));
+  BERTH_ASSIGN(caller_, entrance_.gate.admit(info_, *request));
   request_ = request;
   return method_.handler(shared_from_this(), *request);
 }

@@ -9,6 +9,8 @@
 
 #include "net/call.h"
 #include "server/auth/gate.h"
+#include "server/relay/relay.h"
+#include "server/rpc/admission.h"
 #include "server/rpc/workers.h"
 
 namespace berth::server {
@@ -21,14 +23,26 @@ using ExchangePtr = std::shared_ptr<Exchange>;
 struct Method {
   const google::protobuf::Message* request_type = nullptr;
   WorkerPool* workers = nullptr;
+  Allowance* allowance = nullptr;
   std::function<Status(const ExchangePtr&, google::protobuf::Message&)> handler;
 };
 
-// One call, from its first message through the gate to its end. Thread-safe.
+// What every call passes on the way to its handler.
+struct Entrance {
+  const spec::Limits& limits;
+  Gate& gate;
+  Relay& relay;
+};
+
+// One call, from its first message through the gate, or on to the leader, to its end. Thread-safe.
 class Exchange final : public net::CallListener, public std::enable_shared_from_this<Exchange> {
  public:
-  Exchange(std::shared_ptr<net::Call> call, const Method& method, Gate& gate)
-      : call_(std::move(call)), method_(method), gate_(gate) {}
+  Exchange(std::shared_ptr<net::Call> call, const Method& method, const Entrance& entrance)
+      : call_(std::move(call)),
+        method_(method),
+        entrance_(entrance),
+        info_(call_->info()),
+        share_(*method.allowance) {}
 
   [[nodiscard]] const Caller& caller() const { return caller_; }
   [[nodiscard]] net::Call& call() const { return *call_; }
@@ -53,12 +67,18 @@ class Exchange final : public net::CallListener, public std::enable_shared_from_
   void on_drained() override;
   void on_closed() override;
 
-  [[nodiscard]] Status serve(const std::string& first_message);
+  [[nodiscard]] Status begin(std::string first_message);
+  [[nodiscard]] Status pass_on(LeaderLine& leader, std::string first_message);
+  void serve_soon(std::string first_message);
+  [[nodiscard]] Status serve(std::string first_message);
   [[nodiscard]] std::shared_ptr<net::CallListener> listener();
 
   const std::shared_ptr<net::Call> call_;
   const Method& method_;
-  Gate& gate_;
+  const Entrance& entrance_;
+  // Of a relayed call, it has the caller's address rather than the replica's.
+  net::CallInfo info_;
+  Allowance::Share share_;
 
   // A request of a thousand jobs is freed at once, rather than field by field.
   google::protobuf::Arena arena_;
@@ -70,7 +90,7 @@ class Exchange final : public net::CallListener, public std::enable_shared_from_
 
   std::mutex mutex_;
   std::shared_ptr<net::CallListener> listener_;
-  bool closed_ = false;
+  std::atomic<bool> closed_ = false;
 };
 
 }  // namespace berth::server

@@ -6,6 +6,7 @@
 
 #include <google/protobuf/descriptor.h>
 
+#include "server/relay/reach.h"
 #include "server/rpc/exchange.h"
 
 namespace berth::server {
@@ -15,8 +16,8 @@ struct Services;
 // The table of methods, by names such as "api.Submit.SubmitJobs". Fill it before the first call.
 class Router {
  public:
-  Router(Services& services, Workers& workers, Gate& gate)
-      : services_(services), workers_(workers), gate_(gate) {}
+  Router(Services& services, Workers& workers, Allowances& allowances, Entrance entrance)
+      : services_(services), workers_(workers), allowances_(allowances), entrance_(entrance) {}
 
   // A handler that has its answer when it returns.
   template <typename Request, typename Response>
@@ -45,7 +46,7 @@ class Router {
   // Requires a call of one of `methods()`.
   [[nodiscard]] std::shared_ptr<net::CallListener> accept(std::shared_ptr<net::Call> call) const {
     const Method& method = methods_.at(call->info().method->full_name());
-    return std::make_shared<Exchange>(std::move(call), method, gate_);
+    return std::make_shared<Exchange>(std::move(call), method, entrance_);
   }
 
  private:
@@ -58,10 +59,12 @@ class Router {
     using Message = std::remove_const_t<Request>;
     BERTH_CHECK(find_method(name) != nullptr &&
                 find_method(name)->input_type() == Message::descriptor());
-    const bool for_executors =
-        name.starts_with("executorapi.") || name.starts_with("berth.v1.Executors.");
+    const bool for_executors = is_for_executors(find_method(name));
+    Allowance& for_users =
+        find_method(name)->server_streaming() ? allowances_.streams : allowances_.calls;
     methods_[name] = {&Message::default_instance(),
                       for_executors ? &workers_.executors : &workers_.calls,
+                      for_executors ? &allowances_.executors : &for_users,
                       [handler](const ExchangePtr& exchange, google::protobuf::Message& request) {
                         return handler(exchange, static_cast<Message&>(request));
                       }};
@@ -69,7 +72,8 @@ class Router {
 
   Services& services_;
   Workers& workers_;
-  Gate& gate_;
+  Allowances& allowances_;
+  const Entrance entrance_;
   std::map<std::string, Method> methods_;
 };
 

@@ -1,6 +1,7 @@
 // A job set's event stream.
 
 #include "model/text.h"
+#include "server/relay/queue_lookup.h"
 #include "server/services.h"
 #include "store/codec.h"
 #include "store/event_log.h"
@@ -58,7 +59,7 @@ Status check_job_set_exists(Services& services, const JobSet& job_set) {
 Status get_job_set_events(Services& services, const ExchangePtr& exchange,
                           const api::JobSetRequest& request) {
   const JobSet job_set{request.queue(), request.id()};
-  BERTH_TRY(services.loop.peek([&](Ledger& ledger, Time) { return ledger.queue(job_set.queue); }));
+  BERTH_TRY(look_up_queue(services.loop, services.database, job_set.queue));
   BERTH_TRY(spec::validate_job_set(job_set));
   BERTH_ASSIGN(const EventCursor from, parse_message_id(request.from_message_id()));
   if (request.errorifmissing()) {

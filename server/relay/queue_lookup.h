@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "server/core/commit_loop.h"
+#include "store/connection_pool.h"
+
+namespace berth::server {
+
+// A queue's definition, or NOT_FOUND. A standby hears of a new queue a moment after its creator
+// does, so it asks Postgres before it says that there is none.
+[[nodiscard]] Result<store::QueuePtr> look_up_queue(CommitLoop& loop,
+                                                    store::ConnectionPool& database,
+                                                    std::string_view name);
+
+}  // namespace berth::server

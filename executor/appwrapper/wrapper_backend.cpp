@@ -183,51 +183,21 @@ class WrapperBackend final : public ClusterBackend {
       return conclude_all(dispatch, v1::RunReport::FAILED,
                           "an AppWrapper has one namespace, and the gang's members have several");
     }
-    const bool is_overdue = os::now() - dispatch.since >= options_.pending_timeout;
-    if (dispatch.must_stop && (!dispatch.is_in_doubt || is_overdue)) {
-      return conclude_all(dispatch, v1::RunReport::STOPPED, "");
-    }
-    if (dispatch.must_stop) return look_for_namesake(dispatch, stop);
-    const auto made = client_.call({.method = "POST",
-                                    .path = version_.resource.path(name_space),
-                                    .body = wrapper_json(version_, dispatch.manifests),
-                                    .act_as = first.submitter,
-                                    .stop = stop});
-    if (made) {
-      record(made->root(), /*is_watched=*/false);
-      return std::nullopt;
-    }
-    if (const auto refusal = judge_refusal(first.run_id, made.error(), options_.impersonate)) {
-      return conclude_all(dispatch, *refusal);
-    }
-    if (is_overdue) {
-      return conclude_all(dispatch, v1::RunReport::RETURNED,
-                          "the AppWrapper could not be created: " + made.error().message);
-    }
-    if (made.error().code == ErrorCode::already_exists) return look_for_namesake(dispatch, stop);
-    dispatch.is_in_doubt = true;
-    return retry_pause * 2;
-  }
-
-  Next look_for_namesake(Dispatch& dispatch, const std::stop_token& stop) {
-    const ObjectMeta& wanted = dispatch.manifests.front().metadata;
-    const auto namesake = client_.call(
-        {.path = version_.resource.path(wanted.namespace_(), wanted.name()), .stop = stop});
-    if (!namesake && namesake.error().code != ErrorCode::not_found) return retry_pause * 2;
-    dispatch.is_in_doubt = false;
-    if (!namesake) return Duration(0);
-    if (!is_ours(namesake->root())) {
-      return conclude_all(
-          dispatch, v1::RunReport::RETURNED,
-          fmt::format("an AppWrapper named {} exists, and is not this executor's", wanted.name()));
-    }
-    const std::string its_run = kube::label_of(namesake->root(), spec::label::run_id);
-    if (its_run == dispatch.key()) {
-      record(namesake->root(), /*is_watched=*/false);
+    const auto body = [&] { return wrapper_json(version_, dispatch.manifests); };
+    const Created created = try_to_create({.kind = "AppWrapper",
+                                           .resource = version_.resource,
+                                           .pod = first,
+                                           .body = body,
+                                           .since = dispatch.since,
+                                           .must_stop = dispatch.must_stop},
+                                          dispatch.is_in_doubt, stop);
+    if (created.verdict) return conclude_all(dispatch, *created.verdict);
+    if (created.object) {
+      record(created.object->root(), /*is_watched=*/false);
     } else {
-      change(its_run, [](Dispatch& earlier) { earlier.must_clear = true; });
+      change(created.run_in_the_way, [](Dispatch& earlier) { earlier.must_clear = true; });
     }
-    return retry_pause;
+    return created.pause;
   }
 
   Next follow(Dispatch& dispatch, const WrapperState& wrapper, const std::stop_token& stop) {

@@ -121,6 +121,58 @@ std::vector<PodManifest> ClusterBackend::manifests_of(std::vector<v1::RunLease> 
                         [this](const std::string& node) { return nodes_.hostname_of(node); });
 }
 
+ClusterBackend::Created ClusterBackend::try_to_create(const Creation& creation, bool& is_in_doubt,
+                                                      const std::stop_token& stop) const {
+  const PodManifest& pod = creation.pod;
+  const bool is_overdue = os::now() - creation.since >= options_.pending_timeout;
+  if (creation.must_stop && (!is_in_doubt || is_overdue)) {
+    return {.verdict = make_report(pod.run_id, v1::RunReport::STOPPED, {})};
+  }
+  if (creation.must_stop) return look_for_namesake(creation, is_in_doubt, stop);
+  Result<kube::Object> made =
+      client_.call({.method = "POST",
+                    .path = creation.resource.path(pod.metadata.namespace_()),
+                    .body = creation.body(),
+                    .act_as = pod.submitter,
+                    .stop = stop});
+  if (made) return {.object = std::move(*made)};
+  const Error& error = made.error();
+  if (auto refusal = judge_refusal(pod.run_id, error, options_.impersonate)) {
+    return {.verdict = std::move(refusal)};
+  }
+  if (is_overdue) {
+    const auto why = fmt::format("the {} could not be created: {}", creation.kind, error.message);
+    return {.verdict = make_report(pod.run_id, v1::RunReport::RETURNED, {}, why)};
+  }
+  if (error.code == ErrorCode::already_exists)
+    return look_for_namesake(creation, is_in_doubt, stop);
+  if (!std::exchange(is_in_doubt, true) && !stop.stop_requested()) {
+    log::warning(fmt::format("cannot create the {}; will keep trying", creation.kind),
+                 {{"name", pod.metadata.name()}, {"cause", error.message}});
+  }
+  return {};
+}
+
+// The object with our name is this run's after all, an earlier attempt's, or somebody else's.
+ClusterBackend::Created ClusterBackend::look_for_namesake(const Creation& creation,
+                                                          bool& is_in_doubt,
+                                                          const std::stop_token& stop) const {
+  const ObjectMeta& wanted = creation.pod.metadata;
+  Result<kube::Object> namesake = client_.call(
+      {.path = creation.resource.path(wanted.namespace_(), wanted.name()), .stop = stop});
+  if (!namesake && namesake.error().code != ErrorCode::not_found) return {};
+  is_in_doubt = false;
+  if (!namesake) return {.pause = Duration(0)};
+  if (!is_ours(namesake->root())) {
+    const auto why = fmt::format("the {} {} exists in namespace {}, and is not this executor's",
+                                 creation.kind, wanted.name(), wanted.namespace_());
+    return {.verdict = make_report(creation.pod.run_id, v1::RunReport::RETURNED, {}, why)};
+  }
+  std::string its_run = kube::label_of(namesake->root(), spec::label::run_id);
+  if (its_run == creation.pod.run_id) return {.object = std::move(*namesake)};
+  return {.run_in_the_way = std::move(its_run), .pause = retry_pause};
+}
+
 Result<bool> ClusterBackend::remove(const std::string& path, const std::string& uid, bool at_once,
                                     const std::stop_token& stop) const {
   const Result<kube::Object> answer = client_.call(

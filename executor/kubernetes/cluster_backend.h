@@ -34,6 +34,27 @@ class ClusterBackend : public Backend {
  protected:
   static constexpr Duration retry_pause{500};
 
+  // The object that starts a run: a pod, or what wraps the pods of a gang.
+  struct Creation {
+    std::string_view kind;
+    kube::Resource resource;
+    // The object has the name, the namespace and the run id of this pod.
+    const PodManifest& pod;
+    std::function<std::string()> body;
+    Time since;
+    bool must_stop = false;
+  };
+
+  // With none of the first three, `try_to_create` is to be called again after `pause`.
+  struct Created {
+    std::optional<kube::Object> object;
+    // What the run comes to, since the object will never exist.
+    std::optional<v1::RunReport> verdict;
+    // An earlier attempt, whose object has the name and must be cleared away.
+    std::string run_in_the_way;
+    Duration pause = retry_pause * 2;
+  };
+
   // Checks what the subclass needs of the cluster, before anything is watched.
   [[nodiscard]] virtual Status check(std::vector<kube::Permission>& needed) = 0;
   // Adds the runs that earlier executors left, once the pods are known.
@@ -50,6 +71,10 @@ class ClusterBackend : public Backend {
   [[nodiscard]] bool is_ours(kube::Value object) const;
   [[nodiscard]] std::vector<PodManifest> manifests_of(std::vector<v1::RunLease> leases) const;
 
+  // `is_in_doubt` is kept by the caller between tries: a request has had no answer, so the object
+  // may exist.
+  [[nodiscard]] Created try_to_create(const Creation& creation, bool& is_in_doubt,
+                                      const std::stop_token& stop) const;
   // Deletes the object only if it still has that UID. Returns whether it is known to be gone.
   [[nodiscard]] Result<bool> remove(const std::string& path, const std::string& uid, bool at_once,
                                     const std::stop_token& stop) const;
@@ -73,6 +98,8 @@ class ClusterBackend : public Backend {
     std::jthread thread;
   };
 
+  [[nodiscard]] Created look_for_namesake(const Creation& creation, bool& is_in_doubt,
+                                          const std::stop_token& stop) const;
   [[nodiscard]] Status watch(kube::Selection selection, kube::Watcher::Handlers handlers);
   [[nodiscard]] Status watch_pods();
   void keep_reporting_nodes(const std::stop_token& stop);

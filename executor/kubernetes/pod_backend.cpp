@@ -47,7 +47,6 @@ class PodBackend final : public ClusterBackend {
     // Until the pod exists.
     std::optional<PodManifest> manifest;
     kube::Impersonation submitter;
-    // A create has had no answer, so the pod may exist.
     bool is_in_doubt = false;
     bool has_network = false;
     // Why we are deleting a pod that has not ended.
@@ -101,59 +100,20 @@ class PodBackend final : public ClusterBackend {
   }
 
   Next create(PodRun& run, const std::stop_token& stop) {
-    const PodManifest& manifest = *run.manifest;
-    const bool is_overdue = os::now() - run.since >= options_.pending_timeout;
-    if (run.must_stop && (!run.is_in_doubt || is_overdue)) {
-      return conclude(run, make_report(manifest.run_id, v1::RunReport::STOPPED, {}));
+    const Created created = try_to_create({.kind = "pod",
+                                           .resource = kube::pods,
+                                           .pod = *run.manifest,
+                                           .body = [&] { return pod_json(*run.manifest); },
+                                           .since = run.since,
+                                           .must_stop = run.must_stop},
+                                          run.is_in_doubt, stop);
+    if (created.verdict) return conclude(run, *created.verdict);
+    if (!created.object) {
+      raise(created.run_in_the_way, &PodRun::must_clear);
+      return created.pause;
     }
-    if (run.must_stop) return look_for_namesake(run, stop);
-    const Result<kube::Object> made =
-        client_.call({.method = "POST",
-                      .path = kube::pods.path(manifest.metadata.namespace_()),
-                      .body = pod_json(manifest),
-                      .act_as = run.submitter,
-                      .stop = stop});
-    if (made) {
-      pods_.add_if_new(made->root());
-      return Duration(0);
-    }
-    const Error& error = made.error();
-    if (const auto refusal = judge_refusal(manifest.run_id, error, options_.impersonate)) {
-      return conclude(run, *refusal);
-    }
-    if (is_overdue) return give_back(run, "the pod could not be created: " + error.message);
-    if (error.code == ErrorCode::already_exists) return look_for_namesake(run, stop);
-    if (!std::exchange(run.is_in_doubt, true) && !stop.stop_requested()) {
-      log::warning("cannot create a pod; will keep trying",
-                   {{"pod", manifest.metadata.name()}, {"cause", error.message}});
-    }
-    return retry_pause * 2;
-  }
-
-  // The pod with our name is this run's after all, an earlier attempt's, or somebody else's.
-  Next look_for_namesake(PodRun& run, const std::stop_token& stop) {
-    const ObjectMeta& wanted = run.manifest->metadata;
-    const Result<kube::Object> namesake =
-        client_.call({.path = kube::pods.path(wanted.namespace_(), wanted.name()), .stop = stop});
-    if (!namesake && namesake.error().code != ErrorCode::not_found) return retry_pause * 2;
-    run.is_in_doubt = false;
-    if (!namesake) return Duration(0);
-    if (!is_ours(namesake->root())) {
-      return give_back(
-          run, fmt::format("a pod named {} exists in namespace {}, and is not this executor's",
-                           wanted.name(), wanted.namespace_()));
-    }
-    const std::string its_run = kube::label_of(namesake->root(), spec::label::run_id);
-    if (its_run == run.manifest->run_id) {
-      pods_.add_if_new(namesake->root());
-      return Duration(0);
-    }
-    raise(its_run, &PodRun::must_clear);
-    return retry_pause;
-  }
-
-  Next give_back(PodRun& run, std::string_view why) {
-    return conclude(run, make_report(run.manifest->run_id, v1::RunReport::RETURNED, {}, why));
+    pods_.add_if_new(created.object->root());
+    return Duration(0);
   }
 
   Next follow(PodRun& run, const PodState& pod, const std::stop_token& stop) {

@@ -2,6 +2,7 @@
 
 #include "executor/log_lines.h"
 #include "executor/reports.h"
+#include "model/log_overlap.h"
 #include "os/clock.h"
 
 namespace berth::executor {
@@ -27,7 +28,7 @@ class LogCursor {
  public:
   void begin_stream() {
     unfinished_.clear();
-    repeats_due_ = lines_at_latest_;
+    overlap_.rewind();
   }
 
   std::string add(std::string_view piece) {
@@ -51,26 +52,16 @@ class LogCursor {
     return lines;
   }
 
-  [[nodiscard]] Time latest() const { return latest_; }
+  [[nodiscard]] Time latest() const { return overlap_.latest(); }
 
  private:
   void keep_if_new(std::string_view line, std::string& lines) {
-    const Time time = parse_time(line.substr(0, line.find(' '))).value_or(latest_);
-    if (time > latest_) {
-      latest_ = time;
-      lines_at_latest_ = repeats_due_ = 0;
-    } else if (repeats_due_ > 0) {
-      if (time == latest_) --repeats_due_;
-      return;
-    }
-    if (time == latest_) ++lines_at_latest_;
-    lines.append(line);
+    const Time time = parse_time(line.substr(0, line.find(' '))).value_or(latest());
+    if (overlap_.is_new(time)) lines.append(line);
   }
 
   std::string unfinished_;
-  Time latest_;
-  std::uint64_t lines_at_latest_ = 0;
-  std::uint64_t repeats_due_ = 0;
+  LogOverlap overlap_;
 };
 
 }  // namespace

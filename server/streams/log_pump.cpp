@@ -116,7 +116,7 @@ Status LogPump::pass_replies() {
 }
 
 Status LogPump::conclude(const Status& answer) {
-  const bool passed_any = lines_at_latest_ > 0;
+  const bool passed_any = overlap_.has_seen_any();
   hang_up();
   if (answer) {
     end();
@@ -163,27 +163,19 @@ void LogPump::pass(const v1::LogText& text, std::uint64_t last_lines) {
 }
 
 bool LogPump::is_new(const Line& line) {
-  const Time time = parse_time(line.time).value_or(latest_);
-  if (time > latest_) {
-    latest_ = time;
-    lines_at_latest_ = repeats_due_ = 0;
-  } else if (repeats_due_ > 0) {
-    if (time == latest_) --repeats_due_;
-    return false;
-  }
-  if (time < Time(Duration(query_.lines.since_unix_millis()))) return false;
-  if (time == latest_) ++lines_at_latest_;
-  return true;
+  const Time time = parse_time(line.time).value_or(overlap_.latest());
+  const bool is_wanted = time >= Time(Duration(query_.lines.since_unix_millis()));
+  return is_wanted && overlap_.is_new(time);
 }
 
 // Whatever is read next goes on from the last line that was passed.
 void LogPump::hang_up() {
   if (link_) std::exchange(link_, nullptr)->abandon(order_);
   inbox_.reset();
-  if (lines_at_latest_ == 0) return;
-  query_.lines.set_since_unix_millis(latest_.time_since_epoch().count());
+  if (!overlap_.has_seen_any()) return;
+  query_.lines.set_since_unix_millis(overlap_.latest().time_since_epoch().count());
   query_.lines.set_tail_lines(0);
-  repeats_due_ = lines_at_latest_;
+  overlap_.rewind();
 }
 
 }  // namespace berth::server

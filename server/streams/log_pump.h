@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 
+#include "model/log_overlap.h"
 #include "server/services.h"
 #include "store/job_queries.h"
 
@@ -67,12 +68,7 @@ class LogPump : public Pump {
   std::shared_ptr<Inbox> inbox_;
   // Why the executor could not answer.
   std::optional<Error> refusal_;
-
-  // The time of the latest line that was passed on, how many lines had it, and how many of those
-  // a repeated answer has yet to bring again.
-  Time latest_;
-  std::size_t lines_at_latest_ = 0;
-  std::size_t repeats_due_ = 0;
+  LogOverlap overlap_;
 };
 
 }  // namespace berth::server

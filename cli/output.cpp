@@ -25,6 +25,21 @@ std::size_t terminal_columns() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+// JSON escapes only the controls below U+0020, and terminals obey U+0080 to U+009F too.
+std::string json_for_terminals(const Json& value, int indent) {
+  const std::string json = value.dump(indent, ' ', false, Json::error_handler_t::replace);
+  std::string safe;
+  safe.reserve(json.size());
+  for (std::size_t i = 0; i < json.size(); ++i) {
+    if (json[i] == '\xC2' && static_cast<unsigned char>(json[i + 1]) < 0xA0) {
+      safe += printable(json.substr(i++, 2));
+    } else {
+      safe += json[i];
+    }
+  }
+  return safe;
+}
+
 void write_remark(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
 }  // namespace
@@ -56,13 +71,9 @@ void print_raw(std::string_view text) {
 
 void print_line(std::string_view line) { print_raw(fmt::format("{}\n", line)); }
 
-void print_json(const Json& value) {
-  print_line(value.dump(2, ' ', false, Json::error_handler_t::replace));
-}
+void print_json(const Json& value) { print_line(json_for_terminals(value, 2)); }
 
-void print_json_line(const Json& value) {
-  print_line(value.dump(-1, ' ', false, Json::error_handler_t::replace));
-}
+void print_json_line(const Json& value) { print_line(json_for_terminals(value, -1)); }
 
 void note(std::string_view text) {
   std::string lines;

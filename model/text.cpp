@@ -27,6 +27,15 @@ std::size_t character_length(std::string_view text) {
   return overlong || surrogate || past_unicode ? 0 : length;
 }
 
+// Line separators, and the controls that reverse the direction of what follows on the line.
+std::optional<unsigned> layout_control_at(std::string_view text) {
+  if (text.size() < 3 || text[0] != '\xE2') return std::nullopt;
+  const unsigned point = 0x2000U | (text[1] & 0x3FU) << 6 | (text[2] & 0x3FU);
+  const bool controls =
+      (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
+  return controls ? std::optional(point) : std::nullopt;
+}
+
 // Ignores case, and counts a swap of neighbours as one slip.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   const auto same = [&](std::size_t i, std::size_t j) {
@@ -91,6 +100,9 @@ std::string printable(std::string_view text) {
     } else if (byte == 0xC2 && static_cast<unsigned char>(clean[i + 1]) < 0xA0) {
       // Terminals obey U+0080 to U+009F too.
       shown += fmt::format("\\u{:04x}", static_cast<unsigned char>(clean[++i]));
+    } else if (const auto point = layout_control_at(std::string_view(clean).substr(i))) {
+      shown += fmt::format("\\u{:04x}", *point);
+      i += 2;
     } else {
       shown += clean[i];
     }

@@ -87,6 +87,11 @@ Result<TraceJob> read_itp_job(const Row& row, const ItpHeader& header, const Itp
                     "holds the separator",
                     row.cells.size(), header.row.cells.size()));
   }
+  for (const std::string_view word : {"total", "totals", "grand total", "sum", "average"}) {
+    if (layout.queue != 0U && names_column(row.cells.front(), word)) {
+      return fields.error("the row looks like a spreadsheet's summary, not a job; remove it");
+    }
+  }
   TraceJob job{.line = row.line, .queue = "default"};
   BERTH_ASSIGN(job.submitted, fields.seconds(layout.submitted, itp_columns[0]));
   BERTH_ASSIGN(job.length, fields.seconds(layout.duration, itp_columns[1]));

@@ -76,8 +76,11 @@ class JsonEvents {
   bool end_object() { return keep(builder_.close()); }
   bool end_array() { return keep(builder_.close()); }
 
-  bool parse_error(std::size_t /*offset*/, const std::string& /*token*/,
+  bool parse_error(std::size_t /*offset*/, const std::string& token,
                    const nlohmann::json::exception& fault) {
+    if (position_ < end_ && token.ends_with('/') && *position_ == '/') {
+      return keep(builder_.error(line(), "JSON has no // comments; remove it, or start it with #"));
+    }
     return keep(builder_.error(line(), fmt::format("not valid JSON{}: {}", near_last_key(),
                                                    json_fault_cause(fault.what()))));
   }

@@ -63,6 +63,11 @@ class YamlEvents final : public YAML::EventHandler {
       builder_.key(text, line_of_mark(mark));
       return;
     }
+    // Such a line reads as one value, where a key and a value were meant.
+    if (tag == "?" && text.find(":\xC2\xA0") < text.find(' ')) {
+      refuse(mark,
+             "a colon is followed by a non-breaking space; use a plain one, or quote the text");
+    }
     builder_.scalar(text, tag == "!" || tag.ends_with(":str"), line_of_mark(mark));
     remember(anchor, builder_.document().entries.size() - 1);
   }
@@ -211,6 +216,9 @@ std::string_view yaml_fault_hint(std::string_view text, const YAML::Mark& mark) 
   const std::string_view so_far = text.substr(0, text.find('\n', start));
   if (so_far.find(":\xC2\xA0") != std::string_view::npos) {
     return "a colon here or above is followed by a non-breaking space; use a plain one";
+  }
+  if (so_far.starts_with("//") || so_far.find("\n//") != std::string_view::npos) {
+    return "a comment here or above starts with //; start it with #";
   }
   return "check the indentation, brackets and quotes here and just above";
 }

@@ -22,6 +22,7 @@ TEST_CASE("Bytes that Postgres would refuse are replaced") {
 
 TEST_CASE("Printable text cannot steer a terminal") {
   CHECK(printable("a\x1b[2J\nb\xC2\x9B") == "a\\x1b[2J\\nb\\u009b");
+  CHECK(printable("a\u2028\u202Eb\u202C\u2066…\u2069") == "a\\u2028\\u202eb\\u202c\\u2066…\\u2069");
 }
 
 TEST_CASE("A near miss finds its key, and a far one finds none") {

@@ -95,6 +95,7 @@ TEST_CASE("An ITP file may name users") {
 TEST_CASE("A bad ITP row is reported with its line") {
   const std::string start = "job_id,submission_time,duration,num_gpu\n\"a\nb\",1,2,3\n\n";
   CHECK(read_as_itp(start + "c,1,soon,3").starts_with("t.csv:5: duration: \"soon\" is not a"));
+  CHECK(read_as_itp(start + "Total:,1,2,3").starts_with("t.csv:5: the row looks like a"));
   CHECK(read_as_itp(start + "c,1,2").starts_with("t.csv:5: num_gpu: is empty"));
   CHECK(read_as_itp(start + "c,1,2,0.5").starts_with("t.csv:5: num_gpu: 0.5 is a fraction"));
   CHECK(read_as_itp(start + "c,1,-2,1").starts_with("t.csv:5: duration: -2 is out of range"));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kube/watch_frames.h"
 #include "os/clock.h"
 #include "os/log.h"
 
@@ -12,8 +13,6 @@ constexpr Duration first_watch_backoff = std::chrono::milliseconds(100);
 constexpr Duration max_watch_backoff = std::chrono::seconds(3);
 // The server ends each watch after this long, which bounds how long a dead one goes unnoticed.
 constexpr std::chrono::seconds watch_lifetime{120};
-// Far more than etcd would store of one object.
-constexpr std::size_t max_event_bytes = 64 << 20;
 
 Query selectors_of(const Selection& selection) {
   return {{"labelSelector", selection.labels}, {"fieldSelector", selection.fields}};
@@ -86,17 +85,10 @@ Status Watcher::watch(const std::stop_token& stop) {
                         {"allowWatchBookmarks", "true"},
                         {"resourceVersion", version_},
                         {"timeoutSeconds", std::to_string(watch_lifetime.count())}});
-  std::string unfinished;
+  WatchFrames frames;
   Status applied;
   BERTH_TRY(client_.stream(request, [&](std::string_view piece) {
-    for (std::size_t end = 0; applied && (end = piece.find('\n')) != std::string_view::npos;) {
-      applied = apply(unfinished.append(piece.substr(0, end)));
-      unfinished.clear();
-      piece.remove_prefix(end + 1);
-    }
-    if (unfinished.append(piece).size() > max_event_bytes) {
-      applied = fail(ErrorCode::resource_exhausted, "a watch event has no end");
-    }
+    applied = frames.add(piece, std::bind_front(&Watcher::apply, this));
     return applied.has_value();
   }));
   // What follows an event that could not be used cannot be trusted.
@@ -104,10 +96,7 @@ Status Watcher::watch(const std::stop_token& stop) {
   return applied;
 }
 
-Status Watcher::apply(std::string_view event) {
-  BERTH_ASSIGN(const Object parsed, Object::parse(event));
-  const std::string_view type = parsed["type"].text();
-  const Value object = parsed["object"];
+Status Watcher::apply(std::string_view type, Value object) {
   if (type == "ERROR") return fail(to_error(static_cast<int>(integer_of(object["code"])), object));
 
   version_ = metadata_of(object, "resourceVersion");

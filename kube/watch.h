@@ -53,7 +53,7 @@ class Watcher {
  private:
   [[nodiscard]] Status relist(const std::stop_token& stop);
   [[nodiscard]] Status watch(const std::stop_token& stop);
-  [[nodiscard]] Status apply(std::string_view event);
+  [[nodiscard]] Status apply(std::string_view type, Value object);
   [[nodiscard]] Status probe(const std::stop_token& stop);
   [[nodiscard]] Status resume(const std::stop_token& stop);
   void follow(const std::stop_token& stop);

@@ -24,3 +24,13 @@ foreach(folder model nodedb jobdb scheduler os net spec store kube server execut
     add_dependencies(tests ${folder}_test)
   endif()
 endforeach()
+
+# A whole deployment, which no one folder has.
+file(GLOB sources CONFIGURE_DEPENDS simulation/*.cpp)
+add_executable(simulation_test ${sources})
+target_link_libraries(simulation_test PRIVATE berth_server berth_executor catch_main)
+target_compile_options(simulation_test PRIVATE -O1)
+berth_share_header_cost(simulation_test)
+add_dependencies(tests simulation_test)
+
+add_subdirectory(fuzz)

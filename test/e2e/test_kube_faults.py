@@ -3,7 +3,7 @@
 import os
 import signal
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
@@ -104,17 +104,21 @@ def test_kube_scheduler_binds_every_pod_where_berth_chose(estate: Estate) -> Non
         assert cluster.api.items("/api/v1/events?fieldSelector=reason=FailedScheduling") == []
 
 
-def expire_watches(cluster: Cluster, executor: Process) -> None:
+def expire_watches(
+    cluster: Cluster, executor: Process, meanwhile: Callable[[], None] = lambda: None
+) -> None:
     """The executor sleeps through a restart of its API server, which then forgets its history."""
+    expired_before, marker = executor.stderr.count("a watch has expired"), os.urandom(4).hex()
     os.kill(executor.popen.pid, signal.SIGSTOP)
     try:
         cluster.restart_api_server()
-        cluster.add_namespace("marker")
+        meanwhile()
+        cluster.add_namespace(marker)
         version = cluster.api.get("/api/v1/pods?limit=1")["metadata"]["resourceVersion"]
 
         def is_forgotten() -> bool:
             cluster.api.patch(
-                "/api/v1/namespaces/marker", {"metadata": {"labels": {"n": os.urandom(4).hex()}}}
+                f"/api/v1/namespaces/{marker}", {"metadata": {"labels": {"n": os.urandom(4).hex()}}}
             )
             try:
                 cluster.api.get(
@@ -127,7 +131,7 @@ def expire_watches(cluster: Cluster, executor: Process) -> None:
         eventually(is_forgotten, "etcd to be compacted")
     finally:
         os.kill(executor.popen.pid, signal.SIGCONT)
-    executor.wait_for_text("a watch has expired")
+    eventually(lambda: executor.stderr.count("a watch has expired") > expired_before)
 
 
 def test_nothing_is_lost_or_started_twice_through_faults(estate: Estate) -> None:
@@ -162,3 +166,23 @@ def test_nothing_is_lost_or_started_twice_through_faults(estate: Estate) -> None
         server.wait_for_state(job_id, "running")
     assert runs_of(by_node) == ["lost", "running"]
     check_pods(estate, jobs)
+
+
+def test_a_pod_replaced_while_the_watch_is_down_is_another_pod(estate: Estate) -> None:
+    server, west = estate.server, estate.clusters["west"]
+    lasting = job("sleep 600", annotations={"berth/clusters": "west"})
+    [job_id] = server.submit(server.sandbox.write("gap.json", job_file(lasting, job_set="gap")))
+    server.wait_for_state(job_id, "running")
+    metadata = {"namespace": "default", "name": f"armada-{job_id}-0"}
+    path = pod_path({"metadata": metadata})
+
+    def replace() -> None:
+        west.api.delete(path, gracePeriodSeconds=0)
+        spec = {"schedulerName": "none", "containers": [{"name": "theirs", "image": "busybox"}]}
+        west.api.create("/api/v1/namespaces/default/pods", {"metadata": metadata, "spec": spec})
+
+    expire_watches(west, estate.executors["west"], replace)
+    eventually(lambda: server.json("describe", job_id)["runs"][0]["state"] == "returned")
+    assert west.api.get(path)["spec"]["containers"][0]["name"] == "theirs"
+    west.api.delete(path)
+    server.wait_for_state(job_id, "running")

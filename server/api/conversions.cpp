@@ -73,6 +73,7 @@ std::vector<JobId> valid_job_ids(const Strings& texts) {
 Result<store::JobFilter> to_filter(const v1::JobFilter& filter) {
   store::JobFilter result{.queue = clean_text(filter.queue()),
                           .job_set = clean_text(filter.job_set()),
+                          .owner = clean_text(filter.owner()),
                           .pool = clean_text(filter.pool()),
                           .executor = clean_text(filter.cluster()),
                           .node = clean_text(filter.node())};

@@ -1,7 +1,8 @@
-// Our own view of stored jobs: lists, counts, descriptions, usage and latency.
+// Our own view of stored jobs: lists, counts, groups, descriptions, usage and latency.
 
 #include "server/api/conversions.h"
 #include "server/services.h"
+#include "store/job_groups.h"
 #include "store/job_statistics.h"
 
 namespace berth::server {
@@ -73,6 +74,11 @@ Result<v1::JobList> list_jobs(Services& services, const Caller& /*caller*/,
   return list;
 }
 
+void set_state_counts(google::protobuf::Map<std::string, std::uint64_t>& by_name,
+                      const std::map<JobState, std::uint64_t>& counts) {
+  for (const auto& [state, count] : counts) by_name[std::string(to_text(state))] = count;
+}
+
 Result<v1::JobCounts> count_jobs(Services& services, const Caller& /*caller*/,
                                  const v1::JobFilter& request) {
   BERTH_ASSIGN(const store::JobFilter filter, to_filter(request));
@@ -80,10 +86,30 @@ Result<v1::JobCounts> count_jobs(Services& services, const Caller& /*caller*/,
     return store::count_jobs(database, filter);
   }));
   v1::JobCounts response;
-  for (const auto& [state, count] : counts) {
-    (*response.mutable_by_state())[std::string(to_text(state))] = count;
-  }
+  set_state_counts(*response.mutable_by_state(), counts);
   return response;
+}
+
+Result<v1::JobGroupList> group_jobs(Services& services, const Caller& /*caller*/,
+                                    const v1::GroupJobsRequest& request) {
+  if (!v1::GroupJobsRequest::By_IsValid(request.by())) {
+    return invalid("by: give QUEUE, JOB_SET, OWNER, POOL, CLUSTER or NODE");
+  }
+  BERTH_ASSIGN(const store::JobFilter filter, to_filter(request.filter()));
+  BERTH_ASSIGN(const auto page, services.database.read([&](store::Connection& database) {
+    return store::group_jobs(database, filter, request.by(), request.skip(),
+                             jobs_per_page(request.page_size()));
+  }));
+  v1::JobGroupList list;
+  list.set_total_groups(page.total);
+  for (const store::JobGroup& group : page.groups) {
+    v1::JobGroupList::Group& wire = *list.add_groups();
+    wire.set_name(group.name);
+    wire.set_within(group.within);
+    set_state_counts(*wire.mutable_by_state(), group.by_state);
+    set_time(wire, &v1::JobGroupList::Group::mutable_last_submitted, group.last_submitted);
+  }
+  return list;
 }
 
 Result<v1::JobDescription> describe_job(Services& services, const Caller& /*caller*/,
@@ -124,6 +150,7 @@ Result<v1::LatencyResponse> get_latency(Services& services, const Caller& /*call
 void add_job_list_methods(Router& router) {
   router.add("berth.v1.Jobs.ListJobs", list_jobs);
   router.add("berth.v1.Jobs.CountJobs", count_jobs);
+  router.add("berth.v1.Jobs.GroupJobs", group_jobs);
   router.add("berth.v1.Jobs.DescribeJob", describe_job);
   router.add("berth.v1.Jobs.GetUsage", get_usage);
   router.add("berth.v1.Jobs.GetLatency", get_latency);

@@ -1,5 +1,7 @@
-"""An OpenID Connect provider on loopback: discovery, keys, the device flow and refresh."""
+"""An OpenID Connect provider on loopback: discovery, keys, the device and code flows, refresh."""
 
+import base64
+import hashlib
 import json
 import secrets
 import ssl
@@ -8,7 +10,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
@@ -41,6 +43,8 @@ class IdentityProvider:
         # Each can be used once.
         self.refresh_tokens: set[str] = set()
         self.issued: list[str] = []
+        # By authorization code: the PKCE challenge, and the page that asked.
+        self.codes: dict[str, tuple[str, str]] = {}
 
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
         if certificate:
@@ -76,6 +80,7 @@ class IdentityProvider:
             return 200, {
                 "issuer": self.url,
                 "jwks_uri": f"{self.url}/keys",
+                "authorization_endpoint": f"{self.url}/authorize",
                 "token_endpoint": f"{self.url}/token",
                 "device_authorization_endpoint": f"{self.url}/device",
             }
@@ -87,6 +92,11 @@ class IdentityProvider:
         if path == "/device":
             codes = {"device_code": "device", "user_code": USER_CODE}
             return 200, codes | {"verification_uri": f"{self.url}/activate", "interval": 0.1}
+        if path == "/authorize":
+            code = secrets.token_hex()
+            self.codes[code] = (form["code_challenge"], form["redirect_uri"])
+            answer = urlencode({"code": code, "state": form["state"]})
+            return 302, {"location": f"{form['redirect_uri']}?{answer}"}
         return self._grant(form)
 
     def _public_key(self, key_id: str) -> dict[str, Any]:
@@ -99,6 +109,11 @@ class IdentityProvider:
             if form["refresh_token"] not in self.refresh_tokens:
                 return 400, {"error": "invalid_grant"}
             self.refresh_tokens.remove(form["refresh_token"])
+        elif form["grant_type"] == "authorization_code":
+            digest = hashlib.sha256(form["code_verifier"].encode()).digest()
+            challenge = base64.urlsafe_b64encode(digest).decode().rstrip("=")
+            if self.codes.pop(form["code"], None) != (challenge, form["redirect_uri"]):
+                return 400, {"error": "invalid_grant"}
         elif self.device_refusal:
             return 400, {"error": self.device_refusal}
         self.refresh_tokens.add(refresh_token := secrets.token_hex())
@@ -114,8 +129,12 @@ class IdentityProvider:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
                 form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-                status, body = answer(self.path, dict(parse_qsl(form)))
+                path, _, query = self.path.partition("?")
+                status, body = answer(path, dict(parse_qsl(form or query)))
                 self.send_response(status)
+                self.send_header("Access-Control-Allow-Origin", "*")
+                if "location" in body:
+                    self.send_header("Location", body["location"])
                 self.end_headers()
                 self.wfile.write(json.dumps(body).encode())
 

@@ -1,10 +1,10 @@
 // The top bar, and the choice of a view.
 
-import { Component, type ReactNode, useEffect, useRef, useState } from "react";
+import { Component, type ReactNode, useEffect, useRef } from "react";
 
 import { getCaller, getWaysToSignIn } from "./api/berth";
 import { signOut, useSession } from "./api/session";
-import type { Caller, WaysToSignIn } from "./api/types";
+import type { WaysToSignIn } from "./api/types";
 import { useLive } from "./live";
 import { Empty, Failure, Loaded, Page } from "./parts/layout";
 import { submitting } from "./parts/small";
@@ -67,18 +67,20 @@ function JobSearch(): JSX.Element {
   const open = ({ id = "" }): void => navigate(id.trim() ? jobHref(id.trim()) : href("jobs"));
   return (
     <form role="search" onSubmit={submitting(open)}>
-      <input ref={input} name="id" aria-label="Job id" placeholder="Job id  /" autoComplete="off" />
+      <input
+        ref={input}
+        name="id"
+        aria-label="Job id"
+        placeholder="Go to a job by its id"
+        autoComplete="off"
+      />
     </form>
   );
 }
 
 function Account(props: { ways?: WaysToSignIn; authorization: string }): JSX.Element {
   const { ways, authorization } = props;
-  const [caller, setCaller] = useState<Caller>();
-  useEffect(() => {
-    // The view says so if the server is away.
-    getCaller().then(setCaller, () => undefined);
-  }, [authorization]);
+  const caller = useLive(getCaller, authorization, { once: true }).value;
   return (
     <>
       <span className="user" title={caller?.groups?.join(", ")}>
@@ -94,7 +96,7 @@ function Account(props: { ways?: WaysToSignIn; authorization: string }): JSX.Ele
 export function App(): JSX.Element {
   const path = useUrl().pathname;
   const { authorization, signInNotice } = useSession();
-  const ways = useLive(getWaysToSignIn);
+  const ways = useLive(getWaysToSignIn, "", { once: true });
   const mustSignIn = signInNotice !== undefined;
 
   // As after a page load, reading and tabbing start again at the top of the new view.

@@ -22,8 +22,15 @@ function subscribeToVisibility(listener: () => void): () => void {
 export const useIsVisible = (): boolean =>
   useSyncExternalStore(subscribeToVisibility, () => !document.hidden);
 
-/** Calls `load` again and again while the tab is visible, and starts afresh when `key` changes. */
-export function useLive<Value>(load: () => Promise<Value>, key = ""): Live<Value> {
+/**
+ * Calls `load` again and again while the tab is visible, or with `once` until it succeeds. Starts
+ * afresh when `key` changes.
+ */
+export function useLive<Value>(
+  load: () => Promise<Value>,
+  key = "",
+  { once = false } = {},
+): Live<Value> {
   const [answer, setAnswer] = useState<{ key: string; value?: Value; error?: unknown }>({ key });
   const [round, setRound] = useState(0);
   const isVisible = useIsVisible();
@@ -39,6 +46,7 @@ export function useLive<Value>(load: () => Promise<Value>, key = ""): Live<Value
       try {
         const value = await latestLoad.current();
         if (isCurrent) setAnswer({ key, value });
+        if (once) return;
       } catch (error) {
         if (isCurrent) setAnswer((last) => ({ ...(last.key === key && last), key, error }));
       }
@@ -51,7 +59,7 @@ export function useLive<Value>(load: () => Promise<Value>, key = ""): Live<Value
       isCurrent = false;
       clearTimeout(timer);
     };
-  }, [key, round, isVisible]);
+  }, [key, once, round, isVisible]);
 
   const refresh = useCallback(() => setRound((last) => last + 1), []);
   return answer.key === key ? { value: answer.value, error: answer.error, refresh } : { refresh };

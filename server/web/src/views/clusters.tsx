@@ -1,6 +1,6 @@
 import { listClusters } from "../api/berth";
 import type { Cluster, ClusterPool } from "../api/types";
-import { count, number, sum } from "../format";
+import { count, millis, number, sum } from "../format";
 import { useLive } from "../live";
 import { Fill, FILL_LEGEND, Legend } from "../parts/charts";
 import { Card, Empty, Loaded, NoClusters, Page } from "../parts/layout";
@@ -22,8 +22,17 @@ const fillColumn = (resource: string): Column<ClusterPool> => ({
   ),
 });
 
+// An executor reports every few seconds, but the server waits much longer before it gives one up.
+const LATE_MILLIS = 60_000;
+
+function Health({ cluster: { silent, lastHeard = {} } }: { cluster: Cluster }): JSX.Element {
+  if (silent) return <Badge kind="bad">silent</Badge>;
+  if (Date.now() - millis(lastHeard) > LATE_MILLIS) return <Badge kind="warning">late</Badge>;
+  return <Badge kind="good">reporting</Badge>;
+}
+
 function ClusterCard(props: { cluster: Cluster; resources: string[] }): JSX.Element {
-  const { name, pools = [], silent, cordoned, cordonReason, runs, lastHeard } = props.cluster;
+  const { name, pools = [], cordoned, cordonReason, runs, lastHeard } = props.cluster;
   const columns: Column<ClusterPool>[] = [
     {
       title: "Pool",
@@ -39,7 +48,7 @@ function ClusterCard(props: { cluster: Cluster; resources: string[] }): JSX.Elem
       title={name}
       heading={
         <>
-          {name} <Badge kind={silent ? "bad" : "good"}>{silent ? "silent" : "reporting"}</Badge>{" "}
+          {name} <Health cluster={props.cluster} />{" "}
           {cordoned && <Badge kind="warning">cordoned</Badge>}
         </>
       }

@@ -23,8 +23,8 @@ function fillOf({ allocatable = {}, allocated = {}, foreign = {} }: ClusterNode)
 const SHADES = {
   "fill-0": "Empty",
   "fill-1": "Under half",
-  "fill-2": "Under 95%",
-  "fill-3": "Full",
+  "fill-2": "Half or more",
+  "fill-3": "95% or more",
   closed: "Cordoned or not ready",
 };
 
@@ -100,7 +100,8 @@ const COLUMNS: Column<ClusterNode>[] = [
 function NodeList({ nodes }: { nodes: ClusterNode[] }): JSX.Element {
   const [fields, hrefOf] = useFields();
   const skip = skipIn(fields.skip);
-  const resources = mainResources(nodes.flatMap((node) => Object.keys(node.allocatable ?? {})));
+  const shown = nodes.slice(skip, skip + PAGE_SIZE);
+  const resources = mainResources(shown.flatMap((node) => Object.keys(node.allocatable ?? {})));
   if (nodes.length === 0) return <Empty title="No node matches" />;
   return (
     <>
@@ -109,7 +110,7 @@ function NodeList({ nodes }: { nodes: ClusterNode[] }): JSX.Element {
         <Table
           label="Nodes"
           columns={[...COLUMNS, ...resources.map(fillColumn)]}
-          rows={nodes.slice(skip, skip + PAGE_SIZE)}
+          rows={shown}
           keyOf={keyOf}
         />
         <CountedPager skip={skip} total={nodes.length} hrefOf={hrefOf} />

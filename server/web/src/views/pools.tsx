@@ -46,10 +46,17 @@ function Totals({ pools }: { pools: Pool[] }): JSX.Element {
   );
 }
 
-function realUse(name: string, { allocated, used = 0, measured }: PoolResource): string {
-  if (!measured) return allocated ? "Use not measured" : "Idle";
-  return `${amount(name, used)} in use, ${percent(used / measured)} of what measured jobs ask for`;
+function RealUse({ name, sums }: { name: string; sums?: PoolResource }): JSX.Element | null {
+  const { used = 0, measured } = sums ?? {};
+  return measured ? (
+    <small>
+      {amount(name, used)} in use, {percent(used / measured)} of what measured jobs ask for
+    </small>
+  ) : null;
 }
+
+const isMeasured = (pool: Pool): boolean =>
+  Object.values(pool.resources ?? {}).some((sums) => sums.measured);
 
 const PoolCard = ({ pool }: { pool: Pool }): JSX.Element => (
   <Card
@@ -60,7 +67,7 @@ const PoolCard = ({ pool }: { pool: Pool }): JSX.Element => (
     {resourcesOf([pool]).map((name) => (
       <div key={name} className="resource">
         <Fill resource={name} {...pool.resources?.[name]} isLabelled />
-        <small>{realUse(name, pool.resources?.[name] ?? {})}</small>
+        <RealUse name={name} sums={pool.resources?.[name]} />
       </div>
     ))}
     <footer>
@@ -87,6 +94,7 @@ export function Pools(): JSX.Element {
                   <PoolCard key={pool.name} pool={pool} />
                 ))}
               </div>
+              {!pools.some(isMeasured) && <small>No running job has reported its real use.</small>}
             </>
           )
         }

@@ -28,7 +28,7 @@ function Order({ label, confirmation, kind, send, children }: OrderProps): JSX.E
       <button onClick={() => dialog.current?.showModal()}>{label}…</button>
       <dialog ref={dialog} aria-label={label}>
         <form className="stack" onSubmit={submitting(confirm)}>
-          <h2>{label}</h2>
+          <h2>{label} this job</h2>
           {children}
           <Failure error={action.error} />
           <div className="buttons">
@@ -67,7 +67,7 @@ export const Actions = ({ job, onDone }: { job: Job; onDone: () => void }): JSX.
       <p>This cannot be undone.{job.gangId && " The job is a member of a gang."}</p>
       <label>
         <span>Reason, if you want to give one</span>
-        <input name="reason" />
+        <input name="reason" maxLength={50} />
       </label>
     </Order>
   </div>

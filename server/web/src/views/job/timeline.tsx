@@ -14,7 +14,8 @@ interface Step {
 }
 
 function stepsOfRun(run: Run, attempt: string): Step[] {
-  const exit = run.exitCode ? `Exit code ${run.exitCode}. ` : "";
+  const code = `code ${run.exitCode}`;
+  const exit = run.exitCode && !run.reason?.includes(code) ? `Exit ${code}. ` : "";
   return [
     {
       state: "leased",

@@ -1,0 +1,64 @@
+# Prometheus rules for servers that are scraped as the job berth. The chart narrows that to its release.
+groups:
+  - name: berth
+    rules:
+      # Every replica reports the clusters, and only the leader the runs.
+      - record: pool:berth_available_capacity:sum
+        expr: |
+          sum by (job, namespace, pool, resourceType) (
+            max by (job, namespace, cluster, pool, resourceType) (armada_cluster_available_capacity{job="berth"})
+            unless on (job, namespace, cluster) armada_cluster_cordoned_status{job="berth"} == 1
+          )
+      - record: pool:berth_allocated:sum
+        expr: |
+          sum by (job, namespace, pool, resourceType) (
+            label_replace(armada_queue_resource_allocated{job="berth"}, "pool", "$1", "physical_pool", "(.*)")
+          )
+
+      - alert: BerthNoLeader
+        expr: max by (job, namespace) (berth_leader{job="berth"}) == 0 or absent(berth_leader{job="berth"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No Berth server leads, so no job is taken or started. Running jobs go on.
+          runbook: Read a server's /readyz or its log for the reason. Most often Postgres is down, full or read-only.
+
+      - alert: BerthRefreshStale
+        expr: berth_pool_refresh_age_seconds{job="berth"} > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Server {{ $labels.instance }} assigns pools by nodes that it read {{ $value | humanizeDuration }} ago.
+          runbook: Look in that server's log for errors from Postgres. Restart it if the other replicas are fresh.
+
+      - alert: BerthExecutorSilent
+        expr: |
+          min by (job, namespace, cluster) (berth_executor_silence_seconds{job="berth"}) > 120
+          unless on (job, namespace, cluster) armada_cluster_cordoned_status{job="berth"} == 1
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: The executor of cluster {{ $labels.cluster }} has been silent for {{ $value | humanizeDuration }}.
+          runbook: Read the executor's log, then check its password and its route to the server. If the outage is planned, run `berth cordon --cluster {{ $labels.cluster }}`.
+
+      - alert: BerthCommitsFailing
+        expr: sum by (job, namespace) (increase(berth_commit_failures_total{job="berth"}[10m])) >= 3
+        labels: {severity: critical}
+        annotations:
+          summary: Berth's commits keep failing, and each failure makes it reload its jobs.
+          runbook: The server's log has Postgres's error. Check its disk, its connection limit and its timeouts.
+
+      # Demand beyond a queue's caps waits by design, so only constrained demand counts.
+      - alert: BerthWorkWaitsBesideIdleRoom
+        expr: |
+          sum by (job, namespace, pool) (
+            armada_scheduler_constrained_demand{job="berth"} - armada_scheduler_actual_share{job="berth"} > 0.001
+          )
+          and on (job, namespace, pool) pool:berth_available_capacity:sum{job="berth"} > 0
+          unless on (job, namespace, pool)
+            pool:berth_allocated:sum{job="berth"} / pool:berth_available_capacity:sum{job="berth"} > 0.75
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs wait for pool {{ $labels.pool }}, although a quarter of each of its resources is free.
+          runbook: Run `berth why` on the oldest job in `berth jobs --state queued`. Expect a reservation, a cordon, or free room in pieces that are too small.

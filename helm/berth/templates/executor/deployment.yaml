@@ -1,0 +1,61 @@
+{{- if .Values.executor.enabled }}
+{{- $executor := .Values.executor }}
+{{- $client := dict }}
+{{- if $executor.server }}
+  {{- $client = include "berth.client" (dict "server" $executor.server "user" $executor.name "tls" $executor.tls
+        "secret" $executor.existingSecret "key" "password" "authority" $executor.existingSecret) | fromJson }}
+{{- else }}
+  {{- $client = include "berth.localClient" (list . $executor.name) | fromJson }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "berth.metadata" (list . "-executor" "executor") | nindent 2 }}
+spec:
+  # The server refuses a second executor of the same name. Jobs run on while there is none.
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {{- include "berth.selector" (list . "executor") | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "berth.labels" (list . "executor") | nindent 8 }}
+      {{- with $executor.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      {{- include "berth.pod" (list . $executor) | nindent 6 }}
+      serviceAccountName: {{ include "berth.name" . }}-executor
+      {{- with $executor.affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        # It listens on no port, so it has no probe; the alert BerthExecutorSilent watches it.
+        - name: executor
+          {{- include "berth.container" . | nindent 10 }}
+          args:
+            - executor
+            - --backend={{ $executor.backend }}
+            - --name={{ $executor.name }}
+            - --pool={{ $executor.pool }}
+            - --log-level={{ .Values.log.level }}
+            - --log-format={{ .Values.log.format }}
+            {{- range $executor.namespaces }}
+            - --namespace={{ . }}
+            {{- end }}
+            {{- if $executor.impersonate }}
+            - --impersonate
+            {{- end }}
+            {{- concat $client.args $executor.extraArgs | toYaml | nindent 12 }}
+          {{- with $executor.extraEnv }}
+          env: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          resources: {{- toYaml $executor.resources | nindent 12 }}
+          volumeMounts:
+            - {name: client, mountPath: /etc/berth/client, readOnly: true}
+            {{- include "berth.items" $executor.extraVolumeMounts | nindent 12 }}
+      volumes:
+        - name: client
+          projected:
+            sources: {{- toYaml $client.sources | nindent 14 }}
+        {{- include "berth.items" $executor.extraVolumes | nindent 8 }}
+{{- end }}

@@ -1,0 +1,147 @@
+"""What the chart makes of its values. None of this needs a cluster."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import pytest
+import yaml
+
+from deploy.chart import CHART, Helm, code_blocks, only
+from harness import ROOT, Sandbox
+from specs import Object
+
+SCHEMA = json.loads((CHART / "values.schema.json").read_text())
+[FOR_REAL_WORK] = code_blocks("docs/helm.md", "Values", "yaml")
+EXECUTOR_ALONE = "{server: {enabled: false}, executor: {server: 'hub:1', existingSecret: joined}}"
+
+
+@pytest.fixture
+def helm(sandbox: Sandbox) -> Helm:
+    return Helm(sandbox)
+
+
+def configuration(objects: list[Object]) -> Object:
+    return dict(yaml.safe_load(only(objects, "ConfigMap", "berth-config")["data"]["config.yaml"]))
+
+
+@pytest.mark.parametrize("values", ["", FOR_REAL_WORK, EXECUTOR_ALONE], ids=["none", "all", "one"])
+def test_lint(helm: Helm, values: str) -> None:
+    assert "0 chart(s) failed" in helm.run("lint", "--strict", CHART, *helm.values(values))
+
+
+def test_the_chart_has_the_programs_version(helm: Helm, sandbox: Sandbox) -> None:
+    version = sandbox.berth.run("--version").stdout.split()[1]
+    pod = only(helm.render(""), "Deployment", "berth-server")["spec"]["template"]["spec"]
+    assert pod["containers"][0]["image"] == f"berth:{version}"
+    assert f"image: berth:{version}\n" in (ROOT / "docker/compose.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ("sever: {}", "sever"),
+        ("server: {replcas: 3}", "replcas"),
+        ("server: {replicas: two}", "replicas"),
+        ("server: {users: {ci: {password: x}}}", "password"),
+        ("server: {users: {'a:b': {}}}", "a:b"),
+        ("server: {users: {local: {}}}", "server.users.local"),
+        ("server: {executors: {berth-chart: {}}}", "berth-chart"),
+        ("server: {queues: {q: {priorityFactor: 0}}}", "priorityFactor"),
+        ("server: {queues: {q: {weight: 2}}}", "weight"),
+        ("server: {queues: {q: {retryPolicies: [patient]}}}", "server.queues.q.retryPolicies"),
+        ("server: {config: {scheduling: {maxRetrys: 1}}}", "maxRetrys"),
+        ("server: {config: {retention: {events: 30}}}", "events"),
+        ("server: {config: {auth: {permissionGroupMapping: {cancel_jobs: [a]}}}}", "cancel_jobs"),
+        ("server: {config: {grpcPort: 1}}", "grpcPort"),
+        ("server: {resources: {limits: {memory: 4GB}}}", "memory"),
+        ("server: {tls: {existingSecret: mine, hosts: [a]}}", "server.tls.hosts"),
+        ("server: {enabled: false}", "executor.server"),
+        ("{server: {enabled: false}, executor: {enabled: false}}", "nothing to install"),
+        ("executor: {server: 'hub:1'}", "executor.existingSecret"),
+        ("executor: {server: 'https://hub'}", "executor.server"),
+        ("executor: {tls: none}", "executor.tls"),
+        ("executor: {backend: process}", "backend"),
+    ],
+)
+def test_a_wrong_value_is_named(helm: Helm, values: str, named: str) -> None:
+    done = helm.attempt(helm.program, "template", CHART, *helm.values(values))
+    assert done.returncode == 1
+    assert named in done.stderr.replace("executor/", "executor.")
+
+
+def keys_under(schema: Object, *path: str | int) -> Iterator[tuple[str | int, ...]]:
+    """The path to every key that the schema names. 0 stands for an item of a list."""
+    if "$ref" in schema:
+        schema = SCHEMA["definitions"][schema["$ref"].rpartition("/")[2]]
+    for name, child in schema.get("properties", {}).items():
+        yield (*path, name)
+        yield from keys_under(child, *path, name)
+    if "items" in schema:
+        yield from keys_under(schema["items"], *path, 0)
+    if "propertyNames" not in schema and (each := schema.get("additionalProperties")):
+        yield from keys_under(each, *path, "cpu")
+
+
+def test_the_schema_has_the_documented_settings() -> None:
+    manual = (ROOT / "docs/configuration.md").read_text()
+    tables = manual[manual.index("## Top level") : manual.index("## Armada keys")]
+    cells = " ".join(re.findall(r"^\| (`.*?) \|", tables, re.MULTILINE))
+    documented = {word for key in re.findall(r"`([\w.]+)`", cells) for word in key.split(".")}
+    known = {path[-1] for path in keys_under(SCHEMA["definitions"]["config"])}
+    set_by_the_chart = {"grpcPort", "httpPort", "grpc", "port", "tls"}
+    assert documented - known == set_by_the_chart
+
+
+def test_the_server_has_the_schemas_settings(sandbox: Sandbox) -> None:
+    for path in keys_under(SCHEMA["definitions"]["config"]):
+        value: object = {}
+        for step in reversed(path):
+            value = [value] if step == 0 else {step: value}
+        report = sandbox.berth.json("config", "check", sandbox.write("one.json", value), code=None)
+        assert not [key for key in report["keys"] if key["status"] in ("unknown", "without_effect")]
+
+
+def test_settings_and_grants_add_to_the_charts_own(helm: Helm) -> None:
+    values = yaml.safe_load(FOR_REAL_WORK) | {"priorityClasses": {"jobs": {"name": "batch"}}}
+    values["server"]["config"]["limits"] = {"maxPendingBytes": 10**10}
+    objects = helm.render(values)
+    config = configuration(objects)
+    assert config["auth"]["permissionGroupMapping"]["cancel_any_jobs"] == [
+        "platform",
+        "berth-admins",
+    ]
+    assert config["auth"]["basicAuth"]["users"].keys() == {"admin", "ci", "east", "berth-chart"}
+    assert config["limits"] == {"maxPendingBytes": 10**10}
+    assert config["scheduling"] == {"priorityClassNameOverride": "batch"}
+    assert only(objects, "PriorityClass", "batch")["preemptionPolicy"] == "Never"
+    assert "StatefulSet" not in {made["kind"] for made in objects}
+
+
+def test_only_a_change_of_configuration_restarts_the_server(helm: Helm) -> None:
+    def pod(values: str) -> Object:
+        return dict(only(helm.render(values), "Deployment", "berth-server")["spec"]["template"])
+
+    assert pod("") == pod("server: {queues: {more: {}}}")
+    assert pod("") != pod("server: {config: {executorTimeout: 2h}}")
+
+
+def test_an_executor_alone_gets_no_server_and_no_secret(helm: Helm) -> None:
+    objects = helm.render(EXECUTOR_ALONE)
+    assert only(objects, "Deployment")["metadata"]["name"] == "berth-executor"
+    assert not {"Secret", "Service", "Job", "StatefulSet"} & {made["kind"] for made in objects}
+
+
+def test_monitoring_finds_the_release(helm: Helm) -> None:
+    values = yaml.safe_load(FOR_REAL_WORK)
+    values["monitoring"]["alerts"]["labels"] = {"release": "prometheus"}
+    objects = helm.render(values)
+    service, monitor = only(objects, "Service", "berth"), only(objects, "ServiceMonitor")["spec"]
+    assert monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert monitor["endpoints"][0]["port"] in {port["name"] for port in service["spec"]["ports"]}
+    rules = only(objects, "PrometheusRule")
+    assert rules["metadata"]["labels"]["release"] == "prometheus"
+    for rule in rules["spec"]["groups"][0]["rules"]:
+        assert 'job="berth", namespace="berth"' in rule["expr"]
+    dashboard = only(objects, "ConfigMap", "berth-dashboard")["data"]["berth.json"]
+    assert json.loads(dashboard)["title"] == "Berth"

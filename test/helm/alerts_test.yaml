@@ -1,0 +1,113 @@
+# For `promtool test rules`.
+rule_files: [../../helm/berth/files/alerts.yaml]
+
+tests:
+  - name: A takeover is quiet, but replicas that all stand by are not
+    interval: 1m
+    input_series:
+      - {series: 'berth_leader{job="berth", instance="a"}', values: 1x4 0x15}
+      - {series: 'berth_leader{job="berth", instance="b"}', values: 0x5 1x4 0x9}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: BerthNoLeader}
+      - {eval_time: 9m, alertname: BerthNoLeader}
+      - eval_time: 14m
+        alertname: BerthNoLeader
+        exp_alerts: &no-leader
+          - exp_labels: {job: berth, severity: critical}
+            exp_annotations:
+              summary: No Berth server leads, so no job is taken or started. Running jobs go on.
+              runbook: Read a server's /readyz or its log for the reason. Most often Postgres is down, full or read-only.
+
+  - name: Servers that cannot be scraped count as no leader
+    interval: 1m
+    input_series:
+      - {series: 'berth_leader{job="berth", instance="a"}', values: 1x4 stale}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: BerthNoLeader, exp_alerts: *no-leader}
+
+  - name: One replica stops refreshing
+    interval: 1m
+    input_series:
+      - {series: 'berth_pool_refresh_age_seconds{job="berth", instance="a"}', values: 59x20}
+      - {series: 'berth_pool_refresh_age_seconds{job="berth", instance="b"}', values: 0+60x20}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: BerthRefreshStale}
+      - eval_time: 12m
+        alertname: BerthRefreshStale
+        exp_alerts:
+          - exp_labels: {job: berth, instance: b, severity: warning}
+            exp_annotations:
+              summary: Server b assigns pools by nodes that it read 12m 0s ago.
+              runbook: Look in that server's log for errors from Postgres. Restart it if the other replicas are fresh.
+
+  - name: A cluster is silent if no replica has heard it, unless it is cordoned
+    interval: 1m
+    input_series:
+      - {series: 'berth_executor_silence_seconds{job="berth", instance="a", cluster="east"}', values: 3x10}
+      - {series: 'berth_executor_silence_seconds{job="berth", instance="b", cluster="east"}', values: 0+60x10}
+      - {series: 'berth_executor_silence_seconds{job="berth", instance="a", cluster="west"}', values: 0+60x10}
+      - {series: 'berth_executor_silence_seconds{job="berth", instance="a", cluster="old"}', values: 0+60x10}
+      - {series: 'armada_cluster_cordoned_status{job="berth", instance="a", cluster="west"}', values: 0x10}
+      - {series: 'armada_cluster_cordoned_status{job="berth", instance="a", cluster="old"}', values: 1x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: BerthExecutorSilent}
+      - eval_time: 7m
+        alertname: BerthExecutorSilent
+        exp_alerts:
+          - exp_labels: {job: berth, cluster: west, severity: warning}
+            exp_annotations:
+              summary: The executor of cluster west has been silent for 7m 0s.
+              runbook: Read the executor's log, then check its password and its route to the server. If the outage is planned, run `berth cordon --cluster west`.
+
+  - name: One failed commit is quiet, but a series of them is not
+    interval: 1m
+    input_series:
+      - {series: 'berth_commit_failures_total{job="berth", instance="a"}', values: 0x4 1x15 2+1x9}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: BerthCommitsFailing}
+      - eval_time: 26m
+        alertname: BerthCommitsFailing
+        exp_alerts:
+          - exp_labels: {job: berth, severity: critical}
+            exp_annotations:
+              summary: Berth's commits keep failing, and each failure makes it reload its jobs.
+              runbook: The server's log has Postgres's error. Check its disk, its connection limit and its timeouts.
+
+  - name: Work waits in a pool that is idle, but not in one that is full, lent out, capped or cordoned
+    interval: 1m
+    input_series:
+      - {series: 'armada_scheduler_constrained_demand{job="berth", pool="idle", queue="q"}', values: 0.5x40}
+      - {series: 'armada_scheduler_actual_share{job="berth", pool="idle", queue="q"}', values: 0x40}
+      - {series: 'armada_cluster_available_capacity{job="berth", cluster="east", pool="idle", resourceType="cpu"}', values: 100x40}
+
+      # Its GPUs are taken, though its CPUs are not. Two replicas report the same capacity.
+      - {series: 'armada_scheduler_constrained_demand{job="berth", pool="full", queue="q"}', values: 2x40}
+      - {series: 'armada_scheduler_actual_share{job="berth", pool="full", queue="q"}', values: 1x40}
+      - {series: 'armada_cluster_available_capacity{job="berth", cluster="east", pool="full", resourceType="cpu"}', values: 100x40}
+      - {series: 'armada_cluster_available_capacity{job="berth", instance="a", cluster="east", pool="full", resourceType="nvidia.com/gpu"}', values: 8x40}
+      - {series: 'armada_cluster_available_capacity{job="berth", instance="b", cluster="east", pool="full", resourceType="nvidia.com/gpu"}', values: 8x40}
+      - {series: 'armada_queue_resource_allocated{job="berth", pool="full", physical_pool="full", resourceType="cpu"}', values: 10x40}
+      - {series: 'armada_queue_resource_allocated{job="berth", pool="full", physical_pool="full", resourceType="nvidia.com/gpu"}', values: 8x40}
+
+      - {series: 'armada_scheduler_constrained_demand{job="berth", pool="lent", queue="q"}', values: 0.5x40}
+      - {series: 'armada_scheduler_actual_share{job="berth", pool="lent", queue="q"}', values: 0x40}
+      - {series: 'armada_cluster_available_capacity{job="berth", cluster="east", pool="lent", resourceType="cpu"}', values: 100x40}
+      - {series: 'armada_queue_resource_allocated{job="berth", pool="idle", physical_pool="lent", resourceType="cpu"}', values: 90x40}
+
+      - {series: 'armada_scheduler_constrained_demand{job="berth", pool="capped", queue="q"}', values: 0.1x40}
+      - {series: 'armada_scheduler_actual_share{job="berth", pool="capped", queue="q"}', values: 0.1x40}
+      - {series: 'armada_cluster_available_capacity{job="berth", cluster="east", pool="capped", resourceType="cpu"}', values: 100x40}
+
+      - {series: 'armada_scheduler_constrained_demand{job="berth", pool="cordoned", queue="q"}', values: 0.5x40}
+      - {series: 'armada_scheduler_actual_share{job="berth", pool="cordoned", queue="q"}', values: 0x40}
+      - {series: 'armada_cluster_available_capacity{job="berth", cluster="old", pool="cordoned", resourceType="cpu"}', values: 100x40}
+      - {series: 'armada_cluster_cordoned_status{job="berth", cluster="old"}', values: 1x40}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: BerthWorkWaitsBesideIdleRoom}
+      - eval_time: 35m
+        alertname: BerthWorkWaitsBesideIdleRoom
+        exp_alerts:
+          - exp_labels: {job: berth, pool: idle, severity: warning}
+            exp_annotations:
+              summary: Jobs wait for pool idle, although a quarter of each of its resources is free.
+              runbook: Run `berth why` on the oldest job in `berth jobs --state queued`. Expect a reservation, a cordon, or free room in pieces that are too small.

@@ -1,0 +1,3 @@
+# The queue that compose.yaml creates.
+kind: Queue
+name: default

@@ -1,0 +1,55 @@
+"""The README's commands do what it shows, and the manual hangs together."""
+
+import re
+import shlex
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import BINARY, ROOT, Sandbox, Server, eventually
+
+README = (ROOT / "README.md").read_text()
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_readmes_commands(sandbox: Sandbox) -> None:
+    """Each `berth up` replaces the one before, on a port of the test's own."""
+    (sandbox.folder / "examples").symlink_to(ROOT / "examples")
+    steps = re.findall(r"^\$ berth (.*)\n((?:[^$`].*\n)*)", README, re.MULTILINE)
+    assert len(steps) == len(re.findall(r"^(\$ )?berth ", README, re.MULTILINE)) > 0
+    server = None
+    for line, shown in steps:
+        words = [word for word in shlex.split(line, comments=True) if word != "&"]
+        if words[0] == "up":
+            assert server is None or server.process.stop() == 0
+            server = Server(sandbox, *words)
+            continue
+        assert server
+        printed = server.run(*words).stdout
+        assert not shown or printed == shown, line
+
+
+def test_the_demo_stays_up_until_it_is_stopped(sandbox: Sandbox) -> None:
+    env = sandbox.berth.env | {"BERTH_BINARY": str(BINARY)}
+    demo = sandbox.start(ROOT / "scripts/demo", "--stay", env=env)
+    demo.wait_for_text("Watch them at http://127.0.0.1:")
+    [address] = re.findall(r"ready at (\S+)", demo.stdout)
+    client = sandbox.berth.with_env(BERTH_SERVER=address)
+    eventually(lambda: client.json("jobs", "--queue", "training", "--state", "running"), "a job")
+    assert demo.stop(signal.SIGTERM) == 0
+    client.error("jobs")
+
+
+def anchors_of(page: Path) -> set[str]:
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_the_readme_lists_the_page(page: Path) -> None:
+    assert page.name == "README.md" or f"({page.relative_to(ROOT)})" in README
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"

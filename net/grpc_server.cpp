@@ -202,8 +202,9 @@ class RunningGrpcServer final : public GrpcServer {
 
   Status check_room(const CallInfo& call, std::size_t open_calls) {
     const bool crowded = open_calls > options_.max_open_calls;
-    if (!crowded && !acceptor_->is_surplus(call.peer)) return {};
-    if (options_.is_privileged && options_.is_privileged(call)) return {};
+    const bool surplus = acceptor_->is_surplus(call.peer);
+    if (!crowded && (!surplus || options_.takes_any_connection(call.method))) return {};
+    if (options_.is_from_replica(call)) return {};
     if (crowded) {
       return fail(ErrorCode::resource_exhausted,
                   "this address has {} calls of {} open, which is the limit; end some first",

@@ -22,8 +22,10 @@ struct GrpcServerOptions {
   // and a flood of submissions refuses no report.
   std::size_t max_open_calls = 10'000;
   std::size_t max_connections = 10'000;
-  // Picks the calls that neither limit refuses. May be empty.
-  std::function<bool(const CallInfo&)> is_privileged;
+  // Neither limit refuses a replica, which speaks for many clients.
+  std::function<bool(const CallInfo&)> is_from_replica;
+  // Whether a method is served on a connection past the limit too.
+  std::function<bool(const google::protobuf::MethodDescriptor*)> takes_any_connection;
 };
 
 // Serves methods by descriptor, beside gRPC's health and reflection services. Destroying it

@@ -35,7 +35,7 @@ struct HttpCommons {
   asio::io_context io{1};
   asio::thread_pool workers{4};
   // For requests without a body, so that no probe waits behind a flood of uploads.
-  asio::thread_pool light_workers{2};
+  asio::thread_pool light_workers{4};
   std::set<std::shared_ptr<HttpConnection>> connections;
   std::atomic<std::size_t> buffered_bytes = 0;
 };

@@ -167,7 +167,7 @@ bool Upstream::is_connected() const { return state_->is_connected(); }
 Result<std::shared_ptr<CallListener>> Upstream::forward(std::shared_ptr<Call> call,
                                                         const std::string& relay) {
   BERTH_TRY(check_credentials_text(call->info().authorization));
-  const auto forwarded = std::make_shared<ForwardedCall>(
+  auto forwarded = std::make_shared<ForwardedCall>(
       std::move(call), [state = state_](ForwardedCall& ended, const grpc::Status& status) {
         return state->conclude(ended, status);
       });

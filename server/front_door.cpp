@@ -72,7 +72,7 @@ Result<net::Endpoint> advertised_endpoint(const ListenOptions& listen) {
   const auto fits_a_name = [](unsigned char c) {
     return std::isalnum(c) || c == '-' || c == '.' || c == '_';
   };
-  const net::Endpoint endpoint{std::string(host), port};
+  net::Endpoint endpoint{std::string(host), port};
   if (is_valid && !host.empty() && host != "0.0.0.0" && host != "::" &&
       (net::is_numeric_address(endpoint.address) || std::ranges::all_of(host, fits_a_name))) {
     return endpoint;
@@ -148,15 +148,13 @@ Result<std::unique_ptr<FrontDoor>> FrontDoor::open(const ListenOptions& options,
   }
   const spec::Limits& limits = config.server.limits;
   allow_many_connections(limits);
-  net::GrpcServerOptions grpc{
-      .endpoint = {listen.host, listen.port},
-      .certificate = certificate,
-      .methods = backstage.methods,
-      .handler = backstage.handler,
-      .max_connections = limits.max_connections,
-      .is_privileged = [is_from_replica = backstage.is_from_replica](const net::CallInfo& call) {
-        return is_for_executors(call.method) || is_from_replica(call);
-      }};
+  net::GrpcServerOptions grpc{.endpoint = {listen.host, listen.port},
+                              .certificate = certificate,
+                              .methods = backstage.methods,
+                              .handler = backstage.handler,
+                              .max_connections = limits.max_connections,
+                              .is_from_replica = backstage.is_from_replica,
+                              .takes_any_connection = is_for_executors};
   auto door = std::make_unique<OpenFrontDoor>(listen, config.auth, std::move(backstage));
   BERTH_TRY(door->open_ports(listen, limits, std::move(grpc)));
   return door;

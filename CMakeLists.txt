@@ -34,6 +34,11 @@ add_subdirectory(migrations)
 
 add_executable(berth cli/main.cpp)
 target_link_libraries(berth PRIVATE berth_cli)
+# Messages are made on one thread and freed on another, at which glibc's malloc spends a third of a
+# busy server's time. Sanitizers bring their own.
+if(NOT BERTH_SANITIZE)
+  target_link_libraries(berth PRIVATE ${JEMALLOC})
+endif()
 target_compile_options(berth_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 
 add_subdirectory(server/web)

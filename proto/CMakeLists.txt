@@ -22,3 +22,8 @@ add_dependencies(berth_proto berth_generated)
 target_include_directories(berth_proto SYSTEM PUBLIC ${out})
 target_link_libraries(berth_proto PUBLIC protobuf::libprotobuf)
 target_compile_options(berth_proto PRIVATE -w $<$<CONFIG:Release>:-O1>)
+# Every job passes through these.
+foreach(stem armada/submit berth/storage berth/v1/executors k8s/pod k8s/quantity)
+  set_source_files_properties(${out}/${stem}.pb.cc PROPERTIES COMPILE_OPTIONS
+                              $<$<CONFIG:Release>:-O2>)
+endforeach()

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <map>
+#include <utility>
 
 #include <libpq-fe.h>
 
@@ -123,6 +124,7 @@ Result<std::unique_ptr<Connection>> Connection::open(const std::string& url) {
 
 Status Connection::run(const std::string& sql, const std::vector<std::string>& parameters,
                        const CellReader& read, CellFormat format) {
+  BERTH_TRY(take_overlapped());
   std::vector<const char*> values;
   std::vector<int> lengths;
   for (const std::string& parameter : parameters) {
@@ -137,12 +139,18 @@ Status Connection::run(const std::string& sql, const std::vector<std::string>& p
                               values.data(), lengths.data(), in_binary.data(),
                               static_cast<int>(format));
   if (sent == 0) return broken(handle_.get());
-  return take_results(read);
+  return finish_statement(read);
+}
+
+Status Connection::end_overlap() {
+  overlaps_ = false;
+  return take_overlapped();
 }
 
 Status Connection::copy_in(const std::string& sql, std::string_view data) {
   PGconn* const connection = handle_.get();
   BERTH_TRY(run(sql));
+  BERTH_TRY(take_overlapped());
   for (std::size_t offset = 0; offset < data.size(); offset += copy_piece_bytes) {
     const std::string_view piece = data.substr(offset, copy_piece_bytes);
     if (PQputCopyData(connection, piece.data(), static_cast<int>(piece.size())) != 1) {
@@ -150,7 +158,7 @@ Status Connection::copy_in(const std::string& sql, std::string_view data) {
     }
   }
   if (PQputCopyEnd(connection, nullptr) != 1) return broken(connection);
-  return take_results({});
+  return finish_statement({});
 }
 
 Status Connection::await_notification(Duration timeout) {
@@ -179,15 +187,32 @@ Status Connection::await_socket(bool to_write) {
   return {};
 }
 
-Status Connection::await_result() {
+Status Connection::flush() {
   PGconn* const connection = handle_.get();
-  while (true) {
-    const int unsent = PQflush(connection);
+  for (int unsent = PQflush(connection); unsent != 0; unsent = PQflush(connection)) {
     if (unsent < 0) return broken(connection);
-    if (unsent == 0 && PQisBusy(connection) == 0) return {};
-    BERTH_TRY(await_socket(unsent > 0));
+    BERTH_TRY(await_socket(/*to_write=*/true));
     if (PQconsumeInput(connection) == 0) return broken(connection);
   }
+  return {};
+}
+
+Status Connection::await_result() {
+  while (PQisBusy(handle_.get()) != 0) {
+    BERTH_TRY(await_socket(/*to_write=*/false));
+    if (PQconsumeInput(handle_.get()) == 0) return broken(handle_.get());
+  }
+  return {};
+}
+
+Status Connection::finish_statement(const CellReader& read) {
+  BERTH_TRY(flush());
+  has_unread_results_ = overlaps_ && !read;
+  return has_unread_results_ ? Status() : take_results(read);
+}
+
+Status Connection::take_overlapped() {
+  return std::exchange(has_unread_results_, false) ? take_results({}) : Status();
 }
 
 Status Connection::take_results(const CellReader& read) {

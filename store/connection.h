@@ -36,6 +36,11 @@ class Connection {
   [[nodiscard]] Status run(const std::string& sql, const std::vector<std::string>& parameters = {},
                            const CellReader& read = {}, CellFormat format = CellFormat::text);
 
+  // Within a transaction, lets statements whose rows nobody reads return once they are sent, so
+  // that the caller prepares the next while Postgres works. A refusal comes out of the next call.
+  void begin_overlap() { overlaps_ = true; }
+  [[nodiscard]] Status end_overlap();
+
   // Runs a COPY FROM STDIN with all its data.
   [[nodiscard]] Status copy_in(const std::string& sql, std::string_view data);
 
@@ -57,11 +62,16 @@ class Connection {
 
   [[nodiscard]] Status await_socket(bool to_write);
   [[nodiscard]] Status await_result();
+  [[nodiscard]] Status flush();
+  [[nodiscard]] Status finish_statement(const CellReader& read);
+  [[nodiscard]] Status take_overlapped();
   [[nodiscard]] Status take_results(const CellReader& read);
 
   Handle handle_;
   std::function<bool(Duration)> gives_up_;
   bool has_timed_out_ = false;
+  bool overlaps_ = false;
+  bool has_unread_results_ = false;
 };
 
 }  // namespace berth::store

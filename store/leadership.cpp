@@ -11,6 +11,18 @@ namespace {
 // A later release may migrate the schema while this one runs.
 constexpr std::string_view oldest_reader = "(SELECT max(oldest_reader) FROM schema_migrations)";
 
+// A leader that freezes or is cut off within a statement, such as a COPY, keeps its lock on the
+// row: Postgres has no timeout for a session that waits for its client there.
+Status end_stuck_holder(Connection& connection, Duration lease) {
+  return connection.run(fmt::format(R"(
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user AND wait_event_type = 'Client'
+      AND state_change < clock_timestamp() - interval '{} ms'
+      AND pid IN (SELECT pid FROM pg_locks
+                  WHERE relation = 'leader'::regclass AND mode = 'RowShareLock'))",
+                                    lease.count()));
+}
+
 }  // namespace
 
 // Behind a pooler, a session says nothing of whether its client is alive, so none is named.
@@ -25,19 +37,25 @@ Result<std::optional<Term>> Leadership::try_to_lead(std::int64_t own_epoch) {
   const std::string sql = fmt::format(R"(
     WITH won AS (
       UPDATE leader SET epoch = epoch + 1, {0}
-      WHERE {1} <= {2} AND (
-        expires_at < clock_timestamp() OR epoch = {3} OR
-        backend_pid <> 0 AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = backend_pid))
+      WHERE single = (
+        SELECT single FROM leader
+        WHERE {1} <= {2} AND (
+          expires_at < clock_timestamp() OR epoch = {3} OR
+          backend_pid <> 0 AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = backend_pid))
+        FOR UPDATE SKIP LOCKED)
       RETURNING epoch, next_event_position, next_pack, first_unjudged_pack)
-    SELECT {1}, won.* FROM (SELECT) one LEFT JOIN won ON true)",
+    SELECT {1}, expires_at < clock_timestamp(), won.* FROM leader LEFT JOIN won ON true)",
                                       renewal(), oldest_reader, schema_version(), own_epoch);
   std::int64_t needed = 0;
+  bool expired = false;
   Term term;
   BERTH_TRY(Statement().run(connection_, sql, [&](Row& row) {
     needed = row.integer();
+    expired = row.flag();
     term = {row.integer(), row.integer(), row.integer(), row.integer()};
   }));
   BERTH_TRY(check_readable(needed));
+  if (expired && term.epoch == 0) BERTH_TRY(end_stuck_holder(connection_, lease_));
   return term.epoch == 0 ? std::nullopt : std::optional(term);
 }
 
@@ -52,11 +70,13 @@ Status Leadership::renew(const Term& term) {
 
 Result<std::int64_t> Leadership::lock() {
   // A batch finds each row by its key; a scan chosen on stale statistics would cost every batch
-  // the whole table. The timeout frees the row if we freeze while holding it.
+  // the whole table. A custom plan would copy its arrays. The timeout frees the row if we freeze
+  // while holding it.
   const std::string sql = fmt::format(R"(
     BEGIN;
     SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off;
     SET LOCAL enable_mergejoin = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;
+    SET LOCAL plan_cache_mode = force_generic_plan;
     SET LOCAL idle_in_transaction_session_timeout = {};
     SELECT epoch, {} FROM leader WHERE single FOR UPDATE)",
                                       lease_.count(), oldest_reader);

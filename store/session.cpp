@@ -82,7 +82,9 @@ class PostgresSession final : public Session {
 
   Status commit(Batch& batch) override {
     if (Steady::now() >= prune_at_) BERTH_TRY(prune());
+    connection_->begin_overlap();
     BERTH_TRY(writer_.write(*connection_, batch, term_));
+    BERTH_TRY(connection_->end_overlap());
     return leadership_.commit(term_, {.catalog_changed = !batch.catalog_edits.empty(),
                                       .executors_changed = !batch.executor_edits.empty()});
   }

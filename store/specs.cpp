@@ -13,22 +13,27 @@ std::int64_t pack_of(SpecId spec) { return static_cast<std::int64_t>(spec) / spe
 
 }  // namespace
 
-std::vector<PackedSpecs> pack_specs(const spec::JobItems& items, const spec::Submitter& submitter) {
-  std::vector<PackedSpecs> packs;
-  storage::SpecPack pack;
-  pack.set_user(submitter.user);
-  pack.mutable_groups()->Add(submitter.groups.begin(), submitter.groups.end());
-  for (auto item = items.begin(); item != items.end(); pack.clear_items()) {
-    std::size_t bytes = 0;
-    for (; item != items.end() && pack.items_size() < specs_per_pack && bytes < full_pack_bytes;
-         ++item) {
-      std::string& serialized = *pack.add_items();
-      item->SerializeToString(&serialized);
-      bytes += serialized.size();
-    }
-    packs.push_back({compress(pack), static_cast<std::size_t>(pack.items_size())});
-  }
-  return packs;
+SpecPacker::SpecPacker(const spec::Submitter& submitter) {
+  open_.set_user(submitter.user);
+  open_.mutable_groups()->Add(submitter.groups.begin(), submitter.groups.end());
+}
+
+void SpecPacker::add(const api::JobSubmitRequestItem& item) {
+  std::string& serialized = *open_.add_items();
+  item.SerializeToString(&serialized);
+  open_bytes_ += serialized.size();
+  if (open_.items_size() == specs_per_pack || open_bytes_ >= full_pack_bytes) close_pack();
+}
+
+std::vector<PackedSpecs> SpecPacker::finish() && {
+  if (!open_.items().empty()) close_pack();
+  return std::move(packs_);
+}
+
+void SpecPacker::close_pack() {
+  packs_.push_back({compress(open_), static_cast<std::size_t>(open_.items_size())});
+  open_.clear_items();
+  open_bytes_ = 0;
 }
 
 Result<std::vector<StoredSpec>> SpecReader::read(std::span<const SpecId> specs) {

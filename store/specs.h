@@ -27,8 +27,21 @@ struct PackedSpecs {
   std::size_t count = 0;
 };
 
-[[nodiscard]] std::vector<PackedSpecs> pack_specs(const spec::JobItems& items,
-                                                  const spec::Submitter& submitter);
+// Packs the specs of one request, in order.
+class SpecPacker {
+ public:
+  explicit SpecPacker(const spec::Submitter& submitter);
+
+  void add(const api::JobSubmitRequestItem& item);
+  [[nodiscard]] std::vector<PackedSpecs> finish() &&;
+
+ private:
+  void close_pack();
+
+  storage::SpecPack open_;
+  std::size_t open_bytes_ = 0;
+  std::vector<PackedSpecs> packs_;
+};
 
 struct StoredSpec {
   api::JobSubmitRequestItem item;

@@ -63,9 +63,10 @@ std::string Statement::bind(SqlArray values) {
 }
 
 Status Statement::run(Connection& connection, const std::string& sql, const RowReader& read) const {
+  if (!read) return connection.run(sql, parameters_);
   return connection.run(sql, parameters_, [&](const Cells& cells) {
     Row row(cells);
-    if (read) read(row);
+    read(row);
   });
 }
 

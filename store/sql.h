@@ -1,5 +1,7 @@
 #pragma once
 
+#include <endian.h>
+
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -31,11 +33,8 @@ struct Bytes {
 
 template <typename Integer>
 void append_big_endian(std::string& out, Integer value) {
-  std::array<char, sizeof(Integer)> bytes{};
-  for (std::size_t i = 0; i < bytes.size(); ++i) {
-    bytes[i] = static_cast<char>(static_cast<std::uint64_t>(value) >> (8 * (bytes.size() - 1 - i)));
-  }
-  out.append(bytes.data(), bytes.size());
+  const auto bytes = std::bit_cast<std::array<char, 8>>(htobe64(static_cast<std::uint64_t>(value)));
+  out.append(bytes.end() - sizeof(Integer), sizeof(Integer));
 }
 
 struct SqlType {
@@ -136,7 +135,7 @@ inline void set_big_endian(std::string& out, std::size_t offset, std::int32_t va
 template <typename T>
 void append_cell(std::string& out, const T& value) {
   const std::size_t start = out.size();
-  out.append(4, '\0');
+  out.append("\0\0\0\0", 4);
   const bool present = Sql<T>::encode(out, value);
   set_big_endian(out, start, present ? static_cast<std::int32_t>(out.size() - start - 4) : -1);
 }

@@ -4,7 +4,10 @@
 
 #include "model/text.h"
 #include "server/api/conversions.h"
+#include "server/rpc/encoded_jobs.h"
 #include "server/services.h"
+#include "spec/field_error.h"
+#include "spec/job_preparer.h"
 #include "store/new_jobs.h"
 
 namespace berth::server {
@@ -22,8 +25,12 @@ Status check_namespaces(const v1::QueueDefinition& queue, std::span<const JobTra
   return {};
 }
 
-// Validates the request and fills in its defaults.
-Result<std::vector<JobTraits>> prepare_request(Services& services, api::JobSubmitRequest& request) {
+using PreparedJobReader = std::function<Status(const api::JobSubmitRequestItem&, const JobTraits&)>;
+
+// Validates the request, and shows `take` each job with its defaults filled in.
+Result<std::vector<JobTraits>> prepare_request(Services& services,
+                                               const api::JobSubmitRequest& request,
+                                               const PreparedJobReader& take = {}) {
   BERTH_TRY(spec::validate_job_set({request.queue(), request.job_set_id()}));
   BERTH_ASSIGN(const store::QueuePtr queue,
                services.loop.inspect([&](Ledger& ledger, Time) -> Result<store::QueuePtr> {
@@ -32,33 +39,49 @@ Result<std::vector<JobTraits>> prepare_request(Services& services, api::JobSubmi
                    return Error{ErrorCode::permission_denied, std::move(error.message)};
                  });
                }));
-  BERTH_ASSIGN(std::vector<JobTraits> jobs,
-               spec::prepare_jobs(*request.mutable_job_request_items(), services.config,
-                                  queue->default_namespace()));
+
+  spec::JobPreparer preparer(services.config, queue->default_namespace());
+  std::vector<char> memory(32 << 10);
+  google::protobuf::Arena arena(memory.data(), memory.size());
+  std::vector<JobTraits> jobs;
+  const std::vector<std::string_view> encoded = encoded_jobs(request);
+  BERTH_TRY(spec::check_each("jobs", encoded, [&](std::string_view bytes) -> Status {
+    arena.Reset();
+    auto& item = *google::protobuf::Arena::CreateMessage<api::JobSubmitRequestItem>(&arena);
+    if (!item.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+      return invalid("encoding: is not a valid JobSubmitRequestItem; check that its text is UTF-8");
+    }
+    BERTH_ASSIGN(jobs.emplace_back(), preparer.prepare(item));
+    return take ? take(item, jobs.back()) : Status();
+  }));
   BERTH_TRY(check_namespaces(*queue, jobs));
   return jobs;
 }
 
-Result<store::Submission> to_submission(const api::JobSubmitRequest& request,
-                                        std::span<const JobTraits> jobs, const Caller& caller) {
+Result<store::Submission> to_submission(Services& services, const api::JobSubmitRequest& request,
+                                        const Caller& caller) {
   store::Submission submission{.owner = clean_text(caller.user)};
-  const auto job_set =
-      std::make_shared<const JobSet>(JobSet{request.queue(), request.job_set_id()});
-  submission.jobs.reserve(jobs.size());
-  for (const api::JobSubmitRequestItem& item : request.job_request_items()) {
-    const std::size_t index = submission.jobs.size();
-    const GangSpec* gang = jobs[index].gang.get();
-    if (!is_clean(item.client_id()) || !is_clean(item.external_job_uri()) ||
-        (gang != nullptr && !(is_clean(gang->id) && is_clean(gang->uniformity_label)))) {
-      return invalid("jobs[{}]: its client id, external URI or gang holds a NUL; remove it", index);
-    }
-    submission.jobs.push_back({.job = {.job_set = job_set, .traits = jobs[index]},
-                               .client_id = item.client_id(),
-                               .external_uri = item.external_job_uri()});
-  }
   spec::Submitter submitter{.user = submission.owner};
   for (const std::string& group : caller.groups) submitter.groups.push_back(clean_text(group));
-  submission.packs = store::pack_specs(request.job_request_items(), submitter);
+  store::SpecPacker packer(submitter);
+  const auto job_set =
+      std::make_shared<const JobSet>(JobSet{request.queue(), request.job_set_id()});
+
+  const auto add_job = [&](const api::JobSubmitRequestItem& item,
+                           const JobTraits& traits) -> Status {
+    const GangSpec* gang = traits.gang.get();
+    if (!is_clean(item.client_id()) || !is_clean(item.external_job_uri()) ||
+        (gang != nullptr && !(is_clean(gang->id) && is_clean(gang->uniformity_label)))) {
+      return invalid("clientId: it, the external URI or the gang holds a NUL; remove it");
+    }
+    submission.jobs.push_back({.job = {.job_set = job_set, .traits = traits},
+                               .client_id = item.client_id(),
+                               .external_uri = item.external_job_uri()});
+    packer.add(item);
+    return {};
+  };
+  BERTH_TRY(prepare_request(services, request, add_job));
+  submission.packs = std::move(packer).finish();
   return submission;
 }
 
@@ -113,8 +136,7 @@ Status check_queue_room(Services& services, const std::string& queue,
 
 Status submit_jobs(Services& services, const ExchangePtr& exchange,
                    api::JobSubmitRequest& request) {
-  BERTH_ASSIGN(const std::vector<JobTraits> jobs, prepare_request(services, request));
-  BERTH_ASSIGN(store::Submission submission, to_submission(request, jobs, exchange->caller()));
+  BERTH_ASSIGN(store::Submission submission, to_submission(services, request, exchange->caller()));
   BERTH_ASSIGN(const std::vector<JobTraits> members, new_gang_members(services, submission));
   BERTH_TRY(check_queue_room(services, request.queue(), submission));
   return services.loop.change([&](Ledger& ledger, Time now) -> Status {

@@ -14,6 +14,7 @@
 #include "net/status_codes.h"
 #include "os/clock.h"
 #include "os/log.h"
+#include "server/rpc/encoded_jobs.h"
 #include "spec/proto_json.h"
 
 namespace berth::server {
@@ -34,6 +35,9 @@ nlohmann::ordered_json outline_request(const google::protobuf::Message& request)
     } else if (field->type() == FieldDescriptor::TYPE_MESSAGE) {
       outline[field->json_name()] = outline_request(reflection.GetMessage(request, field));
     }
+  }
+  if (const auto* submit = dynamic_cast<const api::JobSubmitRequest*>(&request)) {
+    outline["jobRequestItems"] = encoded_jobs(*submit).size();
   }
   return outline;
 }

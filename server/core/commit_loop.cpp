@@ -9,6 +9,7 @@ namespace {
 
 constexpr Duration election_period{250};
 constexpr Duration reconnect_pause{250};
+constexpr Duration longest_load = std::chrono::minutes(10);
 constexpr int renewals_per_lease = 5;
 
 // Jobs of the last batch before a crash never reached the engine, so they are admitted rather
@@ -176,6 +177,10 @@ Status CommitLoop::load() {
   ledger->refresh(std::move(executors), began);
   ledger->replace_catalog(catalog, began);
   BERTH_ASSIGN(const std::size_t jobs, load_jobs(*session_, term_, ledger->engine(), began));
+  // Executors' grace runs from `began`, and a pause must not use it up.
+  if (world_.now() - began > std::max(longest_load, config_.scheduling.lease_timeout / 2)) {
+    return fail(ErrorCode::unavailable, "the server was held up while it loaded jobs");
+  }
   log::info("leading", {{"epoch", term_.epoch},
                         {"live_jobs", jobs},
                         {"loaded_in", format_duration(world_.now() - began)}});
@@ -186,7 +191,7 @@ Status CommitLoop::load() {
   }
   standing_by_ = false;
   last_logged_.clear();
-  note_renewal();
+  renewed_at_ = {world_.ticks(), world_.now()};
   due_at_ = world_.ticks();
   stage_ = Stage::cut;
   observers_.role_changed(true);
@@ -202,6 +207,7 @@ Status CommitLoop::cut() {
   if (std::max<Ticks>(began - renewed_at_.first, now - renewed_at_.second) > config_.leader_lease) {
     return fail(ErrorCode::unavailable, "the server was held up for longer than its lease");
   }
+  cut_at_ = {began, now};
   is_last_cut_ = stopping_;
   changed_ = false;
   const bool with_heartbeats = began >= heartbeats_due_at_;
@@ -221,7 +227,10 @@ Status CommitLoop::store() {
     return fail(ErrorCode::unavailable, "another server has become the leader");
   }
   BERTH_TRY(session_->commit(cut_.batch));
-  note_renewal();
+  // As of the cut, so that a pause since then is noticed too.
+  renewed_at_ = cut_at_;
+  due_at_ = world_.ticks() +
+            std::min(config_.leader_lease / renewals_per_lease, session_->until_chores());
   observers_.stored();
   stage_ = Stage::settle;
   return {};
@@ -257,12 +266,6 @@ Status CommitLoop::refresh() {
   const std::lock_guard lock(mutex_);
   ledger_->refresh(std::move(*executors), world_.now());
   return {};
-}
-
-void CommitLoop::note_renewal() {
-  renewed_at_ = {world_.ticks(), world_.now()};
-  due_at_ = renewed_at_.first +
-            std::min(config_.leader_lease / renewals_per_lease, session_->until_chores());
 }
 
 void CommitLoop::start_over(const Error& cause) {

@@ -129,7 +129,6 @@ class CommitLoop {
   [[nodiscard]] Status settle();
 
   [[nodiscard]] Status refresh();
-  void note_renewal();
   void start_over(const Error& cause);
   void step_down(const Error& reason);
   [[nodiscard]] Status check_progress() const;
@@ -150,6 +149,8 @@ class CommitLoop {
   // When the stage is next due, at the latest.
   Ticks due_at_{0};
   Ticks heartbeats_due_at_{0};
+  // By both clocks, since only the time of day moves while a machine is suspended.
+  std::pair<Ticks, Time> cut_at_;
   std::pair<Ticks, Time> renewed_at_;
   std::string last_logged_;
 

@@ -127,6 +127,12 @@ TEST_CASE("The promises hold under crashes, partitions, delays and commits of un
   for (const auto& [name, total] : totals) fmt::print("{}: {}\n", name, total);
 }
 
+TEST_CASE("A leader that freezes between a round and its commit loses no run") {
+  Deployment deployment(1729);
+  deployment.run();
+  CHECK(deployment.timeline.breach().empty());
+}
+
 TEST_CASE("A seed replays exactly") {
   const auto fingerprint_of = [](std::uint64_t seed) {
     Deployment deployment(seed);

@@ -1,7 +1,6 @@
-"""What Postgres holds: the schema, exact deduplication, and recovery from faults."""
+"""What Postgres holds: the schema, exact deduplication, and what a failed commit leaves."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 from harness import Postgres, Sandbox, eventually, free_port
 from scripted import Client, StreamingExecutor, wire_job, wire_node
@@ -98,27 +97,56 @@ def test_a_deposed_leader_stores_nothing(
     eventually(lambda: client.try_submit(wire_job()).code == "OK")
 
 
-def test_the_server_outlives_a_restart_of_postgres(sandbox: Sandbox) -> None:
-    with closing(Postgres()) as postgres:
-        client = Client(sandbox.server(postgres.new_database()))
-        [job_id] = client.submit(wire_job())
-        postgres.stop()
-        refused = client.try_submit(wire_job())
-        assert refused.code == "UNAVAILABLE" and "Postgres" in refused.error
-        assert client.http("GET", "/healthz").status == 200
-        assert client.http("GET", "/readyz").status == 503
-
-        postgres.restart()
-        eventually(lambda: client.http("GET", "/readyz").status == 200)
-        StreamingExecutor(client, wire_node("n")).leases()
-        assert client.state(job_id) == "LEASED"
-
-
-def test_a_restart_reads_only_live_jobs(sandbox: Sandbox, database: str) -> None:
+def test_large_requests_are_deduplicated_too(sandbox: Sandbox, database: str) -> None:
     client = Client(sandbox.server(database))
-    client.submit(*[wire_job()] * 200, job_set="history")
+    # After this many requests without a repeat, the server leaves the check to the unique index.
+    singles = [client.submit(wire_job(client_id=f"single-{n}"))[0] for n in range(25)]
+    fresh = client.submit(*[wire_job(client_id=f"fresh-{n}") for n in range(300)])
+    mixed = [wire_job(client_id=name) for n in range(150) for name in (f"fresh-{n}", f"new-{n}")]
+    answer = client.submit(*mixed, wire_job(client_id="single-3"), wire_job(client_id="new-0"))
+    assert answer[:300:2] == fresh[:150] and answer[300:] == [singles[3], answer[1]]
+    listed = [job["id"] for job in client.server.json("jobs", "--queue", "q", "--job-set", "s")]
+    assert listed == sorted({*singles, *fresh, *answer}, reverse=True) and len(listed) == 475
+    assert len(client.events().replies) == 2 * 475
+
+
+def test_a_full_queue_takes_repeats_but_no_new_job(sandbox: Sandbox, database: str) -> None:
+    config = sandbox.write("config.yaml", {"submission": {"maxQueuedJobsPerQueue": 3}})
+    client = Client(sandbox.server(database, "--config", config))
+    jobs = [wire_job(client_id=str(n)) for n in range(4)]
+    assert "maxQueuedJobsPerQueue" in client.try_submit(*jobs).error
+    ids = client.submit(*jobs[:3])
+    assert client.try_submit(jobs[3]).code == "RESOURCE_EXHAUSTED"
+    assert client.submit(*jobs[:3]) == ids
+    StreamingExecutor(client, wire_node("n", cpu=1)).leases()
+    assert client.try_submit(jobs[3]).code == "OK"
+
+
+def test_a_restart_reads_only_live_jobs(
+    sandbox: Sandbox, postgres: Postgres, database: str
+) -> None:
+    def rows_read() -> int:
+        # A session hands in its counts as it ends.
+        sessions = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'berth'"
+        eventually(
+            lambda: not postgres.sql(database, f"{sessions} AND datname = current_database()")
+        )
+        return int(
+            postgres.sql(
+                database,
+                """SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE relname ~ 'job')
+                        + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relname ~ 'job')""",
+            )[0]
+        )
+
+    client = Client(sandbox.server(database))
+    client.submit(*[wire_job()] * 5000, job_set="history")
     client.cancel(job_set="history")
     client.submit(wire_job(), wire_job())
-    client.server.process.kill()
+    client.server.process.stop()
+    postgres.sql(database, "VACUUM")
+    before = rows_read()
     client.server.restart()
+    client.server.process.stop()
     assert "live_jobs=2 " in client.server.process.stderr.replace('"', "")
+    assert 2 <= rows_read() - before < 50

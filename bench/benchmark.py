@@ -4,6 +4,7 @@ import json
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from harness import BINARY, Sandbox
 
@@ -30,15 +31,36 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Options:
+    quick: bool
+    # A folder of Armada's Go test programs.
+    armada: Path | None
+
+    @property
+    def divisor(self) -> int:
+        return 10 if self.quick else 1
+
+    def scaled(self, size: int) -> int:
+        return size // self.divisor
+
+
+Values = dict[str, float]
+
+
+@dataclass(frozen=True)
 class Benchmark:
     name: str
     figures: list[Figure]
-    # One repetition, given a fresh sandbox and whether to be quick. It asserts that what it timed
-    # came out right, and gives a value for each figure.
-    measure: Callable[[Sandbox, bool], dict[str, float]]
+    # One repetition, in a fresh sandbox. It asserts that what it timed came out right, and gives a
+    # value for each figure.
+    measure: Callable[[Sandbox, Options], Values]
 
 
-def run_program(name: str, quick: bool) -> dict[str, float]:
-    """The figures that one of the programs in this folder prints as JSON."""
-    words = [str(BINARY.parent / "bench" / name), *(["--quick"] if quick else [])]
-    return dict(json.loads(subprocess.check_output(words)))
+def program(name: str) -> Path:
+    """One of the programs in this folder."""
+    return BINARY.parent / "bench" / name
+
+
+def run_program(name: str, *words: object) -> Values:
+    """The figures that a program prints as JSON."""
+    return dict(json.loads(subprocess.check_output([program(name), *map(str, words)])))

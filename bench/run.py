@@ -9,19 +9,34 @@ from contextlib import closing, redirect_stdout
 from io import StringIO
 from pathlib import Path
 
-import placement
+import armada
+import awkward
+import engine
+import lifecycle
+import long_queue
 import pod_rate
-import queue_memory
+import restart
 import trace_run
-from benchmark import Benchmark, Figure, LeftOut
+from benchmark import Benchmark, Figure, LeftOut, Options
 from harness import Sandbox
 
-BENCHMARKS = [trace_run.BENCHMARK, queue_memory.BENCHMARK, placement.BENCHMARK, pod_rate.BENCHMARK]
+BENCHMARKS = [
+    armada.BENCHMARK,
+    engine.GROWTH,
+    engine.REFRESH,
+    long_queue.BENCHMARK,
+    lifecycle.BENCHMARK,
+    restart.BENCHMARK,
+    *awkward.BENCHMARKS,
+    trace_run.BENCHMARK,
+    pod_rate.BENCHMARK,
+    pod_rate.BINDING,
+]
 
 Results = dict[Figure, list[float]]
 
 
-def measure_once(benchmark: Benchmark, quick: bool) -> dict[str, float]:
+def measure_once(benchmark: Benchmark, options: Options) -> dict[str, float]:
     # A sandbox prints its programs' logs as it closes. They matter only after a failure.
     logs = StringIO()
     try:
@@ -30,17 +45,17 @@ def measure_once(benchmark: Benchmark, quick: bool) -> dict[str, float]:
             redirect_stdout(logs),
             closing(Sandbox(Path(folder))) as sandbox,
         ):
-            return benchmark.measure(sandbox, quick)
+            return benchmark.measure(sandbox, options)
     except Exception:
         sys.stderr.write(logs.getvalue())
         raise
 
 
-def repeat(benchmark: Benchmark, times: int, quick: bool) -> Results:
+def repeat(benchmark: Benchmark, times: int, options: Options) -> Results:
     rounds = []
     for number in range(times):
         print(f"{benchmark.name}: {number + 1} of {times}", file=sys.stderr)
-        rounds.append(measure_once(benchmark, quick))
+        rounds.append(measure_once(benchmark, options))
     return {figure: [values[figure.key] for values in rounds] for figure in benchmark.figures}
 
 
@@ -71,21 +86,34 @@ def print_json(results: Results, left_out: dict[str, str]) -> None:
 def main() -> None:
     names = [benchmark.name for benchmark in BENCHMARKS]
     parser = argparse.ArgumentParser(prog="scripts/bench", description="Measures Berth.")
-    parser.add_argument("--quick", action="store_true", help="use smaller sizes")
+    parser.add_argument("--quick", action="store_true", help="use a tenth of the sizes")
+    parser.add_argument("--armada", type=Path, metavar="DIR", help="Armada's Go test programs")
     parser.add_argument("-o", "--output", choices=["table", "json"], default="table")
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="default: 3")
-    parser.add_argument("--only", choices=names, action="append", help="may be repeated")
+    parser.add_argument(
+        "--only",
+        choices=[*names, "memory", "placement"],
+        metavar="NAME",
+        action="append",
+        help=f"may be repeated: {', '.join(names)}",
+    )
     flags = parser.parse_args()
     if flags.repeats < 1:
         parser.error("--repeats must be at least 1")
 
+    if flags.armada and (problem := armada.find_problem(flags.armada)):
+        parser.error(f"--armada: {problem}")
+    only = [
+        {"memory": "queue", "placement": "growth"}.get(name, name) for name in flags.only or names
+    ]
+
     results: Results = {}
     left_out = {}
     for benchmark in BENCHMARKS:
-        if benchmark.name not in (flags.only or names):
+        if benchmark.name not in only:
             continue
         try:
-            results |= repeat(benchmark, flags.repeats, flags.quick)
+            results |= repeat(benchmark, flags.repeats, Options(flags.quick, flags.armada))
         except LeftOut as reason:
             left_out[benchmark.name] = str(reason)
     (print_json if flags.output == "json" else print_table)(results, left_out)

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 import alibaba
-from benchmark import Benchmark, Figure, LeftOut
+from benchmark import Benchmark, Figure, LeftOut, Options
 from harness import Sandbox, Server
 from metrics import read_samples
 
@@ -46,13 +46,13 @@ def play(sandbox: Sandbox, trace: alibaba.Trace, job_seconds: float) -> tuple[fl
     return expected["succeeded"] / seconds, 1000 * committed / len(jobs)
 
 
-def measure(sandbox: Sandbox, quick: bool) -> dict[str, float]:
+def measure(sandbox: Sandbox, _: Options) -> dict[str, float]:
     trace = read_trace()
     rate, commit_rate = play(sandbox, trace, job_seconds=0)
     return {
         "trace_jobs_per_second": rate,
         "trace_1s_jobs_per_second": play(sandbox, trace, job_seconds=1)[0],
-        "commits_per_1000_jobs": commit_rate,
+        "trace_commits_per_1000_jobs": commit_rate,
     }
 
 
@@ -61,7 +61,7 @@ BENCHMARK = Benchmark(
     [
         Figure("trace_jobs_per_second", "Submit to succeeded; jobs take no time"),
         Figure("trace_1s_jobs_per_second", "The same; each job holds its node for 1 s"),
-        Figure("commits_per_1000_jobs", "Transactions in the first of these runs"),
+        Figure("trace_commits_per_1000_jobs", "Transactions in the first of these runs"),
     ],
     measure,
 )

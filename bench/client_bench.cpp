@@ -1,0 +1,207 @@
+// A gRPC client that costs the shared cores as little as it can. clients.py drives it.
+// Arguments: `submit`, `pools` or `probe`; the server's address; and a JSON file of options.
+
+#include <poll.h>
+
+#include <atomic>
+#include <thread>
+
+#include <google/protobuf/empty.pb.h>
+#include <nlohmann/json.hpp>
+
+#include "armada/submit.pb.h"
+#include "berth/v1/executors.pb.h"
+#include "berth/v1/pools.pb.h"
+#include "fixtures.h"
+#include "net/channel.h"
+#include "os/files.h"
+#include "spec/wire_values.h"
+
+namespace berth::bench {
+namespace {
+
+using Json = nlohmann::json;
+using google::protobuf::Empty;
+using namespace std::string_literals;
+
+constexpr const char* submit_jobs = "api.Submit/SubmitJobs";
+
+// Every job has its own client id, command and annotation. There are `keys` distinct requests.
+void fill_job(api::JobSubmitRequestItem& item, const Json& options, std::int64_t number) {
+  const std::string text = std::to_string(number);
+  item.set_client_id(options.at("job_set").get<std::string>() + "-" + text);
+  (*item.mutable_annotations())["trial"] = text;
+  for (const auto& [name, value] : options.at("annotations").items()) {
+    (*item.mutable_annotations())[name] = value.get<std::string>();
+  }
+  auto& pod = *item.mutable_pod_spec();
+  pod.set_priorityclassname(options.at("priority_class").get<std::string>());
+  auto& container = *pod.add_containers();
+  container.set_name("main");
+  container.set_image("trainer:1.0");
+  for (const std::string& word : {"train"s, "--seed"s, text}) container.add_command(word);
+  const Amount memory = gibibyte + (number % options.at("keys").get<Amount>()) * 1024;
+  const ResourceList request{{"cpu", 1000 * options.at("cpus").get<Amount>()},
+                             {"memory", memory},
+                             {"nvidia.com/gpu", 1000 * options.at("gpus").get<Amount>()}};
+  spec::set_quantities(*container.mutable_resources()->mutable_requests(), request);
+  spec::set_quantities(*container.mutable_resources()->mutable_limits(), request);
+}
+
+// The queues take turns by request.
+api::JobSubmitRequest make_request(const Json& options, std::int64_t index) {
+  const Json& queues = options.at("queues");
+  const auto batch = options.at("batch").get<std::int64_t>();
+  api::JobSubmitRequest request;
+  request.set_queue(queues.at(index % queues.size()).get<std::string>());
+  request.set_job_set_id(options.at("job_set").get<std::string>());
+  for (std::int64_t number = index * batch; number < (index + 1) * batch; ++number) {
+    fill_job(*request.add_job_request_items(), options, number);
+  }
+  return request;
+}
+
+// Sends the requests from several clients, each on a connection of its own.
+template <typename Response, typename Check>
+double seconds_to_send(const std::string& address, const Json& options, std::string_view method,
+                       const std::vector<Empty>& requests, const Check& check) {
+  std::atomic<std::size_t> taken = 0;
+  return seconds_of([&] {
+    std::vector<std::jthread> clients(options.at("clients").get<std::size_t>());
+    for (std::jthread& client : clients) {
+      client = std::jthread([&] {
+        const net::Channel channel({address});
+        for (std::size_t index = taken++; index < requests.size(); index = taken++) {
+          const auto response = channel.call<Response>(method, requests[index]);
+          if (!response) fmt::print(stderr, "{}\n", response.error().message);
+          BERTH_CHECK(response && check(*response));
+        }
+      });
+    }
+  });
+}
+
+// As unknown fields, a message is only copied when it is sent.
+Empty encoded(const google::protobuf::Message& message) {
+  Empty bytes;
+  BERTH_CHECK(bytes.ParseFromString(message.SerializeAsString()));
+  return bytes;
+}
+
+Json submit(const std::string& address, const Json& options) {
+  const int batch = options.at("batch");
+  std::vector<Empty> requests;
+  for (int index = 0; index < options.at("count").get<int>() / batch; ++index) {
+    requests.push_back(encoded(make_request(options, index)));
+  }
+  const auto has_all_ids = [&](const api::JobSubmitResponse& response) {
+    return response.job_response_items_size() == batch;
+  };
+  return {{"seconds", seconds_to_send<api::JobSubmitResponse>(address, options, submit_jobs,
+                                                              requests, has_all_ids)}};
+}
+
+Json ask_for_pools(const std::string& address, const Json& options) {
+  std::vector<Empty> requests;
+  for (int index = 0; index < options.at("count").get<int>(); ++index) {
+    v1::AssignPoolsRequest request;
+    fill_job(*request.add_jobs(), options, index);
+    requests.push_back(encoded(request));
+  }
+  const auto has_a_pool = [](const v1::AssignPoolsResponse& response) {
+    return response.assignments(0).pools_size() > 0;
+  };
+  return {{"seconds", seconds_to_send<v1::AssignPoolsResponse>(
+                          address, options, "berth.v1.Pools/AssignPools", requests, has_a_pool)}};
+}
+
+// An executor with one node that only its own jobs fit, so that it can time their leases.
+class Probe {
+ public:
+  explicit Probe(const std::string& address)
+      : channel_({address}), stream_(channel_.open("berth.v1.Executors/Connect").value()) {
+    v1::ExecutorMessage message;
+    message.mutable_hello()->set_name("probe");
+    message.mutable_hello()->set_instance(1);
+    message.mutable_hello()->add_namespaces("probe");
+    send(message);
+    message.mutable_nodes()->set_complete(true);
+    executorapi::NodeInfo& node = *message.mutable_nodes()->add_changed();
+    node.set_name("probe");
+    const ResourceList room{{"cpu", 8000}, {"memory", 64 * gibibyte}};
+    spec::set_quantities(*node.mutable_total_resources(), room);
+    spec::set_quantities(*node.mutable_allocatable_resources(), room);
+    send(message);
+    message.mutable_runs();
+    send(message);
+    acknowledged({});
+  }
+
+  void run_one_job(api::JobSubmitRequest request) {
+    request.mutable_job_request_items(0)->set_namespace_("probe");
+    v1::ServerMessage order;
+    const double submit = seconds_of(
+        [&] { BERTH_CHECK(channel_.call<api::JobSubmitResponse>(submit_jobs, request)); });
+    submits_.push_back(submit);
+    leases_.push_back(submit + seconds_of([&] { BERTH_CHECK(stream_->read(order)); }));
+    BERTH_CHECK(order.leases().leases_size() == 1);
+
+    const std::string& run_id = order.leases().leases(0).lease().job_run_id();
+    v1::ExecutorMessage heartbeat;
+    heartbeat.mutable_runs()->add_runs()->set_run_id(run_id);
+    send(heartbeat);
+    v1::ReportBatch batch;
+    v1::RunReport& report = *batch.add_runs();
+    report.set_run_id(run_id);
+    report.set_kind(v1::RunReport::SUCCEEDED);
+    heartbeats_.push_back(seconds_of([&] { acknowledged(batch); }));
+  }
+
+  Json results() const {
+    return {{"submits", submits_}, {"leases", leases_}, {"heartbeats", heartbeats_}};
+  }
+
+ private:
+  void send(const v1::ExecutorMessage& message) { BERTH_CHECK(stream_->write(message)); }
+
+  void acknowledged(v1::ReportBatch batch) {
+    v1::ExecutorMessage message;
+    batch.set_sequence(++sequence_);
+    *message.mutable_reports() = std::move(batch);
+    send(message);
+    v1::ServerMessage reply;
+    BERTH_CHECK(stream_->read(reply) && reply.acknowledgement().sequence() == sequence_);
+  }
+
+  net::Channel channel_;
+  std::unique_ptr<net::Stream> stream_;
+  std::uint64_t sequence_ = 0;
+  std::vector<double> submits_;
+  std::vector<double> leases_;
+  std::vector<double> heartbeats_;
+};
+
+// Prints a line once it is connected. Ends after `count` jobs, or when standard input does.
+Json probe(const std::string& address, const Json& options) {
+  Probe probe(address);
+  fmt::print("connected\n");
+  std::fflush(stdout);
+  pollfd input{.fd = 0, .events = POLLIN};
+  for (int index = 0; index < options.at("count").get<int>(); ++index) {
+    probe.run_one_job(make_request(options, index));
+    if (::poll(&input, 1, options.at("pause_millis")) > 0) break;
+  }
+  return probe.results();
+}
+
+}  // namespace
+}  // namespace berth::bench
+
+int main(int argc, char** argv) {
+  using namespace berth::bench;
+  BERTH_CHECK(argc == 4);
+  const std::map<std::string, Json (*)(const std::string&, const Json&)> commands{
+      {"submit", submit}, {"pools", ask_for_pools}, {"probe", probe}};
+  const Json options = Json::parse(berth::os::read_file(argv[3]).value());
+  fmt::print("{}\n", commands.at(argv[1])(argv[2], options).dump());
+}

@@ -3,6 +3,7 @@
 import gzip
 import http.client
 import json
+import os
 import re
 import select
 import socket
@@ -162,6 +163,25 @@ def test_the_size_of_a_gang(start: Start) -> None:
     assert outcome(begin(client.channel, SUBMIT, request)).code == "OK"
 
 
+def test_the_size_of_a_pod_spec(start: Start) -> None:
+    client = start()
+
+    def submit(padding: int) -> Answer:
+        return client.try_submit(wire_job(script="x" * padding))
+
+    size = re.search(r"has (\d+) bytes", submit(70_000).error)
+    assert size
+    room = 70_000 - (int(size[1]) - 65_535)
+    assert submit(room).code == "OK"
+    assert "has 65536 bytes, above this site's limit of 65535" in submit(room + 1).error
+
+
+def test_the_ids_of_a_query(start: Start) -> None:
+    client = start()
+    at, past = (client.grpc(STATUS, {"jobIds": ["x"] * count}) for count in (500, 501))
+    assert at.code == "OK" and "at most 500 at a time (queryApi.maxQueryItems)" in past.error
+
+
 def test_the_queued_jobs_of_a_queue(sandbox: Sandbox, database: str) -> None:
     config = sandbox.write("config.json", {"submission": {"maxQueuedJobsPerQueue": 3}})
     client = Client(sandbox.server(database, "--config", config))
@@ -177,6 +197,16 @@ def read_as_job_file(sandbox: Sandbox, anchors: str) -> str:
     nodes = sandbox.write("nodes.json", node_list(node("n")))
     process = sandbox.berth.start("pools", jobs, "--nodes", nodes)
     return process.stderr if process.wait() else ""
+
+
+def test_the_size_of_a_file(sandbox: Sandbox) -> None:
+    # A sparse file that starts as gzip does, so that it is given up as soon as it is read.
+    path = sandbox.folder / "large.yaml"
+    path.write_bytes(b"\x1f\x8b")
+    for size, complaint in ((1 << 30, "is compressed"), ((1 << 30) + 1, f"limit of {1 << 30}")):
+        os.truncate(path, size)
+        process = sandbox.berth.start("submit", path)
+        assert process.wait() == 1 and complaint in process.stderr
 
 
 def test_the_depth_of_a_file(sandbox: Sandbox) -> None:

@@ -20,12 +20,19 @@ from tcp_proxy import TcpProxy
 from wire import Api, basic
 
 CREATE = "api.Submit.CreateQueue"
+SLEEPERS = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
 
 
 def start(sandbox: Sandbox, url: str, count: int, config: Any = None) -> list[Server]:
     """The first is the leader."""
     path = sandbox.write("config.json", config or {})
     return [sandbox.server(url, "--config", path) for _ in range(count)]
+
+
+def slow_inserts(table: str) -> str:
+    return f"""CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql
+                 AS 'BEGIN PERFORM pg_sleep(1.2); RETURN NULL; END';
+               CREATE TRIGGER slow BEFORE INSERT ON {table} EXECUTE FUNCTION slow()"""
 
 
 def leads(server: Server) -> bool:
@@ -205,6 +212,25 @@ def test_a_job_and_the_commands_that_follow_it_outlive_the_leader(
         assert len(leader.json("queue", "list")) == 1
 
 
+def test_a_leader_that_freezes_in_the_middle_of_a_statement_is_replaced(
+    sandbox: Sandbox, postgres: Postgres, database: str
+) -> None:
+    leader, standby = map(Client, start(sandbox, database, 2, {"leaderLease": "3s"}))
+    postgres.sql(database, slow_inserts("jobs"))
+    # More rows than a socket holds, so that Postgres is left waiting for the rest.
+    jobs = [wire_job(external_job_uri="x" * 1000)] * 3000
+    with ThreadPoolExecutor() as pool:
+        doomed = pool.submit(leader.try_submit, *jobs)
+        eventually(lambda: postgres.sql(database, SLEEPERS))
+        leader.server.process.popen.send_signal(signal.SIGSTOP)
+        try:
+            eventually(lambda: leads(standby.server), "the standby to lead")
+        finally:
+            leader.server.process.popen.send_signal(signal.SIGCONT)
+        assert doomed.result().code == "UNAVAILABLE"
+    assert standby.call("berth.v1.Jobs.CountJobs") == {}
+
+
 def test_a_call_that_comes_between_two_leaders_waits_for_the_next(
     sandbox: Sandbox, database: str
 ) -> None:
@@ -230,13 +256,9 @@ def test_a_standby_that_stops_first_passes_on_the_replies_that_it_awaits(
     with ThreadPoolExecutor() as pool:
         executor = StreamingExecutor(standby)
         executor.send_batch()
-        slow = """CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql
-                    AS 'BEGIN PERFORM pg_sleep(0.7); RETURN NULL; END';
-                  CREATE TRIGGER slow AFTER INSERT ON queues EXECUTE FUNCTION slow()"""
-        postgres.sql(database, slow)
+        postgres.sql(database, slow_inserts("queues"))
         write = pool.submit(standby.grpc, CREATE, {"name": "late", "priorityFactor": 1})
-        sleepers = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
-        eventually(lambda: write.done() or postgres.sql(database, sleepers))
+        eventually(lambda: write.done() or postgres.sql(database, SLEEPERS))
         assert standby.server.process.stop() == 0
         assert write.result().code == "OK"
         assert executor.replies.code().name == "UNAVAILABLE"

@@ -1,15 +1,14 @@
 #include "cli/client.h"
 
 #include <atomic>
-#include <condition_variable>
 #include <deque>
-#include <mutex>
 
 #include <google/protobuf/empty.pb.h>
 
 #include "cli/format.h"
 #include "model/text.h"
 #include "net/limits.h"
+#include "os/pause.h"
 
 namespace berth::cli {
 namespace {
@@ -21,12 +20,6 @@ constexpr Duration call_timeout = std::chrono::minutes(2);
 constexpr Duration patience_at_first = std::chrono::seconds(1);
 constexpr Duration patience_later = std::chrono::minutes(1);
 constexpr Duration retry_pause(200);
-
-void sleep_unless_stopped(Duration pause, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, pause, [] { return false; });
-}
 
 }  // namespace
 
@@ -72,7 +65,7 @@ struct Client::State {
       }
       // Threads that fail together must move on by one address, not by one each.
       turn.compare_exchange_strong(tried, tried + 1);
-      sleep_unless_stopped(retry_pause, stop);
+      os::pause(retry_pause, stop);
     }
   }
 

@@ -5,6 +5,7 @@
 #include "cli/credentials.h"
 #include "cli/output.h"
 #include "model/text.h"
+#include "net/endpoint.h"
 #include "os/files.h"
 #include "spec/scalars.h"
 
@@ -124,7 +125,8 @@ Result<net::ChannelOptions> channel_options(const Context& context) {
 Result<net::ChannelOptions> channel_options(const Context& context, Authorization authorization) {
   net::ChannelOptions channel{.address = context.server, .authorization = std::move(authorization)};
   const bool credentials_travel =
-      channel.authorization && !std::ranges::all_of(split_list(context.server), is_loopback);
+      channel.authorization &&
+      !std::ranges::all_of(split_list(context.server), net::names_this_machine);
   channel.tls = context.tls.value_or(credentials_travel || !context.ca_file.empty());
   if (channel.tls && !context.ca_file.empty()) {
     BERTH_ASSIGN(channel.certificate_authority, os::read_file(context.ca_file));

@@ -1,6 +1,5 @@
 #include "cli/command.h"
 
-#include <charconv>
 #include <cmath>
 
 #include <fmt/ranges.h>
@@ -15,11 +14,8 @@ Status read_value(const std::string& text, std::string& value) {
 }
 
 Status read_value(const std::string& text, double& value) {
-  const char* end = text.data() + text.size();
-  const auto [stop, problem] = std::from_chars(text.data(), end, value);
-  if (problem != std::errc() || stop != end || !std::isfinite(value)) {
-    return invalid("\"{}\" is not a number", printable(text));
-  }
+  value = to_number<double>(text).value_or(NAN);
+  if (!std::isfinite(value)) return invalid("\"{}\" is not a number", printable(text));
   return {};
 }
 
@@ -29,13 +25,11 @@ Status read_value(const std::string& text, Duration& value) {
 }
 
 Result<std::uint64_t> read_whole_number(const std::string& text, std::uint64_t most) {
-  std::uint64_t number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, problem] = std::from_chars(text.data(), end, number);
-  if (problem != std::errc() || stop != end || number > most) {
+  const auto number = to_number<std::uint64_t>(text);
+  if (!number || *number > most) {
     return invalid("\"{}\" is not a whole number from 0 to {}", printable(text), most);
   }
-  return number;
+  return *number;
 }
 
 Option& Option::required() {

@@ -4,7 +4,6 @@
 
 #include <fmt/ranges.h>
 
-#include "net/endpoint.h"
 #include "spec/scalars.h"
 #include "spec/section.h"
 
@@ -149,11 +148,6 @@ Result<Contexts> read_contexts() {
     BERTH_TRY(add_contexts(contexts, contexts_file(), read_own_context));
   }
   return contexts;
-}
-
-bool is_loopback(const std::string& address) {
-  const auto endpoint = net::parse_endpoint(address);
-  return endpoint ? net::is_loopback_address(endpoint->address) : address.starts_with("localhost:");
 }
 
 }  // namespace berth::cli

@@ -79,7 +79,4 @@ struct Contexts {
 // Missing files count as empty.
 [[nodiscard]] Result<Contexts> read_contexts();
 
-// For HOST:PORT.
-[[nodiscard]] bool is_loopback(const std::string& address);
-
 }  // namespace berth::cli

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <thread>
@@ -20,9 +19,9 @@ tl::unexpected<Error> folder_failure(std::string_view verb, const std::filesyste
 
 Result<FolderLock> FolderLock::take(const std::filesystem::path& folder, Duration patience) {
   FolderLock lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (lock.descriptor_ < 0) return folder_failure("open", folder, errno);
+  if (lock.descriptor() < 0) return folder_failure("open", folder, errno);
   const auto deadline = std::chrono::steady_clock::now() + patience;
-  while (::flock(lock.descriptor_, LOCK_EX | LOCK_NB) != 0) {
+  while (::flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) return folder_failure("lock", folder, errno);
     if (std::chrono::steady_clock::now() >= deadline) {
       return fail(ErrorCode::already_exists, "another process is using {}", folder.string());
@@ -30,10 +29,6 @@ Result<FolderLock> FolderLock::take(const std::filesystem::path& folder, Duratio
     std::this_thread::sleep_for(Duration(20));
   }
   return lock;
-}
-
-FolderLock::~FolderLock() {
-  if (descriptor_ >= 0) ::close(descriptor_);
 }
 
 Status make_private_folder(const std::filesystem::path& folder) {

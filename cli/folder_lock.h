@@ -1,10 +1,10 @@
 #pragma once
 
 #include <filesystem>
-#include <utility>
 
 #include "model/error.h"
 #include "model/time.h"
+#include "os/descriptor.h"
 
 namespace berth::cli {
 
@@ -16,16 +16,12 @@ class FolderLock {
   [[nodiscard]] static Result<FolderLock> take(const std::filesystem::path& folder,
                                                Duration patience);
 
-  FolderLock(FolderLock&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-  FolderLock& operator=(FolderLock&&) = delete;
-  ~FolderLock();
-
-  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] int descriptor() const { return descriptor_.get(); }
 
  private:
   explicit FolderLock(int descriptor) : descriptor_(descriptor) {}
 
-  int descriptor_;
+  os::Descriptor descriptor_;
 };
 
 // Makes a folder for its owner alone, and its parents as usual. One that exists is left as it is.

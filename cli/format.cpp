@@ -15,11 +15,6 @@
 namespace berth::cli {
 namespace {
 
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(letter));
-  return text;
-}
-
 // Sizes are rounded, since nodes report them to the kibibyte.
 std::string short_amount(std::string_view resource, const TextMap& amounts) {
   const auto entry = amounts.find(std::string(resource));

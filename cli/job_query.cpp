@@ -47,11 +47,7 @@ Json exit_code_json(const v1::RunSummary& run) {
 }  // namespace
 
 Result<std::string> read_job_id(const std::string& text) {
-  std::string lower = text;
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  if (parse_job_id(lower)) return lower;
+  if (const std::optional<JobId> id = parse_job_id(text)) return to_text(*id);
   return invalid("{} is not a job id, which has 26 letters and digits; `berth jobs` lists them",
                  spec::quote(text));
 }

@@ -1,14 +1,11 @@
 #include "cli/login_store.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
 #include <mutex>
 
+#include "cli/folder_lock.h"
 #include "net/json_text.h"
 #include "os/clock.h"
 #include "os/files.h"
@@ -25,24 +22,6 @@ Result<std::filesystem::path> login_path(const std::string& server) {
   return fail(ErrorCode::failed_precondition, "there is nowhere to keep a login; set HOME");
 }
 
-// Many providers take a refresh token only once, so two commands must not renew at the same time.
-// Where the lock cannot be had, they take that risk.
-class RenewalLock {
- public:
-  explicit RenewalLock(const std::filesystem::path& folder)
-      : descriptor_(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-    if (descriptor_ >= 0) ::flock(descriptor_, LOCK_EX);
-  }
-  ~RenewalLock() {
-    if (descriptor_ >= 0) ::close(descriptor_);
-  }
-  RenewalLock(const RenewalLock&) = delete;
-  RenewalLock& operator=(const RenewalLock&) = delete;
-
- private:
-  int descriptor_;
-};
-
 bool outlasts(const net::Tokens& tokens, Duration margin) {
   return tokens.expires == Time{} || tokens.expires > os::now() + margin;
 }
@@ -51,7 +30,9 @@ constexpr Duration renewal_margin = std::chrono::seconds(30);
 
 Result<net::Tokens> current_tokens(const std::string& server) {
   BERTH_ASSIGN(const auto path, login_path(server));
-  const RenewalLock lock(path.parent_path());
+  // Many providers take a refresh token only once, so two commands must not renew at the same time.
+  // Where the lock cannot be had, they take that risk.
+  const auto lock = FolderLock::take(path.parent_path(), std::chrono::minutes(2));
   BERTH_ASSIGN(auto login, load_login(server));
   if (!login) return fail(ErrorCode::unauthenticated, "you have logged out; run `berth login`");
   if (outlasts(login->tokens, renewal_margin)) return login->tokens;
@@ -99,14 +80,7 @@ Result<std::optional<SavedLogin>> load_login(const std::string& server) {
 
 Status save_login(const std::string& server, const SavedLogin& login) {
   BERTH_ASSIGN(const auto path, login_path(server));
-  std::error_code problem;
-  if (std::filesystem::create_directories(path.parent_path(), problem)) {
-    std::filesystem::permissions(path.parent_path(), std::filesystem::perms::owner_all, problem);
-  }
-  if (problem) {
-    return fail(ErrorCode::failed_precondition, "cannot make {}: {}", path.parent_path().string(),
-                problem.message());
-  }
+  BERTH_TRY(make_private_folder(path.parent_path()));
   nlohmann::json saved;
   saved["providerUrl"] = login.client.provider_url;
   saved["clientId"] = login.client.client_id;

@@ -94,19 +94,18 @@ Result<std::unique_ptr<PrivatePostgres>> PrivatePostgres::start(const fs::path& 
     BERTH_TRY(postgres->create());
   }
   BERTH_TRY(postgres->launch());
-  postgres->socket_folder_ = ::open(postgres->folder_.c_str(), O_PATH | O_CLOEXEC);
+  postgres->socket_folder_ = os::Descriptor(::open(postgres->folder_.c_str(), O_PATH | O_CLOEXEC));
   return postgres;
 }
 
 PrivatePostgres::~PrivatePostgres() {
   // SIGINT is its "fast" stop, which does not wait for clients.
   if (process_) process_->stop(SIGINT, postgres_stop_patience);
-  if (socket_folder_ >= 0) ::close(socket_folder_);
 }
 
 std::string PrivatePostgres::url() const {
   return fmt::format("postgresql://berth@/postgres?host=/proc/self/fd/{}&port=5432",
-                     socket_folder_);
+                     socket_folder_.get());
 }
 
 Status PrivatePostgres::keep_running() {
@@ -153,25 +152,23 @@ Status PrivatePostgres::launch() {
 
 Result<os::Child> PrivatePostgres::start_in(const FolderLock& folder,
                                             const std::vector<std::string>& words) const {
-  const int log = ::open(log_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-  if (log < 0) {
+  const os::Descriptor log(::open(log_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+  if (!log.is_open()) {
     return fail(ErrorCode::failed_precondition, "cannot write {}: {}", log_.string(),
-                std::generic_category().message(errno));
+                os::system_problem());
   }
   os::Command command{.arguments = {"/bin/sh", "-c", pass_folder_script, "sh"},
                       .environment = {{"PATH", "/usr/bin:/bin"}},
                       .inherit_environment = false,
                       .directory = "/",
                       .input = folder.descriptor(),
-                      .output = log,
-                      .errors = log,
+                      .output = log.get(),
+                      .errors = log.get(),
                       .own_process_group = true,
                       .identity = account_,
                       .signal_on_parent_death = SIGINT};
   command.arguments.insert(command.arguments.end(), words.begin(), words.end());
-  Result<os::Child> child = os::Child::start(command);
-  ::close(log);
-  return child;
+  return os::Child::start(command);
 }
 
 tl::unexpected<Error> PrivatePostgres::failure(std::string_view what) const {

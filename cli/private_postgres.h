@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/folder_lock.h"
+#include "os/descriptor.h"
 #include "os/subprocess.h"
 
 namespace berth::cli {
@@ -40,7 +41,7 @@ class PrivatePostgres {
   std::filesystem::path programs_;
   std::optional<os::Identity> account_;
   // Names the folder in `url`, as a socket's path may have at most 107 bytes.
-  int socket_folder_ = -1;
+  os::Descriptor socket_folder_;
   std::optional<os::Child> process_;
 };
 

@@ -18,6 +18,7 @@
 #include "cli/run_request.h"
 #include "cli/signals.h"
 #include "cli/submission.h"
+#include "net/endpoint.h"
 #include "os/clock.h"
 
 namespace berth::cli {
@@ -179,7 +180,7 @@ int report_outcome(std::span<const v1::JobSummary> jobs) {
 Result<int> run_command(RunFlags& flags) {
   BERTH_ASSIGN(const Client client, Client::connect(flags.client));
   std::error_code ignored;
-  if (is_loopback(client.address())) {
+  if (net::names_this_machine(client.address())) {
     flags.spec.local_directory = std::filesystem::current_path(ignored);
   }
   BERTH_ASSIGN(const auto request, make_run_request(flags.spec, unique_token()));

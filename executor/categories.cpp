@@ -1,11 +1,11 @@
 #include "executor/categories.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 
 #include <re2/re2.h>
 
+#include "model/text.h"
 #include "os/log.h"
 #include "spec/section.h"
 
@@ -45,10 +45,9 @@ FailureTest read_exit_codes(const Section& rule) {
   if (relation != "In" && relation != "NotIn") matcher.refuse("operator", "must be In or NotIn");
   std::vector<std::int32_t> codes;
   for (const std::string& word : words) {
-    const auto [end, error] =
-        std::from_chars(word.data(), word.data() + word.size(), codes.emplace_back());
-    if (error != std::errc() || end != word.data() + word.size())
-      matcher.refuse("values", "must be whole numbers");
+    const auto code = to_number<std::int32_t>(word);
+    if (!code) matcher.refuse("values", "must be whole numbers");
+    codes.push_back(code.value_or(0));
   }
   return in_any_container(
       rule, [codes, listed = relation == "In"](const api::ContainerStatus& container) {

@@ -1,13 +1,13 @@
 #include "kube/client.h"
 
 #include <algorithm>
-#include <charconv>
 #include <condition_variable>
 #include <mutex>
 #include <optional>
 
 #include "kube/credentials.h"
 #include "model/text.h"
+#include "os/pause.h"
 
 namespace berth::kube {
 
@@ -72,8 +72,7 @@ net::HttpClientRequest to_http(const Request& request, const Access& access) {
 std::optional<Duration> retry_after(const net::HttpClientResponse& response) {
   const std::string_view text = response.header("retry-after");
   if (text.empty() || (response.status != 429 && response.status < 500)) return std::nullopt;
-  std::uint32_t seconds = 1;
-  std::from_chars(text.data(), text.data() + text.size(), seconds);
+  const std::uint32_t seconds = to_number<std::uint32_t>(text).value_or(1);
   return std::max<Duration>(std::chrono::seconds(seconds), Duration(100));
 }
 
@@ -129,7 +128,7 @@ struct Client::State {
       }
       const std::optional<Duration> wait = retry_after(response);
       if (wait) waited += *wait;
-      if (!wait || waited > options.max_throttle_wait || !pause(*wait, request.stop)) {
+      if (!wait || waited > options.max_throttle_wait || !os::pause(*wait, request.stop)) {
         return fail(refusal_of(response));
       }
     }
@@ -182,13 +181,6 @@ Error to_error(int http_status, Value status) {
   return {code_for_status(http_status, status["reason"].text()),
           message.empty() ? fmt::format("the API server answered HTTP {}", http_status)
                           : clean_text(message)};
-}
-
-bool pause(Duration duration, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
-  return !stop.stop_requested();
 }
 
 }  // namespace berth::kube

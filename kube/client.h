@@ -68,7 +68,4 @@ class Client {
 // The error that an HTTP status and the Status object in its body stand for.
 [[nodiscard]] Error to_error(int http_status, Value status);
 
-// Waits, and returns false if a stop cut that short.
-bool pause(Duration duration, const std::stop_token& stop);
-
 }  // namespace berth::kube

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include <openssl/err.h>
-#include <openssl/pem.h>
 
 #include "kube/access.h"
 #include "kube/object.h"
 #include "model/text.h"
 #include "net/encoding.h"
+#include "net/pem.h"
 #include "os/files.h"
 #include "spec/json_text.h"
 #include "spec/scalars.h"
@@ -86,15 +86,8 @@ Result<bool> read_config_switch(Value value) {
 }
 
 bool holds_pem(const std::string& text, bool key) {
-  const std::unique_ptr<BIO, decltype(&BIO_free)> source(
-      BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free);
-  const auto no_password = [](char*, int, int, void*) { return 0; };
-  EVP_PKEY* read_key =
-      key ? PEM_read_bio_PrivateKey(source.get(), nullptr, no_password, nullptr) : nullptr;
-  X509* certificate = key ? nullptr : PEM_read_bio_X509(source.get(), nullptr, nullptr, nullptr);
-  const bool found = read_key != nullptr || certificate != nullptr;
-  EVP_PKEY_free(read_key);
-  X509_free(certificate);
+  const bool found = key ? net::private_key_in(text) != nullptr
+                         : net::next_certificate(net::pem_source(text)) != nullptr;
   ERR_clear_error();
   return found;
 }
@@ -121,8 +114,7 @@ Result<std::string> read_pem(const ConfigEntry& entry, const std::string& key) {
 
 Status read_cluster_entry(const ConfigEntry& entry, Access& access) {
   const Value cluster = entry.value;
-  access.server = trimmed(cluster["server"].text());
-  access.server.erase(access.server.find_last_not_of('/') + 1);
+  access.server = without_final_slashes(trimmed(cluster["server"].text()));
   if (access.server.empty()) return cluster.error("needs a server, such as https://10.0.0.1:6443");
   if (access.server.find("://") == std::string::npos) access.server.insert(0, "https://");
   if (!access.server.starts_with("https://") && !access.server.starts_with("http://")) {

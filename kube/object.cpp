@@ -1,7 +1,6 @@
 #include "kube/object.h"
 
-#include <charconv>
-
+#include "model/text.h"
 #include "net/http_client.h"
 #include "spec/json_text.h"
 
@@ -22,12 +21,7 @@ Result<Object> Object::parse(std::string_view json) {
   return object;
 }
 
-std::int64_t integer_of(Value value) {
-  const std::string_view text = value.text();
-  std::int64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
-}
+std::int64_t integer_of(Value value) { return to_number<std::int64_t>(value.text()).value_or(0); }
 
 Time time_of(Value value) {
   return value.text().empty() ? Time{} : parse_time(value.text()).value_or(Time{});

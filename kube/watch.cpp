@@ -5,6 +5,7 @@
 #include "kube/watch_frames.h"
 #include "os/clock.h"
 #include "os/log.h"
+#include "os/pause.h"
 
 namespace berth::kube {
 namespace {
@@ -131,7 +132,7 @@ Status Watcher::resume(const std::stop_token& stop) {
 }
 
 void Watcher::follow(const std::stop_token& stop) {
-  for (Duration backoff = first_watch_backoff; !stop.stop_requested(); pause(backoff, stop)) {
+  for (Duration backoff = first_watch_backoff; !stop.stop_requested(); os::pause(backoff, stop)) {
     const std::string version_before = version_;
     const Status status = resume(stop);
     const bool advanced = status || (!version_.empty() && version_ != version_before);

@@ -1,7 +1,7 @@
 #include "model/constraints.h"
+#include "model/text.h"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
 namespace berth {
@@ -9,10 +9,7 @@ namespace {
 
 std::optional<std::int64_t> label_number(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return number;
+  return to_number<std::int64_t>(text);
 }
 
 }  // namespace

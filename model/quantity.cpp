@@ -1,7 +1,6 @@
 #include "model/quantity.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -34,10 +33,9 @@ std::optional<Scale> parse_scale(std::string_view suffix) {
   }
   if (suffix[0] != 'e' && suffix[0] != 'E') return std::nullopt;
   suffix.remove_prefix(suffix[1] == '+' && suffix.substr(2, 1) != "-" ? 2 : 1);
-  std::int32_t exponent = 0;
-  const auto [end, error] = std::from_chars(suffix.begin(), suffix.end(), exponent);
-  if (error != std::errc() || end != suffix.end()) return std::nullopt;
-  return Scale{.tens = exponent};
+  const auto exponent = to_number<std::int32_t>(suffix);
+  if (!exponent) return std::nullopt;
+  return Scale{.tens = *exponent};
 }
 
 std::string_view take_digits(std::string_view& text) {

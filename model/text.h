@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <cstddef>
 #include <optional>
 #include <span>
@@ -28,6 +29,18 @@ constexpr std::size_t max_message_bytes = 4096;
                                                  std::span<const std::string> candidates);
 
 [[nodiscard]] std::string_view trimmed(std::string_view text);
+[[nodiscard]] std::string without_final_slashes(std::string_view url);
+
+// Changes ASCII letters only.
+[[nodiscard]] std::string lower_case(std::string_view text);
+
+// Nothing unless all of `text` is one number that fits.
+template <typename Number, typename... Base>
+[[nodiscard]] std::optional<Number> to_number(std::string_view text, Base... base) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base...);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
 
 // Splits at `separator`, trims spaces and drops empty parts.
 [[nodiscard]] std::vector<std::string> split_list(std::string_view text, char separator = ',');

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include <absl/time/time.h>
@@ -39,13 +38,10 @@ std::optional<double> sum_duration_parts(std::string_view text) {
     const std::string_view name = text.substr(0, text.find_first_of(numerals));
     text.remove_prefix(name.size());
 
-    double count = 0;
-    const auto [end, error] = std::from_chars(number.begin(), number.end(), count);
+    const auto count = to_number<double>(number);
     const auto* unit = std::ranges::find(time_units, name, &TimeUnit::name);
-    if (error != std::errc() || end != number.end() || unit == time_units.end()) {
-      return std::nullopt;
-    }
-    millis += count * unit->millis;
+    if (!count || unit == time_units.end()) return std::nullopt;
+    millis += *count * unit->millis;
   }
   return millis;
 }

@@ -1,24 +1,19 @@
 #include "net/certificate.h"
 
 #include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/ssl.h>
 
+#include "net/pem.h"
 #include "os/files.h"
 #include "os/log.h"
 
 namespace berth::net {
 namespace {
 
-std::unique_ptr<BIO, decltype(&BIO_free)> pem_source(const std::string& pem) {
-  return {BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), &BIO_free};
-}
-
 bool use_certificate_chain(SSL_CTX* context, const std::string& pem) {
   const auto source = pem_source(pem);
   for (bool first = true;; first = false) {
-    const std::unique_ptr<X509, decltype(&X509_free)> certificate(
-        PEM_read_bio_X509(source.get(), nullptr, nullptr, nullptr), &X509_free);
+    const auto certificate = next_certificate(source);
     if (!certificate) {
       return !first && ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
     }
@@ -36,11 +31,7 @@ Result<std::shared_ptr<SSL_CTX>> make_tls_context(const KeyPair& pair,
   if (!use_certificate_chain(context.get(), pair.chain_pem)) {
     return invalid("{} holds no usable PEM certificate chain", certificate_path.string());
   }
-  // Without a callback, OpenSSL would ask the terminal for a passphrase.
-  const auto no_passphrase = [](char*, int, int, void*) { return -1; };
-  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
-      PEM_read_bio_PrivateKey(pem_source(pair.key_pem).get(), nullptr, no_passphrase, nullptr),
-      &EVP_PKEY_free);
+  const auto key = private_key_in(pair.key_pem);
   if (!key) return invalid("{} holds no PEM private key without a passphrase", key_path.string());
   if (SSL_CTX_use_PrivateKey(context.get(), key.get()) != 1 ||
       SSL_CTX_check_private_key(context.get()) != 1) {

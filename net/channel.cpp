@@ -20,11 +20,6 @@ namespace {
 using google::protobuf::MessageLite;
 using grpc::internal::RpcMethod;
 
-bool names_this_machine(const std::string& address) {
-  const auto endpoint = parse_endpoint(address);
-  return endpoint ? is_loopback_address(endpoint->address) : address.starts_with("localhost:");
-}
-
 std::shared_ptr<grpc::Channel> dial_grpc(const ChannelOptions& options) {
   grpc::ChannelArguments arguments = client_arguments();
   if (names_this_machine(options.address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);

@@ -1,10 +1,8 @@
 #include "net/encoding.h"
 
 #include <algorithm>
-#include <charconv>
 #include <memory>
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <zlib.h>
 
@@ -36,8 +34,6 @@ std::optional<std::string> from_base64url(std::string_view text) {
   return bytes;
 }
 
-std::string lower_case(std::string_view text) { return absl::AsciiStrToLower(abseil_view(text)); }
-
 std::optional<std::string> percent_decode(std::string_view text) {
   std::string decoded;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -46,10 +42,9 @@ std::optional<std::string> percent_decode(std::string_view text) {
       continue;
     }
     if (i + 2 >= text.size()) return std::nullopt;
-    unsigned char byte = 0;
-    const char* const digits = text.data() + i + 1;
-    if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return std::nullopt;
-    decoded += static_cast<char>(byte);
+    const auto byte = to_number<unsigned char>(text.substr(i + 1, 2), 16);
+    if (!byte) return std::nullopt;
+    decoded += static_cast<char>(*byte);
     i += 2;
   }
   return decoded;

@@ -19,8 +19,6 @@ namespace berth::net {
 [[nodiscard]] std::string to_base64url(std::string_view bytes);
 [[nodiscard]] std::optional<std::string> from_base64url(std::string_view text);
 
-[[nodiscard]] std::string lower_case(std::string_view text);
-
 // Nothing if a % is not followed by two hexadecimal digits.
 [[nodiscard]] std::optional<std::string> percent_decode(std::string_view text);
 

@@ -1,4 +1,6 @@
 #include "net/endpoint.h"
+#include "model/text.h"
+#include "os/descriptor.h"
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
@@ -13,29 +15,12 @@
 
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <cstring>
 #include <memory>
 #include <system_error>
 
 namespace berth::net {
 namespace {
-
-class ScopedSocket {
- public:
-  ScopedSocket(int family, int type, int protocol)
-      : descriptor_(::socket(family, type | SOCK_CLOEXEC, protocol)) {}
-  ~ScopedSocket() {
-    if (descriptor_ >= 0) ::close(descriptor_);
-  }
-  ScopedSocket(const ScopedSocket&) = delete;
-  ScopedSocket& operator=(const ScopedSocket&) = delete;
-
-  [[nodiscard]] int get() const { return descriptor_; }
-
- private:
-  int descriptor_;
-};
 
 struct RawAddress {
   int family = AF_INET;
@@ -81,7 +66,7 @@ Result<inet_diag_msg> ask_kernel_about_socket(const inet_diag_req_v2& question) 
   } reply{};
 
   // The kernel answers within `send`. What follows the fixed part of the reply is dropped.
-  const ScopedSocket kernel(AF_NETLINK, SOCK_DGRAM, NETLINK_SOCK_DIAG);
+  const os::Descriptor kernel(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
   if (kernel.get() < 0 || ::send(kernel.get(), &request, sizeof(request), 0) < 0 ||
       ::recv(kernel.get(), &reply, sizeof(reply), MSG_DONTWAIT) < 0) {
     return fail(ErrorCode::internal, "the kernel does not say who owns a socket (sock_diag: {})",
@@ -108,13 +93,9 @@ std::optional<Endpoint> parse_endpoint(std::string_view text) {
   if (address.starts_with('[') && address.ends_with(']')) {
     address = address.substr(1, address.size() - 2);
   }
-  Endpoint endpoint{std::string(address)};
-  const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data() + colon + 1, last, endpoint.port);
-  if (error != std::errc() || end != last || !is_numeric_address(endpoint.address)) {
-    return std::nullopt;
-  }
-  return endpoint;
+  const auto port = to_number<std::uint16_t>(text.substr(colon + 1));
+  if (!port || !is_numeric_address(std::string(address))) return std::nullopt;
+  return Endpoint{std::string(address), *port};
 }
 
 bool is_numeric_address(const std::string& host) { return to_raw_address(host).has_value(); }
@@ -124,6 +105,11 @@ bool is_loopback_address(const std::string& host) {
   if (!raw) return false;
   if (raw->family == AF_INET) return ntohl(raw->words[0]) >> 24 == 127;
   return raw->words == std::array<std::uint32_t, 4>{0, 0, 0, htonl(1)};
+}
+
+bool names_this_machine(std::string_view address) {
+  const auto endpoint = parse_endpoint(address);
+  return endpoint ? is_loopback_address(endpoint->address) : address.starts_with("localhost:");
 }
 
 Result<std::string> resolve_host(const std::string& host) {

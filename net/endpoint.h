@@ -23,6 +23,8 @@ struct Endpoint {
 [[nodiscard]] bool is_numeric_address(const std::string& host);
 // False for any name, "localhost" included.
 [[nodiscard]] bool is_loopback_address(const std::string& host);
+// For HOST:PORT, where the host may be "localhost".
+[[nodiscard]] bool names_this_machine(std::string_view address);
 
 // The numeric address to listen on for `host`. IPv4 is preferred.
 [[nodiscard]] Result<std::string> resolve_host(const std::string& host);

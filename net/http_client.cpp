@@ -1,4 +1,6 @@
 #include "net/http_client.h"
+#include "model/text.h"
+#include "net/endpoint.h"
 
 #include <algorithm>
 #include <array>
@@ -31,11 +33,6 @@ std::string url_part(CURLU* url, CURLUPart which, unsigned flags = 0) {
   char* text = nullptr;
   if (curl_url_get(url, which, &text, flags) != CURLUE_OK) return {};
   return CurlOwned<char, curl_free>(text).get();
-}
-
-bool names_loopback(const std::string& host) {
-  return host == "localhost" || host == "[::1]" ||
-         (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string::npos);
 }
 
 void set_pem(CURL* easy, CURLoption option, const std::string& pem) {
@@ -110,7 +107,7 @@ class CurlExchange {
     if (options.proxy) {
       curl_easy_setopt(easy_, CURLOPT_PROXY, options.proxy->c_str());
       curl_easy_setopt(easy_, CURLOPT_NOPROXY, "");
-    } else if (names_loopback(host)) {
+    } else if (names_this_machine(server_)) {
       curl_easy_setopt(easy_, CURLOPT_PROXY, "");
     }
     return {};
@@ -197,12 +194,9 @@ class CurlExchange {
     if (headers.size() >= 1000) return 0;
     const std::string_view line(data, size);
     const auto colon = line.find(':');
-    const auto first = line.find_first_not_of(" \t\r\n", colon + 1);
-    if (colon == line.npos || first == line.npos) return size;
-    std::string name(line.substr(0, colon));
-    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-    headers.emplace_back(std::move(name),
-                         line.substr(first, line.find_last_not_of(" \t\r\n") + 1 - first));
+    if (colon == std::string_view::npos) return size;
+    const std::string_view value = trimmed(line.substr(colon + 1));
+    if (!value.empty()) headers.emplace_back(lower_case(line.substr(0, colon)), value);
     return size;
   }
 

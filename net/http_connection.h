@@ -16,6 +16,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 
+#include "model/text.h"
 #include "net/encoding.h"
 #include "net/http_parser.h"
 #include "net/http_server.h"

@@ -3,6 +3,7 @@
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>
 
+#include "model/text.h"
 #include "net/encoding.h"
 #include "net/limits.h"
 

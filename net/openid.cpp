@@ -1,8 +1,6 @@
 #include "net/openid.h"
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 
 #include <fmt/ranges.h>
 
@@ -11,16 +9,12 @@
 #include "net/json_text.h"
 #include "net/jwt.h"
 #include "os/clock.h"
+#include "os/pause.h"
 
 namespace berth::net {
 namespace {
 
 constexpr Duration provider_timeout = std::chrono::seconds(30);
-
-std::string without_final_slash(std::string url) {
-  if (url.ends_with('/')) url.pop_back();
-  return url;
-}
 
 std::string provider_text(const nlohmann::json& object, const std::string& key) {
   return printable(clean_text(text_member(object, key), 500));
@@ -112,14 +106,6 @@ std::string personal_scopes(std::vector<std::string> scopes) {
   return fmt::format("{}", fmt::join(scopes, " "));
 }
 
-// False if a stop cut it short.
-bool pause_polling(Duration duration, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
-  return !stop.stop_requested();
-}
-
 Result<Tokens> await_device_decision(const ProviderSession& session, const nlohmann::json& grant,
                                      const std::stop_token& stop) {
   const Time deadline = os::now() + seconds_member(grant, "expires_in", 600);
@@ -127,7 +113,7 @@ Result<Tokens> await_device_decision(const ProviderSession& session, const nlohm
   const Form form{{"grant_type", "urn:ietf:params:oauth:grant-type:device_code"},
                   {"device_code", text_member(grant, "device_code")}};
   while (os::now() < deadline) {
-    if (!pause_polling(interval, stop)) return fail(ErrorCode::cancelled, "the login was stopped");
+    if (!os::pause(interval, stop)) return fail(ErrorCode::cancelled, "the login was stopped");
     const auto answer = session.post(session.provider().token_url, form);
     // The person may be half-way through signing in, so a hiccup does not end the attempt.
     if (!answer) {
@@ -150,7 +136,7 @@ Result<Tokens> await_device_decision(const ProviderSession& session, const nlohm
 
 Result<OpenIdProvider> discover_provider(const HttpClient& http, const std::string& provider_url,
                                          Duration timeout) {
-  const std::string base = without_final_slash(provider_url);
+  const std::string base = without_final_slashes(provider_url);
   const auto response =
       http.send({.url = base + "/.well-known/openid-configuration", .timeout = timeout});
   if (!response || !response->ok()) {
@@ -163,7 +149,7 @@ Result<OpenIdProvider> discover_provider(const HttpClient& http, const std::stri
                           .keys_url = text_member(document, "jwks_uri"),
                           .token_url = text_member(document, "token_endpoint"),
                           .device_url = text_member(document, "device_authorization_endpoint")};
-  if (without_final_slash(provider.issuer) != base) {
+  if (without_final_slashes(provider.issuer) != base) {
     return fail(
         ErrorCode::failed_precondition,
         "the identity provider at {} calls itself \"{}\"; the provider's URL must be its issuer",

@@ -11,9 +11,9 @@
 #include <grpcpp/security/tls_certificate_provider.h>
 #include <grpcpp/security/tls_certificate_verifier.h>
 #include <grpcpp/security/tls_credentials_options.h>
-#include <openssl/pem.h>
 
 #include "net/forwarded_call.h"
+#include "net/pem.h"
 
 namespace berth::net {
 
@@ -35,10 +35,7 @@ class PinnedCertificates {
   using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
 
   static std::optional<Digest> digest_of_first(std::string_view pem) {
-    const std::unique_ptr<BIO, decltype(&BIO_free)> source(
-        BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), &BIO_free);
-    const std::unique_ptr<X509, decltype(&X509_free)> certificate(
-        source ? PEM_read_bio_X509(source.get(), nullptr, nullptr, nullptr) : nullptr, &X509_free);
+    const auto certificate = next_certificate(pem_source(pem));
     Digest digest{};
     if (!certificate || X509_digest(certificate.get(), EVP_sha256(), digest.data(), nullptr) != 1) {
       return std::nullopt;

@@ -34,12 +34,6 @@ void FitIndex::erase(Handle handle) {
   unused_.push_back(handle);
 }
 
-void FitIndex::raise_to_most(Amounts& most_so_far) const {
-  for (Slot slot = 0; slot < width_; ++slot) {
-    if (most(root_)[slot] > most_so_far[slot]) most_so_far.set(slot, most(root_)[slot]);
-  }
-}
-
 bool FitIndex::goes_before(Handle a, Handle b) const {
   const Amount* const first = room(a);
   const Amount* const second = room(b);

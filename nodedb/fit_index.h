@@ -32,9 +32,6 @@ class FitIndex {
   [[nodiscard]] Handle insert(Node* node, std::uint32_t id, const Amounts& room);
   void erase(Handle handle);
 
-  // Raises `most` to the most that any one node has of each resource.
-  void raise_to_most(Amounts& most) const;
-
   // Calls `stop_at` on nodes that have room for `need`, in order, and returns the first for
   // which it is true. The index must not change meanwhile.
   template <typename Predicate>

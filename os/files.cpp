@@ -10,24 +10,10 @@
 #include <system_error>
 
 #include "model/text.h"
+#include "os/descriptor.h"
 
 namespace berth::os {
 namespace {
-
-class OpenedFile {
- public:
-  explicit OpenedFile(int descriptor) : descriptor_(descriptor) {}
-  ~OpenedFile() {
-    if (descriptor_ >= 0) ::close(descriptor_);
-  }
-  OpenedFile(const OpenedFile&) = delete;
-  OpenedFile& operator=(const OpenedFile&) = delete;
-
-  [[nodiscard]] int get() const { return descriptor_; }
-
- private:
-  int descriptor_;
-};
 
 tl::unexpected<Error> file_error(std::string_view verb, const std::filesystem::path& path) {
   const int cause = errno;
@@ -54,7 +40,7 @@ std::string display_name(const std::filesystem::path& path) {
 }
 
 Result<std::string> read_file(const std::filesystem::path& path, std::size_t max_bytes) {
-  const OpenedFile file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+  const Descriptor file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                     : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
   if (file.get() < 0 || ::fstat(file.get(), &status) != 0) return file_error("read", path);
@@ -84,7 +70,7 @@ Status write_file(const std::filesystem::path& path, std::string_view content,
                   std::filesystem::perms permissions) {
   std::error_code ignored;
   if (std::filesystem::is_other(path, ignored)) {
-    const OpenedFile device(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    const Descriptor device(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (device.get() >= 0 && write_whole_content(device.get(), content)) return {};
     return file_error("write", path);
   }
@@ -92,7 +78,7 @@ Status write_file(const std::filesystem::path& path, std::string_view content,
   std::filesystem::path target = std::filesystem::canonical(path, ignored);
   if (target.empty()) target = path;
   std::string draft = target.string() + ".XXXXXX";
-  const OpenedFile file(::mkostemp(draft.data(), O_CLOEXEC));
+  const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
   if (file.get() < 0) return file_error("write", path);
   if (::fchmod(file.get(), static_cast<mode_t>(permissions)) != 0 ||
       !write_whole_content(file.get(), content) || ::fsync(file.get()) != 0 ||
@@ -104,7 +90,7 @@ Status write_file(const std::filesystem::path& path, std::string_view content,
 
   // The rename itself lasts only once the folder is synced, which not every file system can do.
   const std::filesystem::path parent = target.has_parent_path() ? target.parent_path() : ".";
-  const OpenedFile folder(::open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const Descriptor folder(::open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (folder.get() >= 0) ::fsync(folder.get());
   return {};
 }

@@ -1,4 +1,5 @@
 #include "os/subprocess.h"
+#include "os/descriptor.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -26,24 +27,20 @@ namespace {
 class ChildPipe {
  public:
   ChildPipe() {
-    if (::pipe2(ends_.data(), O_CLOEXEC) != 0) ends_ = {-1, -1};
-  }
-  ChildPipe(const ChildPipe&) = delete;
-  ChildPipe& operator=(const ChildPipe&) = delete;
-  ~ChildPipe() {
-    if (is_open()) ::close(reader());
-    close_writer();
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) return;
+    reader_ = Descriptor(ends[0]);
+    writer_ = Descriptor(ends[1]);
   }
 
-  [[nodiscard]] bool is_open() const { return ends_[0] >= 0; }
-  [[nodiscard]] int reader() const { return ends_[0]; }
-  [[nodiscard]] int writer() const { return ends_[1]; }
-  void close_writer() {
-    if (writer() >= 0) ::close(std::exchange(ends_[1], -1));
-  }
+  [[nodiscard]] bool is_open() const { return reader_.is_open(); }
+  [[nodiscard]] int reader() const { return reader_.get(); }
+  [[nodiscard]] int writer() const { return writer_.get(); }
+  void close_writer() { writer_ = Descriptor(); }
 
  private:
-  std::array<int, 2> ends_{};
+  Descriptor reader_;
+  Descriptor writer_;
 };
 
 // Linux sends the parent-death signal when the forking *thread* ends, so every child is forked by

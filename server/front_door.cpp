@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "model/text.h"
 #include "net/grpc_server.h"
@@ -64,8 +63,8 @@ Result<net::Endpoint> advertised_endpoint(const ListenOptions& listen) {
   const std::size_t colon = host.rfind(':');
   if (colon != std::string_view::npos && !host.ends_with(']') &&
       !net::is_numeric_address(listen.advertise)) {
-    const char* const end = host.data() + host.size();
-    is_valid = std::from_chars(&host[colon] + 1, end, port).ptr == end && port != 0;
+    port = to_number<std::uint16_t>(host.substr(colon + 1)).value_or(0);
+    is_valid = port != 0;
     host = host.substr(0, colon);
   }
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);

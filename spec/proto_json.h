@@ -39,11 +39,6 @@ using UnknownKeyHandler = std::function<void(Value unknown, std::span<const std:
                                std::string_view text);
 
 struct JsonStyle {
-  // Zero writes one line.
-  int indent = 0;
-  // Also writes the empty lists, maps and scalars of proto3 messages, so scripts find every key.
-  bool zero_values = false;
-  bool enum_names = false;
   // Writes a Timestamp as RFC 3339 text, which `read_message` also takes.
   bool text_times = false;
 };

@@ -67,9 +67,9 @@ class MessageWriter {
       case Spelling::object:
         break;
     }
-    open('{');
+    json_ += '{';
     for (std::size_t i = 0; i < shape.members.size(); ++i) write_member(message, shape, i);
-    close('}');
+    json_ += '}';
   }
 
  private:
@@ -77,11 +77,7 @@ class MessageWriter {
     const MessageShape::Member& member = shape.members[index];
     const Message* holder = &message;
     for (const FieldDescriptor* step : member.via) holder = &FieldSlot{*holder, *step}.child();
-    const bool with_zeros = style_.zero_values && !shape.is_kubernetes;
-    if (member.field != nullptr && !is_set(*holder, *member.field) &&
-        (!with_zeros || member.field->has_presence())) {
-      return;
-    }
+    if (member.field != nullptr && !is_set(*holder, *member.field)) return;
 
     const std::size_t before_key = json_.size();
     begin_entry(shape.keys[index]);
@@ -111,12 +107,12 @@ class MessageWriter {
   }
 
   void write_list(const Message& message, const MessageShape::Member& member) {
-    open('[');
+    json_ += '[';
     for (int i = 0; i < message.GetReflection()->FieldSize(message, member.field); ++i) {
       begin_item();
       write_one({message, *member.field, i}, member.shape);
     }
-    close(']');
+    json_ += ']';
   }
 
   void write_map(const Message& message, const MessageShape::Member& member) {
@@ -133,12 +129,12 @@ class MessageWriter {
       }
     }
     std::ranges::sort(pairs);
-    open('{');
+    json_ += '{';
     for (const auto& [key, pair] : pairs) {
       begin_entry(key);
       write_one({*pair, *member.field->message_type()->map_value()}, member.shape);
     }
-    close('}');
+    json_ += '}';
   }
 
   void write_one(const FieldSlot& slot, const MessageShape* shape) {
@@ -178,8 +174,7 @@ class MessageWriter {
 
   void write_enum(const google::protobuf::EnumDescriptor& type, int number) {
     const google::protobuf::EnumValueDescriptor* value = type.FindValueByNumber(number);
-    std::string name = value != nullptr ? short_enum_name(*value) : "";
-    if (name.empty() && value != nullptr && style_.enum_names) name = value->name();
+    const std::string name = value != nullptr ? short_enum_name(*value) : "";
     return name.empty() ? write_number(number) : append_json_string(json_, name);
   }
 
@@ -199,39 +194,18 @@ class MessageWriter {
     json_ += parsed ? to_json_text(Value(parsed->get(), 0)) : "null";
   }
 
-  void new_line() {
-    if (style_.indent <= 0) return;
-    json_ += '\n';
-    json_.append(depth_ * style_.indent, ' ');
-  }
-
-  [[nodiscard]] bool just_opened() const { return json_.back() == '{' || json_.back() == '['; }
-
-  void open(char bracket) {
-    json_ += bracket;
-    ++depth_;
-  }
-
-  void close(char bracket) {
-    --depth_;
-    if (!just_opened()) new_line();
-    json_ += bracket;
-  }
-
   void begin_item() {
-    if (!just_opened()) json_ += ',';
-    new_line();
+    if (json_.back() != '{' && json_.back() != '[') json_ += ',';
   }
 
   void begin_entry(std::string_view key) {
     begin_item();
     append_json_string(json_, key);
-    json_ += style_.indent > 0 ? ": " : ":";
+    json_ += ':';
   }
 
   const JsonStyle& style_;
   std::string json_;
-  std::size_t depth_ = 0;
 };
 
 }  // namespace

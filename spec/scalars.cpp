@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <optional>
 
@@ -22,10 +21,7 @@ std::optional<Wide> parse_whole_digits(std::string_view text) {
     // As Kubernetes reads `defaultMode: 0644`.
     base = 8;
   }
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return number;
+  return to_number<std::uint64_t>(text, base);
 }
 
 // The Kubernetes spelling of 4GB, 4 GiB, 512mb or 1,5Gi.
@@ -83,9 +79,8 @@ Result<Wide> parse_integer(std::string_view text, Wide least, Wide most) {
 
 Result<double> parse_number(std::string_view text) {
   const std::string_view digits = text.substr(text.starts_with('+') ? 1 : 0);
-  double number = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  if (error != std::errc() || end != digits.end() || !std::isfinite(number)) {
+  const double number = to_number<double>(digits).value_or(NAN);
+  if (!std::isfinite(number)) {
     return invalid("{} is not a number; write it like 2 or 0.25", quote(text));
   }
   return number;

@@ -1,18 +1,7 @@
 #include "store/sql.h"
-
-#include <charconv>
+#include "model/text.h"
 
 namespace berth::store {
-namespace {
-
-template <typename Number>
-Number number_in(std::string_view cell) {
-  Number number = 0;
-  std::from_chars(cell.begin(), cell.end(), number);
-  return number;
-}
-
-}  // namespace
 
 // The header: dimensions, a flag that Postgres ignores, the element type, length and lower bound.
 SqlArray::SqlArray(SqlType type) : type_(type) {
@@ -53,8 +42,8 @@ std::string Row::bytes() {
   return bytes;
 }
 
-std::int64_t Row::integer() { return number_in<std::int64_t>(view()); }
-double Row::real() { return number_in<double>(view()); }
+std::int64_t Row::integer() { return to_number<std::int64_t>(view()).value_or(0); }
+double Row::real() { return to_number<double>(view()).value_or(0); }
 
 std::string Statement::bind(SqlArray values) {
   const SqlType type = values.type();

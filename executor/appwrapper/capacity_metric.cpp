@@ -1,6 +1,7 @@
 #include "executor/appwrapper/capacity_metric.h"
 
 #include "os/clock.h"
+#include "os/pause.h"
 
 namespace berth::executor {
 namespace {
@@ -48,7 +49,7 @@ void follow_capacity_metric(const kube::Client& client, BackendEvents& events,
     std::optional<Capacity> room = page ? read_capacity(*page) : std::nullopt;
     if (room) read_at = os::now();
     if (room || os::now() - read_at > capacity_lifetime) events.room_changed(std::move(room));
-  } while (kube::pause(capacity_period, stop));
+  } while (os::pause(capacity_period, stop));
 }
 
 }  // namespace berth::executor

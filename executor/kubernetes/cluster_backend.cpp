@@ -7,6 +7,7 @@
 #include "model/text.h"
 #include "os/clock.h"
 #include "os/log.h"
+#include "os/pause.h"
 #include "spec/names.h"
 
 namespace berth::executor {
@@ -53,7 +54,7 @@ Result<Inventory> ClusterBackend::open(BackendEvents& events) {
   routines_.emplace_back([this](const std::stop_token& stop) { keep_reporting_nodes(stop); });
   routines_.emplace_back([this](const std::stop_token& stop) {
     UsageSampler sampler(options_, client_, pods_);
-    while (kube::pause(options_.sample_interval, stop)) sampler.sample(*events_, stop);
+    while (os::pause(options_.sample_interval, stop)) sampler.sample(*events_, stop);
   });
   return inventory;
 }
@@ -219,7 +220,7 @@ void ClusterBackend::add_warnings(const PodState& pod, v1::RunReport& report,
 }
 
 void ClusterBackend::keep_reporting_nodes(const std::stop_token& stop) {
-  while (kube::pause(node_report_period, stop)) {
+  while (os::pause(node_report_period, stop)) {
     nodes_.set_reachable(std::ranges::none_of(watchers_, [](const auto& watcher) {
       const Time since = watcher->failing_since();
       return since != Time{} && os::now() - since > outage_patience;

@@ -4,6 +4,7 @@
 #include "executor/reports.h"
 #include "model/log_overlap.h"
 #include "os/clock.h"
+#include "os/pause.h"
 
 namespace berth::executor {
 namespace {
@@ -75,7 +76,7 @@ Status PodLogs::answer(const v1::LogOrder& order, BackendEvents& events,
     v1::LogText text = filter.pass(lines);
     text.clear_skipped_lines();
     if (!text.lines().empty()) events.reply(make_log_reply(order.order(), std::move(text)));
-    while (events.replies_backed_up() && kube::pause(Duration(20), stop)) {
+    while (events.replies_backed_up() && os::pause(Duration(20), stop)) {
     }
     return !filter.is_full();
   };
@@ -102,7 +103,7 @@ Status PodLogs::answer(const v1::LogOrder& order, BackendEvents& events,
     const bool is_refused =
         !read && (read.error().code == ErrorCode::permission_denied ||
                   read.error().message.find("is not valid for pod") != std::string::npos);
-    if (is_last || is_refused || filter.is_full() || !kube::pause(resume_pause, stop)) return read;
+    if (is_last || is_refused || filter.is_full() || !os::pause(resume_pause, stop)) return read;
   }
 }
 

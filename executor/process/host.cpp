@@ -137,8 +137,7 @@ Host describe_host(const ProcessOptions& options) {
 std::string host_name() {
   std::array<char, 256> buffer{};
   ::gethostname(buffer.data(), buffer.size() - 1);
-  std::string name = buffer.data();
-  for (char& letter : name) letter = static_cast<char>(std::tolower(letter));
+  const std::string name = lower_case(buffer.data());
   return spec::is_dns_subdomain(name) && spec::is_label_value(name) ? name : "localhost";
 }
 

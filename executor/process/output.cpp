@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "executor/reports.h"
+#include "model/text.h"
 #include "os/files.h"
 
 namespace berth::executor {
@@ -21,10 +21,7 @@ std::set<std::uint64_t> output_files(const std::filesystem::path& folder) {
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
     const std::string name = entry.path().filename();
-    std::uint64_t number = 0;
-    if (std::from_chars(name.data(), name.data() + name.size(), number).ec == std::errc()) {
-      names.insert(number);
-    }
+    if (const auto number = to_number<std::uint64_t>(name)) names.insert(*number);
   }
   return names;
 }
@@ -54,7 +51,7 @@ void OutputWriter::append(std::string_view lines) {
   } else {
     // The next file's name will show how many lines are missing.
     [[maybe_unused]] const int cut = ::ftruncate(file_.get(), static_cast<off_t>(file_bytes_));
-    file_ = Descriptor();
+    file_ = os::Descriptor();
   }
   lines_ += count_lines(lines);
   tail_.mutable_lines()->append(lines);
@@ -68,7 +65,7 @@ void OutputWriter::begin_file() {
     files.erase(files.begin());
   }
   const std::filesystem::path path = folder_ / std::to_string(lines_);
-  file_ = Descriptor(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  file_ = os::Descriptor(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
   file_bytes_ = 0;
 }
 
@@ -83,7 +80,8 @@ std::optional<v1::LogText> OutputReader::next(bool is_complete) {
     const std::string lines = read_lines(is_complete && !later);
     if (!lines.empty()) return filter_.pass(lines);
     if (!later) break;
-    file_ = Descriptor(::open((folder_ / std::to_string(*later)).c_str(), O_RDONLY | O_CLOEXEC));
+    file_ =
+        os::Descriptor(::open((folder_ / std::to_string(*later)).c_str(), O_RDONLY | O_CLOEXEC));
     file_name_ = later;
     offset_ = 0;
     filter_.skip_to(*later);

@@ -8,7 +8,7 @@
 
 #include "berth/v1/executors.pb.h"
 #include "executor/log_lines.h"
-#include "executor/process/descriptor.h"
+#include "os/descriptor.h"
 
 // A run's output on disk: lines with their times, in files that are each named by how many lines
 // came before. Old files are removed, so a talkative job cannot fill the disk.
@@ -37,7 +37,7 @@ class OutputWriter {
   std::filesystem::path folder_;
   OutputLimits limits_;
   LineStamper stamper_;
-  Descriptor file_;
+  os::Descriptor file_;
   std::size_t file_bytes_ = 0;
   std::uint64_t lines_ = 0;
   v1::LogText tail_;
@@ -59,7 +59,7 @@ class OutputReader {
 
   std::filesystem::path folder_;
   LineFilter filter_;
-  Descriptor file_;
+  os::Descriptor file_;
   std::optional<std::uint64_t> file_name_;
   std::size_t offset_ = 0;
 };

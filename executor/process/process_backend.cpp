@@ -29,13 +29,13 @@ constexpr Duration long_output_lifetime = std::chrono::minutes(10);
 constexpr std::size_t most_kept_outputs = 32;
 
 // Two executors in one folder would each report, stop and remove the other's runs.
-Result<Descriptor> claim_state_directory(const std::filesystem::path& directory) {
+Result<os::Descriptor> claim_state_directory(const std::filesystem::path& directory) {
   std::error_code error;
   std::filesystem::create_directories(directory / "runs", error);
   if (!error) ::chmod((directory / "runs").c_str(), 0700);
-  Descriptor lock(::open((directory / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  os::Descriptor lock(::open((directory / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (error || !lock.is_open()) {
-    const std::string problem = error ? error.message() : system_problem();
+    const std::string problem = error ? error.message() : os::system_problem();
     return invalid("cannot keep the executor's state in {}: {}; choose another folder",
                    directory.string(), problem);
   }
@@ -267,7 +267,7 @@ class ProcessBackend final : public Backend {
 
   ProcessOptions options_;
   BackendEvents* events_ = nullptr;
-  Descriptor lock_;
+  os::Descriptor lock_;
   std::filesystem::path runs_directory_;
 
   GpuAssigner gpus_;
@@ -280,7 +280,7 @@ class ProcessBackend final : public Backend {
 
   std::mutex mutex_;
   std::vector<std::function<void()>> tasks_;
-  Descriptor wake_{::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
+  os::Descriptor wake_{::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
   std::thread thread_;
 };
 

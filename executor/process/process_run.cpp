@@ -36,10 +36,10 @@ void ProcessRun::launch(const v1::RunLease& lease) {
 
 Status ProcessRun::start_supervisor(const v1::RunLease& lease) {
   // Open from before the supervisor exists, so that at no moment can a live run look ended.
-  BERTH_ASSIGN(const Descriptor supervisors_end, folder_.create(lease));
-  Descriptor our_end = folder_.open_control();
+  BERTH_ASSIGN(const os::Descriptor supervisors_end, folder_.create(lease));
+  os::Descriptor our_end = folder_.open_control();
   if (!our_end.is_open()) {
-    return fail(ErrorCode::unavailable, "cannot open a pipe: {}", system_problem());
+    return fail(ErrorCode::unavailable, "cannot open a pipe: {}", os::system_problem());
   }
   // This name holds even after an upgrade has replaced the program's file.
   BERTH_ASSIGN(launcher_,
@@ -75,7 +75,7 @@ void ProcessRun::check_start() {
 }
 
 void ProcessRun::conclude() {
-  control_ = Descriptor();
+  control_ = os::Descriptor();
   launcher_.reset();
   check_start();
   std::optional<v1::RunReport> outcome = folder_.outcome();

@@ -48,7 +48,7 @@ class ProcessRun {
   std::string run_id_;
   RunFolder folder_;
   BackendEvents& events_;
-  Descriptor control_;
+  os::Descriptor control_;
   // The process that forks the supervisor, and then ends.
   std::optional<os::Child> launcher_;
   std::optional<RunProgress> progress_;

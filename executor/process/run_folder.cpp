@@ -21,22 +21,22 @@ std::optional<Message> read_stored_message(const std::filesystem::path& path) {
 
 }  // namespace
 
-Result<Descriptor> RunFolder::create(const v1::RunLease& lease) const {
+Result<os::Descriptor> RunFolder::create(const v1::RunLease& lease) const {
   const std::filesystem::path pipe = path_ / "control";
   const bool made = ::mkdir(path_.c_str(), 0700) == 0 && ::mkdir(output().c_str(), 0700) == 0 &&
                     ::mkdir(work().c_str(), 0700) == 0 && ::mkfifo(pipe.c_str(), 0600) == 0;
   // Open for writing too, or the supervisor would read an end of file whenever no executor runs.
-  Descriptor control(made ? ::open(pipe.c_str(), O_RDWR | O_CLOEXEC) : -1);
+  os::Descriptor control(made ? ::open(pipe.c_str(), O_RDWR | O_CLOEXEC) : -1);
   if (!control.is_open()) {
-    const std::string problem = system_problem();
+    const std::string problem = os::system_problem();
     return fail(ErrorCode::unavailable, "cannot create {}: {}", path_.string(), problem);
   }
   BERTH_TRY(os::write_file(path_ / "lease", lease.SerializeAsString(), os::owner_only));
   return control;
 }
 
-Descriptor RunFolder::open_control() const {
-  return Descriptor(::open((path_ / "control").c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+os::Descriptor RunFolder::open_control() const {
+  return os::Descriptor(::open((path_ / "control").c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
 }
 
 std::optional<v1::RunLease> RunFolder::lease() const {

@@ -7,9 +7,9 @@
 #include <string>
 
 #include "berth/v1/executors.pb.h"
-#include "executor/process/descriptor.h"
 #include "model/error.h"
 #include "model/time.h"
+#include "os/descriptor.h"
 
 namespace berth::executor {
 
@@ -35,10 +35,10 @@ class RunFolder {
 
   // Returns the supervisor's end of the control pipe. Fails if the folder exists, so that no run
   // can start twice.
-  [[nodiscard]] Result<Descriptor> create(const v1::RunLease& lease) const;
+  [[nodiscard]] Result<os::Descriptor> create(const v1::RunLease& lease) const;
   // The executor's end, which polls as an error once the supervisor is gone. Not open if it is
   // gone already.
-  [[nodiscard]] Descriptor open_control() const;
+  [[nodiscard]] os::Descriptor open_control() const;
 
   [[nodiscard]] std::optional<v1::RunLease> lease() const;
   [[nodiscard]] std::optional<RunProgress> progress() const;

@@ -36,12 +36,12 @@ std::chrono::seconds bounded_seconds(std::int64_t seconds) {
   return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, 1'000'000'000));
 }
 
-Descriptor receive_signals() {
+os::Descriptor receive_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int number : {SIGCHLD, SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return Descriptor(::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
+  return os::Descriptor(::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
 }
 
 double reaped_cpu_seconds() {
@@ -103,10 +103,11 @@ class Supervisor {
   Status start(os::Command command) {
     std::array<int, 2> ends{};
     if (!signals_.is_open() || ::pipe2(ends.data(), O_CLOEXEC) != 0) {
-      return fail(ErrorCode::resource_exhausted, "cannot start the command: {}", system_problem());
+      return fail(ErrorCode::resource_exhausted, "cannot start the command: {}",
+                  os::system_problem());
     }
-    pipe_ = Descriptor(ends[0]);
-    const Descriptor commands_end(ends[1]);
+    pipe_ = os::Descriptor(ends[0]);
+    const os::Descriptor commands_end(ends[1]);
     ::fcntl(pipe_.get(), F_SETFL, O_NONBLOCK);
     command.output = command.errors = commands_end.get();
     command.own_process_group = true;
@@ -181,7 +182,7 @@ class Supervisor {
   bool copy_output() {
     std::array<char, 65536> buffer;
     const ssize_t count = ::read(pipe_.get(), buffer.data(), buffer.size());
-    if (count == 0) pipe_ = Descriptor();
+    if (count == 0) pipe_ = os::Descriptor();
     if (count > 0) output_.write({buffer.data(), static_cast<std::size_t>(count)}, os::now());
     return count > 0;
   }
@@ -216,8 +217,8 @@ class Supervisor {
   RunFolder folder_;
   v1::RunLease lease_;
   OutputWriter output_;
-  Descriptor signals_ = receive_signals();
-  Descriptor pipe_;
+  os::Descriptor signals_ = receive_signals();
+  os::Descriptor pipe_;
   std::optional<os::Child> child_;
   bool stop_asked_ = false;
 };

@@ -50,7 +50,7 @@ Result<Identity> Authenticator::without_credentials() const {
 Result<Identity> Authenticator::check_credentials(std::string_view header,
                                                   const SignInAttempt& attempt) {
   const std::vector<std::string> words = split_list(header, ' ');
-  const std::string scheme = words.size() == 2 ? net::lower_case(words[0]) : "";
+  const std::string scheme = words.size() == 2 ? lower_case(words[0]) : "";
   if (scheme == "basic" && !config_.basic_users.empty()) return passwords_.check(words[1], attempt);
   if (scheme == "bearer" && (open_id_ || config_.kubernetes.enabled())) {
     return check_token(words[1], "", attempt);

@@ -17,10 +17,6 @@ constexpr Duration key_fetch_spacing = std::chrono::seconds(2);
 constexpr Duration key_fetch_timeout = std::chrono::seconds(4);
 constexpr Duration issuer_clock_lead = std::chrono::minutes(1);
 
-std::string_view issuer_stem(std::string_view url) {
-  return url.substr(0, url.find_last_not_of('/') + 1);
-}
-
 std::vector<std::string> scopes_of(const nlohmann::json& claims) {
   std::vector<std::string> scopes;
   for (const char* claim : {"scope", "scp"}) {
@@ -56,7 +52,8 @@ OpenIdTokens::OpenIdTokens(spec::OpenIdConfig config)
       ring_(std::make_shared<KeyRing>()) {}
 
 bool OpenIdTokens::is_issuer_of(const net::Jwt& token) const {
-  return issuer_stem(net::text_member(token.claims, "iss")) == issuer_stem(config_.provider_url);
+  return without_final_slashes(net::text_member(token.claims, "iss")) ==
+         without_final_slashes(config_.provider_url);
 }
 
 Result<Identity> OpenIdTokens::check(const net::Jwt& token, Time now) {

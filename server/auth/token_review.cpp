@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "model/text.h"
 #include "net/http_client.h"
 #include "net/json_text.h"
 #include "net/jwt.h"
@@ -29,7 +30,7 @@ Result<net::HttpClientResponse> post_review(const spec::ReviewingCluster& cluste
   const nlohmann::json review{{"apiVersion", "authentication.k8s.io/v1"},
                               {"kind", "TokenReview"},
                               {"spec", {{"token", token}, {"audiences", cluster.audiences}}}};
-  const std::string base = cluster.url.substr(0, cluster.url.find_last_not_of('/') + 1);
+  const std::string base = without_final_slashes(cluster.url);
   return net::HttpClient({.ca_pem = cluster.certificate_authority})
       .send({.method = "POST",
              .url = base + "/apis/authentication.k8s.io/v1/tokenreviews",

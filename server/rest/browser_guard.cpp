@@ -27,7 +27,7 @@ bool BrowserGuard::lists_origin(std::string_view origin) const {
 }
 
 Status BrowserGuard::check(const net::IncomingRequest& request) const {
-  const std::string authority = net::lower_case(request.header("host"));
+  const std::string authority = lower_case(request.header("host"));
   const std::string host = host_without_port(authority);
   // Every browser sends the header; a health check may not.
   const bool is_ours =
@@ -39,7 +39,7 @@ Status BrowserGuard::check(const net::IncomingRequest& request) const {
                 "to allowedHosts",
                 printable(clean_text(host, 256)));
   }
-  const std::string origin = net::lower_case(request.header("origin"));
+  const std::string origin = lower_case(request.header("origin"));
   if (origin.empty() || origin == "http://" + authority || origin == "https://" + authority ||
       lists_origin(origin)) {
     return {};

@@ -29,7 +29,7 @@ nlohmann::ordered_json error_object(const Error& error) {
 }
 
 Result<std::string> take_plain_body(net::HttpExchange& exchange) {
-  const std::string encoding = net::lower_case(exchange.request().header("content-encoding"));
+  const std::string encoding = lower_case(exchange.request().header("content-encoding"));
   std::string body = exchange.take_body();
   if (encoding == "gzip") return net::gunzip(body, net::max_request_bytes);
   if (encoding.empty() || encoding == "identity") return body;

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include "model/text.h"
 #include "net/encoding.h"
 #include "spec/message_shape.h"
 
@@ -178,7 +179,7 @@ std::string describe_routes(std::span<const RestRoute> routes) {
   document["info"]["version"] = BERTH_VERSION;
   openapi::SchemaSet schemas;
   for (const RestRoute& route : routes) {
-    document["paths"][route.pattern][net::lower_case(route.verb)] =
+    document["paths"][route.pattern][lower_case(route.verb)] =
         openapi::describe_operation(route, schemas);
   }
   document["components"]["schemas"].update(schemas.take());

@@ -7,7 +7,7 @@
 #include <system_error>
 #include <utility>
 
-namespace berth::executor {
+namespace berth::os {
 
 // Owns a file descriptor. A negative number stands for none.
 class Descriptor {
@@ -32,4 +32,4 @@ class Descriptor {
 // What went wrong in this thread's last system call.
 [[nodiscard]] inline std::string system_problem() { return std::generic_category().message(errno); }
 
-}  // namespace berth::executor
+}  // namespace berth::os

@@ -1,4 +1,4 @@
-// A gRPC client that costs the shared cores as little as it can. clients.py drives it.
+// A gRPC client that costs the shared cores as little as it can. deployment.py drives it.
 // Arguments: `submit`, `pools` or `probe`; the server's address; and a JSON file of options.
 
 #include <poll.h>

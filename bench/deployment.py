@@ -80,7 +80,7 @@ class Deployment:
 
     @contextmanager
     def probing(self, **options: object) -> Iterator[dict[str, Any]]:
-        """Runs jobs one at a time meanwhile, or else `count` of them. Their times come at the end."""
+        """Runs jobs one at a time meanwhile, or `count` of them. Their times come at the end."""
         job = {"job_set": "probe", "batch": 1, "annotations": {"berth/clusters": "probe"}}
         words = self.client_words("probe", **job, **{"count": 10**9} | options)
         times: dict[str, Any] = {}
@@ -118,7 +118,7 @@ class Deployment:
         return float(self.sql(f"SELECT {span} FROM jobs WHERE {in_set}")[0])
 
     def bare_copy_rate(self, with_primary_key: bool = False) -> float:
-        """Rows per second of one COPY of the jobs, as submitted, from a file that Postgres reads."""
+        """Rows per second of one COPY of the jobs as submitted, from a file that Postgres reads."""
         file = self.postgres.folder / "rows"
         if not file.exists():
             self.sql(

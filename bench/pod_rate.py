@@ -1,4 +1,4 @@
-"""How fast the executor creates pods and they are bound, beside a bare client on the same API server."""
+"""How fast pods are created and bound, beside a bare client on the same API server."""
 
 import json
 import os

@@ -59,7 +59,7 @@ Result<QueuePtr> read_queue(Connection& connection, std::string_view name) {
   std::optional<std::string> bytes;
   BERTH_TRY(statement.run(connection, sql, [&](Row& row) { bytes = row.bytes(); }));
   if (!bytes) return nullptr;
-  const auto queue = std::make_shared<v1::QueueDefinition>();
+  auto queue = std::make_shared<v1::QueueDefinition>();
   BERTH_TRY(parse(*bytes, *queue));
   return queue;
 }

@@ -72,7 +72,12 @@ double seconds_to_send(const std::string& address, const Json& options, std::str
       client = std::jthread([&] {
         const net::Channel channel({address});
         for (std::size_t index = taken++; index < requests.size(); index = taken++) {
-          const auto response = channel.call<Response>(method, requests[index]);
+          auto response = channel.call<Response>(method, requests[index]);
+          // gRPC 1.51 can lose connect's errno when many threads dial at once.
+          if (!response && response.error().message.starts_with("cannot reach")) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(60));
+            response = channel.call<Response>(method, requests[index]);
+          }
           if (!response) fmt::print(stderr, "{}\n", response.error().message);
           BERTH_CHECK(response && check(*response));
         }

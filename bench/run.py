@@ -5,6 +5,7 @@ import json
 import statistics
 import sys
 import tempfile
+import time
 from contextlib import closing, redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -54,8 +55,10 @@ def measure_once(benchmark: Benchmark, options: Options) -> dict[str, float]:
 def repeat(benchmark: Benchmark, times: int, options: Options) -> Results:
     rounds = []
     for number in range(times):
-        print(f"{benchmark.name}: {number + 1} of {times}", file=sys.stderr)
+        print(f"{benchmark.name}: {number + 1} of {times}", end="", file=sys.stderr, flush=True)
+        began = time.monotonic()
         rounds.append(measure_once(benchmark, options))
+        print(f", {time.monotonic() - began:.0f} s", file=sys.stderr)
     return {figure: [values[figure.key] for values in rounds] for figure in benchmark.figures}
 
 
@@ -115,6 +118,7 @@ def main() -> None:
         try:
             results |= repeat(benchmark, flags.repeats, Options(flags.quick, flags.armada))
         except LeftOut as reason:
+            print(", left out", file=sys.stderr)
             left_out[benchmark.name] = str(reason)
     (print_json if flags.output == "json" else print_table)(results, left_out)
 

@@ -134,8 +134,8 @@ def test_a_restart_reads_only_live_jobs(
         return int(
             postgres.sql(
                 database,
-                """SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE relname ~ 'job')
-                        + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relname ~ 'job')""",
+                "SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE relname ~ 'job')"
+                " + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relname ~ 'job')",
             )[0]
         )
 

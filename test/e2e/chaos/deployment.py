@@ -85,6 +85,9 @@ class Deployment:
             Executor(sandbox, name, self.addresses[n:] + self.addresses[:n], *flags)
             for n, (name, flags) in enumerate(kinds.items())
         ]
+        # Until a cluster's first report is stored, a job that names it is rightly rejected.
+        listing = ("nodes", "--server", self.addresses[0])
+        eventually(lambda: len(sandbox.berth.json(*listing)) == 3 * 16 + 1, "all the nodes")
         self.ledger_of_host = sandbox.folder / "processes-started"
         self.ledger_of_host.touch()
 

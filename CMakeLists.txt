@@ -33,7 +33,7 @@ berth_folder(cli WIRE USES berth_server berth_executor berth_simulator PRIVATE C
 add_subdirectory(migrations)
 
 add_executable(berth cli/main.cpp)
-target_link_libraries(berth PRIVATE berth_cli)
+target_link_libraries(berth PRIVATE berth_cli OpenSSL::Crypto)
 # Messages are made on one thread and freed on another, at which glibc's malloc spends a third of a
 # busy server's time. Sanitizers bring their own.
 if(NOT BERTH_SANITIZE)

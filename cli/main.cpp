@@ -1,3 +1,5 @@
+#include <openssl/crypto.h>
+
 #include "cli/commands.h"
 #include "executor/executor.h"
 
@@ -5,5 +7,7 @@ int main(int argc, char** argv) {
   if (argc > 1 && argv[1] == berth::executor::supervisor_command) {
     return berth::executor::supervise(argc, argv);
   }
+  // gRPC's own threads outlive main, so OpenSSL must not be torn down under them at exit.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   return berth::cli::run_program({argv + 1, argv + argc});
 }

@@ -12,6 +12,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model/text.h"
+#include "os/descriptor.h"
 
 namespace berth::cli {
 namespace {
@@ -64,7 +65,7 @@ void print_raw(std::string_view text) {
   if (try_print(text)) return;
   // A reader such as `head` that has seen enough needs no message.
   if (errno != EPIPE) {
-    note("berth: cannot write the output: " + std::generic_category().message(errno));
+    note("berth: cannot write the output: " + os::system_problem());
   }
   std::_Exit(1);
 }

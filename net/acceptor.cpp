@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "os/descriptor.h"
 #include "os/log.h"
 
 namespace berth::net {
@@ -99,8 +100,7 @@ void Acceptor::accept_until_stopped(const Taker& take) {
     const int descriptor = ::accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (descriptor < 0) {
       if (stopping_ || errno == ECONNABORTED || errno == EINTR) continue;
-      log::warning("cannot accept a gRPC connection",
-                   {{"reason", std::generic_category().message(errno)}});
+      log::warning("cannot accept a gRPC connection", {{"reason", os::system_problem()}});
       std::this_thread::sleep_for(std::chrono::milliseconds(500));
     } else if (enrol(descriptor, to_text(endpoint_of_socket(descriptor, ::getpeername)))) {
       refusing = false;

@@ -67,10 +67,10 @@ Result<inet_diag_msg> ask_kernel_about_socket(const inet_diag_req_v2& question) 
 
   // The kernel answers within `send`. What follows the fixed part of the reply is dropped.
   const os::Descriptor kernel(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
-  if (kernel.get() < 0 || ::send(kernel.get(), &request, sizeof(request), 0) < 0 ||
+  if (!kernel.is_open() || ::send(kernel.get(), &request, sizeof(request), 0) < 0 ||
       ::recv(kernel.get(), &reply, sizeof(reply), MSG_DONTWAIT) < 0) {
     return fail(ErrorCode::internal, "the kernel does not say who owns a socket (sock_diag: {})",
-                std::generic_category().message(errno));
+                os::system_problem());
   }
   if (reply.header.nlmsg_type != SOCK_DIAG_BY_FAMILY) {
     return fail(ErrorCode::not_found, "the kernel knows no such connection");

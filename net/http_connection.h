@@ -17,7 +17,6 @@
 #include <boost/asio/thread_pool.hpp>
 
 #include "model/text.h"
-#include "net/encoding.h"
 #include "net/http_parser.h"
 #include "net/http_server.h"
 #include "net/limits.h"

@@ -4,7 +4,6 @@
 #include <boost/beast/http/status.hpp>
 
 #include "model/text.h"
-#include "net/encoding.h"
 #include "net/limits.h"
 
 namespace berth::net {

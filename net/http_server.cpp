@@ -8,6 +8,7 @@
 #include <boost/asio/executor_work_guard.hpp>
 
 #include "net/http_connection.h"
+#include "os/descriptor.h"
 #include "os/log.h"
 
 namespace berth::net {
@@ -78,8 +79,7 @@ class RunningHttpServer final : public HttpServer {
         await_connections();
         return;
       } else if (errno != ECONNABORTED && errno != EINTR) {
-        log::warning("cannot accept an HTTP connection",
-                     {{"reason", std::generic_category().message(errno)}});
+        log::warning("cannot accept an HTTP connection", {{"reason", os::system_problem()}});
         break;
       }
     }

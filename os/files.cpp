@@ -43,7 +43,7 @@ Result<std::string> read_file(const std::filesystem::path& path, std::size_t max
   const Descriptor file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                     : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
-  if (file.get() < 0 || ::fstat(file.get(), &status) != 0) return file_error("read", path);
+  if (!file.is_open() || ::fstat(file.get(), &status) != 0) return file_error("read", path);
 
   // A pipe has no size, so the buffer grows until the end or the limit is met.
   std::size_t size = status.st_size;
@@ -71,7 +71,7 @@ Status write_file(const std::filesystem::path& path, std::string_view content,
   std::error_code ignored;
   if (std::filesystem::is_other(path, ignored)) {
     const Descriptor device(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    if (device.get() >= 0 && write_whole_content(device.get(), content)) return {};
+    if (device.is_open() && write_whole_content(device.get(), content)) return {};
     return file_error("write", path);
   }
 
@@ -79,7 +79,7 @@ Status write_file(const std::filesystem::path& path, std::string_view content,
   if (target.empty()) target = path;
   std::string draft = target.string() + ".XXXXXX";
   const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
-  if (file.get() < 0) return file_error("write", path);
+  if (!file.is_open()) return file_error("write", path);
   if (::fchmod(file.get(), static_cast<mode_t>(permissions)) != 0 ||
       !write_whole_content(file.get(), content) || ::fsync(file.get()) != 0 ||
       ::rename(draft.c_str(), target.c_str()) != 0) {
@@ -91,7 +91,7 @@ Status write_file(const std::filesystem::path& path, std::string_view content,
   // The rename itself lasts only once the folder is synced, which not every file system can do.
   const std::filesystem::path parent = target.has_parent_path() ? target.parent_path() : ".";
   const Descriptor folder(::open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (folder.get() >= 0) ::fsync(folder.get());
+  if (folder.is_open()) ::fsync(folder.get());
   return {};
 }
 

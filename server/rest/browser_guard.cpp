@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "model/text.h"
-#include "net/encoding.h"
 #include "net/endpoint.h"
 #include "spec/document.h"
 

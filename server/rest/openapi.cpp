@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "model/text.h"
-#include "net/encoding.h"
 #include "spec/message_shape.h"
 
 namespace berth::server {

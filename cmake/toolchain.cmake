@@ -22,6 +22,8 @@ if(BERTH_SANITIZE)
   add_compile_options(-fsanitize=${BERTH_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${BERTH_SANITIZE})
 endif()
+# Keeps the checkout's path out of the program, which also lets checkouts share a compiler cache.
+add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_compile_definitions(BERTH_VERSION="${PROJECT_VERSION}")
 
 find_program(CCACHE ccache)

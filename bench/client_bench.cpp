@@ -15,7 +15,7 @@
 #include "fixtures.h"
 #include "net/channel.h"
 #include "os/files.h"
-#include "spec/wire_values.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::bench {
 namespace {

@@ -1,6 +1,6 @@
 #include <openssl/crypto.h>
 
-#include "cli/commands.h"
+#include "cli/program.h"
 #include "executor/executor.h"
 
 int main(int argc, char** argv) {

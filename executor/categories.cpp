@@ -7,7 +7,7 @@
 
 #include "model/text.h"
 #include "os/log.h"
-#include "spec/section.h"
+#include "spec/documents/section.h"
 
 namespace berth::executor {
 namespace {

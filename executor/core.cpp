@@ -8,7 +8,7 @@
 #include "model/ids.h"
 #include "model/text.h"
 #include "os/log.h"
-#include "spec/wire_values.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::executor {
 

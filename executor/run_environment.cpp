@@ -1,6 +1,6 @@
 #include "executor/run_environment.h"
 
-#include "spec/names.h"
+#include "spec/documents/names.h"
 
 namespace berth::executor {
 

@@ -10,8 +10,8 @@
 #include "net/encoding.h"
 #include "net/pem.h"
 #include "os/files.h"
-#include "spec/json_text.h"
-#include "spec/scalars.h"
+#include "spec/documents/json_text.h"
+#include "spec/documents/scalars.h"
 
 namespace berth::kube {
 namespace {

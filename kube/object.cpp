@@ -2,7 +2,7 @@
 
 #include "model/text.h"
 #include "net/http_client.h"
-#include "spec/json_text.h"
+#include "spec/documents/json_text.h"
 
 namespace berth::kube {
 namespace {

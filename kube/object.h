@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "model/time.h"
-#include "spec/document.h"
+#include "spec/documents/document.h"
 
 // Reading what the API server sends. A field that is missing reads as empty or zero.
 

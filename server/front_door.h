@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "net/call.h"
-#include "spec/config.h"
+#include "spec/configuration/config.h"
 
 namespace berth::server {
 

@@ -6,7 +6,7 @@
 
 #include "model/error.h"
 #include "server/front_door.h"
-#include "spec/config.h"
+#include "spec/configuration/config.h"
 
 namespace berth::server {
 

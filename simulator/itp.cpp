@@ -5,7 +5,7 @@
 #include "model/text.h"
 #include "simulator/trace.h"
 #include "simulator/trace_fields.h"
-#include "spec/document.h"
+#include "spec/documents/document.h"
 
 namespace berth::simulator {
 namespace {

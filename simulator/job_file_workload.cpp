@@ -1,6 +1,6 @@
 #include "simulator/workloads.h"
-#include "spec/job_file.h"
-#include "spec/simulated_script.h"
+#include "spec/jobs/job_file.h"
+#include "spec/jobs/simulated_script.h"
 
 namespace berth::simulator {
 namespace {

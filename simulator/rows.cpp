@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "spec/scalars.h"
+#include "spec/documents/scalars.h"
 
 namespace berth::simulator {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "os/files.h"
 #include "simulator/workloads.h"
-#include "spec/node_file.h"
-#include "spec/queue_file.h"
-#include "spec/wire_values.h"
+#include "spec/wire/node_file.h"
+#include "spec/wire/queue_file.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::simulator {
 namespace {

@@ -3,8 +3,8 @@
 #include "model/text.h"
 #include "simulator/trace.h"
 #include "simulator/trace_fields.h"
-#include "spec/document.h"
-#include "spec/scalars.h"
+#include "spec/documents/document.h"
+#include "spec/documents/scalars.h"
 
 namespace berth::simulator {
 namespace {

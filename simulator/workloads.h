@@ -4,7 +4,7 @@
 
 #include "simulator/scenario.h"
 #include "simulator/trace.h"
-#include "spec/config.h"
+#include "spec/configuration/config.h"
 
 // Each adds jobs, and the queues that they name, to a scenario.
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "spec/config.h"
+#include "spec/configuration/config.h"
 #include "store/connection.h"
 
 namespace berth::store {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "spec/config.h"
+#include "spec/configuration/config.h"
 #include "store/batch.h"
 #include "store/connection_pool.h"
 #include "store/leadership.h"

@@ -11,7 +11,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "berth/storage.pb.h"
-#include "spec/job.h"
+#include "spec/jobs/job.h"
 #include "store/connection_pool.h"
 
 // Specs are stored in packs: neighbours in a request are much alike, so they compress well

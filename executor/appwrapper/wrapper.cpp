@@ -6,7 +6,7 @@
 
 #include "model/ids.h"
 #include "model/text.h"
-#include "spec/proto_json.h"
+#include "spec/wire/proto_json.h"
 
 namespace berth::executor {
 namespace {

@@ -9,7 +9,7 @@
 #include "executor/reports.h"
 #include "os/clock.h"
 #include "os/log.h"
-#include "spec/names.h"
+#include "spec/documents/names.h"
 
 namespace berth::executor {
 namespace {

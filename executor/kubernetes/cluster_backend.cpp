@@ -8,7 +8,7 @@
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/pause.h"
-#include "spec/names.h"
+#include "spec/documents/names.h"
 
 namespace berth::executor {
 namespace {

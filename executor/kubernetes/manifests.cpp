@@ -5,8 +5,8 @@
 #include <absl/strings/str_replace.h>
 
 #include "executor/run_environment.h"
-#include "spec/names.h"
-#include "spec/proto_json.h"
+#include "spec/documents/names.h"
+#include "spec/wire/proto_json.h"
 
 namespace berth::executor {
 namespace {

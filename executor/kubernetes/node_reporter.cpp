@@ -1,11 +1,11 @@
 #include "executor/kubernetes/node_reporter.h"
 
 #include "os/log.h"
-#include "spec/names.h"
-#include "spec/node_file.h"
-#include "spec/pod_request.h"
-#include "spec/proto_json.h"
-#include "spec/wire_values.h"
+#include "spec/documents/names.h"
+#include "spec/wire/node_file.h"
+#include "spec/wire/pod_request.h"
+#include "spec/wire/proto_json.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::executor {
 namespace {

@@ -1,7 +1,7 @@
 #include "executor/kubernetes/own_pods.h"
 
 #include "os/clock.h"
-#include "spec/names.h"
+#include "spec/documents/names.h"
 
 namespace berth::executor {
 

@@ -5,7 +5,7 @@
 #include "executor/categories.h"
 #include "executor/kubernetes/manifests.h"
 #include "executor/reports.h"
-#include "spec/names.h"
+#include "spec/documents/names.h"
 
 namespace berth::executor {
 namespace {

@@ -5,7 +5,7 @@
 #include "kube/watch.h"
 #include "model/text.h"
 #include "os/log.h"
-#include "spec/names.h"
+#include "spec/documents/names.h"
 
 namespace berth::executor {
 namespace {

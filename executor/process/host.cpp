@@ -12,9 +12,9 @@
 #include <fmt/ranges.h>
 
 #include "model/text.h"
-#include "spec/names.h"
-#include "spec/pod_request.h"
-#include "spec/wire_values.h"
+#include "spec/documents/names.h"
+#include "spec/wire/pod_request.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::executor {
 namespace {

@@ -6,8 +6,8 @@
 #include <fmt/ranges.h>
 
 #include "executor/run_environment.h"
-#include "spec/names.h"
-#include "spec/pod_request.h"
+#include "spec/documents/names.h"
+#include "spec/wire/pod_request.h"
 
 namespace berth::executor {
 namespace {

@@ -10,7 +10,7 @@
 #include "executor/log_lines.h"
 #include "executor/reports.h"
 #include "os/clock.h"
-#include "spec/simulated_script.h"
+#include "spec/jobs/simulated_script.h"
 
 namespace berth::executor {
 namespace {

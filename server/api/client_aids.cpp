@@ -4,7 +4,7 @@
 #include "model/text.h"
 #include "server/api/conversions.h"
 #include "server/services.h"
-#include "spec/job_file.h"
+#include "spec/jobs/job_file.h"
 
 namespace berth::server {
 namespace {

@@ -6,8 +6,8 @@
 #include "server/api/conversions.h"
 #include "server/rpc/encoded_jobs.h"
 #include "server/services.h"
-#include "spec/field_error.h"
-#include "spec/job_preparer.h"
+#include "spec/documents/field_error.h"
+#include "spec/jobs/job_preparer.h"
 #include "store/new_jobs.h"
 
 namespace berth::server {

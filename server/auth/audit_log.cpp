@@ -15,7 +15,7 @@
 #include "os/clock.h"
 #include "os/log.h"
 #include "server/rpc/encoded_jobs.h"
-#include "spec/proto_json.h"
+#include "spec/wire/proto_json.h"
 
 namespace berth::server {
 namespace {

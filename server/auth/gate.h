@@ -10,7 +10,7 @@
 #include "berth/v1/queues.pb.h"
 #include "net/call.h"
 #include "server/front_door.h"
-#include "spec/config.h"
+#include "spec/configuration/config.h"
 
 namespace berth::server {
 

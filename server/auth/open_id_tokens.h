@@ -9,7 +9,7 @@
 #include "net/http_client.h"
 #include "server/auth/identity.h"
 #include "server/auth/secret_memory.h"
-#include "spec/auth_config.h"
+#include "spec/configuration/auth_config.h"
 
 namespace berth::net {
 struct Jwt;

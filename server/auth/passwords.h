@@ -6,7 +6,7 @@
 
 #include "server/auth/identity.h"
 #include "server/auth/throttle.h"
-#include "spec/auth_config.h"
+#include "spec/configuration/auth_config.h"
 
 namespace berth::server {
 

@@ -8,7 +8,7 @@
 #include <google/protobuf/message.h>
 
 #include "model/error.h"
-#include "spec/auth_config.h"
+#include "spec/configuration/auth_config.h"
 
 // What each method demands of its caller, beyond being authenticated.
 

@@ -11,7 +11,7 @@
 
 #include "os/clock.h"
 #include "server/core/ledger.h"
-#include "spec/config.h"
+#include "spec/configuration/config.h"
 #include "store/session.h"
 
 namespace berth::server {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "model/text.h"
-#include "spec/wire_values.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::server {
 namespace {

@@ -1,7 +1,7 @@
 #include "server/executors/armada_reports.h"
 
 #include "model/text.h"
-#include "spec/wire_values.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::server {
 namespace {

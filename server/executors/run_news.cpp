@@ -5,7 +5,7 @@
 #include "os/clock.h"
 #include "os/log.h"
 #include "server/streams/client_events.h"
-#include "spec/wire_values.h"
+#include "spec/wire/wire_values.h"
 #include "store/codec.h"
 
 namespace berth::server {

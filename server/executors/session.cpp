@@ -2,7 +2,7 @@
 
 #include "server/executors/listing.h"
 #include "server/executors/run_news.h"
-#include "spec/wire_values.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::server {
 

@@ -4,7 +4,7 @@
 
 #include "model/text.h"
 #include "net/endpoint.h"
-#include "spec/document.h"
+#include "spec/documents/document.h"
 
 namespace berth::server {
 namespace {

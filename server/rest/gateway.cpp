@@ -10,7 +10,7 @@
 #include "net/encoding.h"
 #include "net/limits.h"
 #include "net/status_codes.h"
-#include "spec/proto_json.h"
+#include "spec/wire/proto_json.h"
 
 namespace berth::server {
 namespace {

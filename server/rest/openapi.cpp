@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model/text.h"
-#include "spec/message_shape.h"
+#include "spec/wire/message_shape.h"
 
 namespace berth::server {
 namespace openapi {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "net/http_exchange.h"
-#include "spec/auth_config.h"
+#include "spec/configuration/auth_config.h"
 
 namespace berth::server {
 

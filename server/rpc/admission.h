@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "model/error.h"
-#include "spec/server_config.h"
+#include "spec/configuration/server_config.h"
 
 namespace berth::server {
 

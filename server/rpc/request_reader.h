@@ -6,7 +6,7 @@
 #include <google/protobuf/message.h>
 
 #include "model/error.h"
-#include "spec/server_config.h"
+#include "spec/configuration/server_config.h"
 
 namespace berth::server {
 

@@ -6,7 +6,7 @@
 #include "armada/event.pb.h"
 #include "berth/storage.pb.h"
 #include "model/run.h"
-#include "spec/wire_values.h"
+#include "spec/wire/wire_values.h"
 #include "store/specs.h"
 
 // Stored events as Armada's clients know them.

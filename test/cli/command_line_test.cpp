@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "cli/format.h"
-#include "cli/job_query.h"
-#include "cli/log_reader.h"
-#include "cli/queue_settings.h"
-#include "cli/run_request.h"
-#include "cli/submission.h"
-#include "spec/names.h"
+#include "cli/client/format.h"
+#include "cli/client/job_query.h"
+#include "cli/client/log_reader.h"
+#include "cli/client/submission.h"
+#include "cli/commands/jobs/run_request.h"
+#include "cli/commands/queues/queue_settings.h"
+#include "spec/documents/names.h"
 #include "support/catch.h"
 
 namespace berth::cli {

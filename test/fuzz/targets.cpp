@@ -12,12 +12,12 @@
 #include "model/quantity.h"
 #include "model/text.h"
 #include "simulator/trace.h"
-#include "spec/config_parts.h"
-#include "spec/job_file.h"
-#include "spec/node_file.h"
-#include "spec/proto_json.h"
-#include "spec/queue_file.h"
-#include "spec/section.h"
+#include "spec/configuration/config_parts.h"
+#include "spec/documents/section.h"
+#include "spec/jobs/job_file.h"
+#include "spec/wire/node_file.h"
+#include "spec/wire/proto_json.h"
+#include "spec/wire/queue_file.h"
 
 namespace berth::fuzz {
 namespace {

@@ -1,7 +1,7 @@
 #include "simulation/cluster.h"
 
 #include "executor/reports.h"
-#include "spec/wire_values.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::simulation {
 namespace {

@@ -1,9 +1,9 @@
-#include "spec/config.h"
+#include "spec/configuration/config.h"
 
 #include <algorithm>
 
 #include "os/files.h"
-#include "spec/section.h"
+#include "spec/documents/section.h"
 #include "support/catch.h"
 
 namespace berth::spec {

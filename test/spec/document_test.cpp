@@ -1,6 +1,6 @@
 #include "job_samples.h"
-#include "spec/json_text.h"
-#include "spec/scalars.h"
+#include "spec/documents/json_text.h"
+#include "spec/documents/scalars.h"
 
 namespace berth::spec::samples {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "spec/job_file.h"
-#include "spec/proto_json.h"
+#include "spec/jobs/job_file.h"
+#include "spec/wire/proto_json.h"
 #include "support/catch.h"
 
 // Jobs written in YAML's flow style, so that a table of them stays short.

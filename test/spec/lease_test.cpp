@@ -1,6 +1,6 @@
 #include "job_samples.h"
-#include "spec/pod_request.h"
-#include "spec/wire_values.h"
+#include "spec/wire/pod_request.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::spec::samples {
 namespace {

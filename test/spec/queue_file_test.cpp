@@ -1,7 +1,7 @@
-#include "spec/queue_file.h"
+#include "spec/wire/queue_file.h"
 
 #include "job_samples.h"
-#include "spec/wire_values.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::spec::samples {
 

@@ -1,4 +1,4 @@
-#include "spec/simulated_script.h"
+#include "spec/jobs/simulated_script.h"
 
 #include "support/catch.h"
 

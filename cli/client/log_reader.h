@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "berth/v1/jobs.pb.h"
+#include "cli/client/client.h"
+
+namespace berth::cli {
+
+// Splits timestamped output into lines. When the output is read again after a lost connection, it
+// drops the lines that it has already given, even if the second reading starts later.
+class LogLines {
+ public:
+  // `line` keeps its newline, which only the very last may lack.
+  using Sink = std::function<void(std::string_view time, std::string_view line)>;
+
+  explicit LogLines(Sink sink) : sink_(std::move(sink)) {}
+
+  void take(std::string_view text);
+  // The output has ended.
+  void finish();
+  // The output is about to come again.
+  void rewind();
+  [[nodiscard]] bool any_given() const { return given_at_latest_ > 0; }
+
+ private:
+  void take_line(std::string_view line);
+
+  Sink sink_;
+  std::string partial_;
+  Time latest_;
+  // Lines given since the first that bore the latest time.
+  std::uint64_t given_at_latest_ = 0;
+  // After `rewind`: how many of those have yet to come again.
+  std::uint64_t to_skip_ = 0;
+};
+
+// Gives a run's output to `sink`, and rides out a restart of the server. `flush` is called whenever
+// all that has arrived has been given. A stop is no error.
+[[nodiscard]] Status read_log(const Client& client, v1::ReadLogsRequest request,
+                              const LogLines::Sink& sink, const std::function<void()>& flush,
+                              const std::stop_token& stop = {});
+
+}  // namespace berth::cli

@@ -1,0 +1,133 @@
+#include "spec/jobs/job_preparer.h"
+
+#include <cmath>
+
+#include "spec/documents/field_error.h"
+#include "spec/documents/name_checks.h"
+#include "spec/documents/names.h"
+#include "spec/documents/scalars.h"
+#include "spec/jobs/job_metadata.h"
+#include "spec/jobs/job_network.h"
+#include "spec/jobs/pod.h"
+
+namespace berth::spec {
+namespace {
+
+constexpr std::size_t longest_client_id = 100;
+// Postgres indexes it.
+constexpr std::size_t longest_external_uri = 1024;
+
+// Returns the name that the item gave its pod, for messages.
+Result<std::string_view> move_pod_into_place(api::JobSubmitRequestItem& item) {
+  if (item.pod_specs().empty()) {
+    if (!item.has_pod_spec()) return invalid("podSpec: is missing; give the job a pod");
+    return "podSpec";
+  }
+  if (item.has_pod_spec()) return invalid("podSpecs: the job also has a podSpec; keep one");
+  if (item.pod_specs_size() > 1) {
+    return invalid("podSpecs: a job has one pod, not {}; make each a job, and the jobs a gang",
+                   item.pod_specs_size());
+  }
+  item.mutable_pod_spec()->Swap(item.mutable_pod_specs(0));
+  item.clear_pod_specs();
+  return "podSpecs[0]";
+}
+
+Status check_pod_size(std::string_view field, const core::PodSpec& pod,
+                      const SubmissionConfig& rules) {
+  if (rules.for_any_site) return {};
+  const std::size_t bytes = pod.ByteSizeLong();
+  if (bytes <= rules.max_pod_spec_bytes) return {};
+  return invalid(
+      "{}: has {} bytes, above this site's limit of {}; move long scripts or data into the image "
+      "or a ConfigMap",
+      field, bytes, rules.max_pod_spec_bytes);
+}
+
+Status check_item_fields(const api::JobSubmitRequestItem& item) {
+  if (std::isnan(item.priority())) return invalid("priority: is not a number; give 0 or more");
+  if (!item.client_id().empty()) {
+    BERTH_TRY(check_plain_name("clientId", item.client_id(), longest_client_id));
+  }
+  if (!item.external_job_uri().empty()) {
+    BERTH_TRY(check_plain_name("externalJobUri", item.external_job_uri(), longest_external_uri));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<JobTraits> JobPreparer::prepare(api::JobSubmitRequestItem& item) {
+  const SubmissionConfig& rules = config_.submission;
+  BERTH_ASSIGN(const std::string_view pod_field, move_pod_into_place(item));
+  BERTH_TRY(check_pod_size(pod_field, item.pod_spec(), rules));
+  BERTH_TRY(settle_namespace(item));
+  BERTH_ASSIGN(JobAnnotations meaning, prepare_metadata(item, rules));
+  BERTH_TRY(check_item_fields(item));
+  BERTH_TRY(prepare_network(item, rules));
+
+  SchedulingKey key{.pod_namespace = item.namespace_(),
+                    .pools = std::move(meaning.pools),
+                    .clusters = std::move(meaning.clusters)};
+  BERTH_TRY(inside(pod_field, prepare_pod(*item.mutable_pod_spec(), config_, key)));
+
+  JobTraits traits{
+      .key = intern(std::move(key)),
+      .priority = to_priority(item.priority()),
+      .deadline_seconds = static_cast<std::uint32_t>(item.pod_spec().activedeadlineseconds()),
+      .fail_fast = meaning.fail_fast,
+      .requeue_if_preempted = meaning.requeue_if_preempted};
+  if (meaning.gang) {
+    BERTH_ASSIGN(traits.gang, join_gang(std::move(*meaning.gang), traits.key->priority_class));
+  }
+  return traits;
+}
+
+Status JobPreparer::settle_namespace(api::JobSubmitRequestItem& item) const {
+  if (!item.namespace_().empty()) return check_dns_label("namespace", item.namespace_());
+  if (default_namespace_.empty() && config_.submission.require_namespace) {
+    return invalid("namespace: is missing, and this site needs one; name a Kubernetes namespace");
+  }
+  item.set_namespace_(std::string(default_namespace_.empty() ? "default" : default_namespace_));
+  return {};
+}
+
+Result<JobPreparer::GangPtr> JobPreparer::join_gang(GangSpec gang,
+                                                    const std::string& priority_class) {
+  const auto [entry, is_new] = gangs_.try_emplace(gang.id);
+  FirstMember& first = entry->second;
+  if (is_new) {
+    first = {std::make_shared<const GangSpec>(std::move(gang)), priority_class};
+    return first.gang;
+  }
+  const auto differs = [&](std::string_view field, const auto& own, const auto& expected) {
+    return invalid("{}: is {}, but the earlier jobs of gang {} have {}; make them agree", field,
+                   own, quote(gang.id), expected);
+  };
+  if (gang.cardinality != first.gang->cardinality) {
+    return differs("annotations" + path_step(annotation::gang_cardinality), gang.cardinality,
+                   first.gang->cardinality);
+  }
+  if (gang.uniformity_label != first.gang->uniformity_label) {
+    return differs("annotations" + path_step(annotation::gang_uniformity_label),
+                   quote(gang.uniformity_label), quote(first.gang->uniformity_label));
+  }
+  // Only a site knows which class a job without one gets.
+  if (priority_class != first.priority_class && !config_.submission.for_any_site) {
+    return differs("podSpec.priorityClassName", quote(priority_class), quote(first.priority_class));
+  }
+  return first.gang;
+}
+
+KeyPtr JobPreparer::intern(SchedulingKey key) {
+  normalize(key);
+  // Neighbours are usually alike, and comparing is cheaper than hashing.
+  if (last_key_ && *last_key_ == key) return last_key_;
+  const auto found = keys_.find(key);
+  last_key_ = found != keys_.end()
+                  ? *found
+                  : *keys_.insert(std::make_shared<const SchedulingKey>(std::move(key))).first;
+  return last_key_;
+}
+
+}  // namespace berth::spec

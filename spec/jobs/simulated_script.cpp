@@ -1,0 +1,85 @@
+#include "spec/jobs/simulated_script.h"
+
+#include <algorithm>
+#include <cctype>
+#include <string_view>
+#include <vector>
+
+#include "spec/documents/scalars.h"
+
+namespace berth::spec {
+namespace {
+
+constexpr const char* duration_annotation = "berth/simulatedDuration";
+constexpr const char* exit_code_annotation = "berth/simulatedExitCode";
+constexpr const char* output_annotation = "berth/simulatedOutput";
+constexpr Duration simulated_for_ever = std::chrono::hours(24 * 365 * 10);
+
+// Shell punctuation separates words too, so that `sh -c 'sleep 2; exit 3'` is understood.
+std::vector<std::string_view> command_words(const core::Container& container) {
+  constexpr std::string_view separators = " \t\n;&|()'\"";
+  std::vector<std::string_view> words;
+  for (const auto* list : {&container.command(), &container.args()}) {
+    for (const std::string_view text : *list) {
+      std::size_t start = 0;
+      while ((start = text.find_first_not_of(separators, start)) != std::string_view::npos) {
+        const std::size_t end = std::min(text.find_first_of(separators, start), text.size());
+        words.push_back(text.substr(start, end - start));
+        start = end;
+      }
+    }
+  }
+  return words;
+}
+
+Result<int> parse_exit_code(std::string_view text) {
+  BERTH_ASSIGN(const Wide code, parse_integer(text, 0, 255));
+  return static_cast<int>(code);
+}
+
+Script script_of_command(const std::vector<std::string_view>& words) {
+  Script script;
+  for (std::size_t i = 0; i + 1 < words.size(); ++i) {
+    if (words[i] == "sleep" || words[i].ends_with("/sleep")) {
+      const Duration length = parse_sleep(words[i + 1]).value_or(Duration(0));
+      script.length = std::min(script.length + length, simulated_for_ever);
+    } else if (words[i] == "exit") {
+      script.exit_code = parse_exit_code(words[i + 1]).value_or(0);
+      break;
+    }
+  }
+  return script;
+}
+
+}  // namespace
+
+Result<Duration> parse_sleep(std::string_view text) {
+  if (text == "infinity" || text == "inf") return simulated_for_ever;
+  const bool is_bare = !text.empty() && std::isdigit(static_cast<unsigned char>(text.back())) != 0;
+  BERTH_ASSIGN(const Duration length, parse_duration(std::string(text) + (is_bare ? "s" : "")));
+  return std::clamp(length, Duration(0), simulated_for_ever);
+}
+
+Result<Script> read_script(const core::PodSpec& pod,
+                           const google::protobuf::Map<std::string, std::string>& annotations) {
+  const auto& containers = pod.containers();
+  if (containers.empty()) return invalid("the pod has no container");
+  Script script = script_of_command(command_words(containers[0]));
+
+  for (const auto& [name, text] : annotations) {
+    if (name == duration_annotation) {
+      const Result<Duration> length = parse_sleep(text);
+      if (!length) return invalid("annotation {}: {}", name, length.error().message);
+      script.length = *length;
+    } else if (name == exit_code_annotation) {
+      const Result<int> code = parse_exit_code(text);
+      if (!code) return invalid("annotation {}: {}", name, code.error().message);
+      script.exit_code = *code;
+    } else if (name == output_annotation) {
+      script.output = text;
+    }
+  }
+  return script;
+}
+
+}  // namespace berth::spec

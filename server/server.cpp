@@ -1,9 +1,9 @@
 #include "server/server.h"
 
-#include "server/api/conversions.h"
+#include "server/api/services.h"
+#include "server/messages/conversions.h"
 #include "server/metrics/snapshot.h"
 #include "server/relay/queue_lookup.h"
-#include "server/services.h"
 #include "store/schema.h"
 
 namespace berth::server {

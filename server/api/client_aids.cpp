@@ -2,8 +2,8 @@
 
 #include "berth/v1/callers.pb.h"
 #include "model/text.h"
-#include "server/api/conversions.h"
-#include "server/services.h"
+#include "server/api/services.h"
+#include "server/messages/conversions.h"
 #include "spec/jobs/job_file.h"
 
 namespace berth::server {

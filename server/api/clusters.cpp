@@ -3,8 +3,8 @@
 #include "armada/binoculars.pb.h"
 #include "armada/executor.pb.h"
 #include "model/text.h"
-#include "server/api/conversions.h"
-#include "server/services.h"
+#include "server/api/services.h"
+#include "server/messages/conversions.h"
 
 namespace berth::server {
 namespace {

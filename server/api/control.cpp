@@ -4,8 +4,8 @@
 
 #include "armada/executor.pb.h"
 #include "armada/node.pb.h"
-#include "server/api/conversions.h"
-#include "server/services.h"
+#include "server/api/services.h"
+#include "server/messages/conversions.h"
 
 namespace berth::server {
 namespace {

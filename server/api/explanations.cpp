@@ -2,8 +2,8 @@
 
 #include "armada/scheduler_reporting.pb.h"
 #include "model/text.h"
-#include "server/api/conversions.h"
-#include "server/services.h"
+#include "server/api/services.h"
+#include "server/messages/conversions.h"
 
 namespace berth::server {
 namespace {

@@ -1,8 +1,8 @@
 // Armada's queries about stored jobs. Ids that name no job are left out of the answer.
 
 #include "model/text.h"
-#include "server/api/conversions.h"
-#include "server/services.h"
+#include "server/api/services.h"
+#include "server/messages/conversions.h"
 
 namespace berth::server {
 namespace {

@@ -1,7 +1,7 @@
 // Our own view of stored jobs: lists, counts, groups, descriptions, usage and latency.
 
-#include "server/api/conversions.h"
-#include "server/services.h"
+#include "server/api/services.h"
+#include "server/messages/conversions.h"
 #include "store/job_groups.h"
 #include "store/job_statistics.h"
 

@@ -1,8 +1,8 @@
 // Each pool as a whole: what it has, what is handed out, and what is really used.
 
-#include "server/api/conversions.h"
+#include "server/api/services.h"
+#include "server/messages/conversions.h"
 #include "server/metrics/activity.h"
-#include "server/services.h"
 
 namespace berth::server {
 namespace {

@@ -1,7 +1,7 @@
 // Defining queues and reading them back, in Armada's form and in ours.
 
-#include "server/api/conversions.h"
-#include "server/services.h"
+#include "server/api/services.h"
+#include "server/messages/conversions.h"
 
 namespace berth::server {
 namespace {

@@ -1,6 +1,6 @@
 #include "model/text.h"
-#include "server/api/conversions.h"
-#include "server/services.h"
+#include "server/api/services.h"
+#include "server/messages/conversions.h"
 
 namespace berth::server {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "model/text.h"
-#include "server/api/conversions.h"
-#include "server/rpc/encoded_jobs.h"
-#include "server/services.h"
+#include "server/api/services.h"
+#include "server/messages/conversions.h"
+#include "server/messages/encoded_jobs.h"
 #include "spec/documents/field_error.h"
 #include "spec/jobs/job_preparer.h"
 #include "store/new_jobs.h"

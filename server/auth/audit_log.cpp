@@ -14,7 +14,7 @@
 #include "net/status_codes.h"
 #include "os/clock.h"
 #include "os/log.h"
-#include "server/rpc/encoded_jobs.h"
+#include "server/messages/encoded_jobs.h"
 #include "spec/wire/proto_json.h"
 
 namespace berth::server {

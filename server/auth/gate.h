@@ -9,7 +9,7 @@
 
 #include "berth/v1/queues.pb.h"
 #include "net/call.h"
-#include "server/front_door.h"
+#include "server/listen_options.h"
 #include "spec/configuration/config.h"
 
 namespace berth::server {

@@ -1,7 +1,7 @@
 #include "server/executors/reported_cluster.h"
 
 #include "os/log.h"
-#include "server/api/conversions.h"
+#include "server/messages/conversions.h"
 #include "store/codec.h"
 
 namespace berth::server {

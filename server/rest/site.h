@@ -5,10 +5,12 @@
 #include <string>
 
 #include "net/http_exchange.h"
-#include "server/front_door.h"
+#include "server/backstage.h"
+#include "server/listen_options.h"
 #include "server/rest/browser_guard.h"
 #include "server/rest/gateway.h"
 #include "server/rest/web_page.h"
+#include "spec/configuration/auth_config.h"
 
 namespace berth::server {
 

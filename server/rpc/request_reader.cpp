@@ -9,7 +9,7 @@
 #include <google/protobuf/wire_format_lite.h>
 
 #include "armada/submit.pb.h"
-#include "server/rpc/encoded_jobs.h"
+#include "server/messages/encoded_jobs.h"
 
 namespace berth::server {
 namespace {

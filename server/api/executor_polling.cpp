@@ -1,11 +1,11 @@
 // Armada's executor, which polls for leases and reports in calls of their own.
 
-#include "server/api/conversions.h"
+#include "server/api/services.h"
 #include "server/executors/armada_reports.h"
 #include "server/executors/listing.h"
 #include "server/executors/reported_cluster.h"
 #include "server/executors/run_news.h"
-#include "server/services.h"
+#include "server/messages/conversions.h"
 
 namespace berth::server {
 namespace {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/text.h"
 #include "server/core/commit_loop.h"
 #include "server/executors/fleet.h"
 #include "server/rpc/router.h"
@@ -24,6 +25,10 @@ struct Services {
   Fleet& fleet;
   const Activity& activity;
 };
+
+[[nodiscard]] inline Request to_request(const Caller& caller, std::string_view reason) {
+  return {clean_text(caller.user), clean_text(reason)};
+}
 
 // Calls `use(Ledger&, Time now)`, which returns the Result to reply with, and replies once all
 // that it saw and did is committed.

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "model/log_overlap.h"
-#include "server/services.h"
+#include "server/api/services.h"
 #include "store/job_queries.h"
 
 namespace berth::server {

@@ -8,7 +8,6 @@
 #include "berth/v1/jobs.pb.h"
 #include "model/changes.h"
 #include "scheduler/answers.h"
-#include "server/auth/gate.h"
 #include "spec/wire/wire_values.h"
 #include "store/job_queries.h"
 
@@ -42,8 +41,6 @@ using Strings = google::protobuf::RepeatedPtrField<std::string>;
 
 // Refuses text that Postgres cannot hold or index, naming the field.
 [[nodiscard]] Status check_name(std::string_view field, std::string_view name);
-
-[[nodiscard]] Request to_request(const Caller& caller, std::string_view reason);
 
 template <typename Number>
 void set_amounts(google::protobuf::Map<std::string, std::string>& out,

@@ -1,4 +1,4 @@
-#include "server/rpc/encoded_jobs.h"
+#include "server/messages/encoded_jobs.h"
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/unknown_field_set.h>

@@ -1,7 +1,7 @@
-#include "server/streams/log_pump.h"
+#include "server/api/log_pump.h"
 
 #include "model/text.h"
-#include "server/api/conversions.h"
+#include "server/messages/conversions.h"
 #include "store/run_output.h"
 
 namespace berth::server {

@@ -3,7 +3,7 @@
 #include "armada/binoculars.pb.h"
 #include "berth/v1/jobs.pb.h"
 #include "model/text.h"
-#include "server/streams/log_pump.h"
+#include "server/api/log_pump.h"
 
 namespace berth::server {
 namespace {

@@ -1,7 +1,7 @@
 // Puts an executor's session on a gRPC stream and on the worker threads.
 
+#include "server/api/services.h"
 #include "server/executors/session.h"
-#include "server/services.h"
 
 namespace berth::server {
 namespace {

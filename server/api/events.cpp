@@ -1,8 +1,8 @@
 // A job set's event stream.
 
 #include "model/text.h"
+#include "server/api/services.h"
 #include "server/relay/queue_lookup.h"
-#include "server/services.h"
 #include "store/codec.h"
 #include "store/event_log.h"
 

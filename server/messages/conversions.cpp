@@ -1,4 +1,4 @@
-#include "server/api/conversions.h"
+#include "server/messages/conversions.h"
 
 #include <algorithm>
 #include <array>
@@ -108,10 +108,6 @@ Status check_name(std::string_view field, std::string_view name) {
     return invalid("{} must be text of at most {} bytes, without NUL", field, longest);
   }
   return {};
-}
-
-Request to_request(const Caller& caller, std::string_view reason) {
-  return {clean_text(caller.user), clean_text(reason)};
 }
 
 }  // namespace berth::server

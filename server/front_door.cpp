@@ -9,7 +9,7 @@
 #include "net/http_server.h"
 #include "os/log.h"
 #include "server/relay/reach.h"
-#include "server/rest/site.h"
+#include "server/rest/http_endpoints.h"
 
 namespace berth::server {
 namespace {
@@ -85,7 +85,7 @@ Result<net::Endpoint> advertised_endpoint(const ListenOptions& listen) {
 class OpenFrontDoor final : public FrontDoor {
  public:
   OpenFrontDoor(const ListenOptions& listen, const spec::AuthConfig& auth, Backstage backstage)
-      : site_(listen, auth, std::move(backstage)) {}
+      : endpoints_(listen, auth, std::move(backstage)) {}
 
   Status open_ports(const ListenOptions& listen, const spec::Limits& limits,
                     net::GrpcServerOptions grpc) {
@@ -100,7 +100,7 @@ class OpenFrontDoor final : public FrontDoor {
       BERTH_ASSIGN(executor_grpc_, net::GrpcServer::start(std::move(for_executors)));
     }
     BERTH_ASSIGN(grpc_, net::GrpcServer::start(std::move(grpc)));
-    const auto serve = [this](const auto& exchange) { return site_.serve(exchange); };
+    const auto serve = [this](const auto& exchange) { return endpoints_.serve(exchange); };
     BERTH_ASSIGN(http_, net::HttpServer::start({.endpoint = {listen.host, listen.http_port},
                                                 .certificate = certificate_,
                                                 .handler = serve,
@@ -124,7 +124,7 @@ class OpenFrontDoor final : public FrontDoor {
   }
 
  private:
-  Site site_;
+  HttpEndpoints endpoints_;
   net::Endpoint advertised_;
   std::shared_ptr<net::CertificateFiles> certificate_;
   // Destroyed after the gRPC servers, so that their moment of grace covers its replies too.

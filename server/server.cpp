@@ -57,7 +57,7 @@ class RunningServer final : public Server {
     BERTH_TRY(store::migrate(*connection));
 
     services_.emplace(Services{options_.config, loop_, database_, specs_, workers_, *gate_, relay_,
-                               events_, fleet_, activity_});
+                               events_, executors_, activity_});
     const Entrance entrance{options_.config.server.limits, *gate_, relay_};
     add_all_methods(router_.emplace(*services_, workers_, allowances_, entrance));
     BERTH_ASSIGN(door_, FrontDoor::open(options_.listen, options_.config, backstage()));
@@ -126,7 +126,7 @@ class RunningServer final : public Server {
   }
 
   void publish(const store::Batch& batch) {
-    fleet_.deliver(batch.changes);
+    executors_.deliver(batch.changes);
     events_.announce(batch.job_sets_with_events);
     activity_.count_batch(batch);
   }
@@ -135,7 +135,7 @@ class RunningServer final : public Server {
     relay_.look_again();
     events_.announce_all();
     if (leading) return;
-    fleet_.drop_all({ErrorCode::unavailable, "this server no longer leads; connect again"});
+    executors_.drop_all({ErrorCode::unavailable, "this server no longer leads; connect again"});
     specs_.forget();
     activity_.forget_runs();
   }
@@ -162,7 +162,7 @@ class RunningServer final : public Server {
   store::ConnectionPool database_;
   store::SpecReader specs_;
   EventHub events_;
-  Fleet fleet_;
+  ConnectedExecutors executors_;
   Activity activity_;
   CommitLoop loop_;
   Relay relay_;

@@ -160,8 +160,8 @@ Status delete_executor(Services& services, const ExchangePtr& exchange,
   BERTH_TRY(check_name("name", request.name()));
   return reply_after_commit(services, exchange, [&](Ledger& ledger, Time) {
     ledger.next_batch().executor_edits[request.name()] = {.remove = true};
-    ledger.after_commit([&fleet = services.fleet, name = request.name()](const auto&) {
-      if (const auto link = fleet.find(name)) {
+    ledger.after_commit([&executors = services.executors, name = request.name()](const auto&) {
+      if (const auto link = executors.find(name)) {
         link->close({ErrorCode::aborted, "an operator deleted this executor"});
       }
     });
@@ -185,7 +185,7 @@ Status cordon_in_kubernetes(Services& services, const ExchangePtr& exchange,
                 "{} clusters have a node {}; cordon it with berth cordon, or with kubectl",
                 nodes.size(), request.node_name());
   }
-  BERTH_ASSIGN(const auto link, services.fleet.require(nodes.front().address.executor));
+  BERTH_ASSIGN(const auto link, services.executors.require(nodes.front().address.executor));
   v1::ServerMessage message;
   message.mutable_cordon()->set_node(request.node_name());
   link->ask(std::move(message), [exchange](const v1::Reply& reply) {

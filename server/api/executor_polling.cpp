@@ -25,7 +25,7 @@ RunListing listing_of(const executorapi::LeaseRequest& request) {
   return listing;
 }
 
-Status answer_poll(Services& services, Exchange& exchange, const Orders& orders) {
+Status answer_poll(Services& services, Exchange& exchange, const LeasesAndStops& orders) {
   executorapi::LeaseStreamMessage message;
   for (const RunId run : orders.stops) {
     message.mutable_cancel_runs()->add_job_run_ids_to_cancel(to_text(run));
@@ -47,7 +47,7 @@ Status reconcile_poll(Services& services, const ExchangePtr& exchange, const Run
   const auto answer = [&services, exchange, most_leases,
                        executor = listing.executor](const auto& committed) {
     if (!committed) return exchange->finish(fail(committed.error()));
-    Orders orders = std::move(orders_by_executor((*committed)->changes)[executor]);
+    LeasesAndStops orders = std::move(split_by_executor((*committed)->changes)[executor]);
     std::erase_if(orders.leases,
                   [](const Lease& lease) { return lease.run.executor_instance != 0; });
     orders.leases.resize(std::min(orders.leases.size(), most_leases));
@@ -70,7 +70,7 @@ Status lease_job_runs(Services& services, const ExchangePtr& exchange,
   hello.set_pool(request.pool());
   *hello.mutable_minimum_job_size() = request.minimum_job_size();
   BERTH_ASSIGN(ReportedCluster cluster, ReportedCluster::from(hello));
-  BERTH_TRY(services.fleet.note_poll(request.executor_id(), services.loop.now()));
+  BERTH_TRY(services.executors.note_poll(request.executor_id(), services.loop.now()));
   for (const executorapi::NodeInfo& node : request.nodes()) cluster.put(node);
 
   // The exchange owns the request.

@@ -50,7 +50,7 @@ Wire wire_of(Services& services, const ExchangePtr& exchange) {
 
 Status connect_executor(Services& services, const ExchangePtr& exchange,
                         const v1::ExecutorMessage& first) {
-  BERTH_ASSIGN(auto session, ExecutorSession::open(services.loop, services.fleet, first.hello(),
+  BERTH_ASSIGN(auto session, ExecutorSession::open(services.loop, services.executors, first.hello(),
                                                    wire_of(services, exchange)));
   exchange->hand_over(
       std::make_shared<ExecutorStream>(exchange, std::move(session), services.workers.executors));

@@ -30,7 +30,7 @@ Status LogPump::begin() {
   if (!run || run->state < RunState::running) return wait_or_give_up(job);
   query_.lines.set_run_id(to_text(run->id));
 
-  const Result<LinkPtr> link = services_.fleet.require(run->placement->address.executor);
+  const Result<LinkPtr> link = services_.executors.require(run->placement->address.executor);
   if (link && !refusal_) {
     ask(*link);
     return {};

@@ -2,7 +2,7 @@
 
 #include "model/text.h"
 #include "server/core/commit_loop.h"
-#include "server/executors/fleet.h"
+#include "server/executors/connected_executors.h"
 #include "server/rpc/router.h"
 #include "server/streams/event_hub.h"
 #include "store/connection_pool.h"
@@ -22,7 +22,7 @@ struct Services {
   Gate& gate;
   const Relay& relay;
   EventHub& events;
-  Fleet& fleet;
+  ConnectedExecutors& executors;
   const Activity& activity;
 };
 

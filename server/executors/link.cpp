@@ -39,7 +39,7 @@ Status outcome_of(const v1::Reply& reply) {
 Link::Link(const v1::Hello& hello, Wire wire, Time now)
     : name_(hello.name()), instance_(hello.instance()), wire_(std::move(wire)), last_heard_(now) {}
 
-void Link::deliver(Orders orders) {
+void Link::deliver(LeasesAndStops orders) {
   std::erase_if(orders.leases,
                 [&](const Lease& lease) { return lease.run.executor_instance != instance_; });
   wire_.in_order([self = shared_from_this(), orders = std::move(orders)] {

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <string>
 
-#include "server/executors/orders.h"
+#include "server/executors/leases_and_stops.h"
 
 namespace berth::server {
 
@@ -30,8 +30,8 @@ struct Wire {
 
 // The sending half of one executor's stream. Thread-safe; nothing here blocks.
 //
-// Orders and acknowledgements leave in the order given. An executor forgets a run once its end is
-// acknowledged, so a repeated lease that came after that would start the run again.
+// Leases, stops and acknowledgements leave in the order given. An executor forgets a run once its
+// end is acknowledged, so a repeated lease that came after that would start the run again.
 class Link : public std::enable_shared_from_this<Link> {
  public:
   Link(const v1::Hello& hello, Wire wire, Time now);
@@ -43,7 +43,7 @@ class Link : public std::enable_shared_from_this<Link> {
   void heard_at(Time time) { last_heard_ = time; }
 
   void read_next() const { wire_.read_next(); }
-  void deliver(Orders orders);
+  void deliver(LeasesAndStops orders);
   void acknowledge(std::uint64_t sequence);
 
   // Sends a log or cordon order, and returns the number that it was given.

@@ -6,20 +6,21 @@
 
 namespace berth::server {
 
-Result<std::unique_ptr<ExecutorSession>> ExecutorSession::open(CommitLoop& loop, Fleet& fleet,
+Result<std::unique_ptr<ExecutorSession>> ExecutorSession::open(CommitLoop& loop,
+                                                               ConnectedExecutors& executors,
                                                                const v1::Hello& hello, Wire wire) {
   BERTH_ASSIGN(ReportedCluster cluster, ReportedCluster::from(hello));
   if (hello.instance() == 0) return invalid("hello.instance is zero; send a random number");
   const auto link = std::make_shared<Link>(hello, std::move(wire), loop.now());
   BERTH_TRY(loop.change([&](Ledger& ledger, Time now) -> Status {
-    BERTH_TRY(fleet.join(link, now));
+    BERTH_TRY(executors.join(link, now));
     // No lease is cut for an earlier process while this one has yet to list its runs.
     ledger.engine().disconnect(hello.name());
     return {};
   }));
   log::info("an executor connected", {{"executor", hello.name()}, {"version", hello.version()}});
   return std::unique_ptr<ExecutorSession>(
-      new ExecutorSession(loop, fleet, link, std::move(cluster)));
+      new ExecutorSession(loop, executors, link, std::move(cluster)));
 }
 
 void ExecutorSession::take(const v1::ExecutorMessage& message) {
@@ -30,10 +31,10 @@ void ExecutorSession::take(const v1::ExecutorMessage& message) {
 // Under the ledger's lock, so that it cannot undo the joining of a newer stream.
 void ExecutorSession::leave() {
   const Status left = loop_.record([&](Ledger& ledger, Time) {
-    if (fleet_.leave(link_)) ledger.engine().disconnect(link_->name());
+    if (executors_.leave(link_)) ledger.engine().disconnect(link_->name());
     return Status();
   });
-  if (!left) fleet_.leave(link_);
+  if (!left) executors_.leave(link_);
   log::info("an executor disconnected", {{"executor", link_->name()}});
 }
 

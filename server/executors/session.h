@@ -5,7 +5,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "server/core/commit_loop.h"
-#include "server/executors/fleet.h"
+#include "server/executors/connected_executors.h"
 #include "server/executors/reported_cluster.h"
 
 namespace berth::server {
@@ -14,8 +14,9 @@ namespace berth::server {
 // asks its wire for the next only when the engine can act on it.
 class ExecutorSession {
  public:
-  // Joins the fleet. The caller asks for the first message.
-  [[nodiscard]] static Result<std::unique_ptr<ExecutorSession>> open(CommitLoop& loop, Fleet& fleet,
+  // Joins the connected executors. The caller asks for the first message.
+  [[nodiscard]] static Result<std::unique_ptr<ExecutorSession>> open(CommitLoop& loop,
+                                                                     ConnectedExecutors& executors,
                                                                      const v1::Hello& hello,
                                                                      Wire wire);
 
@@ -28,8 +29,9 @@ class ExecutorSession {
   void leave();
 
  private:
-  ExecutorSession(CommitLoop& loop, Fleet& fleet, LinkPtr link, ReportedCluster cluster)
-      : loop_(loop), fleet_(fleet), link_(std::move(link)), cluster_(std::move(cluster)) {}
+  ExecutorSession(CommitLoop& loop, ConnectedExecutors& executors, LinkPtr link,
+                  ReportedCluster cluster)
+      : loop_(loop), executors_(executors), link_(std::move(link)), cluster_(std::move(cluster)) {}
 
   [[nodiscard]] Status handle(const v1::ExecutorMessage& message);
   [[nodiscard]] Status take_nodes(const v1::NodeChanges& changes);
@@ -39,7 +41,7 @@ class ExecutorSession {
   [[nodiscard]] Status record(const std::function<void(Ledger&, Time)>& use);
 
   CommitLoop& loop_;
-  Fleet& fleet_;
+  ConnectedExecutors& executors_;
   const LinkPtr link_;
   ReportedCluster cluster_;
   bool has_listed_ = false;

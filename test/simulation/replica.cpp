@@ -11,15 +11,15 @@ void Replica::start() {
                            .ticks = [this] { return timeline_.now() - Timeline::start; },
                            .seed = [this] { return timeline_.roll(); }},
       config_);
-  server::Fleet& fleet = process_->fleet;
+  server::ConnectedExecutors& executors = process_->executors;
   process_->loop.observe(
-      {.committed = [&fleet](const store::Batch& batch) { fleet.deliver(batch.changes); },
+      {.committed = [&executors](const store::Batch& batch) { executors.deliver(batch.changes); },
        .scheduled = [](auto) {},
        .stored = [] {},
        .commit_failed = [] {},
        .role_changed =
-           [&fleet](bool leading) {
-             if (!leading) fleet.drop_all({ErrorCode::unavailable, "no longer the leader"});
+           [&executors](bool leading) {
+             if (!leading) executors.drop_all({ErrorCode::unavailable, "no longer the leader"});
            },
        .stood_by = [] {}});
   step_at_ = Time::max();

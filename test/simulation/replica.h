@@ -12,7 +12,7 @@ class Replica {
     Process(server::Surroundings surroundings, const spec::Config& config)
         : loop(std::move(surroundings), config) {}
 
-    server::Fleet fleet;
+    server::ConnectedExecutors executors;
     server::CommitLoop loop;
     // By stream.
     std::map<std::uint64_t, std::unique_ptr<server::ExecutorSession>> sessions;

@@ -54,7 +54,7 @@ void Stream::read(Replica::Process& process) {
   unread_.pop_front();
   if (!message.has_hello()) return process.sessions.at(id_)->take(message);
   auto session =
-      server::ExecutorSession::open(process.loop, process.fleet, message.hello(), wire());
+      server::ExecutorSession::open(process.loop, process.executors, message.hello(), wire());
   if (!session) return finish();
   (process.sessions[id_] = std::move(*session))->link().read_next();
 }

@@ -1,4 +1,4 @@
-#include "server/rest/site.h"
+#include "server/rest/http_endpoints.h"
 
 #include "net/endpoint.h"
 #include "server/auth/local_owner.h"
@@ -19,7 +19,8 @@ BrowserGuard make_browser_guard(const ListenOptions& listen, const spec::AuthCon
 
 }  // namespace
 
-Site::Site(const ListenOptions& listen, const spec::AuthConfig& auth, Backstage backstage)
+HttpEndpoints::HttpEndpoints(const ListenOptions& listen, const spec::AuthConfig& auth,
+                             Backstage backstage)
     : backstage_(std::move(backstage)),
       owner_uid_(listen.local_owner_uid),
       guard_(make_browser_guard(listen, auth)),
@@ -27,7 +28,8 @@ Site::Site(const ListenOptions& listen, const spec::AuthConfig& auth, Backstage 
       gateway_(find_routes(backstage_.methods), backstage_.handler,
                auth.basic_users.empty() ? "Bearer realm=\"berth\"" : "Basic realm=\"berth\"") {}
 
-std::shared_ptr<net::HttpObserver> Site::serve(const std::shared_ptr<net::HttpExchange>& exchange) {
+std::shared_ptr<net::HttpObserver> HttpEndpoints::serve(
+    const std::shared_ptr<net::HttpExchange>& exchange) {
   const net::IncomingRequest& request = exchange->request();
   Status welcome = guard_.check(request);
   // The gate checks calls for this too, but not the metrics.
@@ -43,7 +45,7 @@ std::shared_ptr<net::HttpObserver> Site::serve(const std::shared_ptr<net::HttpEx
   return gateway_.serve(exchange);
 }
 
-bool Site::serve_cors(net::HttpExchange& exchange) const {
+bool HttpEndpoints::serve_cors(net::HttpExchange& exchange) const {
   const std::string_view origin = exchange.request().header("origin");
   if (!guard_.lists_origin(origin)) return false;
   exchange.add_header("Access-Control-Allow-Origin", origin);
@@ -58,7 +60,7 @@ bool Site::serve_cors(net::HttpExchange& exchange) const {
   return true;
 }
 
-bool Site::serve_probe(net::HttpExchange& exchange) const {
+bool HttpEndpoints::serve_probe(net::HttpExchange& exchange) const {
   constexpr std::string_view plain_text = "text/plain; charset=utf-8";
   const std::string& path = exchange.request().path;
   if (path != "/healthz" && path != "/readyz" && path != "/health") return false;
@@ -74,7 +76,7 @@ bool Site::serve_probe(net::HttpExchange& exchange) const {
   return true;
 }
 
-bool Site::serve_document(net::HttpExchange& exchange) {
+bool HttpEndpoints::serve_document(net::HttpExchange& exchange) {
   const std::string& path = exchange.request().path;
   if (path == "/metrics") {
     exchange.respond(200, "text/plain; version=0.0.4; charset=utf-8", backstage_.metrics());

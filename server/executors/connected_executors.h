@@ -10,7 +10,7 @@
 namespace berth::server {
 
 // The executors that are in touch with this server. Thread-safe.
-class Fleet {
+class ConnectedExecutors {
  public:
   // Replaces a link of that name, unless it is another process's and still alive: two executors
   // with one name would take each other's runs for lost.

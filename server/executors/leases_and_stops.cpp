@@ -1,4 +1,4 @@
-#include "server/executors/orders.h"
+#include "server/executors/leases_and_stops.h"
 
 #include <algorithm>
 
@@ -6,8 +6,8 @@
 
 namespace berth::server {
 
-std::map<std::string, Orders, std::less<>> orders_by_executor(const Changes& changes) {
-  std::map<std::string, Orders, std::less<>> by_executor;
+std::map<std::string, LeasesAndStops, std::less<>> split_by_executor(const Changes& changes) {
+  std::map<std::string, LeasesAndStops, std::less<>> by_executor;
   absl::flat_hash_set<RunId> settled;
   for (const Stop& stop : changes.stops) {
     settled.insert(stop.run);

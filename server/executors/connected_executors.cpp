@@ -1,4 +1,4 @@
-#include "server/executors/fleet.h"
+#include "server/executors/connected_executors.h"
 
 namespace berth::server {
 namespace {
@@ -18,7 +18,7 @@ tl::unexpected<Error> name_in_use(std::string_view executor) {
 
 }  // namespace
 
-Status Fleet::join(const LinkPtr& link, Time now) {
+Status ConnectedExecutors::join(const LinkPtr& link, Time now) {
   std::unique_lock lock(mutex_);
   LinkPtr& held = links_[link->name()];
   if (is_alive(held, now) && held->instance() != link->instance()) return name_in_use(link->name());
@@ -29,7 +29,7 @@ Status Fleet::join(const LinkPtr& link, Time now) {
   return {};
 }
 
-bool Fleet::leave(const LinkPtr& link) {
+bool ConnectedExecutors::leave(const LinkPtr& link) {
   const std::lock_guard lock(mutex_);
   const auto held = links_.find(link->name());
   if (held == links_.end() || held->second != link) return false;
@@ -37,27 +37,27 @@ bool Fleet::leave(const LinkPtr& link) {
   return true;
 }
 
-Status Fleet::note_poll(const std::string& executor, Time now) {
+Status ConnectedExecutors::note_poll(const std::string& executor, Time now) {
   if (is_alive(find(executor), now)) return name_in_use(executor);
   const std::lock_guard lock(mutex_);
   pollers_.insert(executor);
   return {};
 }
 
-void Fleet::drop_all(const Error& reason) {
+void ConnectedExecutors::drop_all(const Error& reason) {
   std::unique_lock lock(mutex_);
   const auto dropped = std::exchange(links_, {});
   lock.unlock();
   for (const auto& [name, link] : dropped) link->close(reason);
 }
 
-LinkPtr Fleet::find(std::string_view executor) const {
+LinkPtr ConnectedExecutors::find(std::string_view executor) const {
   const std::lock_guard lock(mutex_);
   const auto held = links_.find(executor);
   return held == links_.end() ? nullptr : held->second;
 }
 
-Result<LinkPtr> Fleet::require(std::string_view executor) const {
+Result<LinkPtr> ConnectedExecutors::require(std::string_view executor) const {
   if (LinkPtr link = find(executor)) return link;
   const std::lock_guard lock(mutex_);
   if (pollers_.contains(executor)) {
@@ -71,9 +71,9 @@ Result<LinkPtr> Fleet::require(std::string_view executor) const {
               executor);
 }
 
-void Fleet::deliver(const Changes& committed) const {
+void ConnectedExecutors::deliver(const Changes& committed) const {
   if (committed.leases.empty() && committed.stops.empty()) return;
-  for (auto& [executor, orders] : orders_by_executor(committed)) {
+  for (auto& [executor, orders] : split_by_executor(committed)) {
     if (const LinkPtr link = find(executor)) link->deliver(std::move(orders));
   }
 }

@@ -16,10 +16,10 @@ namespace berth::server {
 
 // All that the HTTP port serves: probes, metrics, the web page, the OpenAPI document and REST.
 // Thread-safe.
-class Site {
+class HttpEndpoints {
  public:
   // `listen.host` must be numeric.
-  Site(const ListenOptions& listen, const spec::AuthConfig& auth, Backstage backstage);
+  HttpEndpoints(const ListenOptions& listen, const spec::AuthConfig& auth, Backstage backstage);
 
   [[nodiscard]] std::shared_ptr<net::HttpObserver> serve(
       const std::shared_ptr<net::HttpExchange>& exchange);

@@ -12,13 +12,14 @@
 namespace berth::server {
 
 // What one commit asks of one executor.
-struct Orders {
+struct LeasesAndStops {
   std::vector<RunId> stops;
   // Oldest first, each once, and none that is stopped too.
   std::vector<Lease> leases;
 };
 
-[[nodiscard]] std::map<std::string, Orders, std::less<>> orders_by_executor(const Changes& changes);
+[[nodiscard]] std::map<std::string, LeasesAndStops, std::less<>> split_by_executor(
+    const Changes& changes);
 
 // Adds where the run goes, and its seat in its gang.
 [[nodiscard]] v1::RunLease to_message(const Lease& lease, executorapi::JobRunLease run);

@@ -1,7 +1,7 @@
 #include "spec/wire/queue_file.h"
 
-#include "job_samples.h"
 #include "spec/wire/wire_values.h"
+#include "support/job_samples.h"
 
 namespace berth::spec::samples {
 

@@ -1,7 +1,7 @@
 // Faults that were reported against other schedulers, as far as reading a job decides them.
 
-#include "job_samples.h"
 #include "spec/wire/pod_request.h"
+#include "support/job_samples.h"
 
 namespace berth::spec::samples {
 

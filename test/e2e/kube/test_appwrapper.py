@@ -10,8 +10,8 @@ from harness import eventually
 from kube.control_plane import ControlPlane
 from kube.site import Site
 from kube.stand_in import MANUAL, ended, running, timestamp
+from kube.test_kube_access import account, documented_rules, grant, refusal
 from specs import Object, gang, job, node
-from test_kube_access import account, documented_rules, grant, refusal
 
 DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 VERSIONS = [

@@ -14,7 +14,7 @@ INDEX = rows_of(ROOT / "test/field_reports.tsv")
 
 
 def test_every_test_that_the_index_names_exists() -> None:
-    files = [*(ROOT / "test").rglob("*_test.cpp"), *(ROOT / "test/e2e").glob("test_*.py")]
+    files = [*(ROOT / "test").rglob("*_test.cpp"), *(ROOT / "test/e2e").rglob("test_*.py")]
     heading = re.compile(r'(?<=^TEST_CASE\(")[^"]+|(?<=^def )test_\w+', re.MULTILINE)
     tests = {name for file in files for name in heading.findall(file.read_text())}
     assert {name for *_, names in INDEX for name in names.split("; ")} - tests == set()

@@ -1,6 +1,6 @@
-#include "job_samples.h"
 #include "spec/wire/pod_request.h"
 #include "spec/wire/wire_values.h"
+#include "support/job_samples.h"
 
 namespace berth::spec::samples {
 namespace {

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <functional>
 
-#include "job_samples.h"
+#include "support/job_samples.h"
 
 namespace berth::spec::samples {
 

@@ -20,7 +20,7 @@ def test_the_promises_hold_through_a_short_run(sandbox: Sandbox) -> None:
     postgres_program("pg_basebackup")
     env = sandbox.berth.env | {
         "BERTH_BINARY": str(BINARY),
-        "PYTHONPATH": str(Path(__file__).parent),
+        "PYTHONPATH": str(Path(__file__).parents[1]),
     }
     flags = ("--seconds", 25, "--lease", 3, "--seed", 1)
     run = sandbox.start(sys.executable, "-m", "chaos", *flags, env=env)

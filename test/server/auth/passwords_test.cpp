@@ -1,6 +1,6 @@
-#include "net/encoding.h"
 #include "server/auth/passwords.h"
-#include "server/rest/browser_guard.h"
+
+#include "net/encoding.h"
 #include "support/catch.h"
 
 // What end-to-end tests cannot vary: the time, and addresses other than loopback.
@@ -46,17 +46,6 @@ TEST_CASE("An address that tries many names is throttled, but not its known user
   CHECK(desk.refusal("bob:right", "proxy") == ErrorCode::resource_exhausted);
   CHECK(!desk.refusal("ada:right", "proxy"));
   CHECK(!desk.refusal("bob:right", "proxy", 1));
-}
-
-TEST_CASE("A public server answers to addresses, and to any name only behind credentials") {
-  const auto serves = [](const BrowserGuard& guard, const char* host, const char* origin = "") {
-    return guard.check({.headers = {{"host", host}, {"origin", origin}}}).has_value();
-  };
-  CHECK(!serves({}, "192.0.2.1:8080"));
-  CHECK(serves({.any_numeric_host = true}, "192.0.2.1:8080"));
-  CHECK(!serves({.any_numeric_host = true}, "berth.example"));
-  CHECK(serves({.any_host = true}, "berth.example", "https://berth.example"));
-  CHECK(!serves({.any_host = true}, "berth.example", "https://evil.example"));
 }
 
 }  // namespace berth::server

@@ -1,6 +1,6 @@
 #include <fmt/ranges.h>
 
-#include "job_samples.h"
+#include "support/job_samples.h"
 #include "support/test_data.h"
 
 namespace berth::spec::samples {

@@ -1,6 +1,6 @@
-#include "job_samples.h"
 #include "spec/documents/json_text.h"
 #include "spec/documents/scalars.h"
+#include "support/job_samples.h"
 
 namespace berth::spec::samples {
 namespace {

@@ -13,7 +13,7 @@
 #include "berth/v1/executors.pb.h"
 #include "berth/v1/pools.pb.h"
 #include "fixtures.h"
-#include "net/channel.h"
+#include "net/rpc/channel.h"
 #include "os/files.h"
 #include "spec/wire/wire_values.h"
 

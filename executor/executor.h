@@ -11,7 +11,7 @@
 #include "executor/categories.h"
 #include "model/resources.h"
 #include "model/time.h"
-#include "net/channel.h"
+#include "net/rpc/channel.h"
 
 namespace berth::executor {
 

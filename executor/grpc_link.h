@@ -9,7 +9,7 @@
 
 #include "executor/core.h"
 #include "executor/inbox.h"
-#include "net/channel.h"
+#include "net/rpc/channel.h"
 
 namespace berth::executor {
 

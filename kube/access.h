@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "model/error.h"
-#include "net/http_client.h"
+#include "net/http/client.h"
 
 // Where a cluster is, and how to prove who we are.
 

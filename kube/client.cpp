@@ -7,6 +7,7 @@
 
 #include "kube/credentials.h"
 #include "model/text.h"
+#include "net/text/encoding.h"
 #include "os/pause.h"
 
 namespace berth::kube {

@@ -2,7 +2,7 @@
 
 #include "kube/object.h"
 #include "model/text.h"
-#include "net/encoding.h"
+#include "net/text/encoding.h"
 #include "os/clock.h"
 #include "os/files.h"
 #include "os/subprocess.h"

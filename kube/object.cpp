@@ -1,7 +1,7 @@
 #include "kube/object.h"
 
 #include "model/text.h"
-#include "net/http_client.h"
+#include "net/text/encoding.h"
 #include "spec/documents/json_text.h"
 
 namespace berth::kube {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "net/call.h"
+#include "net/rpc/call.h"
 
 namespace berth::server {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "model/text.h"
-#include "net/grpc_server.h"
-#include "net/http_server.h"
+#include "net/http/server.h"
+#include "net/rpc/grpc_server.h"
 #include "os/log.h"
 #include "server/relay/reach.h"
 #include "server/rest/http_endpoints.h"

@@ -7,7 +7,7 @@
 
 #include "cli/client/format.h"
 #include "model/text.h"
-#include "net/limits.h"
+#include "net/transport/limits.h"
 #include "os/pause.h"
 
 namespace berth::cli {

@@ -8,7 +8,7 @@
 
 #include "cli/client/contexts.h"
 #include "cli/framework/command.h"
-#include "net/channel.h"
+#include "net/rpc/channel.h"
 
 namespace berth::cli {
 

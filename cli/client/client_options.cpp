@@ -5,7 +5,7 @@
 #include "cli/client/credentials.h"
 #include "cli/framework/output.h"
 #include "model/text.h"
-#include "net/endpoint.h"
+#include "net/transport/endpoint.h"
 #include "os/files.h"
 #include "spec/documents/scalars.h"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "model/error.h"
-#include "net/openid.h"
+#include "net/identity/openid.h"
 
 // Saved servers, each with its way to sign in: Berth's own, and those of ~/.armadactl.yaml.
 

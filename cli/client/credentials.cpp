@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "cli/client/login_store.h"
-#include "net/encoding.h"
+#include "net/text/encoding.h"
 #include "os/clock.h"
 #include "os/files.h"
 #include "os/subprocess.h"

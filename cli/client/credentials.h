@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cli/client/contexts.h"
-#include "net/channel.h"
+#include "net/rpc/channel.h"
 
 namespace berth::cli {
 

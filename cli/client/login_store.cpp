@@ -6,7 +6,8 @@
 #include <mutex>
 
 #include "cli/framework/folder_lock.h"
-#include "net/json_text.h"
+#include "net/text/encoding.h"
+#include "net/text/json_text.h"
 #include "os/clock.h"
 #include "os/files.h"
 

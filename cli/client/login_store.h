@@ -5,7 +5,7 @@
 #include <string>
 
 #include "model/error.h"
-#include "net/openid.h"
+#include "net/identity/openid.h"
 
 // What `berth login` keeps: one file for each server, which only its owner can read. A token is
 // sent to no other server than the one that it was saved for.

@@ -9,7 +9,7 @@
 
 #include "executor/kubernetes/own_pods.h"
 #include "kube/client.h"
-#include "net/http_client.h"
+#include "net/http/client.h"
 
 namespace berth::executor {
 

@@ -11,7 +11,7 @@
 
 #include "armada/submit.pb.h"
 #include "model/text.h"
-#include "net/status_codes.h"
+#include "net/rpc/status_codes.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "server/messages/encoded_jobs.h"

@@ -7,7 +7,7 @@
 
 #include <google/protobuf/message.h>
 
-#include "net/call.h"
+#include "net/rpc/call.h"
 
 namespace berth::server {
 

@@ -5,9 +5,9 @@
 #include <fmt/ranges.h>
 
 #include "model/text.h"
-#include "net/encoding.h"
-#include "net/json_text.h"
-#include "net/jwt.h"
+#include "net/identity/jwt.h"
+#include "net/text/encoding.h"
+#include "net/text/json_text.h"
 #include "server/auth/local_owner.h"
 
 namespace berth::server {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "net/call.h"
+#include "net/rpc/call.h"
 #include "server/auth/open_id_tokens.h"
 #include "server/auth/passwords.h"
 #include "server/auth/token_review.h"

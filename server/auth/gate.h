@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "berth/v1/queues.pb.h"
-#include "net/call.h"
+#include "net/rpc/call.h"
 #include "server/listen_options.h"
 #include "spec/configuration/config.h"
 

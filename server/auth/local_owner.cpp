@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "net/endpoint.h"
+#include "net/transport/endpoint.h"
 
 namespace berth::server {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "model/text.h"
-#include "net/json_text.h"
-#include "net/jwt.h"
-#include "net/openid.h"
+#include "net/identity/jwt.h"
+#include "net/identity/openid.h"
+#include "net/text/json_text.h"
 #include "os/log.h"
 
 namespace berth::server {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "net/http_client.h"
+#include "net/http/client.h"
 #include "server/auth/identity.h"
 #include "server/auth/secret_memory.h"
 #include "spec/configuration/auth_config.h"

@@ -5,7 +5,7 @@
 #include <array>
 #include <memory>
 
-#include "net/encoding.h"
+#include "net/text/encoding.h"
 
 namespace berth::server {
 namespace {

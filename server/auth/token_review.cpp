@@ -4,9 +4,9 @@
 #include <cctype>
 
 #include "model/text.h"
-#include "net/http_client.h"
-#include "net/json_text.h"
-#include "net/jwt.h"
+#include "net/http/client.h"
+#include "net/identity/jwt.h"
+#include "net/text/json_text.h"
 #include "os/files.h"
 #include "os/log.h"
 

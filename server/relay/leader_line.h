@@ -6,7 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "net/upstream.h"
+#include "net/rpc/upstream.h"
 #include "store/leader_contact.h"
 
 namespace berth::server {

@@ -5,7 +5,7 @@
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
 
-#include "net/encoding.h"
+#include "net/text/encoding.h"
 #include "os/log.h"
 #include "server/relay/leader_line.h"
 

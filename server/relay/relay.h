@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "net/call.h"
+#include "net/rpc/call.h"
 #include "server/relay/leader_finder.h"
 
 namespace berth::server {

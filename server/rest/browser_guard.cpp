@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "model/text.h"
-#include "net/endpoint.h"
+#include "net/transport/endpoint.h"
 #include "spec/documents/document.h"
 
 namespace berth::server {

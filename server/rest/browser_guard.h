@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "model/error.h"
-#include "net/http_exchange.h"
+#include "net/http/exchange.h"
 
 namespace berth::server {
 

@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 
 #include "model/text.h"
-#include "net/encoding.h"
-#include "net/limits.h"
-#include "net/status_codes.h"
+#include "net/rpc/status_codes.h"
+#include "net/text/encoding.h"
+#include "net/transport/limits.h"
 #include "spec/wire/proto_json.h"
 
 namespace berth::server {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "net/call.h"
-#include "net/http_exchange.h"
+#include "net/http/exchange.h"
+#include "net/rpc/call.h"
 #include "server/rest/routes.h"
 
 namespace berth::server {

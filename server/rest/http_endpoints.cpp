@@ -1,6 +1,6 @@
 #include "server/rest/http_endpoints.h"
 
-#include "net/endpoint.h"
+#include "net/transport/endpoint.h"
 #include "server/auth/local_owner.h"
 #include "server/rest/openapi.h"
 

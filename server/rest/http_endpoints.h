@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "net/http_exchange.h"
+#include "net/http/exchange.h"
 #include "server/backstage.h"
 #include "server/listen_options.h"
 #include "server/rest/browser_guard.h"

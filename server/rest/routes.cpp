@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "berth/v1/options.pb.h"
-#include "net/encoding.h"
+#include "net/text/encoding.h"
 
 namespace berth::server {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "net/http_exchange.h"
+#include "net/http/exchange.h"
 #include "spec/configuration/auth_config.h"
 
 namespace berth::server {

@@ -1,6 +1,6 @@
 #include "server/rpc/admission.h"
 
-#include "net/limits.h"
+#include "net/transport/limits.h"
 
 namespace berth::server {
 namespace {

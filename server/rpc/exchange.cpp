@@ -1,8 +1,8 @@
 #include "server/rpc/exchange.h"
 
 #include "model/text.h"
-#include "net/encoding.h"
-#include "net/limits.h"
+#include "net/text/encoding.h"
+#include "net/transport/limits.h"
 #include "os/log.h"
 #include "server/relay/leader_line.h"
 #include "server/relay/reach.h"

@@ -7,7 +7,7 @@
 
 #include <google/protobuf/arena.h>
 
-#include "net/call.h"
+#include "net/rpc/call.h"
 #include "server/auth/gate.h"
 #include "server/relay/relay.h"
 #include "server/rpc/admission.h"

@@ -16,7 +16,7 @@ set(files os/files os/log kube/object kube/watch_frames executor/categories exec
           executor/kubernetes/pod_state simulator/itp simulator/rows simulator/swf
           simulator/trace_fields)
 list(TRANSFORM files REPLACE "(.+)" "${root}/\\1.cpp")
-add_executable(fuzzer fuzzer.cpp targets.cpp ${folders} ${files} ${root}/net/http_client.cpp)
+add_executable(fuzzer fuzzer.cpp targets.cpp ${folders} ${files} ${root}/net/text/encoding.cpp)
 set_source_files_properties(${folders} PROPERTIES UNITY_GROUP model_and_spec)
 set_source_files_properties(${files} targets.cpp PROPERTIES UNITY_GROUP rest)
 set_target_properties(fuzzer PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
@@ -26,4 +26,4 @@ target_compile_options(fuzzer PRIVATE -O1 -gline-tables-only -ffunction-sections
 target_link_options(fuzzer PRIVATE -Wl,--gc-sections ${checks})
 target_link_libraries(fuzzer PRIVATE berth_proto fmt::fmt tl::expected absl::flat_hash_map absl::hash
                       absl::strings absl::time nlohmann_json::nlohmann_json spdlog::spdlog yaml-cpp
-                      PkgConfig::re2 CURL::libcurl OpenSSL::SSL)
+                      PkgConfig::re2 ZLIB::ZLIB)

@@ -18,7 +18,7 @@
 #include "cli/commands/jobs/run_request.h"
 #include "cli/framework/json_list.h"
 #include "cli/framework/signals.h"
-#include "net/endpoint.h"
+#include "net/transport/endpoint.h"
 #include "os/clock.h"
 
 namespace berth::cli {

@@ -5,7 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/framework/output.h"
 #include "cli/framework/signals.h"
-#include "net/endpoint.h"
+#include "net/transport/endpoint.h"
 #include "os/clock.h"
 
 namespace berth::cli {

@@ -1,6 +1,6 @@
 #include "server/auth/passwords.h"
 
-#include "net/encoding.h"
+#include "net/text/encoding.h"
 #include "support/catch.h"
 
 // What end-to-end tests cannot vary: the time, and addresses other than loopback.

@@ -1,11 +1,11 @@
-#include "net/http_exchange.h"
+#include "net/http/exchange.h"
 
 #include <algorithm>
 #include <utility>
 
 #include <fmt/format.h>
 
-#include "net/http_parser.h"
+#include "net/http/codec.h"
 
 namespace berth::net {
 

@@ -6,9 +6,9 @@
 #include <memory>
 
 #include "model/time.h"
-#include "net/certificate.h"
-#include "net/endpoint.h"
-#include "net/http_exchange.h"
+#include "net/http/exchange.h"
+#include "net/transport/certificate.h"
+#include "net/transport/endpoint.h"
 
 namespace berth::net {
 

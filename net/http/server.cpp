@@ -1,4 +1,4 @@
-#include "net/http_server.h"
+#include "net/http/server.h"
 
 #include <sys/socket.h>
 
@@ -7,7 +7,7 @@
 
 #include <boost/asio/executor_work_guard.hpp>
 
-#include "net/http_connection.h"
+#include "net/http/connection.h"
 #include "os/descriptor.h"
 #include "os/log.h"
 

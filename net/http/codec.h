@@ -7,7 +7,7 @@
 
 #include <tl/expected.hpp>
 
-#include "net/http_exchange.h"
+#include "net/http/exchange.h"
 
 namespace berth::net {
 
@@ -16,7 +16,7 @@ struct HttpRefusal {
   std::string message;
 };
 
-// Reads one HTTP/1 request from the bytes of a connection, within net/limits.h.
+// Reads one HTTP/1 request from the bytes of a connection, within net/transport/limits.h.
 class RequestParser {
  public:
   RequestParser();

@@ -19,6 +19,8 @@ namespace berth::net {
 [[nodiscard]] std::string to_base64url(std::string_view bytes);
 [[nodiscard]] std::optional<std::string> from_base64url(std::string_view text);
 
+// Percent-encodes all but letters, digits and -._~, for one path segment or query value.
+[[nodiscard]] std::string url_encode(std::string_view text);
 // Nothing if a % is not followed by two hexadecimal digits.
 [[nodiscard]] std::optional<std::string> percent_decode(std::string_view text);
 

@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
-#include "net/call.h"
-#include "net/certificate.h"
-#include "net/endpoint.h"
+#include "net/rpc/call.h"
+#include "net/transport/certificate.h"
+#include "net/transport/endpoint.h"
 
 namespace berth::net {
 

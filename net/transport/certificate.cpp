@@ -1,9 +1,9 @@
-#include "net/certificate.h"
+#include "net/transport/certificate.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include "net/pem.h"
+#include "net/transport/pem.h"
 #include "os/files.h"
 #include "os/log.h"
 

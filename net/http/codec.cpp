@@ -1,10 +1,10 @@
-#include "net/http_parser.h"
+#include "net/http/codec.h"
 
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>
 
 #include "model/text.h"
-#include "net/limits.h"
+#include "net/transport/limits.h"
 
 namespace berth::net {
 

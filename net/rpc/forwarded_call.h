@@ -10,8 +10,8 @@
 #include <google/protobuf/descriptor.h>
 #include <grpcpp/generic/generic_stub.h>
 
-#include "net/call.h"
-#include "net/grpc_support.h"
+#include "net/rpc/call.h"
+#include "net/rpc/grpc_support.h"
 
 // For upstream.cpp only.
 

@@ -1,4 +1,4 @@
-#include "net/endpoint.h"
+#include "net/transport/endpoint.h"
 #include "model/text.h"
 #include "os/descriptor.h"
 

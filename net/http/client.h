@@ -79,7 +79,4 @@ class HttpClient {
   std::unique_ptr<Connections> connections_;
 };
 
-// Percent-encodes all but letters, digits and -._~, for one path segment or query value.
-[[nodiscard]] std::string url_encode(std::string_view text);
-
 }  // namespace berth::net

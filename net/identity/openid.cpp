@@ -1,13 +1,13 @@
-#include "net/openid.h"
+#include "net/identity/openid.h"
 
 #include <algorithm>
 
 #include <fmt/ranges.h>
 
 #include "model/text.h"
-#include "net/encoding.h"
-#include "net/json_text.h"
-#include "net/jwt.h"
+#include "net/identity/jwt.h"
+#include "net/text/encoding.h"
+#include "net/text/json_text.h"
 #include "os/clock.h"
 #include "os/pause.h"
 

@@ -1,4 +1,4 @@
-#include "net/upstream.h"
+#include "net/rpc/upstream.h"
 
 #include <atomic>
 #include <map>
@@ -12,8 +12,8 @@
 #include <grpcpp/security/tls_certificate_verifier.h>
 #include <grpcpp/security/tls_credentials_options.h>
 
-#include "net/forwarded_call.h"
-#include "net/pem.h"
+#include "net/rpc/forwarded_call.h"
+#include "net/transport/pem.h"
 
 namespace berth::net {
 

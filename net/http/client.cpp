@@ -1,10 +1,9 @@
-#include "net/http_client.h"
+#include "net/http/client.h"
 #include "model/text.h"
-#include "net/endpoint.h"
+#include "net/transport/endpoint.h"
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <mutex>
 
 #include <curl/curl.h>
@@ -267,18 +266,6 @@ std::string_view HttpClientResponse::header(std::string_view name) const {
     if (key == name) return value;
   }
   return {};
-}
-
-std::string url_encode(std::string_view text) {
-  std::string encoded;
-  for (const unsigned char c : text) {
-    if (std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_' || c == '~') {
-      encoded += static_cast<char>(c);
-    } else {
-      encoded += fmt::format("%{:02X}", c);
-    }
-  }
-  return encoded;
 }
 
 }  // namespace berth::net

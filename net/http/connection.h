@@ -17,11 +17,11 @@
 #include <boost/asio/thread_pool.hpp>
 
 #include "model/text.h"
-#include "net/http_parser.h"
-#include "net/http_server.h"
-#include "net/limits.h"
+#include "net/http/codec.h"
+#include "net/http/server.h"
+#include "net/transport/limits.h"
 
-// For http_server.cpp only: Asio is slow to compile.
+// For server.cpp only: Asio is slow to compile.
 
 namespace berth::net {
 

@@ -1,4 +1,4 @@
-#include "net/jwt.h"
+#include "net/identity/jwt.h"
 
 #include <algorithm>
 #include <array>
@@ -12,8 +12,8 @@
 #include <openssl/rsa.h>
 
 #include "model/text.h"
-#include "net/encoding.h"
-#include "net/json_text.h"
+#include "net/text/encoding.h"
+#include "net/text/json_text.h"
 
 // On OpenSSL itself, because cpp-jwt reads no key sets and lacks PS and EdDSA.
 

@@ -13,10 +13,10 @@
 #include <grpcpp/support/server_callback.h>
 
 #include "model/text.h"
-#include "net/call.h"
-#include "net/encoding.h"
-#include "net/grpc_support.h"
-#include "net/limits.h"
+#include "net/rpc/call.h"
+#include "net/rpc/grpc_support.h"
+#include "net/text/encoding.h"
+#include "net/transport/limits.h"
 
 // For grpc_server.cpp only.
 

@@ -1,13 +1,13 @@
-#include "net/encoding.h"
+#include "net/text/encoding.h"
 
 #include <algorithm>
+#include <cctype>
 #include <memory>
 
 #include <absl/strings/escaping.h>
 #include <zlib.h>
 
 #include "model/text.h"
-#include "net/http_client.h"
 
 namespace berth::net {
 namespace {
@@ -32,6 +32,18 @@ std::optional<std::string> from_base64url(std::string_view text) {
   std::string bytes;
   if (!absl::WebSafeBase64Unescape(abseil_view(text), &bytes)) return std::nullopt;
   return bytes;
+}
+
+std::string url_encode(std::string_view text) {
+  std::string encoded;
+  for (const unsigned char c : text) {
+    if (std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_' || c == '~') {
+      encoded += static_cast<char>(c);
+    } else {
+      encoded += fmt::format("%{:02X}", c);
+    }
+  }
+  return encoded;
 }
 
 std::optional<std::string> percent_decode(std::string_view text) {

@@ -1,4 +1,4 @@
-#include "net/channel.h"
+#include "net/rpc/channel.h"
 
 #include <mutex>
 #include <utility>
@@ -11,8 +11,8 @@
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/support/sync_stream.h>
 
-#include "net/endpoint.h"
-#include "net/grpc_support.h"
+#include "net/rpc/grpc_support.h"
+#include "net/transport/endpoint.h"
 
 namespace berth::net {
 namespace {

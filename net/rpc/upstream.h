@@ -5,7 +5,7 @@
 #include <string>
 
 #include "model/time.h"
-#include "net/call.h"
+#include "net/rpc/call.h"
 
 namespace berth::net {
 

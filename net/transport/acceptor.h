@@ -12,7 +12,7 @@
 #include <string>
 #include <thread>
 
-#include "net/endpoint.h"
+#include "net/transport/endpoint.h"
 
 namespace berth::net {
 

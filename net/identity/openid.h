@@ -7,7 +7,7 @@
 
 #include "model/error.h"
 #include "model/time.h"
-#include "net/http_client.h"
+#include "net/http/client.h"
 
 // Talking to an OpenID Connect provider. Everything here blocks, and no error holds a secret.
 // A provider that cannot be reached gives `unavailable`; one that says no, `unauthenticated`.

@@ -1,4 +1,4 @@
-#include "net/grpc_server.h"
+#include "net/rpc/grpc_server.h"
 
 #include <deque>
 #include <map>
@@ -15,8 +15,8 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include "net/acceptor.h"
-#include "net/grpc_call.h"
+#include "net/rpc/grpc_call.h"
+#include "net/transport/acceptor.h"
 
 namespace berth::net {
 namespace {

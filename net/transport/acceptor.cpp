@@ -1,4 +1,4 @@
-#include "net/acceptor.h"
+#include "net/transport/acceptor.h"
 
 #include <netdb.h>
 #include <netinet/in.h>

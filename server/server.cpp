@@ -44,11 +44,14 @@ class RunningServer final : public Server {
 
   ~RunningServer() override {
     loop_.stop();
+    // The last commit's replies wait for their records.
+    if (gate_) gate_->flush_audit();
     relay_.stop();
     door_.reset();
     workers_.calls.join();
     workers_.executors.join();
     workers_.streams.join();
+    if (gate_) gate_->flush_audit();
   }
 
   Status open() {

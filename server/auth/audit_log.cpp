@@ -1,10 +1,5 @@
 #include "server/auth/audit_log.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <system_error>
 #include <vector>
 
 #include <nlohmann/json.hpp>
@@ -19,6 +14,8 @@
 
 namespace berth::server {
 namespace {
+
+constexpr std::size_t audit_bytes_per_write = 1 << 20;
 
 // The request's own texts, and the lengths of its lists.
 nlohmann::ordered_json outline_request(const google::protobuf::Message& request) {
@@ -50,39 +47,76 @@ std::string audited_request(const google::protobuf::Message& request, const Stat
   return in_full ? spec::to_json(request) : outline_request(request).dump();
 }
 
-}  // namespace
-
-void AuditLog::record(const net::CallInfo& call, std::string_view user,
-                      const google::protobuf::Message& request, const Status& outcome) {
-  const std::string& method = call.method->full_name();
-  const std::string_view code = outcome ? "OK" : net::name_of(outcome.error().code);
-  const std::string subject = audited_request(request, outcome);
-  if (!file_.empty()) {
-    const Status written = append(fmt::format(
-        R"({{"time":"{}","user":{},"peer":"{}","method":"{}","outcome":"{}","request":{}}})"
-        "\n",
-        format_time(os::now()), nlohmann::json(clean_text(user)).dump(), call.peer, method, code,
-        subject));
-    if (written) return;
-    log::error("the audit record goes to this log instead", {{"reason", written.error().message}});
-  }
-  log::info("audit", {{"user", user},
-                      {"peer", call.peer},
-                      {"method", method},
-                      {"outcome", code},
-                      {"request", subject}});
+std::string_view outcome_name(const Status& outcome) {
+  return outcome ? "OK" : net::name_of(outcome.error().code);
 }
 
-// The file is opened for each record, so that it can be rotated without a signal.
-Status AuditLog::append(const std::string& line) {
-  const std::lock_guard lock(mutex_);
-  const int file = ::open(file_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-  const ssize_t written = file < 0 ? -1 : ::write(file, line.data(), line.size());
-  const int problem = written < 0 ? errno : ENOSPC;
-  if (file >= 0) ::close(file);
-  if (written == std::ssize(line)) return {};
-  return fail(ErrorCode::failed_precondition, "auth.auditLog: cannot write {}: {}", file_.string(),
-              std::generic_category().message(problem));
+}  // namespace
+
+AuditLog::AuditLog(std::filesystem::path file) {
+  if (!file.empty()) file_.emplace(std::move(file));
+  thread_ = std::jthread([this](const std::stop_token& stop) { write_until_stopped(stop); });
+}
+
+void AuditLog::record(const net::CallInfo& call, std::string_view user,
+                      const google::protobuf::Message& request, Status outcome,
+                      std::function<void()> then) {
+  {
+    const std::lock_guard lock(mutex_);
+    waiting_.push_back({os::now(), &call, user, &request, std::move(outcome), std::move(then)});
+    ++taken_;
+  }
+  changed_.notify_all();
+}
+
+void AuditLog::flush() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this, taken = taken_] { return written_ >= taken; });
+}
+
+void AuditLog::write_until_stopped(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (changed_.wait(lock, stop, [this] { return !waiting_.empty(); })) {
+    std::deque<Record> records = std::exchange(waiting_, {});
+    const std::uint64_t taken = taken_;
+    lock.unlock();
+    while (!records.empty()) write_some(records);
+    lock.lock();
+    written_ = taken;
+    changed_.notify_all();
+  }
+}
+
+// Many records share a write, so a slow disk makes longer writes rather than a longer line.
+void AuditLog::write_some(std::deque<Record>& records) {
+  std::vector<std::string> requests;
+  std::string lines;
+  for (std::size_t bytes = 0; bytes < audit_bytes_per_write && requests.size() < records.size();) {
+    const Record& record = records[requests.size()];
+    bytes += requests.emplace_back(audited_request(*record.request, record.outcome)).size();
+    if (!file_) continue;
+    lines += fmt::format(
+        R"({{"time":"{}","user":{},"peer":"{}","method":"{}","outcome":"{}","request":{}}})"
+        "\n",
+        format_time(record.at), nlohmann::json(clean_text(record.user)).dump(), record.call->peer,
+        record.call->method->full_name(), outcome_name(record.outcome), requests.back());
+  }
+  const Status filed = file_ ? file_->append(std::move(lines)) : Status();
+  if (!filed) {
+    log::error("the audit record goes to this log instead", {{"reason", filed.error().message}});
+  }
+  for (const std::string& request : requests) {
+    const Record& record = records.front();
+    if (!file_ || !filed) {
+      log::info("audit", {{"user", record.user},
+                          {"peer", record.call->peer},
+                          {"method", record.call->method->full_name()},
+                          {"outcome", outcome_name(record.outcome)},
+                          {"request", request}});
+    }
+    record.then();
+    records.pop_front();
+  }
 }
 
 }  // namespace berth::server

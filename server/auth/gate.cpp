@@ -68,7 +68,10 @@ class RuleGate final : public Gate {
     const Status allowed = rule->demand(request).and_then(
         [&](const Demand& demand) { return authorize(*identity, caller, demand); });
     if (allowed) return caller;
-    audit(call, caller, request, allowed);
+    if (rule->audited) {
+      audit_log_.record(call, caller.user, request, allowed, [] {});
+      audit_log_.flush();
+    }
     return fail(allowed.error());
   }
 
@@ -77,10 +80,14 @@ class RuleGate final : public Gate {
   }
 
   void audit(const net::CallInfo& call, const Caller& caller,
-             const google::protobuf::Message& request, const Status& outcome) override {
+             const google::protobuf::Message& request, const Status& outcome,
+             std::function<void()> then) override {
     const Rule* const rule = find_rule(*call.method);
-    if (rule != nullptr && rule->audited) audit_log_.record(call, caller.user, request, outcome);
+    if (rule == nullptr || !rule->audited) return then();
+    audit_log_.record(call, caller.user, request, outcome, std::move(then));
   }
+
+  void flush_audit() override { audit_log_.flush(); }
 
  private:
   // Anybody can cause these, so the log takes only so many.

@@ -46,9 +46,14 @@ class Gate {
   // their executor.
   [[nodiscard]] virtual bool speaks_for(const Caller& caller, std::string_view executor) const = 0;
 
-  // Writes the audit record of an admitted call, if it is one that changes something.
+  // Has an admitted call recorded, if it is one that changes something, and calls `then` once that
+  // is done. It never blocks. `call`, `caller` and `request` must last until then.
   virtual void audit(const net::CallInfo& call, const Caller& caller,
-                     const google::protobuf::Message& request, const Status& outcome) = 0;
+                     const google::protobuf::Message& request, const Status& outcome,
+                     std::function<void()> then) = 0;
+
+  // Waits for the audit records so far.
+  virtual void flush_audit() = 0;
 };
 
 }  // namespace berth::server

@@ -12,7 +12,12 @@ namespace berth::server {
 
 void Exchange::finish(const Status& status) {
   if (finished_.exchange(true)) return;
-  if (request_ != nullptr) entrance_.gate.audit(info_, caller_, *request_, status);
+  if (request_ == nullptr) return end_call(status);
+  entrance_.gate.audit(info_, caller_, *request_, status,
+                       [self = shared_from_this(), status] { self->end_call(status); });
+}
+
+void Exchange::end_call(const Status& status) {
   if (status) return call_->finish(status);
 
   const auto& [code, message] = status.error();

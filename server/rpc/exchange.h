@@ -48,7 +48,7 @@ class Exchange final : public net::CallListener, public std::enable_shared_from_
   [[nodiscard]] net::Call& call() const { return *call_; }
 
   void send(const google::protobuf::Message& message) { call_->send(message.SerializeAsString()); }
-  // Audits the call and ends it. Only the first counts.
+  // Ends the call once its audit record is written, without waiting. Only the first counts.
   void finish(const Status& status);
 
   template <typename Response>
@@ -67,6 +67,7 @@ class Exchange final : public net::CallListener, public std::enable_shared_from_
   void on_drained() override;
   void on_closed() override;
 
+  void end_call(const Status& status);
   [[nodiscard]] Status begin(std::string first_message);
   [[nodiscard]] Status pass_on(LeaderLine& leader, std::string first_message);
   void serve_soon(std::string first_message);

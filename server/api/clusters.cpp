@@ -158,15 +158,16 @@ Status delete_executor_settings(Services& services, const ExchangePtr& exchange,
 Status delete_executor(Services& services, const ExchangePtr& exchange,
                        const api::ExecutorDeleteRequest& request) {
   BERTH_TRY(check_name("name", request.name()));
-  return reply_after_commit(services, exchange, [&](Ledger& ledger, Time) {
+  const auto use = [&](Ledger& ledger, Time) {
     ledger.next_batch().executor_edits[request.name()] = {.remove = true};
-    ledger.after_commit([&executors = services.executors, name = request.name()](const auto&) {
+    ledger.after_refresh([&executors = services.executors, name = request.name()](const auto&) {
       if (const auto link = executors.find(name)) {
         link->close({ErrorCode::aborted, "an operator deleted this executor"});
       }
     });
     return Result<Empty>(Empty());
-  });
+  };
+  return reply_after_commit(services, exchange, use, &Ledger::after_refresh);
 }
 
 // Armada has one Binoculars per cluster, so the call names no cluster.

@@ -11,17 +11,18 @@ constexpr Duration election_period{250};
 constexpr Duration reconnect_pause{250};
 constexpr Duration longest_load = std::chrono::minutes(10);
 constexpr int renewals_per_lease = 5;
+constexpr std::size_t jobs_per_sign_of_progress = 256;
 
 // Jobs of the last batch before a crash never reached the engine, so they are admitted rather
 // than restored: one of them may have to be rejected. Gives the number of jobs.
-Result<std::size_t> load_jobs(store::Session& session, const store::Term& term, Engine& engine,
+Result<std::size_t> load_jobs(WatchedSession& session, const store::Term& term, Engine& engine,
                               Time now) {
   const auto first_unjudged = static_cast<SpecId>(term.first_unjudged_pack * store::specs_per_pack);
   std::vector<NewJob> unjudged;
   std::size_t count = 0;
   BERTH_TRY(
-      session.read_live_jobs([&](const NewJob& job, const JobProgress& progress, const Run* run) {
-        ++count;
+      session->read_live_jobs([&](const NewJob& job, const JobProgress& progress, const Run* run) {
+        if (++count % jobs_per_sign_of_progress == 0) session.note_progress();
         if (job.spec >= first_unjudged) {
           unjudged.push_back(job);
         } else {
@@ -67,9 +68,7 @@ Status CommitLoop::health() const {
 }
 
 Status CommitLoop::check_progress() const {
-  const Ticks since = waiting_since_;
-  if (since == Ticks::max()) return {};
-  const auto waited = std::chrono::floor<Duration>(world_.ticks() - since);
+  const Duration waited = session_.silence();
   if (waited < config_.leader_lease / 3) return {};
   return fail(ErrorCode::unavailable, "Postgres has not answered for {}; try again shortly",
               format_duration(waited));
@@ -95,8 +94,8 @@ void CommitLoop::await_step() {
   if (stage_ == Stage::stand_by) {
     const Duration timeout = pause();
     if (timeout == Duration(0)) return;
-    waiting_since_ = world_.ticks() + timeout;
-    if (const Status heard = session_->await_news(timeout); !heard) start_over(heard.error());
+    const Status heard = session_.allowing(timeout)->await_news(timeout);
+    if (!heard) start_over(heard.error());
   } else if (stage_ == Stage::connect || stage_ == Stage::cut) {
     std::unique_lock lock(mutex_);
     wake_.wait_for(lock, pause_while_locked(),
@@ -105,10 +104,7 @@ void CommitLoop::await_step() {
 }
 
 void CommitLoop::step() {
-  const bool waits = stage_ == Stage::stand_by || stage_ == Stage::store;
-  waiting_since_ = waits ? world_.ticks() : Ticks::max();
   if (const Status done = take_step(); !done) start_over(done.error());
-  waiting_since_ = Ticks::max();
 }
 
 Status CommitLoop::take_step() {
@@ -126,6 +122,8 @@ Status CommitLoop::take_step() {
       return store();
     case Stage::settle:
       return settle();
+    case Stage::refresh:
+      return refresh();
     case Stage::stopped:
       standing_by_ = false;
       session_.reset();
@@ -135,7 +133,8 @@ Status CommitLoop::take_step() {
 }
 
 Status CommitLoop::connect() {
-  BERTH_ASSIGN(session_, world_.connect());
+  BERTH_ASSIGN(auto session, world_.connect());
+  session_.reset(std::move(session));
   stage_ = Stage::stand_by;
   due_at_ = world_.ticks();
   return {};
@@ -156,7 +155,7 @@ Status CommitLoop::stand_by() {
     if (!ledger_) ledger_ = std::make_unique<Ledger>(config_.scheduling, 0, world_.now());
     ledger_->replace_catalog(*catalog, world_.now());
   }
-  BERTH_TRY(refresh());
+  BERTH_TRY(read_executors());
   if (!standing_by_) {
     log::info("standing by while another server leads");
     set_not_ready_reason({ErrorCode::unavailable,
@@ -176,7 +175,7 @@ Status CommitLoop::load() {
   BERTH_ASSIGN(const store::Catalog catalog, session_->read_catalog());
   ledger->refresh(std::move(executors), began);
   ledger->replace_catalog(catalog, began);
-  BERTH_ASSIGN(const std::size_t jobs, load_jobs(*session_, term_, ledger->engine(), began));
+  BERTH_ASSIGN(const std::size_t jobs, load_jobs(session_, term_, ledger->engine(), began));
   // Executors' grace runs from `began`, and a pause must not use it up.
   if (world_.now() - began > std::max(longest_load, config_.scheduling.lease_timeout / 2)) {
     return fail(ErrorCode::unavailable, "the server was held up while it loaded jobs");
@@ -237,18 +236,31 @@ Status CommitLoop::store() {
 }
 
 Status CommitLoop::settle() {
-  const Cut committed = std::exchange(cut_, {});
-  if (!committed.batch.submissions.empty()) {
+  if (!cut_.batch.submissions.empty()) {
     const std::lock_guard lock(mutex_);
-    ledger_->admit(committed.batch, world_.now());
+    ledger_->admit(cut_.batch, world_.now());
   }
-  const bool is_stale = !committed.batch.executor_edits.empty() ||
+  observers_.committed(cut_.batch);
+  for (const Waiter& waiter : std::exchange(cut_.waiters, {})) waiter(&cut_.batch);
+  const bool is_stale = !cut_.batch.executor_edits.empty() ||
                         world_.now() - ledger_->refreshed_at() >= config_.refresh_period;
-  Status refreshed = is_stale ? refresh() : Status();
-  observers_.committed(committed.batch);
-  committed.settle({});
+  if (!is_stale) return end_cycle();
+  stage_ = Stage::refresh;
+  return {};
+}
+
+Status CommitLoop::refresh() {
+  Status refreshed = read_executors();
+  if (refreshed) return end_cycle();
+  // The batch is stored all the same.
+  std::exchange(cut_, {}).settle({});
+  return refreshed;
+}
+
+Status CommitLoop::end_cycle() {
+  std::exchange(cut_, {}).settle({});
   stage_ = Stage::cut;
-  if (!refreshed || !is_last_cut_) return refreshed;
+  if (!is_last_cut_) return {};
 
   step_down({ErrorCode::unavailable, "the server is stopping; try again shortly"});
   stage_ = Stage::connect;
@@ -256,7 +268,7 @@ Status CommitLoop::settle() {
 }
 
 // Fails only if the session is lost.
-Status CommitLoop::refresh() {
+Status CommitLoop::read_executors() {
   Result<std::vector<ExecutorRecord>> executors = session_->read_executors();
   if (!executors) {
     if (executors.error().code == ErrorCode::unavailable) return fail(executors.error());

@@ -11,8 +11,8 @@
 
 #include "os/clock.h"
 #include "server/core/ledger.h"
+#include "server/core/watched_session.h"
 #include "spec/configuration/config.h"
-#include "store/session.h"
 
 namespace berth::server {
 
@@ -108,7 +108,7 @@ class CommitLoop {
   using Ticks = std::chrono::nanoseconds;
 
   // What the next step does.
-  enum class Stage : std::uint8_t { connect, stand_by, load, cut, store, settle, stopped };
+  enum class Stage : std::uint8_t { connect, stand_by, load, cut, store, settle, refresh, stopped };
 
   template <typename Use>
   std::invoke_result_t<Use, Ledger&, Time> with_ledger(const Use& use, bool needs_jobs) {
@@ -127,8 +127,10 @@ class CommitLoop {
   [[nodiscard]] Status cut();
   [[nodiscard]] Status store();
   [[nodiscard]] Status settle();
-
   [[nodiscard]] Status refresh();
+
+  [[nodiscard]] Status end_cycle();
+  [[nodiscard]] Status read_executors();
   void start_over(const Error& cause);
   void step_down(const Error& reason);
   [[nodiscard]] Status check_progress() const;
@@ -140,9 +142,9 @@ class CommitLoop {
   LoopObservers observers_;
   std::thread thread_;
 
-  // Only steps use these.
+  // Only steps use these, but for the session's `silence`.
   Stage stage_ = Stage::connect;
-  std::unique_ptr<store::Session> session_;
+  WatchedSession session_{world_.ticks};
   store::Term term_;
   Cut cut_;
   bool is_last_cut_ = false;
@@ -163,8 +165,6 @@ class CommitLoop {
   std::atomic<bool> leading_ = false;
   std::atomic<bool> standing_by_ = false;
   std::atomic<std::int64_t> epoch_ = 0;
-  // Since when a step has waited for Postgres.
-  std::atomic<Ticks> waiting_since_ = Ticks::max();
 
   // Apart from the ledger's lock, so that a probe never waits for a round.
   mutable std::mutex reason_mutex_;

@@ -42,6 +42,7 @@ const std::string& queue_of(const store::Submission& submission) {
 void Cut::settle(const Status& outcome) const {
   const Result<const store::Batch*> result = outcome.map([&] { return &batch; });
   for (const Waiter& waiter : waiters) waiter(result);
+  for (const Waiter& waiter : refresh_waiters) waiter(result);
 }
 
 Ledger::Ledger(const SchedulingConfig& config, std::uint64_t seed, Time now)

@@ -19,6 +19,8 @@ using SubmitWaiter = std::function<void(const Result<const store::Submission*>&)
 struct Cut {
   store::Batch batch;
   std::vector<Waiter> waiters;
+  // They also wait until the batch's executor edits are read back.
+  std::vector<Waiter> refresh_waiters;
 
   void settle(const Status& outcome) const;
 };
@@ -59,6 +61,9 @@ class Ledger {
 
   // Waits for all that has happened so far.
   void after_commit(Waiter waiter) { next_.waiters.push_back(std::move(waiter)); }
+  // For whoever has put an executor's edit in the next batch: also waits until `executor` and the
+  // engine show it.
+  void after_refresh(Waiter waiter) { next_.refresh_waiters.push_back(std::move(waiter)); }
   // Also waits for orders that take several rounds.
   void after_orders(Waiter waiter) { order_waiters_.push_back(std::move(waiter)); }
 

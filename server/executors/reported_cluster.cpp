@@ -86,12 +86,14 @@ Status ReportedCluster::store(CommitLoop& loop, Waiter then) {
   // Comparing and compressing take time, so they happen outside the lock.
   store::ExecutorEdit edit = difference_from(stored);
   return loop.record([&](Ledger& ledger, Time now) {
-    if (!edit.shape.empty() || !edit.conditions.empty()) {
-      edit.heard_at = now;
-      // An edit that is already there deletes the executor, which then reports itself anew.
-      ledger.next_batch().executor_edits.try_emplace(terms_.name, std::move(edit));
+    if (edit.shape.empty() && edit.conditions.empty()) {
+      ledger.after_commit(std::move(then));
+      return Status();
     }
-    ledger.after_commit(std::move(then));
+    edit.heard_at = now;
+    // An edit that is already there deletes the executor, which then reports itself anew.
+    ledger.next_batch().executor_edits.try_emplace(terms_.name, std::move(edit));
+    ledger.after_refresh(std::move(then));
     return Status();
   });
 }

@@ -75,7 +75,7 @@ void Cluster::start_pod(const std::string& run_id, const std::string& node) {
   pods_[run_id] = {node};
   report(run_id, v1::RunReport::PENDING);
   const Duration pending = timeline_.lag();
-  const Duration running = timeline_.up_to(timeline_.one_in(4) ? 40s : 2s);
+  const Duration running = shortest_run + timeline_.up_to(timeline_.one_in(4) ? 40s : 2s);
   move_pod_after(pending, run_id, v1::RunReport::RUNNING);
   move_pod_after(pending + running, run_id,
                  timeline_.one_in(12) ? v1::RunReport::FAILED : v1::RunReport::SUCCEEDED);

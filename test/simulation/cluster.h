@@ -25,6 +25,8 @@ class Cluster final : executor::Link, executor::Backend {
   [[nodiscard]] bool is_idle() const { return pods_.empty(); }
   [[nodiscard]] std::size_t runs_started() const { return started_.size(); }
 
+  Duration shortest_run{0};
+
  private:
   struct Pod {
     std::string node;

@@ -14,7 +14,7 @@ class Database::Session final : public store::Session {
   ~Session() override { db_.sessions_.erase(id_); }
 
   Result<std::optional<store::Term>> try_to_lead(std::int64_t own_epoch) override {
-    BERTH_TRY(reach());
+    BERTH_TRY(reach("try_to_lead"));
     if (db_.lease_ends_ >= db_.timeline_.now() && db_.term_.epoch != own_epoch &&
         db_.sessions_.contains(db_.leader_session_)) {
       return std::nullopt;
@@ -24,7 +24,7 @@ class Database::Session final : public store::Session {
     return db_.term_;
   }
 
-  Status await_news(Duration /*timeout*/) override { return reach(); }
+  Status await_news(Duration /*timeout*/) override { return reach("await_news"); }
 
   Result<std::optional<store::Catalog>> read_changed_catalog() override {
     if (std::exchange(has_catalog_, true)) return std::nullopt;
@@ -32,11 +32,11 @@ class Database::Session final : public store::Session {
   }
 
   Result<store::Catalog> read_catalog() override {
-    return reach().map([&] { return db_.catalog; });
+    return reach("read_catalog").map([&] { return db_.catalog; });
   }
 
   Result<std::vector<ExecutorRecord>> read_executors() override {
-    BERTH_TRY(reach());
+    BERTH_TRY(reach("read_executors"));
     std::vector<ExecutorRecord> records;
     for (const auto& [name, record] : db_.executors_) records.push_back(record);
     return records;
@@ -49,11 +49,11 @@ class Database::Session final : public store::Session {
       read(stored.job, stored.progress,
            is_queued ? nullptr : &db_.history.runs.at(stored.latest_run));
     }
-    return reach();
+    return reach("read_live_jobs");
   }
 
   Result<std::int64_t> begin() override {
-    return reach().map([&] { return db_.term_.epoch; });
+    return reach("begin").map([&] { return db_.term_.epoch; });
   }
 
   Status commit(store::Batch& batch) override {
@@ -63,22 +63,24 @@ class Database::Session final : public store::Session {
       db_.history.apply(batch, db_.term_);
       renew();
     }
-    if (!fails) return {};
-    ++db_.commits_of_unknown_outcome;
-    db_.sessions_.erase(id_);
-    return reach();
+    if (fails) {
+      ++db_.commits_of_unknown_outcome;
+      db_.sessions_.erase(id_);
+    }
+    return reach("commit");
   }
 
   [[nodiscard]] Duration until_chores() const override { return 1h; }
 
   Status resign() override {
-    BERTH_TRY(reach());
+    BERTH_TRY(reach("resign"));
     if (db_.leader_session_ == id_) db_.end_lease_early();
     return {};
   }
 
  private:
-  [[nodiscard]] Status reach() const {
+  [[nodiscard]] Status reach(std::string_view call) const {
+    if (db_.during_call) db_.during_call(call);
     if (db_.sessions_.contains(id_)) return {};
     return fail(ErrorCode::unavailable, "the connection is lost");
   }

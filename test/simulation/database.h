@@ -23,6 +23,8 @@ class Database {
   // One commit in so many fails, having been stored or not. Zero spares them.
   std::size_t commits_per_failure = 0;
   std::uint64_t commits_of_unknown_outcome = 0;
+  // Is given the name of a session's method, while its caller waits.
+  std::function<void(std::string_view)> during_call;
 
   [[nodiscard]] std::int64_t terms() const { return term_.epoch; }
 

@@ -18,12 +18,7 @@ class Deployment {
   explicit Deployment(std::uint64_t seed) : timeline(seed) {
     log::configure(log::Level::off, log::Format::text);
     config_.scheduling.lease_timeout = executor_timeout;
-    for (const std::string name : Users::queues) {
-      auto queue = std::make_shared<v1::QueueDefinition>();
-      queue->mutable_queue()->set_name(name);
-      queue->mutable_queue()->set_priority_factor(1);
-      database.catalog.queues[name] = queue;
-    }
+    Users::define_queues(database.catalog);
     for (std::size_t left = 1 + timeline.below(3); left > 0; --left) {
       replicas_.emplace_back(timeline, database, config_).start();
     }
@@ -125,12 +120,6 @@ TEST_CASE("The promises hold under crashes, partitions, delays and commits of un
     for (const Cluster& cluster : deployment.clusters) totals["runs"] += cluster.runs_started();
   }
   for (const auto& [name, total] : totals) fmt::print("{}: {}\n", name, total);
-}
-
-TEST_CASE("A leader that freezes between a round and its commit loses no run") {
-  Deployment deployment(1729);
-  deployment.run();
-  CHECK(deployment.timeline.breach().empty());
 }
 
 TEST_CASE("A seed replays exactly") {

@@ -73,6 +73,8 @@ void Replica::plan_step() {
     if (step_at_ != due) return;
     step_at_ = Time::max();
     process.loop.step();
+    auto& [steps_left, length] = planned_freeze_;
+    if (steps_left > 0 && --steps_left == 0) freeze(length);
   });
 }
 

@@ -29,6 +29,8 @@ class Replica {
   void kill();
   void stop_gently();
   void freeze(Duration length);
+  // Counts steps of the commit loop.
+  void freeze_after_steps(int steps, Duration length) { planned_freeze_ = {steps, length}; }
 
   // Zero while it is down. Each start has a new one.
   [[nodiscard]] std::uint64_t life() const { return process_ ? lives_ : 0; }
@@ -39,6 +41,11 @@ class Replica {
   [[nodiscard]] Process* process() { return process_.get(); }
 
  private:
+  struct PlannedFreeze {
+    int steps_left = 0;
+    Duration length{0};
+  };
+
   void plan_step();
   void thaw();
 
@@ -49,6 +56,7 @@ class Replica {
   std::uint64_t lives_ = 0;
   Time step_at_ = Time::max();
   Time frozen_until_;
+  PlannedFreeze planned_freeze_;
   std::vector<std::pair<std::uint64_t, Work>> held_up_;
 };
 

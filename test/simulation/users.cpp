@@ -2,6 +2,15 @@
 
 namespace berth::simulation {
 
+void Users::define_queues(store::Catalog& catalog) {
+  for (const std::string name : queues) {
+    auto queue = std::make_shared<v1::QueueDefinition>();
+    queue->mutable_queue()->set_name(name);
+    queue->mutable_queue()->set_priority_factor(1);
+    catalog.queues[name] = queue;
+  }
+}
+
 void Users::submit_something() {
   const auto job_set =
       std::make_shared<const JobSet>(JobSet{queues.at(timeline_.below(queues.size())), "set"});

@@ -14,6 +14,8 @@ class Users {
   Users(Timeline& timeline, const History& history, std::deque<Replica>& replicas)
       : timeline_(timeline), history_(history), replicas_(replicas) {}
 
+  static void define_queues(store::Catalog& catalog);
+
   void submit_something();
   void cancel_something();
 

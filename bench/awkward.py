@@ -1,26 +1,11 @@
-"""Loads that could cost more than their size, each at two sizes ten times apart.
-
-Meanwhile a probe times its own leases and reports, and an operator keeps asking questions.
-"""
+"""Loads that are large in one respect, and could cost more than their size."""
 
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
-from threading import Event
 
-from benchmark import Benchmark, Figure, Options, Values
-from deployment import FOR_EVER, Deployment, deploy
-from harness import Sandbox, eventually
+from deployment import FOR_EVER, Deployment
+from harness import eventually
+from load import Load, Work
 from specs import gang, node
-
-# Ten times the work may cost this much more for each part of it, since caches hold less of it.
-MOST_GROWTH = 1.5
-MOST_STALL_MILLISECONDS = 1000
-
-# Gives the seconds that it took.
-Work = Callable[[], float]
 
 
 def run_to_the_end(site: Deployment, count: int, **options: object) -> Work:
@@ -116,80 +101,6 @@ def many_executors(site: Deployment, executors: int) -> Work:
 def many_clients(site: Deployment, clients: int) -> Work:
     site.add_clusters(1, 100)
     return run_to_the_end(site, 50 * clients, batch=1, clients=clients)
-
-
-@contextmanager
-def questioning(site: Deployment) -> Iterator[list[float]]:
-    """Lists jobs, asks why the newest waits and scrapes the metrics. Gives the times of all."""
-    times: list[float] = []
-    done = Event()
-
-    def timed(ask: Callable[[], object]) -> object:
-        began = time.monotonic()
-        answer = ask()
-        times.append(time.monotonic() - began)
-        return answer
-
-    def keep_asking() -> None:
-        while not done.wait(0.5 if times else 0):
-            timed(lambda: site.server.json("jobs", "--limit", 50))
-            for job in site.server.json("jobs", "--state", "queued", "--limit", 1):
-                timed(lambda job=job: site.server.run("why", job["id"]))  # type: ignore[misc]
-            timed(lambda: site.server.get("/metrics"))
-
-    with ThreadPoolExecutor(1) as threads:
-        asking = threads.submit(keep_asking)
-        try:
-            yield times
-        finally:
-            done.set()
-        asking.result()
-
-
-@dataclass(frozen=True)
-class Load:
-    name: str
-    meaning: str
-    size: int
-    # Sets the scene, and gives the work to time.
-    prepare: Callable[[Deployment, int], Work]
-
-    def play(self, sandbox: Sandbox, size: int) -> Values:
-        with deploy(sandbox) as site:
-            work = self.prepare(site, size)
-            with site.probing(pause_millis=20) as waits, questioning(site) as answers:
-                seconds = work()
-            return {
-                "seconds": seconds,
-                "memory": site.memory("VmHWM"),
-                "stall": max(waits["leases"] + waits["heartbeats"]),
-                "answer": max(answers),
-            }
-
-    def measure(self, sandbox: Sandbox, options: Options) -> Values:
-        size = options.scaled(self.size)
-        small, large = self.play(sandbox, size // 10), self.play(sandbox, size)
-        return {
-            f"{self.name}_seconds": large["seconds"],
-            f"{self.name}_time_growth": large["seconds"] / small["seconds"] / 10,
-            f"{self.name}_memory_growth": large["memory"] / small["memory"] / 10,
-            f"{self.name}_stall_milliseconds": 1000 * large["stall"],
-            f"{self.name}_answer_milliseconds": 1000 * large["answer"],
-        }
-
-    def benchmark(self) -> Benchmark:
-        figures = [
-            Figure(f"{self.name}_seconds", self.meaning),
-            Figure(f"{self.name}_time_growth", "By 10 times a tenth's", at_most=MOST_GROWTH),
-            Figure(f"{self.name}_memory_growth", "The same for peak memory", at_most=MOST_GROWTH),
-            Figure(
-                f"{self.name}_stall_milliseconds",
-                "The probe's slowest lease or report",
-                at_most=MOST_STALL_MILLISECONDS,
-            ),
-            Figure(f"{self.name}_answer_milliseconds", "The slowest jobs, why or /metrics"),
-        ]
-        return Benchmark(self.name, figures, self.measure)
 
 
 LOADS = [

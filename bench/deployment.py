@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import time
+import urllib.error
 import urllib.request
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -29,16 +30,20 @@ CLIENT_DEFAULTS = {
     "priority_class": "",
     "annotations": {},
 }
+# A load that takes longer, with its preparation, is taken to hang.
+LONGEST_LOAD_SECONDS = 180
 # All else is as Postgres ships it.
 POSTGRES_SETTINGS = {"max_wal_size": "8GB"}
 
 
 class Deployment:
-    def __init__(self, sandbox: Sandbox, postgres: Postgres) -> None:
+    def __init__(self, sandbox: Sandbox, postgres: Postgres, config: Object) -> None:
         self.sandbox, self.postgres = sandbox, postgres
         self.url = postgres.new_database()
         assert self.sql("SHOW fsync") == self.sql("SHOW synchronous_commit") == ["on"]
-        self.server = sandbox.server(self.url)
+        flags = ["--config", sandbox.write("config.json", config)] if config else []
+        self.server = sandbox.server(self.url, *flags)
+        self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         self.files = 0
         self.add_queues(["default"])
 
@@ -49,17 +54,24 @@ class Deployment:
         self.files += 1
         return self.sandbox.write(f"{self.server.port}-{self.files}.json", json.dumps(content))
 
-    def add_queues(self, names: list[str]) -> None:
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        for first in range(0, len(names), 1000):
-            queues = [{"name": name, "priorityFactor": 1} for name in names[first : first + 1000]]
-            request = urllib.request.Request(
-                f"{self.server.url}/v1/batched/create_queues",
-                json.dumps({"queues": queues}).encode(),
-                {"Content-Type": "application/json"},
-            )
-            with opener.open(request) as reply:
-                assert not json.load(reply).get("failedQueues")
+    def rest(self, path: str, body: bytes | Object | None = None) -> Any:
+        """POST if there is a body. Encode a large one beforehand, so that this is not timed."""
+        data = json.dumps(body).encode() if isinstance(body, dict) else body
+        request = urllib.request.Request(
+            self.server.url + path, data, {"Content-Type": "application/json"}
+        )
+        try:
+            with self.opener.open(request) as reply:
+                return json.load(reply)
+        except urllib.error.HTTPError as refusal:
+            raise AssertionError(f"{path}: {refusal.read().decode()}") from None
+
+    def add_queues(self, names: list[str], factors: int = 1) -> None:
+        """They take turns at the priority factors from 1 to `factors`."""
+        queues = [{"name": name, "priorityFactor": 1 + n % factors} for n, name in enumerate(names)]
+        for first in range(0, len(queues), 1000):
+            reply = self.rest("/v1/batched/create_queues", {"queues": queues[first : first + 1000]})
+            assert not reply.get("failedQueues")
 
     def add_clusters(self, clusters: int, nodes: int, *extra: Object) -> None:
         """Nodes of 32 CPUs. Returns once the server has them all."""
@@ -94,7 +106,9 @@ class Deployment:
             yield times
             if "count" not in options:
                 probe.stdin.close()
-            times |= json.loads(probe.stdout.read())
+            output = probe.stdout.read()
+            assert output, "the probe was refused a job, or lost its connection"
+            times |= json.loads(output)
 
     def states(self, job_set: str = "load") -> dict[str, int]:
         rows = self.sql(
@@ -156,7 +170,10 @@ class Deployment:
 
 
 @contextmanager
-def deploy(sandbox: Sandbox, **settings: str) -> Iterator[Deployment]:
+def deploy(
+    sandbox: Sandbox, config: Object | None = None, /, **settings: str
+) -> Iterator[Deployment]:
+    """`config` is the server's, and `settings` are Postgres's."""
     with closing(Postgres()) as postgres:
         for name, value in (POSTGRES_SETTINGS | settings).items():
             postgres.sql(postgres.url("postgres"), f"ALTER SYSTEM SET {name} = '{value}'")
@@ -164,7 +181,7 @@ def deploy(sandbox: Sandbox, **settings: str) -> Iterator[Deployment]:
         postgres.restart()
         first = len(sandbox.processes)
         try:
-            yield Deployment(sandbox, postgres)
+            yield Deployment(sandbox, postgres, config or {})
         finally:
             for process in sandbox.processes[first:]:
                 process.kill()

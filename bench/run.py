@@ -17,9 +17,10 @@ import lifecycle
 import long_queue
 import pod_rate
 import restart
+import stalling
 import trace_run
-from benchmark import Benchmark, Figure, LeftOut, Options
-from harness import Sandbox
+from benchmark import Benchmark, Figure, LeftOut, Options, program
+from harness import BINARY, Sandbox
 
 BENCHMARKS = [
     armada.BENCHMARK,
@@ -29,6 +30,7 @@ BENCHMARKS = [
     lifecycle.BENCHMARK,
     restart.BENCHMARK,
     *awkward.BENCHMARKS,
+    *stalling.BENCHMARKS,
     trace_run.BENCHMARK,
     pod_rate.BENCHMARK,
     pod_rate.BINDING,
@@ -86,11 +88,24 @@ def print_json(results: Results, left_out: dict[str, str]) -> None:
     print(json.dumps({**medians, "ranges": ranges, "left_out": left_out}, indent=2))
 
 
+def find_program_problem(folder: Path) -> str | None:
+    # scripts/bench reads the flag too, and tells the harness.
+    if (folder / "berth").resolve() != BINARY:
+        return "spell the flag out in full"
+    for needed in (BINARY, program("client_bench")):
+        if not needed.is_file():
+            return f"{needed} is missing; run `scripts/build benchmarks` in that checkout"
+    return None
+
+
 def main() -> None:
     names = [benchmark.name for benchmark in BENCHMARKS]
     parser = argparse.ArgumentParser(prog="scripts/bench", description="Measures Berth.")
     parser.add_argument("--quick", action="store_true", help="use a tenth of the sizes")
     parser.add_argument("--armada", type=Path, metavar="DIR", help="Armada's Go test programs")
+    parser.add_argument(
+        "--program", type=Path, metavar="DIR", help="measure this build folder, and build nothing"
+    )
     parser.add_argument("-o", "--output", choices=["table", "json"], default="table")
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="default: 3")
     parser.add_argument(
@@ -104,6 +119,8 @@ def main() -> None:
     if flags.repeats < 1:
         parser.error("--repeats must be at least 1")
 
+    if flags.program and (problem := find_program_problem(flags.program)):
+        parser.error(f"--program: {problem}")
     if flags.armada and (problem := armada.find_problem(flags.armada)):
         parser.error(f"--armada: {problem}")
     only = [

@@ -90,8 +90,11 @@ class HttpAnswer:
 
 
 class Api:
-    def __init__(self, server: Server, authority: Path | None = None) -> None:
-        self.server, self.authority = server, authority
+    def __init__(
+        self, server: Server, authority: Path | None = None, patience: float = PATIENCE
+    ) -> None:
+        """`patience` is the seconds that a gRPC call may last."""
+        self.server, self.authority, self.patience = server, authority, patience
         self.channel = self.new_channel()
         self.contract = Contract(self.channel)
 
@@ -113,7 +116,7 @@ class Api:
             ),
         )
         metadata = [("authorization", auth)] if auth else []
-        return call(requests, timeout=PATIENCE, metadata=metadata, **options)
+        return call(requests, timeout=self.patience, metadata=metadata, **options)
 
     def grpc(
         self,

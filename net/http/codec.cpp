@@ -1,7 +1,10 @@
 #include "net/http/codec.h"
 
+#include <boost/beast/core/buffers_range.hpp>
 #include <boost/beast/http/basic_parser.hpp>
-#include <boost/beast/http/status.hpp>
+#include <boost/beast/http/buffer_body.hpp>
+#include <boost/beast/http/message.hpp>
+#include <boost/beast/http/serializer.hpp>
 
 #include "model/text.h"
 #include "net/transport/limits.h"
@@ -112,8 +115,94 @@ bool RequestParser::complete() const { return reader_->is_done(); }
 
 IncomingRequest& RequestParser::request() { return reader_->request; }
 
-std::string_view reason_phrase(int status) {
-  return beast::http::obsolete_reason(beast::http::int_to_status(status));
+// Beast's serializer, writing to a string, since the connection sends from another thread.
+class SerializedReply {
+ public:
+  explicit SerializedReply(bool head_only) : head_only_(head_only) { serializer_.split(true); }
+
+  beast::http::response<beast::http::buffer_body> message;
+
+  [[nodiscard]] bool complete() {
+    return head_only_ ? serializer_.is_header_done() : serializer_.is_done();
+  }
+
+  // These give all that has not been given yet, the head included.
+  std::string with_part(std::string_view body) { return serialize(body, true); }
+  std::string with_last_part(std::string_view body) { return serialize(body, false); }
+
+ private:
+  std::string serialize(std::string_view body, bool more) {
+    // Beast only reads it.
+    void* const data = body.empty() ? nullptr : const_cast<char*>(body.data());
+    message.body() = {.data = data, .size = body.size(), .more = more};
+    std::string bytes;
+    const auto take = [&](beast::error_code&, const auto& buffers) {
+      const std::size_t before = bytes.size();
+      for (const boost::asio::const_buffer buffer : beast::buffers_range_ref(buffers)) {
+        bytes.append(static_cast<const char*>(buffer.data()), buffer.size());
+      }
+      serializer_.consume(bytes.size() - before);
+    };
+    // Its only error is that it needs the next part.
+    for (beast::error_code hungry; !hungry && !complete();) serializer_.next(hungry, take);
+    return bytes;
+  }
+
+  beast::http::response_serializer<beast::http::buffer_body> serializer_{message};
+  bool head_only_;
+};
+
+ReplyWriter::ReplyWriter(const IncomingRequest& request)
+    : reply_(std::make_unique<SerializedReply>(request.verb == "HEAD")),
+      keep_alive_(request.keep_alive),
+      takes_chunks_(request.takes_chunks) {}
+
+ReplyWriter::~ReplyWriter() = default;
+
+void ReplyWriter::add_header(std::string_view name, std::string_view value) {
+  // Beast throws at a value whose length, with the line's end, does not fit in 16 bits.
+  constexpr std::size_t max_value_bytes = 0xffff - 2;
+  if (value.size() > max_value_bytes) return;
+  std::string one_line(value);
+  std::erase_if(one_line, [](char c) { return c == '\r' || c == '\n' || c == '\0'; });
+  reply_->message.insert(name, one_line);
+}
+
+std::string ReplyWriter::whole(int status, std::string_view content_type, std::string_view body) {
+  if (beast::http::int_to_status(status) != beast::http::status::no_content) {
+    reply_->message.content_length(body.size());
+  }
+  set_head(status, content_type);
+  return reply_->with_last_part(body);
+}
+
+std::string ReplyWriter::begin(int status, std::string_view content_type) {
+  // Without chunks, only the end of the connection can mark the end of the reply.
+  keep_alive_ = keep_alive_ && takes_chunks_;
+  reply_->message.chunked(takes_chunks_);
+  set_head(status, content_type);
+  return reply_->with_part({});
+}
+
+std::string ReplyWriter::part(std::string_view bytes) { return reply_->with_part(bytes); }
+
+std::string ReplyWriter::end() { return reply_->with_last_part({}); }
+
+bool ReplyWriter::complete() const { return reply_->complete(); }
+
+void ReplyWriter::set_head(int status, std::string_view content_type) {
+  auto& message = reply_->message;
+  message.result(status);
+  // Beast's keep_alive() would leave it unsaid, and an HTTP/1.0 client needs to be told.
+  message.set(beast::http::field::connection, keep_alive_ ? "keep-alive" : "close");
+  if (!content_type.empty()) message.set(beast::http::field::content_type, content_type);
+  message.set("X-Content-Type-Options", "nosniff");
+}
+
+std::string continue_reply() {
+  SerializedReply reply(/*head_only=*/true);
+  reply.message.result(beast::http::status::continue_);
+  return reply.with_last_part({});
 }
 
 }  // namespace berth::net

@@ -139,7 +139,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
       dispatch();
     } else if (parser_->has_head() && !std::exchange(invited_body_, true) &&
                lower_case(request.header("expect")) == "100-continue") {
-      output_ = "HTTP/1.1 100 Continue\r\n\r\n";
+      output_ = continue_reply();
       write();
     }
   }

@@ -2,32 +2,15 @@
 
 #include <cstddef>
 #include <functional>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
 
+#include "net/http/codec.h"
+#include "net/http/request.h"
+
 namespace berth::net {
-
-struct IncomingRequest {
-  std::string verb;
-  // Both still percent-encoded.
-  std::string path;
-  std::string query;
-  // By lower-case name. Repeats are joined by commas.
-  std::map<std::string, std::string, std::less<>> headers;
-  std::string body;
-  // The client's and the server's end of the connection, as "address:port".
-  std::string peer;
-  std::string local;
-  bool keep_alive = false;
-  // An HTTP/1.0 client does not.
-  bool takes_chunks = true;
-
-  // Empty if there is none.
-  [[nodiscard]] std::string_view header(std::string_view lower_case_name) const;
-};
 
 // One request and the reply to it, which is either `respond`, or `begin`, any number of `write`s
 // and `end`. Thread-safe. Nothing blocks, and all is harmless once the client has gone.
@@ -40,7 +23,8 @@ class HttpExchange {
   // Leaves the request without it, so that a long call does not hold the memory.
   [[nodiscard]] std::string take_body() { return std::move(request_.body); }
 
-  // Must come before the reply starts. Line breaks in `value` are dropped.
+  // Must come before the reply starts. Line breaks in `value` are dropped, and so is a header
+  // of nearly 64 KiB or more.
   void add_header(std::string_view name, std::string_view value);
   void respond(int status, std::string_view content_type, std::string_view body);
   void begin(int status, std::string_view content_type);
@@ -63,18 +47,15 @@ class HttpExchange {
  private:
   enum class Phase : unsigned char { fresh, streaming, complete };
 
-  // These three require the lock.
-  void put(std::string_view bytes);
-  void put_head(int status, std::string_view content_type, std::string_view framing);
-  void wake_once();
+  // Requires the lock.
+  void put(std::string bytes);
 
   IncomingRequest request_;
   mutable std::mutex mutex_;
   std::function<void()> wake_;
   bool woken_ = false;
   Phase phase_ = Phase::fresh;
-  bool keep_alive_;
-  std::string extra_headers_;
+  ReplyWriter reply_;
   std::string output_;
   std::size_t backlog_bytes_ = 0;
 };

@@ -20,7 +20,7 @@ berth_folder(os USES berth_model Threads::Threads
 add_subdirectory(proto)
 berth_folder(net USES berth_os protobuf::libprotobuf
              PRIVATE PkgConfig::grpc grpc_reflection Boost::headers OpenSSL::SSL CURL::libcurl
-                     ZLIB::ZLIB absl::strings nlohmann_json::nlohmann_json)
+                     ZLIB::ZLIB ${CJOSE} absl::strings nlohmann_json::nlohmann_json)
 berth_folder(spec WIRE USES berth_os berth_proto nlohmann_json::nlohmann_json PRIVATE yaml-cpp)
 berth_folder(store WIRE USES berth_spec PRIVATE PkgConfig::pq PkgConfig::zstd OpenSSL::Crypto)
 berth_folder(kube WIRE USES berth_spec berth_net PRIVATE OpenSSL::Crypto)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,8 +10,6 @@
 
 #include "model/error.h"
 #include "model/time.h"
-
-struct evp_pkey_st;
 
 namespace berth::net {
 
@@ -31,13 +29,16 @@ struct Jwt {
 // with 256, 384 or 512 bits, and EdDSA.
 [[nodiscard]] Result<Jwt> parse_jwt(std::string_view token);
 
+// Only the arithmetic: `is_signed_by` also asks whether the key may sign with that algorithm.
+using SignatureCheck = std::function<bool(const Jwt&)>;
+
 struct SigningKey {
   std::string id;
   // "RSA", or the name of a curve.
   std::string family;
   // Empty allows any of the family.
   std::string algorithm;
-  std::shared_ptr<evp_pkey_st> key;
+  SignatureCheck check;
 };
 
 // The signing keys in a JSON Web Key Set. Other keys, and RSA keys under 2048 bits, are left out.

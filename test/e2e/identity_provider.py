@@ -34,6 +34,8 @@ class IdentityProvider:
         # By key id: the algorithm, and the private key.
         self.keys: dict[str, tuple[str, Any]] = {}
         self.add_key("first")
+        # Published as they are, beside those.
+        self.other_web_keys: list[dict[str, Any]] = []
         self.is_down = False
         self.key_fetches = 0
         # What the device flow answers, until a test sets it to "" to approve.
@@ -86,7 +88,8 @@ class IdentityProvider:
             }
         if path == "/keys":
             self.key_fetches += 1
-            return 200, {"keys": [self._public_key(key_id) for key_id in list(self.keys)]}
+            own = [self._public_key(key_id) for key_id in list(self.keys)]
+            return 200, {"keys": self.other_web_keys + own}
         if form.get("client_id") != AUDIENCE:
             return 401, {"error": "invalid_client"}
         if path == "/device":

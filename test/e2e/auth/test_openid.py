@@ -5,13 +5,15 @@ import hashlib
 import hmac
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import jwt
 import pytest
-from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from certificates import Authority
 from harness import Berth, Postgres, Process, Sandbox, eventually
@@ -128,6 +130,76 @@ def test_a_token_that_the_provider_did_not_sign_is_refused(
         "opaque",
     ):
         assert present(api, token).code == "UNAUTHENTICATED", token[:80]
+
+
+def signed(provider: IdentityProvider, sign: Callable[[bytes], bytes], **header: Any) -> str:
+    """For tokens that a library would not make."""
+    text = ".".join(encode(json.dumps(part).encode()) for part in (header, provider.claims()))
+    return f"{text}.{encode(sign(text.encode()))}"
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_signature_of_another_length_is_refused(
+    api: Api, provider: IdentityProvider, algorithm: str
+) -> None:
+    text, _, last = provider.token(algorithm).rpartition(".")
+    right = base64.urlsafe_b64decode(last + "==")
+    assert present(api, f"{text}.{base64.urlsafe_b64encode(right).decode()}").code == "OK"
+    half = len(right) // 2
+    for wrong in (b"", right[:-1], right + b"\0", b"\0" + right[:half] + b"\0" + right[half:]):
+        assert "not signed by a current key" in present(api, f"{text}.{encode(wrong)}").error
+
+
+def test_a_token_that_bends_its_algorithm_is_refused(api: Api, provider: IdentityProvider) -> None:
+    def with_salt(length: int, **header: Any) -> Answer:
+        scheme = padding.PSS(padding.MGF1(hashes.SHA256()), length)
+        sign = partial(provider.keys["PS256"][1].sign, padding=scheme, algorithm=hashes.SHA256())
+        return present(api, signed(provider, sign, alg="PS256", kid="PS256", **header))
+
+    assert with_salt(32).code == "OK"
+    assert "not signed by a current key" in with_salt(20).error
+    assert "needs an extension (crit)" in with_salt(32, crit=["b64"]).error
+
+
+def test_only_sound_signing_keys_are_used(sandbox: Sandbox, postgres: Postgres) -> None:
+    strong, curve = new_key("RS256"), new_key("ES256")
+    weak = rsa.generate_private_key(65537, 2047)
+
+    def web_key(key: Any) -> dict[str, Any]:
+        kind = jwt.get_algorithm_by_name("ES256" if key is curve else "RS256")
+        return kind.to_jwk(key.public_key(), as_dict=True)
+
+    modulus = strong.public_key().public_numbers().n.to_bytes(257, "big")
+    # By key id: the private key, what is published of it, and whether that is usable.
+    cases: dict[str, tuple[Any, dict[str, Any], bool]] = {
+        "bare": (strong, {}, True),
+        "padded": (strong, {"n": base64.urlsafe_b64encode(modulus).decode()}, True),
+        "with other members": (strong, {"d": 1, "x5c": ["?"], "serial": 10**30}, True),
+        "curve": (curve, {}, True),
+        "weak": (weak, {}, False),
+        "for encryption": (strong, {"use": "enc"}, False),
+        "without exponent": (strong, {"e": None}, False),
+        "off its curve": (curve, {"y": web_key(curve)["x"]}, False),
+        "without y": (curve, {"y": ""}, False),
+        "of an unknown curve": (curve, {"crv": "P-255"}, False),
+    }
+    with closing(IdentityProvider()) as provider:
+        for name, (key, changes, _) in cases.items():
+            provider.other_web_keys.append(web_key(key) | changes | {"kid": name})
+        api = serve(sandbox, postgres, provider.url)
+
+        def code_for(key: Any, algorithm: str, key_id: str) -> str:
+            sign = partial(jwt.get_algorithm_by_name(algorithm).sign, key=key)
+            return present(api, signed(provider, sign, alg=algorithm, kid=key_id)).code
+
+        for name, (key, _, usable) in cases.items():
+            code = code_for(key, "ES256" if key is curve else "RS256", name)
+            assert code == ("OK" if usable else "UNAUTHENTICATED"), name
+        # A key that names no algorithm serves those of its family, and no others.
+        assert code_for(strong, "PS512", "bare") == "OK"
+        sha384 = partial(jwt.algorithms.ECAlgorithm(hashes.SHA384).sign, key=curve)
+        token = signed(provider, sha384, alg="ES384", kid="curve")
+        assert present(api, token).code == "UNAUTHENTICATED"
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,12 @@ def browser() -> Iterator[Browser]:
     program = require_program("chromium")
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
-        yield playwright.chromium.launch(executable_path=program, args=flags)
+        yield playwright.chromium.launch(
+            executable_path=program,
+            args=flags,
+            # People's browsers keep a page that they leave, with all that it has in memory.
+            ignore_default_args=["--disable-back-forward-cache"],
+        )
 
 
 @contextmanager

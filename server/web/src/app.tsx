@@ -137,7 +137,8 @@ export function App(): JSX.Element {
         )}
       </header>
       <main id="view" ref={main} tabIndex={-1}>
-        <FaultBarrier key={path}>
+        {/* With new credentials, a view forgets what it was told under the old ones. */}
+        <FaultBarrier key={`${path} ${authorization}`}>
           {mustSignIn ? (
             <Loaded live={ways}>{(known) => <SignIn ways={known} notice={signInNotice} />}</Loaded>
           ) : (

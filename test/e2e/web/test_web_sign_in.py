@@ -1,13 +1,14 @@
 """The web page has the login and the permissions of every other client."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from typing import Any
 
 import pytest
 from playwright.sync_api import Browser, Page, expect
 
 from browser import browser, card, open_page
-from harness import Postgres, Sandbox, Server
+from harness import Postgres, Sandbox, Server, eventually
 from identity_provider import AUDIENCE, IdentityProvider
 
 __all__ = ["browser"]
@@ -65,6 +66,82 @@ def test_a_password_leads_to_the_view_that_was_asked_for(page: Page, job_id: str
     expect(card(page, "Spec")).to_be_hidden()
     page.reload()
     expect(page.get_by_role("heading")).to_have_text("Sign in")
+
+
+def sign_out(page: Page) -> None:
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
+
+
+def leave_in_the_cache(page: Page, job_id: str) -> None:
+    """Signs in as the owner on the job's page, and loads another view from the address bar."""
+    page.goto(f"/ui/jobs/{job_id}")
+    sign_in(page, "owner")
+    expect(card(page, "Spec")).to_contain_text("private")
+    page.evaluate("addEventListener('pageshow', (event) => (window.restored = event.persisted))")
+    page.goto("/ui/queues")
+
+
+def restore_from_the_cache(page: Page) -> Callable[[], str]:
+    """Presses Back, and gives a way to read the page. Playwright's own lose track of it."""
+    tab = page.context.new_cdp_session(page)
+
+    def evaluate(expression: str) -> Any:
+        return tab.send("Runtime.evaluate", {"expression": expression})["result"].get("value")
+
+    evaluate("history.back()")
+    eventually(lambda: evaluate("window.restored"), "the page to come back from the cache")
+    return lambda: str(evaluate("document.body.innerText"))
+
+
+def test_back_does_not_undo_a_sign_out(page: Page, job_id: str) -> None:
+    leave_in_the_cache(page, job_id)
+    sign_out(page)
+    text = restore_from_the_cache(page)
+    eventually(lambda: "Password" in text(), "the sign-in form")
+    assert "private" not in text()
+
+
+def test_back_shows_the_next_user_nothing_of_the_last(page: Page, job_id: str) -> None:
+    leave_in_the_cache(page, job_id)
+    sign_out(page)
+    sign_in(page, "stranger")
+    expect(page.get_by_role("banner")).to_contain_text("stranger")
+    text = restore_from_the_cache(page)
+    eventually(lambda: "closed to you" in text(), "the stranger's view")
+    assert "private" not in text()
+
+
+def test_back_keeps_a_session_that_goes_on(page: Page, job_id: str) -> None:
+    leave_in_the_cache(page, job_id)
+    text = restore_from_the_cache(page)
+    assert "private" in text()
+
+
+def test_a_sign_out_reaches_the_tabs_with_a_copy_of_the_session(
+    page: Page, provider: IdentityProvider
+) -> None:
+    def open_copy() -> Page:
+        with page.expect_popup() as opening:
+            page.evaluate("void open('/ui/queues')")
+        expect(opening.value.get_by_role("banner")).to_contain_text("owner")
+        return opening.value
+
+    page.goto("/ui/queues")
+    sign_in(page, "owner")
+    expect(page.get_by_role("banner")).to_contain_text("owner")
+    present, away, separate = open_copy(), open_copy(), page.context.new_page()
+    away.goto(f"{provider.url}/keys")
+    separate.goto("/ui/queues")
+    sign_in(separate, "stranger")
+    expect(separate.get_by_role("banner")).to_contain_text("stranger")
+
+    sign_out(page)
+    expect(present.get_by_role("heading", level=1)).to_have_text("Sign in")
+    away.goto("/ui/queues")
+    expect(away.get_by_role("heading", level=1)).to_have_text("Sign in")
+    separate.reload()
+    expect(separate.get_by_role("banner")).to_contain_text("stranger")
 
 
 def test_a_stranger_sees_the_summary_and_can_change_nothing(page: Page, job_id: str) -> None:

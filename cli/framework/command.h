@@ -14,7 +14,8 @@
 #include "model/error.h"
 #include "model/time.h"
 
-// Commands and their flags, declared as plain data:
+// Commands and their flags, declared as plain data. CLI11 parses them and writes their help, but
+// its headers are slow to compile and it has no completion, so commands do not see it.
 //
 //   Command& command = root.add("greet", "Say hello", {"berth greet Ada --times 2"});
 //   auto& flags = command.keep<GreetFlags>();
@@ -141,9 +142,6 @@ class Command {
  private:
   std::vector<std::shared_ptr<void>> kept_;
 };
-
-// `path` is how the command is typed, such as "berth queue create".
-[[nodiscard]] std::string help_text(const Command& command, const std::string& path);
 
 // Runs the command that `words` name, and returns the exit code: 2 if they make no sense.
 [[nodiscard]] int execute(const Command& root, std::vector<std::string> words);

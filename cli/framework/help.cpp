@@ -1,95 +1,77 @@
-#include <algorithm>
+#include "cli/framework/help.h"
 
 #include <fmt/ranges.h>
+#include <CLI/Formatter.hpp>
 
-#include "cli/framework/command.h"
 #include "model/text.h"
 
 namespace berth::cli {
 namespace {
 
 constexpr std::size_t help_width = 100;
+constexpr std::size_t flag_column_width = 30;
+constexpr std::size_t command_column_width = 18;
 
-// Continues a line that has reached `indent`.
-std::string wrapped(std::string_view text, std::size_t indent) {
-  std::string lines;
-  std::size_t column = indent;
+// CLI11 wraps nothing before 2.5, which is newer than the distributions' own.
+std::string wrapped(std::string_view text, std::size_t width) {
+  std::vector<std::string> lines;
   for (const std::string& word : split_list(text, ' ')) {
-    if (column > indent) {
-      const bool fits = column + 1 + word.size() <= help_width;
-      lines += fits ? " " : '\n' + std::string(indent, ' ');
-      column = fits ? column + 1 : indent;
-    }
-    lines += word;
-    column += word.size();
-  }
-  return lines + '\n';
-}
-
-std::string help_entry(const std::string& term, std::string_view meaning, std::size_t indent) {
-  const std::string start = "  " + term;
-  const std::string gap = start.size() + 2 > indent ? '\n' + std::string(indent, ' ')
-                                                    : std::string(indent - start.size(), ' ');
-  return start + gap + wrapped(meaning, indent);
-}
-
-std::string usage_line(const Command& command, const std::string& path) {
-  std::string line = "Usage: " + path;
-  if (!command.children.empty()) return line + (command.act ? " [COMMAND]" : " COMMAND");
-  for (const Option& option : command.options) {
-    if (option.is_positional()) {
-      const std::string name = option.names + (option.is_repeated ? "..." : "");
-      line += option.is_required ? " " + name : " [" + name + "]";
-    } else if (option.is_required) {
-      line += fmt::format(" {} {}", option.long_name(), option.value_name);
+    if (lines.empty() || lines.back().size() + 1 + word.size() > width) {
+      lines.push_back(word);
+    } else {
+      lines.back() += ' ' + word;
     }
   }
-  return line + " [flags]" + (command.trailing != nullptr ? " -- COMMAND..." : "");
+  return fmt::format("{}", fmt::join(lines, "\n"));
 }
 
-std::string option_entry(const Option& option) {
-  std::string term = fmt::format("{}", fmt::join(split_list(option.names), ", "));
-  std::string meaning = option.help;
-  if (!option.is_positional()) {
-    if (option.takes_value) term += " " + option.value_name;
-    if (option.is_repeated) meaning += " (may be repeated)";
+class HelpFormatter final : public CLI::Formatter {
+ public:
+  explicit HelpFormatter(const Command& command) : takes_command_(command.trailing != nullptr) {
+    column_width(command.options.empty() ? command_column_width : flag_column_width);
+    label("OPTIONS", "flags");
+    label("Positionals", "Arguments");
+    label("SUBCOMMAND", "COMMAND");
   }
-  if (!option.variable.empty()) meaning += " [$" + option.variable + "]";
-  return help_entry(term, meaning, 30);
-}
 
-std::string option_sections(const Command& command) {
-  std::vector<std::pair<std::string, std::string>> sections{{"Arguments", ""}, {"Flags", ""}};
-  for (const Option& option : command.options) {
-    const std::string heading = option.is_positional() ? "Arguments" : option.section;
-    auto section = std::ranges::find(sections, heading, [](const auto& s) { return s.first; });
-    if (section == sections.end()) section = sections.emplace(section, heading, "");
-    section->second += option_entry(option);
+ private:
+  std::string make_usage(const CLI::App* app, std::string name) const override {
+    const std::string usage = Formatter::make_usage(app, std::move(name));
+    return fmt::format("\n{}{}\n", trimmed(usage), takes_command_ ? " -- COMMAND..." : "");
   }
-  std::string text;
-  for (const auto& [heading, entries] : sections) {
-    if (!entries.empty()) text += fmt::format("\n{}:\n{}", heading, entries);
+
+  std::string make_option_name(const CLI::Option* option, bool is_positional) const override {
+    const std::string names = Formatter::make_option_name(option, is_positional);
+    return fmt::format("{}", fmt::join(split_list(names), ", "));
   }
-  return text;
-}
+
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_option_text().empty() ? "" : ' ' + option->get_option_text();
+  }
+
+  bool takes_command_;
+};
 
 }  // namespace
 
-std::string help_text(const Command& command, const std::string& path) {
-  std::string text = fmt::format("{}\n\n{}\n", command.summary, usage_line(command, path));
-  if (!command.details.empty()) text += '\n' + wrapped(command.details, 0);
-
-  text += "\nExamples:\n";
-  for (const std::string& example : command.examples) text += "  " + example + '\n';
-
-  std::string_view section;
-  for (const auto& child : command.children) {
-    if (child->section != section) text += '\n' + child->section + ":\n";
-    section = child->section;
-    text += help_entry(child->name, child->summary, 16);
+void describe(const Command& command, CLI::App& app) {
+  app.formatter(std::make_shared<HelpFormatter>(command));
+  app.set_help_flag("-h,--help", "Show the flags and examples")->group("Flags");
+  if (!command.details.empty()) {
+    app.description(command.summary + "\n\n" + wrapped(command.details, help_width));
   }
+  app.footer(fmt::format("Examples:\n  {}", fmt::join(command.examples, "\n  ")));
+}
 
-  return text + option_sections(command);
+void describe(const Option& option, CLI::Option& parsed) {
+  std::string meaning = option.help;
+  if (!option.is_positional()) {
+    if (option.takes_value) parsed.option_text(option.value_name);
+    if (option.is_required) meaning += " (required)";
+    if (option.is_repeated) meaning += " (may be repeated)";
+  }
+  if (!option.variable.empty()) meaning += " [$" + option.variable + "]";
+  parsed.description(wrapped(meaning, help_width - flag_column_width))->group(option.section);
 }
 
 }  // namespace berth::cli

@@ -1,6 +1,6 @@
+// Hands the declared commands to CLI11, and gives what it has parsed to their options.
+
 #include <algorithm>
-#include <cctype>
-#include <cstdlib>
 
 #include <fmt/ranges.h>
 #include <CLI/App.hpp>
@@ -8,8 +8,9 @@
 #include <CLI/Formatter.hpp>
 
 #include "cli/framework/command.h"
+#include "cli/framework/help.h"
+#include "cli/framework/misuse.h"
 #include "cli/framework/output.h"
-#include "model/text.h"
 
 namespace berth::cli {
 namespace {
@@ -18,56 +19,61 @@ using Words = std::vector<std::string>;
 
 constexpr int usage_exit_code = 2;
 
-bool looks_like_flag(const std::string& word) {
-  return word.size() > 1 && word[0] == '-' &&
-         std::isdigit(static_cast<unsigned char>(word[1])) == 0;
+// A command that the words name. Those of `berth queue get` are berth, queue and get.
+struct NamedCommand {
+  const Command& command;
+  const CLI::App& app;
+  // How its parent is typed.
+  std::string prefix;
+
+  [[nodiscard]] std::string path() const {
+    return prefix.empty() ? command.name : prefix + ' ' + command.name;
+  }
+};
+
+void declare(const Option& option, CLI::App& app) {
+  CLI::Option& parsed =
+      option.takes_value ? *app.add_option(option.names) : *app.add_flag(option.names);
+  parsed.take_all()->required(option.is_required)->envname(option.variable);
+  // CLI11's own open-ended lists would take the word "[a,b]" for two.
+  constexpr int more_than_can_be_typed = 1 << 24;
+  if (option.is_positional() && option.is_repeated) parsed.expected(more_than_can_be_typed, -1);
+  describe(option, parsed);
 }
 
-std::string did_you_mean(const std::string& word, const Words& candidates) {
-  const std::optional<std::string> close = nearest(word, candidates);
-  return close ? fmt::format("; did you mean {}?", *close) : "";
+// Declares a child's options only once it is named, so that a start does not pay for them all.
+void declare(const NamedCommand& self, CLI::App& app, std::vector<NamedCommand>& named) {
+  named.push_back(self);
+  app.allow_extras()->require_subcommand(self.command.act ? 0 : 1, 1);
+  describe(self.command, app);
+  for (const Option& option : self.command.options) declare(option, app);
+  for (const auto& child : self.command.children) {
+    CLI::App& child_app = *app.add_subcommand(child->name, child->summary)->group(child->section);
+    child_app.preparse_callback([next = NamedCommand{*child, child_app, self.path()}, &child_app,
+                                 &named](std::size_t) { declare(next, child_app, named); });
+  }
 }
 
-const Command* child_named(const Command& command, const std::string& name) {
-  for (const auto& child : command.children) {
-    if (child->name == name) return child.get();
+Status parse(CLI::App& app, const Words& words) {
+  try {
+    app.parse(Words(words.rbegin(), words.rend()));
+  } catch (const CLI::CallForHelp&) {
+    return {};
+  } catch (const CLI::RequiredError&) {
+    // The words after "--" may yet supply it. If not, `give_values` says what it is for.
+    return {};
+  } catch (const CLI::ArgumentMismatch&) {
+    return invalid("{} needs a value", words.back());
+  } catch (const CLI::ParseError& error) {
+    return invalid("{}", error.what());
   }
-  return nullptr;
+  return {};
 }
 
-Error unknown_flag(const Command& command, const std::string& word) {
-  // What follows "=" may be a secret.
-  const std::string flag = word.substr(0, word.find('='));
-  if (!command.children.empty() && !command.act) {
-    return invalid("name the command first, and put {} after it", flag).value();
-  }
-  Words known;
-  for (const Option& option : command.options) known.push_back(option.long_name());
-  std::string hint = did_you_mean(flag, known);
-  if (hint.empty() && command.trailing != nullptr) hint = "; put -- before the command to run";
-  return invalid("unknown flag {}{}", flag, hint).value();
-}
-
-Error unexpected_word(const Command& command, const std::string& word) {
-  if (command.trailing != nullptr) {
-    return invalid("put -- before the command to run, as in: -- {}", word).value();
-  }
-  if (command.children.empty()) return invalid("unexpected argument \"{}\"", word).value();
-  if (child_named(command, word) != nullptr) {
-    return invalid("put the flags after \"{}\"", word).value();
-  }
-  Words known;
-  for (const auto& child : command.children) known.push_back(child->name);
-  return invalid("unknown command \"{}\"{}", word, did_you_mean(word, known)).value();
-}
-
-Status give_values(const Option& option, Words values) {
-  std::string source = option.long_name();
-  if (values.empty() && !option.variable.empty()) {
-    const char* value = std::getenv(option.variable.c_str());
-    if (value != nullptr && *value != '\0') values.emplace_back(value);
-    source = "$" + option.variable;
-  }
+// Not done in CLI11's callbacks, which run before it looks for --help, and cannot tell a flag's
+// value from a variable's.
+Status give_values(const Option& option, const Words& values, bool from_variable) {
+  const std::string source = from_variable ? "$" + option.variable : option.long_name();
   if (values.empty() && option.is_required) {
     return invalid("{} is required: {}", option.long_name(), option.help);
   }
@@ -84,100 +90,86 @@ Status give_values(const Option& option, Words values) {
   return {};
 }
 
-struct SortedWords {
-  // By the position of the command's option.
-  std::vector<Words> values;
-  Words positional;
-};
-
-Result<SortedWords> sort_words(const Command& command, const Words& words) {
-  CLI::App app;
-  app.set_help_flag();
-  app.allow_extras();
+Status fill_options(const Command& command, const CLI::App& app, Words after_dashes) {
+  if (command.trailing != nullptr) *command.trailing = std::exchange(after_dashes, {});
   for (const Option& option : command.options) {
-    if (option.is_positional()) continue;
-    CLI::Option* added =
-        option.takes_value ? app.add_option(option.names) : app.add_flag(option.names);
-    added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->allow_extra_args(false);
+    const CLI::Option* parsed = app.get_option(option.long_name());
+    Words values = parsed->results();
+    const bool from_variable =
+        !values.empty() && std::ranges::count(app.parse_order(), parsed) == 0;
+    if (option.is_positional()) {
+      std::ranges::move(std::exchange(after_dashes, {}), std::back_inserter(values));
+      if (values.size() > 1 && !option.is_repeated) return refuse_argument(values[1]);
+    }
+    BERTH_TRY(give_values(option, values, from_variable));
   }
-  try {
-    app.parse(Words(words.rbegin(), words.rend()));
-  } catch (const CLI::ArgumentMismatch&) {
-    return invalid("{} needs a value", words.back());
-  } catch (const CLI::ParseError& error) {
-    return invalid("{}", error.what());
-  }
-
-  SortedWords sorted{.positional = app.remaining()};
-  for (const std::string& word : sorted.positional) {
-    if (looks_like_flag(word)) return fail(unknown_flag(command, word));
-  }
-  for (const Option& option : command.options) {
-    sorted.values.push_back(option.is_positional() ? Words()
-                                                   : app.get_option(option.long_name())->results());
-  }
-  return sorted;
+  if (!after_dashes.empty()) return refuse_argument(after_dashes.front());
+  return {};
 }
 
-Status read_words(const Command& command, const Words& words, const Words& literal) {
-  BERTH_ASSIGN(SortedWords sorted, sort_words(command, words));
-  Words& positional = sorted.positional;
-  Words& rest = command.trailing != nullptr ? *command.trailing : positional;
-  rest.insert(rest.end(), literal.begin(), literal.end());
+// CLI11 would give these words to the parent of a command whose arguments are all filled, and does
+// not say which of them followed "--".
+Words cut_after_dashes(Words& words) {
+  const auto dashes = std::ranges::find(words, "--");
+  Words after(dashes == words.end() ? dashes : dashes + 1, words.end());
+  words.erase(dashes, words.end());
+  return after;
+}
 
-  auto next = positional.begin();
-  for (std::size_t index = 0; index < command.options.size(); ++index) {
-    const Option& option = command.options[index];
-    if (!option.is_positional() || next == positional.end()) continue;
-    const auto end = option.is_repeated ? positional.end() : next + 1;
-    sorted.values[index].assign(next, end);
-    next = end;
-  }
-  if (next != positional.end()) return fail(unexpected_word(command, *next));
+// At the front, the flag holds for whichever command follows and is never taken for a value.
+void put_help_flag_first(Words& words) {
+  if (!words.empty() && words.front() == "help") words.front() = "--help";
+  std::ranges::stable_partition(words,
+                                [](const auto& word) { return word == "--help" || word == "-h"; });
+}
 
-  for (std::size_t index = 0; index < command.options.size(); ++index) {
-    BERTH_TRY(give_values(command.options[index], std::move(sorted.values[index])));
+// Refuses what was typed between `step` and the next command's name, and has no place there.
+Status check_placement(const NamedCommand& step, const NamedCommand& last, bool wants_help) {
+  const Words unknown = step.app.remaining();
+  const bool names_no_child =
+      !step.command.children.empty() && !unknown.empty() && !unknown.front().starts_with('-');
+  if (wants_help && !names_no_child) return {};
+  if (!unknown.empty()) return refuse_word(step.command, unknown.front());
+  // A parent's --server would be accepted and ignored.
+  if (&step != &last && !step.app.parse_order().empty()) {
+    return invalid("put the flags after \"{}\"", last.command.name);
   }
   return {};
+}
+
+int report_misuse(const NamedCommand& named, const Error& error) {
+  note(fmt::format("{0}: {1}\nSee: {0} --help", named.path(), error.message));
+  return usage_exit_code;
 }
 
 }  // namespace
 
 int execute(const Command& root, Words words) {
-  const auto dashes = std::ranges::find(words, "--");
-  const Words literal(dashes == words.end() ? dashes : dashes + 1, words.end());
-  words.erase(dashes, words.end());
+  Words after_dashes = cut_after_dashes(words);
+  put_help_flag_first(words);
 
-  bool wants_help = std::erase(words, "--help") + std::erase(words, "-h") > 0;
-  if (!words.empty() && words.front() == "help") {
-    wants_help = true;
-    words.erase(words.begin());
+  CLI::App app(root.summary, root.name);
+  std::vector<NamedCommand> named;
+  declare({root, app, ""}, app, named);
+  const Status parsed = parse(app, words);
+  const bool wants_help = app.get_help_ptr()->count() > 0;
+
+  const NamedCommand& last = named.back();
+  for (const NamedCommand& step : named) {
+    const Status placed = check_placement(step, last, wants_help);
+    if (!placed) return report_misuse(step, placed.error());
   }
 
-  const Command* command = &root;
-  std::string path = root.name;
-  while (const Command* child = words.empty() ? nullptr : child_named(*command, words.front())) {
-    command = child;
-    path += " " + child->name;
-    words.erase(words.begin());
+  if (wants_help || !last.command.act) {
+    print_raw(last.app.help(last.prefix));
+    return wants_help || &last.command == &root ? 0 : usage_exit_code;
   }
+  const Status filled =
+      parsed ? fill_options(last.command, last.app, std::move(after_dashes)) : parsed;
+  if (!filled) return report_misuse(last, filled.error());
 
-  const bool names_no_child =
-      !command->children.empty() && !words.empty() && !looks_like_flag(words.front());
-  if ((wants_help && !names_no_child) || (!command->act && words.empty())) {
-    print_raw(help_text(*command, path));
-    return wants_help || command == &root ? 0 : usage_exit_code;
-  }
-
-  const Status read = names_no_child ? fail(unexpected_word(*command, words.front()))
-                                     : read_words(*command, words, literal);
-  if (!read) {
-    note(fmt::format("{}: {}\nSee: {} --help", path, read.error().message, path));
-    return usage_exit_code;
-  }
-
-  const Result<int> outcome = command->act();
-  if (!outcome) note(fmt::format("{}: {}", path, outcome.error().message));
+  const Result<int> outcome = last.command.act();
+  if (!outcome) note(fmt::format("{}: {}", last.path(), outcome.error().message));
   return outcome.value_or(1);
 }
 

@@ -49,8 +49,8 @@ void add_access_flags(Command& command, KubeFlags& flags) {
               "The cluster. appwrapper takes several, each as KUBECONFIG:NAME")
       .value("FILE")
       .by_default("$KUBECONFIG, the pod's service account, or ~/.kube/config");
-  command.argument("KUBECONFIG:NAME", flags.clusters,
-                   "appwrapper: a cluster to serve, and its name");
+  command.argument("KUBECONFIG", flags.clusters,
+                   "appwrapper: a cluster to serve and its name, as KUBECONFIG:NAME");
   command.option("--kube-context", flags.context, "The kubeconfig's context").value("NAME");
   command
       .custom(

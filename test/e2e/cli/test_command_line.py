@@ -47,6 +47,14 @@ def test_examples_use_only_flags_that_exist(berth: Berth) -> None:
         ("sumbit", "did you mean submit?"),
         ("queue craete q", "did you mean create?"),
         ("jobs --qeue q", "did you mean --queue?"),
+        ("sumbit --help", "did you mean submit?"),
+        ("server --databse d", "did you mean --database?"),
+        ("--server 127.0.0.1:1 jobs", "name the command first, and put --server after it"),
+        ("queue --server 127.0.0.1:1 delete q", 'put the flags after "delete"'),
+        ("queue get q list", 'unexpected argument "list"'),
+        ("queue get q -- r", 'unexpected argument "r"'),
+        ("queue get -- q r", 'unexpected argument "r"'),
+        ("run --queue -- true", "--queue needs a value"),
         ("jobs --queue", "--queue needs a value"),
         ("jobs --queue a --queue b", "--queue is given twice"),
         ("jobs --state done", "is not one of queued"),
@@ -85,6 +93,37 @@ def test_exit_codes_tell_a_misspelt_command_from_a_failed_one(berth: Berth) -> N
     assert berth.run("jobs", "--nonsense", code=2).stdout == ""
     assert berth.run("submit", "nothing.yaml", code=1).stdout == ""
     assert re.fullmatch(r"berth \d+\.\d+\.\d+\n", berth.run("--version").stdout)
+
+
+def test_a_misspelt_flags_value_is_not_repeated(berth: Berth) -> None:
+    for words in (["--databse=hunter2"], ["--databse", "hunter2"]):
+        assert "hunter2" not in berth.error("server", *words)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "help queue create",
+        "queue -h create",
+        "queue create q --pool --help",
+        "queue create --nonsense -o yaml --help",
+    ],
+)
+def test_help_is_given_wherever_it_is_asked_for(berth: Berth, line: str) -> None:
+    assert "\nUsage: berth queue create " in berth.run(*line.split()).stdout
+
+
+def test_a_group_without_its_command_shows_its_help(berth: Berth) -> None:
+    assert berth.run().stdout == berth.run("--help").stdout
+    assert berth.run("config", code=2).stdout == berth.run("config", "--help").stdout
+
+
+def test_a_bad_variable_is_named_and_stops_only_the_commands_that_read_it(berth: Berth) -> None:
+    noisy = berth.with_env(BERTH_LOG_LEVEL="loud")
+    assert "$BERTH_LOG_LEVEL: " in noisy.error("server", "--database", "d")
+    assert "--log-level: " in noisy.error("server", "--database", "d", "--log-level", "shrill")
+    noisy.run("server", "--help")
+    noisy.run("version")
 
 
 def test_output_that_cannot_be_written_is_a_failure(berth: Berth) -> None:

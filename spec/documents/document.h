@@ -121,7 +121,8 @@ using DocumentPtr = std::shared_ptr<const Document>;
 // Exactly one JSON text, as programs send it.
 [[nodiscard]] Result<DocumentPtr> parse_json_document(std::string_view text, std::string source);
 
-// The bytes of a text file as UTF-8 with LF line ends and no BOM.
+// The bytes of a text file as valid UTF-8 with LF line ends and no BOM. The file is UTF-16 if its
+// BOM says so, and otherwise UTF-8.
 [[nodiscard]] Result<std::string> decode_text(std::string bytes, std::string_view source);
 
 // How a path spells one step into a map: ".cpu", or "[nvidia.com/gpu]".

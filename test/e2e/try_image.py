@@ -30,6 +30,9 @@ def main(root: str, user: str) -> None:
         port = free_port()
         words = ["unshare", "--mount", "sh", "-c", ENTER, "sh", root, user, str(postgres.folder)]
         words += ["server", "--database=postgresql://berth@/postgres?host=/sockets"]
+        # Reading UTF-16 takes a part of the C library that the program is not linked with.
+        (postgres.folder / "config.yaml").write_text("scheduling: {}\n", encoding="utf-16")
+        words += ["--config=/sockets/config.yaml"]
         server = Process([*words, "--port=0", f"--http-port={port}"], postgres.folder / "server")
         try:
             server.wait_for_text("is ready")

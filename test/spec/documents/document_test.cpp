@@ -29,7 +29,7 @@ TEST_CASE("A document reads the same however it was saved") {
   for (const std::string& text : std::vector<std::string>{
            "a: é😀\nb: [1]", "\uFEFFa: é😀\r\nb:\r\n- 1\r\n", "a: é😀\rb: [1]\r",
            as_utf16(u"\uFEFF" + wide, false), as_utf16(u"\uFEFF" + wide, true),
-           as_utf16(wide, false), "---\n---\n# note\na: é😀\nb: [1]\n...\n---\n",
+           "---\n---\n# note\na: é😀\nb: [1]\n...\n---\n",
            "{\n\t\"a\": \"\\u00e9\\ud83d\\ude00\",\n\t\"b\": [1]\n}\n",
            "{\"a\": \"é😀\", # note\n \"b\": [1,],}"}) {
     CAPTURE(text);
@@ -56,6 +56,10 @@ TEST_CASE("A broken document is refused with its line and the cause") {
       {"a: 1\nb: \"open\nc: 2\n", "a quote is never closed"},
       {"{\"a\": [1,\n2", "f:2: not valid JSON"},
       {"a: 1\nb: caf\xE9", "f:2: the text is not valid UTF-8"},
+      {"a: 1\r\n# caf\xE9\r\nb: 2", "f:2: the text is not valid UTF-8; save the file as UTF-8"},
+      {as_utf16(u"a: 1", false), "f:1: the file holds a NUL byte, so it is not text, or is UTF-16"},
+      {as_utf16(u"\uFEFFa: 1\nb: \xD83D!", true), "f:2: the file starts as UTF-16, but"},
+      {as_utf16(u"\uFEFFa: 1\nb: 2\n", false) + "c", "f:3: the file starts as UTF-16, but"},
       {R"({a: "b\0"})", "f:1: the text holds a NUL"},
       {"```yaml\na: 1\n```", "remove the Markdown fence"},
       {"a:\u00A01\nb: 2", "non-breaking space"},

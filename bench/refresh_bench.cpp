@@ -3,9 +3,9 @@
 
 #include "fixtures.h"
 #include "os/log.h"
-#include "store/codec.h"
-#include "store/executor_repository.h"
-#include "store/schema.h"
+#include "store/repositories/executor_repository.h"
+#include "store/schema/codec.h"
+#include "store/schema/schema.h"
 
 int main(int argc, char** argv) {
   using namespace berth;

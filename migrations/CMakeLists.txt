@@ -1,4 +1,4 @@
-# Embeds NNNN_name.sql as rows of an array that store/schema.cpp includes.
+# Embeds NNNN_name.sql as rows of an array that store/schema/schema.cpp includes.
 
 file(GLOB scripts CONFIGURE_DEPENDS *.sql)
 set(rows "")

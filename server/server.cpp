@@ -4,7 +4,7 @@
 #include "server/messages/conversions.h"
 #include "server/metrics/snapshot.h"
 #include "server/relay/queue_lookup.h"
-#include "store/schema.h"
+#include "store/schema/schema.h"
 
 namespace berth::server {
 namespace {

@@ -3,8 +3,8 @@
 #include "model/text.h"
 #include "server/api/services.h"
 #include "server/relay/queue_lookup.h"
-#include "store/codec.h"
-#include "store/event_log.h"
+#include "store/history/event_log.h"
+#include "store/schema/codec.h"
 
 namespace berth::server {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "server/api/services.h"
 #include "server/messages/conversions.h"
-#include "store/job_groups.h"
-#include "store/job_statistics.h"
+#include "store/history/job_groups.h"
+#include "store/history/job_statistics.h"
 
 namespace berth::server {
 namespace {

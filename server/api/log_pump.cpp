@@ -2,7 +2,7 @@
 
 #include "model/text.h"
 #include "server/messages/conversions.h"
-#include "store/run_output.h"
+#include "store/history/run_output.h"
 
 namespace berth::server {
 namespace {

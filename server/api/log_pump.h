@@ -6,7 +6,7 @@
 
 #include "model/log_overlap.h"
 #include "server/api/services.h"
-#include "store/job_queries.h"
+#include "store/history/job_queries.h"
 
 namespace berth::server {
 

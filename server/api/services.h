@@ -5,8 +5,8 @@
 #include "server/executors/connected_executors.h"
 #include "server/rpc/router.h"
 #include "server/streams/event_hub.h"
-#include "store/connection_pool.h"
-#include "store/specs.h"
+#include "store/postgres/connection_pool.h"
+#include "store/repositories/specs.h"
 
 namespace berth::server {
 

@@ -8,7 +8,7 @@
 #include "server/messages/encoded_jobs.h"
 #include "spec/documents/field_error.h"
 #include "spec/jobs/job_preparer.h"
-#include "store/new_jobs.h"
+#include "store/jobs/new_jobs.h"
 
 namespace berth::server {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "scheduler/engine.h"
-#include "store/batch.h"
+#include "store/batch/batch.h"
 
 namespace berth::server {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "store/session.h"
+#include "store/session/session.h"
 
 namespace berth::server {
 

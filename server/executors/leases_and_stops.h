@@ -7,7 +7,7 @@
 
 #include "berth/v1/executors.pb.h"
 #include "model/changes.h"
-#include "store/specs.h"
+#include "store/repositories/specs.h"
 
 namespace berth::server {
 

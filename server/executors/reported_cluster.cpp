@@ -2,7 +2,7 @@
 
 #include "os/log.h"
 #include "server/messages/conversions.h"
-#include "store/codec.h"
+#include "store/schema/codec.h"
 
 namespace berth::server {
 namespace {

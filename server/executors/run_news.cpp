@@ -6,7 +6,7 @@
 #include "os/log.h"
 #include "server/streams/client_events.h"
 #include "spec/wire/wire_values.h"
-#include "store/codec.h"
+#include "store/schema/codec.h"
 
 namespace berth::server {
 namespace {

@@ -9,7 +9,7 @@
 #include "model/changes.h"
 #include "scheduler/answers.h"
 #include "spec/wire/wire_values.h"
-#include "store/job_queries.h"
+#include "store/history/job_queries.h"
 
 // Small conversions that several handlers share.
 

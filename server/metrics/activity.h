@@ -11,7 +11,7 @@
 #include <prometheus/histogram.h>
 
 #include "server/metrics/samples.h"
-#include "store/batch.h"
+#include "store/batch/batch.h"
 
 namespace berth::server {
 

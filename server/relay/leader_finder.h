@@ -8,8 +8,8 @@
 #include <string>
 #include <thread>
 
-#include "store/connection_pool.h"
-#include "store/leader_contact.h"
+#include "store/leader/leader_contact.h"
+#include "store/postgres/connection_pool.h"
 
 namespace berth::server {
 

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "net/rpc/upstream.h"
-#include "store/leader_contact.h"
+#include "store/leader/leader_contact.h"
 
 namespace berth::server {
 

@@ -1,7 +1,7 @@
 #include "server/relay/queue_lookup.h"
 
 #include "model/text.h"
-#include "store/catalog.h"
+#include "store/repositories/catalog.h"
 
 namespace berth::server {
 

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "server/core/commit_loop.h"
-#include "store/connection_pool.h"
+#include "store/postgres/connection_pool.h"
 
 namespace berth::server {
 

@@ -1,6 +1,6 @@
 #include "server/streams/client_events.h"
 
-#include "store/codec.h"
+#include "store/schema/codec.h"
 
 namespace berth::server {
 namespace {

@@ -7,7 +7,7 @@
 #include "berth/storage.pb.h"
 #include "model/run.h"
 #include "spec/wire/wire_values.h"
-#include "store/specs.h"
+#include "store/repositories/specs.h"
 
 // Stored events as Armada's clients know them.
 

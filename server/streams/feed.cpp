@@ -4,8 +4,8 @@
 
 #include "model/text.h"
 #include "server/streams/client_events.h"
-#include "store/codec.h"
-#include "store/event_log.h"
+#include "store/history/event_log.h"
+#include "store/schema/codec.h"
 
 namespace berth::server {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "server/streams/pump.h"
-#include "store/specs.h"
-#include "store/sql.h"
+#include "store/postgres/sql.h"
+#include "store/repositories/specs.h"
 
 namespace berth::server {
 

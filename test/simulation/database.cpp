@@ -1,6 +1,6 @@
 #include "simulation/database.h"
 
-#include "store/codec.h"
+#include "store/schema/codec.h"
 
 namespace berth::simulation {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "simulation/history.h"
-#include "store/session.h"
+#include "store/session/session.h"
 
 namespace berth::simulation {
 

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "simulation/timeline.h"
-#include "store/batch.h"
-#include "store/leadership.h"
+#include "store/batch/batch.h"
+#include "store/leader/leadership.h"
 
 namespace berth::simulation {
 

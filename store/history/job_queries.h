@@ -1,0 +1,78 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "berth/v1/executors.pb.h"
+#include "model/run.h"
+#include "store/postgres/sql.h"
+
+// Lists and history, read from Postgres so that they never hold up scheduling.
+
+namespace berth::store {
+
+// A job must meet every field that is set.
+struct JobFilter {
+  std::optional<std::vector<JobId>> ids;
+  std::string queue;
+  std::string job_set;
+  std::string owner;
+  std::string external_uri;
+  std::optional<std::vector<JobState>> states;
+  // Ids start with the time of submission, so these bound both pages and times.
+  JobId from;
+  JobId below;
+  // These concern the latest run.
+  std::string pool;
+  std::string executor;
+  std::string node;
+};
+
+enum class JobOrder : std::uint8_t { any, newest_first };
+
+// A subquery, in parentheses, with the rows of `jobs` that meet the filter.
+[[nodiscard]] std::string select_jobs(const JobFilter& filter, Statement& statement,
+                                      JobOrder order = JobOrder::any);
+
+struct RunRecord {
+  // Without its key.
+  Run run;
+  v1::Failure failure;
+  std::map<std::int32_t, std::string> ingress_addresses;
+};
+
+struct JobRecord {
+  JobId id;
+  JobSet job_set;
+  SpecId spec{};
+  JobState state = JobState::queued;
+  std::uint32_t priority = 0;
+  KeyPtr key;
+  std::string client_id;
+  std::string owner;
+  std::string gang_id;
+  Time changed_at;
+  std::string reason;
+  std::string cancelled_by;
+  std::optional<RunRecord> latest_run;
+};
+
+// Newest first.
+[[nodiscard]] Result<std::vector<JobRecord>> find_jobs(Connection& connection,
+                                                       const JobFilter& filter, std::size_t limit);
+[[nodiscard]] Result<std::map<JobState, std::uint64_t>> count_jobs(Connection& connection,
+                                                                   const JobFilter& filter);
+// Each queue once.
+[[nodiscard]] Result<std::vector<std::string>> find_queues_of(Connection& connection,
+                                                              std::span<const JobId> jobs);
+
+// Both give the oldest first.
+[[nodiscard]] Result<std::vector<RunRecord>> find_runs(Connection& connection,
+                                                       std::span<const RunId> ids);
+[[nodiscard]] Result<std::vector<RunRecord>> find_runs_of(Connection& connection,
+                                                          std::span<const JobId> jobs);
+
+}  // namespace berth::store

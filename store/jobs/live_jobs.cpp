@@ -1,0 +1,189 @@
+#include "store/jobs/live_jobs.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include "store/postgres/bulk.h"
+#include "store/schema/codec.h"
+
+namespace berth::store {
+namespace {
+
+constexpr int packs_per_page = 256;
+
+// Reads a page of packs, then their jobs, then the keys and runs that those name.
+class LiveJobPages {
+ public:
+  explicit LiveJobPages(Connection& connection) : connection_(connection) {}
+
+  // Gives false at the end.
+  Result<bool> read_next(const LiveJobReader& read) {
+    BERTH_TRY(read_packs());
+    if (packs_.empty()) return false;
+    BERTH_TRY(read_jobs());
+    BERTH_TRY(read_keys());
+    BERTH_TRY(read_runs());
+    for (StoredJob& each : jobs_) BERTH_TRY(pass_on(each, read));
+    return true;
+  }
+
+ private:
+  struct Pack {
+    JobId first;
+    JobId last;
+    JobSetPtr job_set;
+  };
+
+  struct StoredJob {
+    NewJob job;
+    Digest key;
+    RunId run;
+    JobProgress progress;
+  };
+
+  Status read_packs() {
+    Statement statement;
+    const std::string after =
+        packs_.empty() ? "" : "AND first_job > " + statement.bind(packs_.back().first);
+    packs_.clear();
+    const std::string sql = fmt::format(R"(
+      SELECT first_job, last_job, job_set, queue, (SELECT name FROM job_sets WHERE id = job_set)
+      FROM job_packs WHERE ended_at IS NULL {} ORDER BY first_job LIMIT {})",
+                                        after, packs_per_page);
+    return read_binary(connection_, statement, sql, [&](BinaryRow& row) {
+      Pack& pack = packs_.emplace_back(Pack{row.id<JobId>(), row.id<JobId>()});
+      JobSetPtr& job_set = job_sets_[row.id<Digest>()];
+      if (!job_set) job_set = std::make_shared<const JobSet>(JobSet{row.text(), row.text()});
+      pack.job_set = job_set;
+    });
+  }
+
+  Status read_jobs() {
+    std::vector<JobId> firsts;
+    std::vector<JobId> lasts;
+    for (const Pack& pack : packs_) {
+      firsts.push_back(pack.first);
+      lasts.push_back(pack.last);
+    }
+    Statement statement;
+    const std::string from = statement.bind_all(firsts);
+    const std::string sql = fmt::format(R"(
+      SELECT j.* FROM unnest({}, {}) p (first_job, last_job), LATERAL (
+        SELECT id, spec, gang_id, gang_cardinality, gang_uniformity_label, priority,
+               deadline_seconds, fail_fast, requeue_if_preempted, key, latest_run, state,
+               awaiting_verdict, failed_attempts, policy_retries, returns, not_before
+        FROM jobs WHERE id BETWEEN first_job AND last_job AND live ORDER BY id OFFSET 0) j)",
+                                        from, statement.bind_all(lasts));
+    jobs_.clear();
+    return read_binary(connection_, statement, sql, [&](BinaryRow& row) {
+      jobs_.push_back({take_job(row), row.id<Digest>(), row.id<RunId>(), take_progress(row)});
+    });
+  }
+
+  NewJob take_job(BinaryRow& row) const {
+    NewJob job{.id = row.id<JobId>(), .spec = static_cast<SpecId>(row.integer())};
+    job.job_set = std::ranges::lower_bound(packs_, job.id, {}, &Pack::last)->job_set;
+    GangSpec gang{row.text(), static_cast<std::uint32_t>(row.integer()), row.text()};
+    if (!gang.id.empty()) job.traits.gang = std::make_shared<const GangSpec>(std::move(gang));
+    job.traits.priority = static_cast<std::uint32_t>(row.integer());
+    job.traits.deadline_seconds = static_cast<std::uint32_t>(row.integer());
+    job.traits.fail_fast = row.flag();
+    job.traits.requeue_if_preempted = row.flag();
+    return job;
+  }
+
+  static JobProgress take_progress(BinaryRow& row) {
+    return {.state = static_cast<JobState>(row.integer()),
+            .awaiting_verdict = row.flag(),
+            .failed_attempts = static_cast<std::uint16_t>(row.integer()),
+            .policy_retries = static_cast<std::uint16_t>(row.integer()),
+            .returns = static_cast<std::uint16_t>(row.integer()),
+            .not_before = row.time()};
+  }
+
+  Status read_keys() {
+    std::vector<Digest> missing;
+    for (const StoredJob& each : jobs_) {
+      if (keys_.try_emplace(each.key).second) missing.push_back(each.key);
+    }
+    if (missing.empty()) return {};
+    Statement statement;
+    const std::string sql =
+        "SELECT id, (SELECT definition FROM scheduling_keys WHERE id = u.id) FROM unnest(" +
+        statement.bind_all(missing) + ") u (id)";
+    return read_binary(connection_, statement, sql, [&](BinaryRow& row) {
+      KeyPtr& kept = keys_[row.id<Digest>()];
+      const std::string_view definition = row.view();
+      if (Result<SchedulingKey> key = decode_key(definition); key && !definition.empty()) {
+        kept = std::make_shared<const SchedulingKey>(std::move(*key));
+      }
+    });
+  }
+
+  Status read_runs() {
+    runs_.clear();
+    std::vector<RunId> ids;
+    for (const StoredJob& each : jobs_) {
+      if (each.progress.state != JobState::queued) ids.push_back(each.run);
+    }
+    if (ids.empty()) return {};
+    Statement statement;
+    const std::string sql = fmt::format(R"(
+      SELECT r.* FROM unnest({}) u (id), LATERAL (
+        SELECT id, job, state, executor, node, pool, scheduled_priority, executor_instance,
+               leased_at, pending_at, started_at FROM runs WHERE id = u.id OFFSET 0) r)",
+                                        statement.bind_all(ids));
+    return read_binary(connection_, statement, sql, [&](BinaryRow& row) {
+      const Run run{.id = row.id<RunId>(),
+                    .job = row.id<JobId>(),
+                    .state = static_cast<RunState>(row.integer()),
+                    .placement = std::make_shared<const Placement>(
+                        Placement{{row.text(), row.text()}, row.text()}),
+                    .scheduled_priority = static_cast<std::int32_t>(row.integer()),
+                    .executor_instance = static_cast<std::uint64_t>(row.integer()),
+                    .leased_at = row.time(),
+                    .pending_at = row.time(),
+                    .started_at = row.time()};
+      runs_.emplace(run.id, run);
+    });
+  }
+
+  Status pass_on(StoredJob& stored, const LiveJobReader& read) {
+    const KeyPtr& key = stored.job.traits.key = keys_[stored.key];
+    const bool is_queued = stored.progress.state == JobState::queued;
+    const auto run = is_queued ? runs_.end() : runs_.find(stored.run);
+    if (!key || stored.job.job_set->name.empty() || (!is_queued && run == runs_.end())) {
+      return fail(ErrorCode::data_loss,
+                  "job {} lacks its job set, key or run; restore the database from a backup",
+                  to_text(stored.job.id));
+    }
+    if (!is_queued) run->second.key = key;
+    read(stored.job, stored.progress, is_queued ? nullptr : &run->second);
+    return {};
+  }
+
+  Connection& connection_;
+  absl::flat_hash_map<Digest, JobSetPtr> job_sets_;
+  absl::flat_hash_map<Digest, KeyPtr> keys_;
+  // Of the present page.
+  std::vector<Pack> packs_;
+  std::vector<StoredJob> jobs_;
+  absl::flat_hash_map<RunId, Run> runs_;
+};
+
+}  // namespace
+
+Status read_live_jobs(Connection& connection, const LiveJobReader& read,
+                      const std::function<Status()>& between_pages) {
+  for (LiveJobPages pages(connection);;) {
+    // A plan that suits a small table would cost every page the whole history.
+    BERTH_TRY(
+        connection.run("BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; "
+                       "SET LOCAL jit = off"));
+    BERTH_ASSIGN(const bool has_more, pages.read_next(read));
+    BERTH_TRY(connection.run("COMMIT"));
+    if (!has_more) return {};
+    BERTH_TRY(between_pages());
+  }
+}
+
+}  // namespace berth::store

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "store/postgres/sql.h"
+
+// Many rows in and out in Postgres's binary format, which costs both sides far less than text.
+
+namespace berth::store {
+
+// New rows for COPY, which writes a page at a time where INSERT writes a row.
+template <typename... Column>
+class CopiedRows {
+ public:
+  void add(const Column&... values) {
+    append_big_endian<std::int16_t>(bytes_, sizeof...(Column));
+    (append_cell(bytes_, values), ...);
+  }
+
+  // `table` names its columns too. Does nothing if there are no rows.
+  [[nodiscard]] Status copy_into(Connection& connection, std::string_view table) && {
+    if (bytes_.size() == header.size()) return {};
+    append_big_endian<std::int16_t>(bytes_, -1);
+    return connection.copy_in(fmt::format("COPY {} FROM STDIN (FORMAT binary)", table), bytes_);
+  }
+
+ private:
+  // The signature, no flags and no extension.
+  static constexpr std::string_view header{"PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0", 19};
+
+  std::string bytes_{header};
+};
+
+// Reads a row's cells from left to right. NULL reads as empty or zero.
+class BinaryRow {
+ public:
+  explicit BinaryRow(const Cells& cells) : cells_(cells) {}
+
+  // For text and bytea.
+  std::string_view view() { return cells_.at(next_++); }
+  std::string text() { return std::string(view()); }
+
+  // For a bigint, or a narrower integer that is not negative.
+  std::int64_t integer() { return static_cast<std::int64_t>(big_endian(view())); }
+  bool flag() { return integer() != 0; }
+
+  Time time() {
+    const std::string_view cell = view();
+    if (cell.empty()) return {};
+    return postgres_epoch + Duration(static_cast<std::int64_t>(big_endian(cell)) / 1000);
+  }
+
+  template <typename AnyId>
+  AnyId id() {
+    const std::string_view cell = view();
+    if (cell.empty()) return {};
+    return {big_endian(cell.substr(0, 8)), big_endian(cell.substr(8))};
+  }
+
+ private:
+  static std::uint64_t big_endian(std::string_view bytes) {
+    std::uint64_t value = 0;
+    for (const char byte : bytes) value = value << 8U | static_cast<unsigned char>(byte);
+    return value;
+  }
+
+  const Cells& cells_;
+  std::size_t next_ = 0;
+};
+
+template <typename Reader>
+[[nodiscard]] Status read_binary(Connection& connection, const Statement& statement,
+                                 const std::string& sql, const Reader& read) {
+  const auto read_cells = [&](const Cells& cells) {
+    BinaryRow row(cells);
+    read(row);
+  };
+  return connection.run(sql, statement.parameters(), read_cells, CellFormat::binary);
+}
+
+}  // namespace berth::store

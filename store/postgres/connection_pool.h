@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "store/postgres/connection.h"
+
+namespace berth::store {
+
+// How long a read may go without an answer: one that finds its rows by key, and any other.
+constexpr Duration lookup_patience = std::chrono::seconds(10);
+constexpr Duration search_patience = std::chrono::minutes(2);
+
+// Connections for reading. It holds no more than the threads that use it at once. Thread-safe.
+class ConnectionPool {
+ public:
+  explicit ConnectionPool(std::string url) : url_(std::move(url)) {}
+
+  // Calls `read`, which returns a Result, with a connection. It must be safe to call twice: a
+  // connection may have died while it was idle.
+  template <typename Read>
+  [[nodiscard]] std::invoke_result_t<Read, Connection&> read(const Read& read,
+                                                             Duration patience = search_patience) {
+    if (std::unique_ptr<Connection> idle = take_idle()) {
+      auto result = read(with_patience(*idle, patience));
+      if (keep(std::move(idle), result ? nullptr : &result.error())) return result;
+    }
+    BERTH_ASSIGN(std::unique_ptr<Connection> fresh, Connection::open(url_));
+    auto result = read(with_patience(*fresh, patience));
+    keep(std::move(fresh), result ? nullptr : &result.error());
+    return result;
+  }
+
+  // Another connection has found Postgres hung, so these wait no longer either.
+  void give_up() {
+    ++hangs_;
+    const std::lock_guard lock(mutex_);
+    idle_.clear();
+  }
+
+ private:
+  Connection& with_patience(Connection& connection, Duration patience) {
+    connection.set_patience([this, patience, hangs = hangs_.load()](Duration silence) {
+      return silence >= patience || hangs_ != hangs;
+    });
+    return connection;
+  }
+
+  std::unique_ptr<Connection> take_idle() {
+    const std::lock_guard lock(mutex_);
+    if (idle_.empty()) return nullptr;
+    std::unique_ptr<Connection> connection = std::move(idle_.back());
+    idle_.pop_back();
+    return connection;
+  }
+
+  // When one connection is found dead, the others most likely are too.
+  bool keep(std::unique_ptr<Connection> connection, const Error* error) {
+    const std::lock_guard lock(mutex_);
+    if (error != nullptr && error->code == ErrorCode::unavailable) {
+      idle_.clear();
+      return false;
+    }
+    idle_.push_back(std::move(connection));
+    return true;
+  }
+
+  const std::string url_;
+  std::atomic<std::uint64_t> hangs_ = 0;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Connection>> idle_;
+};
+
+}  // namespace berth::store

@@ -1,0 +1,81 @@
+#include "store/repositories/catalog.h"
+
+#include "store/schema/codec.h"
+
+namespace berth::store {
+namespace {
+
+template <typename Message>
+using Definitions = std::map<std::string, std::shared_ptr<const Message>, std::less<>>;
+
+template <typename Message>
+Status read_definitions(Connection& connection, std::string_view table,
+                        Definitions<Message>& definitions) {
+  Status parsed;
+  const std::string sql = fmt::format("SELECT name, definition FROM {}", table);
+  BERTH_TRY(Statement().run(connection, sql, [&](Row& row) {
+    auto definition = std::make_shared<Message>();
+    definitions[row.text()] = definition;
+    if (parsed) parsed = parse(row.bytes(), *definition);
+  }));
+  return parsed;
+}
+
+template <typename Message>
+Status write_definitions(Connection& connection, const std::string& table,
+                         const Definitions<Message>& edits) {
+  Rows<std::string> deleted;
+  Rows<std::string, Bytes> put;
+  for (const auto& [name, definition] : edits) {
+    if (definition) {
+      put.add(name, Bytes{definition->SerializeAsString()});
+    } else {
+      deleted.add(name);
+    }
+  }
+  BERTH_TRY(deleted.run(connection, "DELETE FROM " + table + " WHERE name IN ({rows})"));
+  return put.run(connection,
+                 "INSERT INTO " + table +
+                     " {rows} ON CONFLICT (name) DO UPDATE SET definition = excluded.definition");
+}
+
+}  // namespace
+
+Result<Catalog> read_catalog(Connection& connection) {
+  Catalog catalog;
+  BERTH_TRY(read_definitions(connection, "queues", catalog.queues));
+  BERTH_TRY(read_definitions(connection, "retry_policies", catalog.retry_policies));
+  BERTH_TRY(Statement().run(
+      connection, "SELECT executor, node, reason, set_by FROM cordons", [&](Row& row) {
+        const Cordon cordon{{row.text(), row.text()}, row.text(), row.text()};
+        catalog.cordons[cordon.address] = std::make_shared<const Cordon>(cordon);
+      }));
+  return catalog;
+}
+
+Result<QueuePtr> read_queue(Connection& connection, std::string_view name) {
+  Statement statement;
+  const std::string sql = "SELECT definition FROM queues WHERE name = " + statement.bind(name);
+  std::optional<std::string> bytes;
+  BERTH_TRY(statement.run(connection, sql, [&](Row& row) { bytes = row.bytes(); }));
+  if (!bytes) return nullptr;
+  auto queue = std::make_shared<v1::QueueDefinition>();
+  BERTH_TRY(parse(*bytes, *queue));
+  return queue;
+}
+
+Status write_catalog_edits(Connection& connection, const Catalog& edits) {
+  BERTH_TRY(write_definitions(connection, "queues", edits.queues));
+  BERTH_TRY(write_definitions(connection, "retry_policies", edits.retry_policies));
+
+  Rows<std::string, std::string> edited;
+  Rows<std::string, std::string, std::string, std::string> put;
+  for (const auto& [address, cordon] : edits.cordons) {
+    edited.add(address.executor, address.node);
+    if (cordon) put.add(address.executor, address.node, cordon->reason, cordon->user);
+  }
+  BERTH_TRY(edited.run(connection, "DELETE FROM cordons WHERE (executor, node) IN ({rows})"));
+  return put.run(connection, "INSERT INTO cordons {rows}");
+}
+
+}  // namespace berth::store

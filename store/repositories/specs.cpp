@@ -1,0 +1,117 @@
+#include "store/repositories/specs.h"
+
+#include "store/postgres/bulk.h"
+#include "store/schema/codec.h"
+
+namespace berth::store {
+namespace {
+
+constexpr std::size_t full_pack_bytes = 256 << 10;
+constexpr std::size_t spec_cache_bytes = 16 << 20;
+
+std::int64_t pack_of(SpecId spec) { return static_cast<std::int64_t>(spec) / specs_per_pack; }
+
+}  // namespace
+
+SpecPacker::SpecPacker(const spec::Submitter& submitter) {
+  open_.set_user(submitter.user);
+  open_.mutable_groups()->Add(submitter.groups.begin(), submitter.groups.end());
+}
+
+void SpecPacker::add(const api::JobSubmitRequestItem& item) {
+  std::string& serialized = *open_.add_items();
+  item.SerializeToString(&serialized);
+  open_bytes_ += serialized.size();
+  if (open_.items_size() == specs_per_pack || open_bytes_ >= full_pack_bytes) close_pack();
+}
+
+std::vector<PackedSpecs> SpecPacker::finish() && {
+  if (!open_.items().empty()) close_pack();
+  return std::move(packs_);
+}
+
+void SpecPacker::close_pack() {
+  packs_.push_back({compress(open_), static_cast<std::size_t>(open_.items_size())});
+  open_.clear_items();
+  open_bytes_ = 0;
+}
+
+Result<std::vector<StoredSpec>> SpecReader::read(std::span<const SpecId> specs) {
+  BERTH_ASSIGN(std::vector<StoredSpec> stored, read_kept(specs));
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    if (stored[i].item.has_pod_spec()) continue;
+    return fail(ErrorCode::data_loss, "spec {} is not in the database; restore it from a backup",
+                static_cast<std::int64_t>(specs[i]));
+  }
+  return stored;
+}
+
+Result<std::vector<StoredSpec>> SpecReader::read_kept(std::span<const SpecId> specs) {
+  Packs packs;
+  for (const SpecId spec : specs) {
+    const auto [entry, added] = packs.try_emplace(pack_of(spec));
+    if (added) entry->second = recall(entry->first);
+  }
+  BERTH_TRY(fetch_missing(packs));
+
+  std::vector<StoredSpec> stored(specs.size());
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    const PackPtr& pack = packs[pack_of(specs[i])];
+    const auto index = static_cast<int>(static_cast<std::int64_t>(specs[i]) % specs_per_pack);
+    if (!pack || index >= pack->items_size()) continue;
+    BERTH_TRY(parse(pack->items(index), stored[i].item));
+    stored[i].submitter = {pack->user(), {pack->groups().begin(), pack->groups().end()}};
+  }
+  return stored;
+}
+
+Status SpecReader::fetch_missing(Packs& packs) {
+  std::vector<std::int64_t> missing;
+  for (const auto& [id, pack] : packs) {
+    if (!pack) missing.push_back(id);
+  }
+  if (missing.empty()) return {};
+
+  Statement statement;
+  const std::string sql = fmt::format("SELECT id, specs FROM spec_packs WHERE id = ANY ({})",
+                                      statement.bind_all(missing));
+  Status decoded;
+  const auto take_pack = [&](BinaryRow& row) {
+    const std::int64_t id = row.integer();
+    auto pack = std::make_shared<storage::SpecPack>();
+    if (decoded) decoded = decompress(row.view(), *pack);
+    if (decoded) remember(id, packs[id] = pack);
+  };
+  BERTH_TRY(connections_.read(
+      [&](Connection& connection) { return read_binary(connection, statement, sql, take_pack); },
+      lookup_patience));
+  return decoded;
+}
+
+SpecReader::PackPtr SpecReader::recall(std::int64_t id) {
+  const std::lock_guard lock(mutex_);
+  const auto found = cached_.find(id);
+  if (found == cached_.end()) return nullptr;
+  by_last_use_.splice(by_last_use_.begin(), by_last_use_, found->second);
+  return found->second->pack;
+}
+
+void SpecReader::remember(std::int64_t id, const PackPtr& pack) {
+  const std::size_t bytes = pack->SpaceUsedLong();
+  const std::lock_guard lock(mutex_);
+  if (cached_.contains(id)) return;
+  cached_[id] = by_last_use_.insert(by_last_use_.begin(), {id, pack, bytes});
+  for (cached_bytes_ += bytes; cached_bytes_ > spec_cache_bytes; by_last_use_.pop_back()) {
+    cached_bytes_ -= by_last_use_.back().bytes;
+    cached_.erase(by_last_use_.back().id);
+  }
+}
+
+void SpecReader::forget() {
+  const std::lock_guard lock(mutex_);
+  by_last_use_.clear();
+  cached_.clear();
+  cached_bytes_ = 0;
+}
+
+}  // namespace berth::store

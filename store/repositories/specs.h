@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "berth/storage.pb.h"
+#include "spec/jobs/job.h"
+#include "store/postgres/connection_pool.h"
+
+// Specs are stored in packs: neighbours in a request are much alike, so they compress well
+// together, and they tend to be leased together too.
+
+namespace berth::store {
+
+// Part of the stored format.
+constexpr std::int64_t specs_per_pack = 64;
+
+struct PackedSpecs {
+  std::string bytes;
+  std::size_t count = 0;
+};
+
+// Packs the specs of one request, in order.
+class SpecPacker {
+ public:
+  explicit SpecPacker(const spec::Submitter& submitter);
+
+  void add(const api::JobSubmitRequestItem& item);
+  [[nodiscard]] std::vector<PackedSpecs> finish() &&;
+
+ private:
+  void close_pack();
+
+  storage::SpecPack open_;
+  std::size_t open_bytes_ = 0;
+  std::vector<PackedSpecs> packs_;
+};
+
+struct StoredSpec {
+  api::JobSubmitRequestItem item;
+  spec::Submitter submitter;
+};
+
+// Reads specs, and keeps the packs that were used last. Thread-safe.
+class SpecReader {
+ public:
+  explicit SpecReader(ConnectionPool& connections) : connections_(connections) {}
+
+  // In the order asked.
+  [[nodiscard]] Result<std::vector<StoredSpec>> read(std::span<const SpecId> specs);
+  // The same, but a spec that has been deleted with its job reads as an empty one.
+  [[nodiscard]] Result<std::vector<StoredSpec>> read_kept(std::span<const SpecId> specs);
+  // For when the database may have been restored from a backup, which frees ids for reuse.
+  void forget();
+
+ private:
+  using PackPtr = std::shared_ptr<const storage::SpecPack>;
+  using Packs = absl::flat_hash_map<std::int64_t, PackPtr>;
+  struct Cached {
+    std::int64_t id;
+    PackPtr pack;
+    std::size_t bytes;
+  };
+
+  [[nodiscard]] Status fetch_missing(Packs& packs);
+  [[nodiscard]] PackPtr recall(std::int64_t id);
+  void remember(std::int64_t id, const PackPtr& pack);
+
+  ConnectionPool& connections_;
+  std::mutex mutex_;
+  std::list<Cached> by_last_use_;
+  absl::flat_hash_map<std::int64_t, std::list<Cached>::iterator> cached_;
+  std::size_t cached_bytes_ = 0;
+};
+
+}  // namespace berth::store

@@ -1,0 +1,252 @@
+#include "store/schema/codec.h"
+
+#include <array>
+#include <memory>
+
+#include <openssl/evp.h>
+#include <zstd.h>
+
+#include "berth/storage.pb.h"
+#include "model/text.h"
+
+namespace berth::store {
+namespace {
+
+template <typename T>
+using Repeated = google::protobuf::RepeatedPtrField<T>;
+
+tl::unexpected<Error> damaged(const google::protobuf::MessageLite& message) {
+  return fail(ErrorCode::data_loss,
+              "a stored {} cannot be read; restore the database from a backup",
+              message.GetTypeName());
+}
+
+void put_amounts(Repeated<storage::Amount>& out, const ResourceList& amounts) {
+  for (const auto& [resource, amount] : amounts) {
+    storage::Amount& entry = *out.Add();
+    entry.set_resource(resource);
+    entry.set_amount(amount);
+  }
+}
+
+ResourceList get_amounts(const Repeated<storage::Amount>& entries) {
+  ResourceList amounts;
+  for (const storage::Amount& entry : entries) amounts.set(entry.resource(), entry.amount());
+  return amounts;
+}
+
+template <typename Pairs>
+void put_pairs(Repeated<storage::Pair>& out, const Pairs& pairs) {
+  for (const auto& [key, value] : pairs) {
+    storage::Pair& pair = *out.Add();
+    pair.set_key(key);
+    pair.set_value(value);
+  }
+}
+
+template <typename Pairs>
+Pairs get_pairs(const Repeated<storage::Pair>& stored) {
+  Pairs pairs;
+  for (const storage::Pair& pair : stored) pairs.insert(pairs.end(), {pair.key(), pair.value()});
+  return pairs;
+}
+
+template <typename TaintOrToleration>
+storage::Taint& put_taint(Repeated<storage::Taint>& out, const TaintOrToleration& taint) {
+  storage::Taint& stored = *out.Add();
+  stored.set_key(taint.key);
+  stored.set_value(taint.value);
+  stored.set_effect(static_cast<std::uint32_t>(taint.effect));
+  return stored;
+}
+
+void put_expressions(Repeated<storage::SchedulingKey::Expression>& out,
+                     const std::vector<Expression>& expressions) {
+  for (const Expression& expression : expressions) {
+    storage::SchedulingKey::Expression& stored = *out.Add();
+    stored.set_key(expression.key);
+    stored.set_op(static_cast<std::uint32_t>(expression.op));
+    stored.mutable_values()->Add(expression.values.begin(), expression.values.end());
+  }
+}
+
+std::vector<Expression> get_expressions(const Repeated<storage::SchedulingKey::Expression>& all) {
+  std::vector<Expression> expressions;
+  for (const auto& stored : all) {
+    expressions.push_back({stored.key(),
+                           static_cast<Operator>(stored.op()),
+                           {stored.values().begin(), stored.values().end()}});
+  }
+  return expressions;
+}
+
+}  // namespace
+
+Digest digest_of(std::string_view bytes) {
+  static const EVP_MD* const sha256 = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  std::array<unsigned char, EVP_MAX_MD_SIZE> hash{};
+  BERTH_CHECK(EVP_Digest(bytes.data(), bytes.size(), hash.data(), nullptr, sha256, nullptr) == 1);
+  Digest digest;
+  for (std::size_t i = 0; i < 8; ++i) {
+    digest.high = digest.high << 8U | hash.at(i);
+    digest.low = digest.low << 8U | hash.at(i + 8);
+  }
+  return digest;
+}
+
+Digest digest_of(const JobSet& job_set) { return digest_of(job_set.queue + '\0' + job_set.name); }
+
+std::string compress(const google::protobuf::MessageLite& message) {
+  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
+                                                                                  ZSTD_freeCCtx);
+  const std::string plain = message.SerializeAsString();
+  std::string packed(ZSTD_compressBound(plain.size()), '\0');
+  const std::size_t size =
+      ZSTD_compressCCtx(context.get(), packed.data(), packed.size(), plain.data(), plain.size(), 1);
+  BERTH_CHECK(ZSTD_isError(size) == 0);
+  return packed.substr(0, size);
+}
+
+Status decompress(std::string_view bytes, google::protobuf::MessageLite& message) {
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                                  ZSTD_freeDCtx);
+  const auto size = ZSTD_getFrameContentSize(bytes.data(), bytes.size());
+  if (size > std::numeric_limits<int>::max()) return damaged(message);
+  std::string plain(size, '\0');
+  if (ZSTD_decompressDCtx(context.get(), plain.data(), size, bytes.data(), bytes.size()) != size) {
+    return damaged(message);
+  }
+  return parse(plain, message);
+}
+
+Status parse(std::string_view bytes, google::protobuf::MessageLite& message) {
+  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
+    return damaged(message);
+  return {};
+}
+
+std::string encode(const SchedulingKey& key) {
+  storage::SchedulingKey stored;
+  put_amounts(*stored.mutable_request(), key.request);
+  put_pairs(*stored.mutable_node_selector(), key.node_selector);
+  if (key.affinity) {
+    stored.set_has_affinity(true);
+    for (const AffinityTerm& term : *key.affinity) {
+      storage::SchedulingKey::Term& stored_term = *stored.add_affinity();
+      put_expressions(*stored_term.mutable_on_labels(), term.on_labels);
+      put_expressions(*stored_term.mutable_on_name(), term.on_name);
+    }
+  }
+  for (const Toleration& toleration : key.tolerations) {
+    put_taint(*stored.mutable_tolerations(), toleration).set_any_value(toleration.any_value);
+  }
+  stored.set_priority_class(key.priority_class);
+  stored.set_pod_namespace(key.pod_namespace);
+  stored.mutable_pools()->Add(key.pools.begin(), key.pools.end());
+  stored.mutable_clusters()->Add(key.clusters.begin(), key.clusters.end());
+  put_pairs(*stored.mutable_avoided_nodes(), key.avoided_nodes);
+  stored.set_added_memory(key.added_memory);
+  return stored.SerializeAsString();
+}
+
+Result<SchedulingKey> decode_key(std::string_view bytes) {
+  storage::SchedulingKey stored;
+  BERTH_TRY(parse(bytes, stored));
+  SchedulingKey key{.request = get_amounts(stored.request()),
+                    .node_selector = get_pairs<Labels>(stored.node_selector()),
+                    .priority_class = stored.priority_class(),
+                    .pod_namespace = stored.pod_namespace(),
+                    .pools = {stored.pools().begin(), stored.pools().end()},
+                    .clusters = {stored.clusters().begin(), stored.clusters().end()},
+                    .avoided_nodes = get_pairs<std::vector<NodeAddress>>(stored.avoided_nodes()),
+                    .added_memory = stored.added_memory()};
+  if (stored.has_affinity()) {
+    key.affinity.emplace();
+    for (const auto& term : stored.affinity()) {
+      key.affinity->push_back({get_expressions(term.on_labels()), get_expressions(term.on_name())});
+    }
+  }
+  for (const storage::Taint& toleration : stored.tolerations()) {
+    key.tolerations.push_back({toleration.key(), toleration.value(), toleration.any_value(),
+                               static_cast<TaintEffect>(toleration.effect())});
+  }
+  return key;
+}
+
+std::string encode(const ExecutorShape& shape) {
+  storage::ExecutorShape stored;
+  stored.set_name(shape.name);
+  put_amounts(*stored.mutable_minimum_job_size(), shape.minimum_job_size);
+  stored.mutable_namespaces()->Add(shape.namespaces.begin(), shape.namespaces.end());
+  stored.set_max_pod_sets(shape.max_pod_sets);
+  for (const NodeShape& node : shape.nodes) {
+    storage::ExecutorShape::Node& stored_node = *stored.add_nodes();
+    stored_node.set_name(node.name);
+    stored_node.set_pool(node.pool);
+    put_amounts(*stored_node.mutable_allocatable(), node.allocatable);
+    put_pairs(*stored_node.mutable_labels(), node.labels);
+    for (const Taint& taint : node.taints) put_taint(*stored_node.mutable_taints(), taint);
+  }
+  return compress(stored);
+}
+
+Result<ExecutorShape> decode_shape(std::string_view bytes) {
+  storage::ExecutorShape stored;
+  BERTH_TRY(decompress(bytes, stored));
+  ExecutorShape shape{.name = stored.name(),
+                      .minimum_job_size = get_amounts(stored.minimum_job_size()),
+                      .namespaces = {stored.namespaces().begin(), stored.namespaces().end()},
+                      .max_pod_sets = stored.max_pod_sets()};
+  for (const storage::ExecutorShape::Node& node : stored.nodes()) {
+    shape.nodes.push_back({.name = node.name(),
+                           .pool = node.pool(),
+                           .allocatable = get_amounts(node.allocatable()),
+                           .labels = get_pairs<Labels>(node.labels())});
+    for (const storage::Taint& taint : node.taints()) {
+      shape.nodes.back().taints.push_back(
+          {taint.key(), taint.value(), static_cast<TaintEffect>(taint.effect())});
+    }
+  }
+  return shape;
+}
+
+std::string encode(const NodeConditions& conditions) {
+  storage::NodeConditions stored;
+  for (const auto& [name, condition] : conditions) {
+    storage::NodeConditions::Node& node = *stored.add_nodes();
+    node.set_name(name);
+    put_amounts(*node.mutable_foreign_use(), condition.foreign_use);
+    node.set_unschedulable(condition.unschedulable);
+  }
+  return compress(stored);
+}
+
+Result<NodeConditions> decode_conditions(std::string_view bytes) {
+  storage::NodeConditions stored;
+  BERTH_TRY(decompress(bytes, stored));
+  NodeConditions conditions;
+  for (const storage::NodeConditions::Node& node : stored.nodes()) {
+    conditions.insert(conditions.end(),
+                      {node.name(), {get_amounts(node.foreign_use()), node.unschedulable()}});
+  }
+  return conditions;
+}
+
+v1::Failure to_message(const Failure& failure) {
+  v1::Failure message;
+  message.set_cause(static_cast<api::Cause>(failure.cause));
+  message.set_message(clean_text(failure.message));
+  message.set_category(failure.category);
+  message.set_subcategory(failure.subcategory);
+  for (const ContainerFailure& container : failure.containers) {
+    api::ContainerStatus& status = *message.add_containers();
+    status.set_name(container.name);
+    status.set_exitcode(container.exit_code);
+    status.set_reason(container.reason);
+    status.set_message(container.message);
+    status.set_cause(static_cast<api::Cause>(container.cause));
+  }
+  return message;
+}
+
+}  // namespace berth::store

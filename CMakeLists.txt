@@ -22,7 +22,7 @@ berth_folder(net USES berth_os protobuf::libprotobuf
              PRIVATE PkgConfig::grpc grpc_reflection Boost::headers OpenSSL::SSL CURL::libcurl
                      ZLIB::ZLIB ${CJOSE} absl::strings nlohmann_json::nlohmann_json)
 berth_folder(spec WIRE USES berth_os berth_proto nlohmann_json::nlohmann_json PRIVATE yaml-cpp)
-berth_folder(store WIRE USES berth_spec PRIVATE PkgConfig::pq PkgConfig::zstd OpenSSL::Crypto)
+berth_folder(store WIRE USES berth_spec PRIVATE PkgConfig::pqxx PkgConfig::zstd OpenSSL::Crypto)
 berth_folder(kube WIRE USES berth_spec berth_net PRIVATE OpenSSL::Crypto)
 berth_folder(server WIRE USES berth_scheduler berth_store berth_kube
              PRIVATE Boost::headers prometheus-cpp::core OpenSSL::Crypto crypt)
@@ -31,6 +31,9 @@ berth_folder(simulator USES berth_scheduler berth_spec)
 berth_folder(cli WIRE USES berth_server berth_executor berth_simulator PRIVATE CLI11::CLI11)
 
 add_subdirectory(migrations)
+# libpqxx 7.8 links only with code that is compiled as C++17.
+set_source_files_properties(store/postgres/pqxx_connection.cpp PROPERTIES COMPILE_OPTIONS -std=gnu++17
+                            SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(berth cli/main.cpp)
 target_link_libraries(berth PRIVATE berth_cli OpenSSL::Crypto)

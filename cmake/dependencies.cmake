@@ -12,7 +12,7 @@ foreach(package absl CLI11 fmt nlohmann_json prometheus-cpp spdlog tl-expected y
 endforeach()
 
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
-pkg_check_modules(pq REQUIRED IMPORTED_TARGET libpq)
+pkg_check_modules(pqxx REQUIRED IMPORTED_TARGET libpqxx libpq)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 

@@ -4,7 +4,8 @@
 # shellcheck disable=SC2034
 build_packages=(
   g++ cmake ninja-build pkg-config ccache mold
-  libgrpc++-dev libprotobuf-dev protobuf-compiler libpq-dev libjemalloc-dev nlohmann-json3-dev
+  libgrpc++-dev libprotobuf-dev protobuf-compiler libpqxx-dev libpq-dev libjemalloc-dev
+  nlohmann-json3-dev
   libyaml-cpp-dev libcli11-dev libfmt-dev libspdlog-dev libabsl-dev libre2-dev prometheus-cpp-dev
   libssl-dev libcrypt-dev libzstd-dev zlib1g-dev libexpected-dev libcurl4-openssl-dev
   libcjose-dev esbuild node-react-dom catch2 postgresql

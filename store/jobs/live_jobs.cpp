@@ -175,12 +175,13 @@ class LiveJobPages {
 Status read_live_jobs(Connection& connection, const LiveJobReader& read,
                       const std::function<Status()>& between_pages) {
   for (LiveJobPages pages(connection);;) {
+    BERTH_TRY(connection.begin());
     // A plan that suits a small table would cost every page the whole history.
     BERTH_TRY(
-        connection.run("BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; "
+        connection.run("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; "
                        "SET LOCAL jit = off"));
     BERTH_ASSIGN(const bool has_more, pages.read_next(read));
-    BERTH_TRY(connection.run("COMMIT"));
+    BERTH_TRY(connection.commit());
     if (!has_more) return {};
     BERTH_TRY(between_pages());
   }

@@ -152,14 +152,14 @@ Status NewJobWriter::write(Connection& connection, std::span<Submission> submiss
 
   // The unique index checks every client id anyway, so most large batches leave that to it.
   if (jobs >= fewest_jobs_to_store_unchecked && batches_of_wave_left_ == 0) {
-    BERTH_TRY(connection.run("SAVEPOINT unchecked"));
+    BERTH_TRY(connection.begin());
     const Result<std::int64_t> stored = NewRows(submissions, keys, term).write(connection);
     if (stored) {
       term.next_pack = *stored;
-      return connection.run("RELEASE unchecked");
+      return connection.commit();
     }
     if (stored.error().code != ErrorCode::already_exists) return fail(stored.error());
-    BERTH_TRY(connection.run("ROLLBACK TO unchecked; RELEASE unchecked"));
+    connection.roll_back();
   }
 
   BERTH_TRY(mark_duplicates(connection, submissions));

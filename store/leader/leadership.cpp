@@ -73,7 +73,6 @@ Result<std::int64_t> Leadership::lock() {
   // the whole table. A custom plan would copy its arrays. The timeout frees the row if we freeze
   // while holding it.
   const std::string sql = fmt::format(R"(
-    BEGIN;
     SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off;
     SET LOCAL enable_mergejoin = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;
     SET LOCAL plan_cache_mode = force_generic_plan;
@@ -82,6 +81,7 @@ Result<std::int64_t> Leadership::lock() {
                                       lease_.count(), oldest_reader);
   std::int64_t epoch = 0;
   std::int64_t needed = 0;
+  BERTH_TRY(connection_.begin());
   BERTH_TRY(Statement().run(connection_, sql, [&](Row& row) {
     epoch = row.integer();
     needed = row.integer();
@@ -92,13 +92,15 @@ Result<std::int64_t> Leadership::lock() {
 
 Status Leadership::commit(const Term& term, Announcements announcements) {
   const bool notify = announcements.catalog_changed || announcements.executors_changed;
-  return connection_.run(fmt::format(R"(
+  const std::string sql =
+      fmt::format(R"(
     UPDATE leader SET {}, next_event_position = {}, next_pack = {}, first_unjudged_pack = {},
                       catalog_version = catalog_version + {:d} WHERE single;
-    {} COMMIT)",
-                                     renewal(), term.next_event_position, term.next_pack,
-                                     term.first_unjudged_pack, announcements.catalog_changed,
-                                     notify ? "NOTIFY berth;" : ""));
+    {})",
+                  renewal(), term.next_event_position, term.next_pack, term.first_unjudged_pack,
+                  announcements.catalog_changed, notify ? "NOTIFY berth" : "");
+  BERTH_TRY(connection_.run(sql));
+  return connection_.commit();
 }
 
 Status Leadership::resign(const Term& term) {

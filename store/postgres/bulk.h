@@ -19,7 +19,8 @@ class CopiedRows {
   [[nodiscard]] Status copy_into(Connection& connection, std::string_view table) && {
     if (bytes_.size() == header.size()) return {};
     append_big_endian<std::int16_t>(bytes_, -1);
-    return connection.copy_in(fmt::format("COPY {} FROM STDIN (FORMAT binary)", table), bytes_);
+    return connection.copy_in(fmt::format("COPY {} FROM STDIN (FORMAT binary)", table),
+                              std::move(bytes_));
   }
 
  private:
@@ -73,7 +74,7 @@ template <typename Reader>
     BinaryRow row(cells);
     read(row);
   };
-  return connection.run(sql, statement.parameters(), read_cells, CellFormat::binary);
+  return connection.read_binary(sql, statement.parameters(), read_cells);
 }
 
 }  // namespace berth::store

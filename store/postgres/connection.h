@@ -1,28 +1,22 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "model/error.h"
 #include "model/time.h"
-
-// The only code that knows libpq.
-
-struct pg_conn;
+#include "store/postgres/cells.h"
 
 namespace berth::store {
 
-// One row. A NULL has a null `data()`.
-using Cells = std::vector<std::string_view>;
-using CellReader = std::function<void(const Cells&)>;
-
-enum class CellFormat : std::uint8_t { text, binary };
+class PqxxConnection;
+class Watchdog;
 
 // One session with Postgres, for one thread at a time. It never reconnects by itself, and keeps no
-// prepared statements, which a pooler would lose.
+// prepared statements, which a pooler would lose. Parameters are in Postgres's binary format.
 //
 // An error is `unavailable` if it may pass, and the connection must then be dropped. It is
 // `already_exists` if a unique index refused a row.
@@ -30,48 +24,61 @@ class Connection {
  public:
   // Errors never quote `url`, since it may hold a password.
   [[nodiscard]] static Result<std::unique_ptr<Connection>> open(const std::string& url);
+  // Abandons an open transaction, and never waits for Postgres.
+  ~Connection();
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
 
-  // Runs one statement, with parameters in Postgres's binary format. Without parameters, and with
-  // cells as text, it may be several, and the rows are the last one's.
+  // Runs one statement, and gives its cells as text. Without parameters it may be several, and the
+  // rows are the last one's.
   [[nodiscard]] Status run(const std::string& sql, const std::vector<std::string>& parameters = {},
-                           const CellReader& read = {}, CellFormat format = CellFormat::text);
+                           const CellReader& read = {});
+  // Runs one query, and gives its cells in the binary format.
+  [[nodiscard]] Status read_binary(const std::string& sql,
+                                   const std::vector<std::string>& parameters,
+                                   const CellReader& read);
+  // Runs a COPY FROM STDIN with all its data.
+  [[nodiscard]] Status copy_in(std::string sql, std::string data);
 
-  // Within a transaction, lets statements whose rows nobody reads return once they are sent, so
-  // that the caller prepares the next while Postgres works. A refusal comes out of the next call.
+  // Opens a transaction, or within one a savepoint. The other two end the innermost. After a
+  // refusal, only `roll_back` may follow.
+  [[nodiscard]] Status begin();
+  [[nodiscard]] Status commit();
+  void roll_back();
+
+  // Within a transaction, lets large statements whose rows nobody reads return at once, so that
+  // the caller prepares the next while Postgres works. A refusal comes out of the next call.
   void begin_overlap() { overlaps_ = true; }
   [[nodiscard]] Status end_overlap();
-
-  // Runs a COPY FROM STDIN with all its data.
-  [[nodiscard]] Status copy_in(const std::string& sql, std::string_view data);
 
   // Returns early when a channel that this session listens to is notified.
   [[nodiscard]] Status await_notification(Duration timeout);
 
-  // A hung server still answers TCP's probes, so only its silence gives it away. `gives_up` is
-  // asked a few times a second, with the length of that silence. Without it, waits have no end.
-  void set_patience(std::function<bool(Duration)> gives_up) { gives_up_ = std::move(gives_up); }
-  [[nodiscard]] bool has_timed_out() const { return has_timed_out_; }
+  // While a statement goes unanswered, another thread asks `gives_up` a few times a second, with
+  // the length of that wait. Without it, waits have no end.
+  void set_patience(std::function<bool(Duration)> gives_up);
+  [[nodiscard]] bool has_timed_out() const;
 
   // As told at login. A pooler makes one up.
-  [[nodiscard]] int backend_pid() const;
+  [[nodiscard]] int backend_pid() const { return backend_pid_; }
 
  private:
-  using Handle = std::unique_ptr<pg_conn, void (*)(pg_conn*)>;
+  using Call = std::function<Status()>;
 
-  explicit Connection(Handle handle) : handle_(std::move(handle)) {}
+  Connection(std::unique_ptr<PqxxConnection> pqxx, std::unique_ptr<Watchdog> watchdog);
 
-  [[nodiscard]] Status await_socket(bool to_write);
-  [[nodiscard]] Status await_result();
-  [[nodiscard]] Status flush();
-  [[nodiscard]] Status finish_statement(const CellReader& read);
+  [[nodiscard]] bool may_overlap(std::size_t bytes) const;
+  [[nodiscard]] Status call_now(const Call& call);
+  [[nodiscard]] Status call_overlapped(Call call);
   [[nodiscard]] Status take_overlapped();
-  [[nodiscard]] Status take_results(const CellReader& read);
+  [[nodiscard]] Status watch(const Call& call);
+  [[nodiscard]] CellReader ending_the_wait(const CellReader& read);
 
-  Handle handle_;
-  std::function<bool(Duration)> gives_up_;
-  bool has_timed_out_ = false;
+  const std::unique_ptr<PqxxConnection> pqxx_;
+  const std::unique_ptr<Watchdog> watchdog_;
+  const int backend_pid_;
   bool overlaps_ = false;
-  bool has_unread_results_ = false;
+  std::future<Status> overlapped_;
 };
 
 }  // namespace berth::store

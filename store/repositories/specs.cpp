@@ -1,6 +1,6 @@
 #include "store/repositories/specs.h"
 
-#include "store/postgres/bulk.h"
+#include "store/postgres/sql.h"
 #include "store/schema/codec.h"
 
 namespace berth::store {
@@ -76,14 +76,14 @@ Status SpecReader::fetch_missing(Packs& packs) {
   const std::string sql = fmt::format("SELECT id, specs FROM spec_packs WHERE id = ANY ({})",
                                       statement.bind_all(missing));
   Status decoded;
-  const auto take_pack = [&](BinaryRow& row) {
+  const auto take_pack = [&](Row& row) {
     const std::int64_t id = row.integer();
     auto pack = std::make_shared<storage::SpecPack>();
-    if (decoded) decoded = decompress(row.view(), *pack);
+    if (decoded) decoded = decompress(row.bytes(), *pack);
     if (decoded) remember(id, packs[id] = pack);
   };
   BERTH_TRY(connections_.read(
-      [&](Connection& connection) { return read_binary(connection, statement, sql, take_pack); },
+      [&](Connection& connection) { return statement.run(connection, sql, take_pack); },
       lookup_patience));
   return decoded;
 }

@@ -21,7 +21,6 @@ constexpr std::array migrations{
 
 // The lock's number is "berth" in ASCII.
 constexpr const char* lock_and_inspect = R"(
-  BEGIN;
   SELECT pg_advisory_xact_lock(422625686632);
   CREATE TABLE IF NOT EXISTS schema_migrations (
     version integer PRIMARY KEY,
@@ -50,7 +49,7 @@ Status apply_missing_migrations(Connection& connection) {
     log::info("applying a migration", {{"name", migration.name}});
     BERTH_TRY(connection.run(std::string(migration.sql)));
   }
-  return connection.run("COMMIT");
+  return connection.commit();
 }
 
 }  // namespace
@@ -66,8 +65,9 @@ Status check_readable(std::int64_t oldest_reader) {
 }
 
 Status migrate(Connection& connection) {
+  BERTH_TRY(connection.begin());
   Status status = apply_missing_migrations(connection);
-  if (!status) std::ignore = connection.run("ROLLBACK");
+  if (!status) connection.roll_back();
   return status;
 }
 

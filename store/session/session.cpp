@@ -14,11 +14,13 @@ constexpr int rest_per_work = 3;
 // A full disk still lets the lease be renewed, so a server would call itself ready and fail at the
 // first job. This writes a megabyte and takes it back.
 Status check_free_space(Connection& connection) {
+  BERTH_TRY(connection.begin());
   Status written = connection.run(
-      "BEGIN; CREATE TEMPORARY TABLE berth_probe AS "
+      "CREATE TEMPORARY TABLE berth_probe AS "
       "SELECT repeat('x', 1000) FROM generate_series(1, 1000)");
   if (!written && written.error().code == ErrorCode::unavailable) return written;
-  return connection.run("ROLLBACK");
+  connection.roll_back();
+  return {};
 }
 
 class PostgresSession final : public Session {

@@ -54,7 +54,7 @@ def test_the_package(build_tree: Path, tmp_path: Path) -> None:
     assert files_in(tmp_path / "root/usr") > INSTALLED | {"share/zsh/vendor-completions/_berth"}
     version = output("dpkg-deb", "--field", package, "Version")
     assert output(tmp_path / "root/usr/bin/berth", "--version") == f"berth {version}"
-    assert re.search("libgrpc.*libpq5", output("dpkg-deb", "--field", package, "Depends"))
+    assert re.search("libgrpc.*libpq5.*libpqxx", output("dpkg-deb", "--field", package, "Depends"))
     assert output("dpkg-deb", "--field", package, "Recommends") == "postgresql\n"
 
 

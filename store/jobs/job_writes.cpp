@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "model/text.h"
+#include "store/jobs/job_rows.h"
 
 namespace berth::store {
 namespace {
@@ -29,11 +29,6 @@ std::vector<Update> latest_updates(std::span<const Update> updates, IdOf id_of,
   return latest;
 }
 
-std::string final_reason(const JobUpdate& update) {
-  if (update.failure) return clean_text(update.failure->message);
-  return update.request ? update.request->reason : "";
-}
-
 }  // namespace
 
 Status write_job_updates(Connection& connection, std::span<const JobUpdate> updates,
@@ -42,32 +37,16 @@ Status write_job_updates(Connection& connection, std::span<const JobUpdate> upda
     if (later.latest_run.empty()) later.latest_run = earlier.latest_run;
     if (!later.new_key) later.new_key = earlier.new_key;
   };
-  Rows<JobId, int32_t, bool, bool, int32_t, int32_t, int32_t, Time, int64_t, RunId, Digest,
-       OptionalText, OptionalText>
-      rows;
+  JobUpdates rows;
   bool ends_jobs = false;
   for (const JobUpdate& update : latest_updates(updates, std::mem_fn(&JobUpdate::id), carry_over)) {
-    const JobProgress& progress = update.progress;
-    ends_jobs = ends_jobs || is_final(progress.state);
-    rows.add(update.id, static_cast<int32_t>(progress.state), !is_final(progress.state),
-             progress.awaiting_verdict, progress.failed_attempts, progress.policy_retries,
-             progress.returns, progress.not_before, update.priority, update.latest_run,
-             update.new_key ? keys.id_of(update.new_key) : Digest{}, {final_reason(update)},
-             {update.request ? std::string_view(update.request->user) : ""});
+    ends_jobs = ends_jobs || is_final(update.progress.state);
+    rows.add({update, update.new_key ? keys.id_of(update.new_key) : Digest{}});
   }
-  const std::string update = R"(
-    UPDATE jobs j
-    SET state = u.state, live = u.live, awaiting_verdict = u.awaiting_verdict,
-        failed_attempts = u.failed_attempts, policy_retries = u.policy_retries,
-        returns = u.returns, not_before = u.not_before, priority = u.priority,
-        latest_run = coalesce(u.latest_run, j.latest_run), key = coalesce(u.key, j.key),
-        reason = u.reason, cancelled_by = u.cancelled_by,
-        changed_at = CASE WHEN u.state = j.state THEN j.changed_at ELSE now() END
-    FROM ({rows}) u (id, state, live, awaiting_verdict, failed_attempts, policy_retries, returns,
-                     not_before, priority, latest_run, key, reason, cancelled_by)
-    WHERE j.id = u.id)";
-  if (!ends_jobs) return rows.run(connection, update);
-  return rows.run(connection, "WITH changed AS (" + update + R"( RETURNING j.spec, j.live)
+  const std::string& update = JobUpdates::statement();
+  if (!ends_jobs) return std::move(rows).run(connection, update);
+  return std::move(rows).run(connection,
+                             "WITH changed AS (" + update + R"( RETURNING j.spec, j.live)
     UPDATE job_packs p
     SET live_jobs = live_jobs - ended.jobs,
         ended_at = CASE live_jobs WHEN ended.jobs THEN now() END

@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "store/postgres/bulk.h"
+#include "store/jobs/job_rows.h"
 #include "store/schema/codec.h"
 
 namespace berth::store {
@@ -22,7 +22,7 @@ class LiveJobPages {
     BERTH_TRY(read_jobs());
     BERTH_TRY(read_keys());
     BERTH_TRY(read_runs());
-    for (StoredJob& each : jobs_) BERTH_TRY(pass_on(each, read));
+    for (LiveJobRow& each : jobs_) BERTH_TRY(pass_on(each, read));
     return true;
   }
 
@@ -31,13 +31,6 @@ class LiveJobPages {
     JobId first;
     JobId last;
     JobSetPtr job_set;
-  };
-
-  struct StoredJob {
-    NewJob job;
-    Digest key;
-    RunId run;
-    JobProgress progress;
   };
 
   Status read_packs() {
@@ -68,41 +61,17 @@ class LiveJobPages {
     const std::string from = statement.bind_all(firsts);
     const std::string sql = fmt::format(R"(
       SELECT j.* FROM unnest({}, {}) p (first_job, last_job), LATERAL (
-        SELECT id, spec, gang_id, gang_cardinality, gang_uniformity_label, priority,
-               deadline_seconds, fail_fast, requeue_if_preempted, key, latest_run, state,
-               awaiting_verdict, failed_attempts, policy_retries, returns, not_before
-        FROM jobs WHERE id BETWEEN first_job AND last_job AND live ORDER BY id OFFSET 0) j)",
-                                        from, statement.bind_all(lasts));
+        SELECT {} FROM jobs WHERE id BETWEEN first_job AND last_job AND live
+        ORDER BY id OFFSET 0) j)",
+                                        from, statement.bind_all(lasts), live_job_columns());
     jobs_.clear();
-    return read_binary(connection_, statement, sql, [&](BinaryRow& row) {
-      jobs_.push_back({take_job(row), row.id<Digest>(), row.id<RunId>(), take_progress(row)});
-    });
-  }
-
-  NewJob take_job(BinaryRow& row) const {
-    NewJob job{.id = row.id<JobId>(), .spec = static_cast<SpecId>(row.integer())};
-    job.job_set = std::ranges::lower_bound(packs_, job.id, {}, &Pack::last)->job_set;
-    GangSpec gang{row.text(), static_cast<std::uint32_t>(row.integer()), row.text()};
-    if (!gang.id.empty()) job.traits.gang = std::make_shared<const GangSpec>(std::move(gang));
-    job.traits.priority = static_cast<std::uint32_t>(row.integer());
-    job.traits.deadline_seconds = static_cast<std::uint32_t>(row.integer());
-    job.traits.fail_fast = row.flag();
-    job.traits.requeue_if_preempted = row.flag();
-    return job;
-  }
-
-  static JobProgress take_progress(BinaryRow& row) {
-    return {.state = static_cast<JobState>(row.integer()),
-            .awaiting_verdict = row.flag(),
-            .failed_attempts = static_cast<std::uint16_t>(row.integer()),
-            .policy_retries = static_cast<std::uint16_t>(row.integer()),
-            .returns = static_cast<std::uint16_t>(row.integer()),
-            .not_before = row.time()};
+    return read_binary(connection_, statement, sql,
+                       [&](BinaryRow& row) { jobs_.push_back(take_live_job(row)); });
   }
 
   Status read_keys() {
     std::vector<Digest> missing;
-    for (const StoredJob& each : jobs_) {
+    for (const LiveJobRow& each : jobs_) {
       if (keys_.try_emplace(each.key).second) missing.push_back(each.key);
     }
     if (missing.empty()) return {};
@@ -122,8 +91,8 @@ class LiveJobPages {
   Status read_runs() {
     runs_.clear();
     std::vector<RunId> ids;
-    for (const StoredJob& each : jobs_) {
-      if (each.progress.state != JobState::queued) ids.push_back(each.run);
+    for (const LiveJobRow& each : jobs_) {
+      if (each.progress.state != JobState::queued) ids.push_back(each.latest_run);
     }
     if (ids.empty()) return {};
     Statement statement;
@@ -147,10 +116,14 @@ class LiveJobPages {
     });
   }
 
-  Status pass_on(StoredJob& stored, const LiveJobReader& read) {
+  Status pass_on(LiveJobRow& stored, const LiveJobReader& read) {
+    stored.job.job_set = std::ranges::lower_bound(packs_, stored.job.id, {}, &Pack::last)->job_set;
+    if (!stored.gang.id.empty()) {
+      stored.job.traits.gang = std::make_shared<const GangSpec>(std::move(stored.gang));
+    }
     const KeyPtr& key = stored.job.traits.key = keys_[stored.key];
     const bool is_queued = stored.progress.state == JobState::queued;
-    const auto run = is_queued ? runs_.end() : runs_.find(stored.run);
+    const auto run = is_queued ? runs_.end() : runs_.find(stored.latest_run);
     if (!key || stored.job.job_set->name.empty() || (!is_queued && run == runs_.end())) {
       return fail(ErrorCode::data_loss,
                   "job {} lacks its job set, key or run; restore the database from a backup",
@@ -166,7 +139,7 @@ class LiveJobPages {
   absl::flat_hash_map<Digest, KeyPtr> keys_;
   // Of the present page.
   std::vector<Pack> packs_;
-  std::vector<StoredJob> jobs_;
+  std::vector<LiveJobRow> jobs_;
   absl::flat_hash_map<RunId, Run> runs_;
 };
 

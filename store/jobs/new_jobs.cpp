@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "store/postgres/bulk.h"
+#include "store/jobs/job_rows.h"
 
 namespace berth::store {
 namespace {
@@ -51,10 +51,7 @@ class NewRows {
 
   // Gives the next pack's id.
   Result<std::int64_t> write(Connection& connection) && {
-    BERTH_TRY(std::move(jobs_).copy_into(connection, R"(
-      jobs (id, job_set, key, spec, priority, deadline_seconds, submitted_at, fail_fast,
-            requeue_if_preempted, queue, owner, client_id, external_uri, gang_id,
-            gang_cardinality, gang_uniformity_label))"));
+    BERTH_TRY(std::move(jobs_).write(connection));
     BERTH_TRY(packs_.run(connection, R"(
       WITH u (id, job_set, first_job, last_job, first_event, jobs, has_client_ids, queue, name,
               specs)
@@ -103,22 +100,18 @@ class NewRows {
   void add_job(const SubmittedJob& submitted, Digest job_set, const std::string& owner) {
     static const GangSpec no_gang;
     const NewJob& job = submitted.job;
-    const JobTraits& traits = job.traits;
-    const GangSpec& gang = traits.gang ? *traits.gang : no_gang;
-    jobs_.add(job.id, job_set, keys_.id_of(traits.key), static_cast<std::int64_t>(job.spec),
-              traits.priority, traits.deadline_seconds, job.id.made_at(), traits.fail_fast,
-              traits.requeue_if_preempted, job.job_set->queue, {owner}, {submitted.client_id},
-              {submitted.external_uri}, {gang.id}, static_cast<std::int32_t>(gang.cardinality),
-              {gang.uniformity_label});
+    jobs_.add({.submitted = submitted,
+               .job = job,
+               .gang = job.traits.gang ? *job.traits.gang : no_gang,
+               .owner = owner,
+               .job_set = job_set,
+               .key = keys_.id_of(job.traits.key)});
   }
 
   SchedulingKeyWriter& keys_;
   std::int64_t next_pack_;
   std::int64_t first_event_;
-  CopiedRows<JobId, Digest, Digest, std::int64_t, std::int64_t, std::int64_t, Time, bool, bool,
-             std::string, OptionalText, OptionalText, OptionalText, OptionalText, std::int32_t,
-             OptionalText>
-      jobs_;
+  JobInserts jobs_;
   Rows<std::int64_t, Digest, JobId, JobId, std::int64_t, std::int32_t, bool, std::string,
        std::string, Bytes>
       packs_;

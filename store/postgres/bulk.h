@@ -7,12 +7,12 @@
 namespace berth::store {
 
 // New rows for COPY, which writes a page at a time where INSERT writes a row.
-template <typename... Column>
 class CopiedRows {
  public:
-  void add(const Column&... values) {
-    append_big_endian<std::int16_t>(bytes_, sizeof...(Column));
-    (append_cell(bytes_, values), ...);
+  // Gives the bytes, to which the caller appends that many cells.
+  [[nodiscard]] std::string& begin_row(std::size_t cells) {
+    append_big_endian(bytes_, static_cast<std::int16_t>(cells));
+    return bytes_;
   }
 
   // `table` names its columns too. Does nothing if there are no rows.

@@ -59,4 +59,17 @@ Status Statement::run(Connection& connection, const std::string& sql, const RowR
   });
 }
 
+Status run_with_rows(Connection& connection, std::string_view sql, std::span<SqlArray> columns,
+                     const RowReader& read) {
+  if (columns.front().empty()) return {};
+  Statement statement;
+  std::string select;
+  for (SqlArray& column : columns) {
+    // Calls of unnest in the select list advance together, without a temporary table.
+    select +=
+        (select.empty() ? "SELECT unnest(" : ", unnest(") + statement.bind(std::move(column)) + ")";
+  }
+  return statement.run(connection, fmt::format(fmt::runtime(sql), fmt::arg("rows", select)), read);
+}
+
 }  // namespace berth::store

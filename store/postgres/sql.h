@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -105,6 +106,14 @@ struct Sql<Bytes> {
   }
 };
 
+template <typename T>
+struct Sql<std::optional<T>> {
+  static constexpr SqlType type = Sql<T>::type;
+  static bool encode(std::string& out, const std::optional<T>& value) {
+    return value && Sql<T>::encode(out, *value);
+  }
+};
+
 constexpr Time postgres_epoch = std::chrono::sys_days(std::chrono::year(2000) / 1 / 1);
 
 template <>
@@ -147,8 +156,13 @@ class SqlArray {
 
   template <typename T>
   void add(const T& value) {
-    append_cell(bytes_, value);
+    append_cell(begin_element(), value);
+  }
+
+  // Gives the bytes, to which the caller appends one cell.
+  [[nodiscard]] std::string& begin_element() {
     ++size_;
+    return bytes_;
   }
 
   [[nodiscard]] bool empty() const { return size_ == 0; }
@@ -215,6 +229,11 @@ class Statement {
   std::vector<std::string> parameters_;
 };
 
+// Runs `sql` with each {rows} replaced by a SELECT of the rows, and uses up their columns. Does
+// nothing if there are none.
+[[nodiscard]] Status run_with_rows(Connection& connection, std::string_view sql,
+                                   std::span<SqlArray> columns, const RowReader& read = {});
+
 // Many rows for one statement, sent as one array per column.
 template <typename... Column>
 class Rows {
@@ -224,19 +243,9 @@ class Rows {
     (columns_[column++].add(values), ...);
   }
 
-  // Runs `sql` with each {rows} replaced by a SELECT of the rows. Does nothing if there are none.
   [[nodiscard]] Status run(Connection& connection, std::string_view sql,
                            const RowReader& read = {}) {
-    if (columns_.front().empty()) return {};
-    Statement statement;
-    std::string select;
-    for (SqlArray& column : columns_) {
-      // Calls of unnest in the select list advance together, without a temporary table.
-      select += (select.empty() ? "SELECT unnest(" : ", unnest(") +
-                statement.bind(std::move(column)) + ")";
-    }
-    return statement.run(connection, fmt::format(fmt::runtime(sql), fmt::arg("rows", select)),
-                         read);
+    return run_with_rows(connection, sql, columns_, read);
   }
 
  private:

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "store/batch/batch.h"
+#include "store/postgres/bulk.h"
+
+// The columns of `jobs`. The COPY of new jobs, the update of changed ones and the reading of live
+// ones all follow from the table in job_columns.cpp.
+
+namespace berth::store {
+
+struct NewJobRow {
+  const SubmittedJob& submitted;
+  const NewJob& job;
+  // Empty for a job that runs alone.
+  const GangSpec& gang;
+  std::string_view owner;
+  Digest job_set;
+  Digest key;
+};
+
+struct ChangedJobRow {
+  const JobUpdate& update;
+  // Empty unless it changed.
+  Digest key;
+};
+
+// The reader goes on to give `job` its job set, key and gang.
+struct LiveJobRow {
+  NewJob job;
+  JobProgress progress;
+  GangSpec gang;
+  Digest key;
+  RunId latest_run;
+};
+
+// Made from a function that gives a row's value, whose C++ type decides the SQL type.
+template <typename Row>
+struct CellWriter {
+  constexpr CellWriter() = default;
+
+  template <typename Value>
+    requires std::is_invocable_v<Value, const Row&>
+  constexpr CellWriter(Value /*value*/)
+      : type(Sql<std::invoke_result_t<Value, const Row&>>::type),
+        append([](std::string& out, const Row& row) { append_cell(out, Value()(row)); }) {}
+
+  explicit operator bool() const { return append != nullptr; }
+
+  SqlType type{};
+  void (*append)(std::string& out, const Row& row) = nullptr;
+};
+
+// Each part but the name may be left out.
+struct JobColumn {
+  std::string_view name;
+  // Without it, a new job has the column's default.
+  CellWriter<NewJobRow> insert;
+  CellWriter<ChangedJobRow> update;
+  // SQL for what an update stores, over the old row `j` and the sent values `u`. Without it, that
+  // is the value of `update`.
+  std::string_view update_as;
+  // For what a restart must bring back.
+  void (*load)(BinaryRow& cell, LiveJobRow& row) = nullptr;
+};
+
+[[nodiscard]] std::span<const JobColumn> job_columns();
+
+}  // namespace berth::store

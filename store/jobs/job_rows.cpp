@@ -1,0 +1,86 @@
+#include "store/jobs/job_rows.h"
+
+#include <fmt/ranges.h>
+
+namespace berth::store {
+namespace {
+
+// The columns that have one of the optional parts.
+struct ColumnsWith {
+  template <typename Part>
+  explicit ColumnsWith(Part JobColumn::* part) {
+    for (const JobColumn& column : job_columns()) {
+      if (!(column.*part)) continue;
+      names += fmt::format("{}{}", all.empty() ? "" : ", ", column.name);
+      all.push_back(column);
+    }
+  }
+
+  std::vector<JobColumn> all;
+  std::string names;
+};
+
+template <auto part>
+const ColumnsWith& columns_with() {
+  static const ColumnsWith columns(part);
+  return columns;
+}
+
+std::string update_statement() {
+  std::vector<std::string> assignments;
+  for (const JobColumn& column : job_columns()) {
+    if (!column.update_as.empty()) {
+      assignments.push_back(fmt::format("{} = {}", column.name, column.update_as));
+    } else if (column.update) {
+      assignments.push_back(fmt::format("{0} = u.{0}", column.name));
+    }
+  }
+  return fmt::format("UPDATE jobs j SET {} FROM ({{rows}}) u (id, {}) WHERE j.id = u.id",
+                     fmt::join(assignments, ", "), columns_with<&JobColumn::update>().names);
+}
+
+}  // namespace
+
+void JobInserts::add(const NewJobRow& row) {
+  const std::vector<JobColumn>& columns = columns_with<&JobColumn::insert>().all;
+  std::string& cells = rows_.begin_row(columns.size());
+  for (const JobColumn& column : columns) column.insert.append(cells, row);
+}
+
+Status JobInserts::write(Connection& connection) && {
+  return std::move(rows_).copy_into(connection,
+                                    "jobs (" + columns_with<&JobColumn::insert>().names + ")");
+}
+
+JobUpdates::JobUpdates() : arrays_{SqlArray(Sql<JobId>::type)} {
+  for (const JobColumn& column : columns_with<&JobColumn::update>().all) {
+    arrays_.emplace_back(column.update.type);
+  }
+}
+
+void JobUpdates::add(const ChangedJobRow& row) {
+  auto array = arrays_.begin();
+  array->add(row.update.id);
+  for (const JobColumn& column : columns_with<&JobColumn::update>().all) {
+    column.update.append((++array)->begin_element(), row);
+  }
+}
+
+const std::string& JobUpdates::statement() {
+  static const std::string sql = update_statement();
+  return sql;
+}
+
+Status JobUpdates::run(Connection& connection, std::string_view sql) && {
+  return run_with_rows(connection, sql, arrays_);
+}
+
+const std::string& live_job_columns() { return columns_with<&JobColumn::load>().names; }
+
+LiveJobRow take_live_job(BinaryRow& cells) {
+  LiveJobRow row;
+  for (const JobColumn& column : columns_with<&JobColumn::load>().all) column.load(cells, row);
+  return row;
+}
+
+}  // namespace berth::store

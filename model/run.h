@@ -28,11 +28,13 @@ enum class RunState : std::uint8_t {
 [[nodiscard]] constexpr bool is_final(RunState state) { return state >= RunState::succeeded; }
 [[nodiscard]] std::string_view to_text(RunState state);
 
-// Where a run is. Runs that share all of this may share the value.
+// Where a run is.
 struct Placement {
   NodeAddress address;
   // The pool that the run is charged to, which for an away run is not the node's.
   std::string pool;
+  // The node's GPUs that it has, by index. They are not stored, and executors are not told.
+  std::vector<std::uint16_t> gpus;
 };
 
 // One attempt at a job.

@@ -41,6 +41,9 @@ void count_job(const SimulatedJob& job, const JobHistory& history, Figures& figu
     case Fate::stuck:
       ++figures.stuck;
       break;
+    case Fate::unfinished:
+      ++figures.unfinished;
+      break;
   }
 }
 

@@ -18,6 +18,7 @@ struct Figures {
   std::uint64_t preempted = 0;
   std::uint64_t rejected = 0;
   std::uint64_t stuck = 0;
+  std::uint64_t unfinished = 0;
   std::uint64_t preemptions = 0;
   double mean_wait_seconds = 0;
   double max_wait_seconds = 0;

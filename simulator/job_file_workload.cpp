@@ -35,7 +35,8 @@ Status add_batch(spec::JobBatch& batch, std::uint32_t queue, const spec::Config&
     Result<SimulatedJob> job = simulate_item(batch.items[i], (*traits)[i]);
     if (!job) return (*written).error("{}", job.error().message);
     job->queue = queue;
-    job->origin = static_cast<std::uint32_t>(jobs.size() + 1);
+    job->position = static_cast<std::uint32_t>(jobs.size());
+    job->origin = job->position + 1;
     jobs.push_back(std::move(*job));
   }
   return {};

@@ -31,6 +31,8 @@ struct SimulatedJob {
   std::uint32_t members = 1;
   // The job's line in a trace, or its number in a job file.
   std::uint32_t origin = 0;
+  // How many jobs come before it in the input.
+  std::uint32_t position = 0;
   JobTraits traits;
 };
 

@@ -39,8 +39,9 @@ SchedulingConfig without_executor_timeouts(SchedulingConfig config) {
 
 class Simulation {
  public:
-  explicit Simulation(const Scenario& scenario)
+  Simulation(const Scenario& scenario, const Observation& observation)
       : scenario_(scenario),
+        observation_(observation),
         executor_(scenario.cluster.shape->name),
         engine_(without_executor_timeouts(scenario.config), 1, now_) {
     history_.resource = measured_resource(scenario);
@@ -51,6 +52,10 @@ class Simulation {
 
   History run(const ProgressListener& progress) && {
     while (const std::optional<Time> next = next_moment()) {
+      if (observation_.until && *next - simulation_start > *observation_.until) {
+        stop_the_clock();
+        return std::move(history_);
+      }
       now_ = std::max(now_, *next);
       end_due_runs();
       admit_due_jobs();
@@ -73,6 +78,8 @@ class Simulation {
   struct ActiveRun {
     std::uint32_t job = 0;
     Amount held = 0;
+    // Its index in the history's runs, if those are kept.
+    std::size_t record = 0;
   };
   using Ending = std::pair<Time, RunId>;
 
@@ -134,14 +141,25 @@ class Simulation {
     member.has_run = true;
     if (member.is_first) history_.jobs[member.job].started = elapsed();
     const Amount held = run.key->request.get(history_.resource);
-    runs_[run.id] = {.job = member.job, .held = held};
+    runs_[run.id] = {.job = member.job, .held = held, .record = history_.runs.size()};
+    if (observation_.keeps_runs) {
+      history_.runs.push_back({.job = member.job, .placement = run.placement, .started = elapsed()});
+    }
     record_usage(member.job, held);
     endings_.emplace(now_ + scenario_.jobs[member.job].length, run.id);
     engine_.report(executor_, {.run = run.id, .kind = ReportKind::running, .at = now_}, now_);
   }
 
   void end_run(RunId id, ReportKind kind) {
-    if (const auto run = runs_.extract(id)) record_usage(run.mapped().job, -run.mapped().held);
+    if (const auto run = runs_.extract(id)) {
+      record_usage(run.mapped().job, -run.mapped().held);
+      if (observation_.keeps_runs) {
+        RunHistory& record = history_.runs[run.mapped().record];
+        if (kind == ReportKind::succeeded) record.state = RunState::succeeded;
+        if (kind == ReportKind::failed) record.state = RunState::failed;
+        record.ended = elapsed();
+      }
+    }
     RunReport report{.run = id, .kind = kind, .at = now_};
     if (kind == ReportKind::failed) report.failure = failure_;
     engine_.report(executor_, report, now_);
@@ -165,6 +183,12 @@ class Simulation {
       if (event.kind != EventKind::preempted) continue;
       const Member& member = members_.at(event.job);
       if (member.is_first) ++history_.jobs[member.job].preemptions;
+    }
+    for (const RunUpdate& update : changes.runs) {
+      const auto run = runs_.find(update.run.id);
+      if (observation_.keeps_runs && run != runs_.end()) {
+        history_.runs[run->second.record].state = std::max(update.run.state, RunState::running);
+      }
     }
     for (const Stop& stop : changes.stops) end_run(stop.run, ReportKind::stopped);
     for (const JobUpdate& update : changes.jobs) {
@@ -190,6 +214,18 @@ class Simulation {
     }
   }
 
+  void stop_the_clock() {
+    now_ = simulation_start + *observation_.until;
+    history_.length = elapsed();
+    for (JobHistory& job : history_.jobs) {
+      if (job.fate == Fate::stuck) job.fate = Fate::unfinished;
+    }
+    // Utilisation counts from one step of a queue to its next.
+    for (std::uint32_t queue = 0; queue < scenario_.queues.size(); ++queue) {
+      history_.usage.push_back({elapsed(), queue, 0});
+    }
+  }
+
   void explain_stuck_jobs() {
     std::map<std::uint32_t, JobId> stuck;
     for (const auto& [id, member] : members_) {
@@ -203,6 +239,7 @@ class Simulation {
   }
 
   const Scenario& scenario_;
+  const Observation observation_;
   const std::string executor_;
   const FailurePtr failure_ =
       std::make_shared<const Failure>(Failure{.message = "the simulated job failed"});
@@ -223,8 +260,9 @@ class Simulation {
 
 }  // namespace
 
-History simulate(const Scenario& scenario, const ProgressListener& progress) {
-  return Simulation(scenario).run(progress);
+History simulate(const Scenario& scenario, const ProgressListener& progress,
+                 const Observation& observation) {
+  return Simulation(scenario, observation).run(progress);
 }
 
 }  // namespace berth::simulator

@@ -2,9 +2,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "model/run.h"
 #include "simulator/scenario.h"
 
 // Plays a scenario on the engine, with a virtual clock and an executor that never fails.
@@ -21,6 +24,8 @@ enum class Fate : std::uint8_t {
   preempted,
   // Ended by the scheduler without ever having run.
   rejected,
+  // Waiting, running or yet to arrive when the clock was stopped.
+  unfinished,
 };
 
 // Times count from the start of the simulation.
@@ -39,6 +44,17 @@ struct UsageStep {
   Amount change = 0;
 };
 
+// One attempt of a job, or of one member of a trace's gang.
+struct RunHistory {
+  // An index into the scenario's jobs.
+  std::uint32_t job = 0;
+  std::shared_ptr<const Placement> placement;
+  RunState state = RunState::running;
+  Duration started{0};
+  // Empty if it still ran when the clock was stopped.
+  std::optional<Duration> ended;
+};
+
 struct JobRemark {
   // An index into the scenario's jobs.
   std::uint32_t job = 0;
@@ -49,7 +65,7 @@ struct History {
   // What utilisation and shares count: GPUs if there are any and jobs ask for them, else CPUs.
   std::string resource;
   Wide capacity = 0;
-  // When the last run ended.
+  // When the last run ended, or the clock was stopped.
   Duration length{0};
   // In the scenario's order.
   std::vector<JobHistory> jobs;
@@ -57,12 +73,21 @@ struct History {
   std::vector<UsageStep> usage;
   // Why the first few jobs that were rejected or stuck did not run.
   std::vector<JobRemark> remarks;
+  // In order of their starts. Empty unless they were asked for.
+  std::vector<RunHistory> runs;
 };
 
 // Gets the number of jobs that have ended, and the virtual time.
 using ProgressListener = std::function<void(std::uint64_t, Duration)>;
 
+struct Observation {
+  // The clock stops after what happens at this time.
+  std::optional<Duration> until;
+  bool keeps_runs = false;
+};
+
 // The same scenario gives the same history.
-[[nodiscard]] History simulate(const Scenario& scenario, const ProgressListener& progress = {});
+[[nodiscard]] History simulate(const Scenario& scenario, const ProgressListener& progress = {},
+                               const Observation& observation = {});
 
 }  // namespace berth::simulator

@@ -19,6 +19,8 @@ constexpr std::uint32_t max_trace_size = 1'000'000;
 
 struct TraceJob {
   std::uint32_t line = 0;
+  // Among all the trace's jobs, those that are dropped included.
+  std::uint32_t position = 0;
   // By the trace's own clock.
   Duration submitted{0};
   Duration length{0};
@@ -31,6 +33,7 @@ struct TraceJob {
 struct Trace {
   // A job that never ran, or that needs nothing, is only counted.
   void add(TraceJob job) {
+    job.position = static_cast<std::uint32_t>(jobs.size() + dropped_rows);
     if (job.length == Duration(0) || job.size == 0) {
       ++dropped_rows;
     } else {

@@ -100,6 +100,7 @@ Status add_trace(const Trace& trace, const ScenarioSources& sources, const spec:
                              .queue = queues[row.queue],
                              .members = members,
                              .origin = row.line,
+                             .position = row.position,
                              .traits = std::move(traits)});
   }
   scenario.origin_noun = "line";

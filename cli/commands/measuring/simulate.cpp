@@ -8,6 +8,7 @@
 #include "os/files.h"
 #include "simulator/figures.h"
 #include "simulator/plot.h"
+#include "simulator/run_table.h"
 
 namespace berth::cli {
 namespace {
@@ -22,7 +23,9 @@ struct SimulateFlags {
   std::string queue_by;
   std::optional<std::uint32_t> node_count;
   std::optional<double> deadline_factor;
+  std::optional<Duration> until;
   std::string plot;
+  std::string runs;
   bool json = false;
 };
 
@@ -57,6 +60,7 @@ Json job_figures_json(const Figures& figures) {
           {"jobs_preempted", figures.preempted},
           {"jobs_rejected", figures.rejected},
           {"jobs_stuck", figures.stuck},
+          {"jobs_unfinished", figures.unfinished},
           {"mean_wait_seconds", if_any(figures.mean_wait_seconds)},
           {"max_wait_seconds", if_any(figures.max_wait_seconds)},
           {"mean_bounded_slowdown", if_any(figures.mean_bounded_slowdown)},
@@ -146,6 +150,7 @@ std::string simulation_headline(const SimulationResult& result) {
   add("Preempted for good", total.preempted);
   add("Rejected", total.rejected);
   add("Left waiting", total.stuck);
+  add("Unfinished when the clock stopped", total.unfinished);
   add("Rows dropped for having no run time or size", result.scenario.dropped_rows);
   return text;
 }
@@ -164,36 +169,52 @@ void note_jobs_that_never_ran(const SimulationResult& result) {
   }
 }
 
-// A long run must not end in the news that its picture has nowhere to go.
-Status check_plot_path(const SimulateFlags& flags) {
-  const std::filesystem::path path = flags.plot;
+// A long run must not end in the news that its results have nowhere to go.
+Status check_output_path(std::string_view flag, const std::filesystem::path& path) {
   std::error_code ignored;
   if (path.has_parent_path() && !std::filesystem::is_directory(path.parent_path(), ignored)) {
-    return invalid("--plot: the folder {} does not exist; create it", path.parent_path().string());
+    return invalid("{}: the folder {} does not exist; create it", flag, path.parent_path().string());
   }
-  if (path.extension() != ".svg") {
+  if (std::filesystem::is_directory(path, ignored)) {
+    return invalid("{}: {} is a folder; name a file in it", flag, path.string());
+  }
+  return {};
+}
+
+Status check_outputs(const SimulateFlags& flags) {
+  BERTH_TRY(check_output_path("--runs", flags.runs));
+  BERTH_TRY(check_output_path("--plot", flags.plot));
+  std::error_code ignored;
+  if (std::filesystem::equivalent(flags.runs, flags.jobs, ignored)) {
+    return invalid("--runs would overwrite the jobs in {}; name another file", flags.jobs);
+  }
+  if (!flags.plot.empty() && std::filesystem::path(flags.plot).extension() != ".svg") {
     return invalid("--plot writes SVG; give a name that ends in .svg, not {}", flags.plot);
   }
   return {};
 }
 
-simulator::History simulate_with_progress(const simulator::Scenario& scenario) {
+simulator::History simulate_with_progress(const simulator::Scenario& scenario,
+                                          const SimulateFlags& flags) {
   Progress progress("Jobs");
-  return simulator::simulate(scenario, [&](std::uint64_t ended, Duration elapsed) {
+  const auto show = [&](std::uint64_t ended, Duration elapsed) {
     progress.update(ended, scenario.jobs.size(), format_duration(elapsed) + " simulated");
-  });
+  };
+  return simulator::simulate(scenario, show,
+                             {.until = flags.until, .keeps_runs = !flags.runs.empty()});
 }
 
 Status run_simulation(const SimulateFlags& flags) {
-  if (!flags.plot.empty()) {
-    BERTH_TRY(check_plot_path(flags));
-  }
+  BERTH_TRY(check_outputs(flags));
   BERTH_ASSIGN(const auto scenario, simulator::load_scenario(scenario_sources(flags)));
   for (const std::string& warning : scenario.warnings) warn(warning);
-  const simulator::History history = simulate_with_progress(scenario);
+  const simulator::History history = simulate_with_progress(scenario, flags);
   const SimulationResult result{scenario, history, simulator::summarize(scenario, history)};
   flags.json ? print_json(simulation_json(result)) : print_simulation(result);
   note_jobs_that_never_ran(result);
+  if (!flags.runs.empty()) {
+    BERTH_TRY(os::write_file(flags.runs, simulator::runs_csv(scenario, history)));
+  }
   if (flags.plot.empty()) return {};
   return os::write_file(flags.plot, simulator::plot_svg(scenario, history));
 }
@@ -228,6 +249,10 @@ void add_simulate_command(Command& root) {
       .option("--deadline-factor", flags.deadline_factor,
               "For a trace: give each job a deadline of X times its run time")
       .value("X");
+  command.option("--until", flags.until, "Stop the clock this long after the start, such as 12h")
+      .value("TIME");
+  command.option("--runs", flags.runs, "Write a row for each run: its job, node, times and outcome")
+      .value("FILE.csv");
   command.option("--plot", flags.plot, "Draw utilisation and each queue's share over time")
       .value("FILE.svg");
   add_output_option(command, flags.json);

@@ -2,6 +2,7 @@
 
 #include "fixtures.h"
 #include "nodedb/selection.h"
+#include "scheduler/placement/score.h"
 
 namespace berth::bench {
 namespace {
@@ -41,10 +42,11 @@ double seconds_to_place(std::size_t nodes, Amount cpus_in_use, std::uint32_t job
   const auto place_all = [&] {
     std::vector<nodedb::Node*> bound;
     for (std::uint32_t job = 0; job < jobs; ++job) {
-      nodedb::Node* node =
-          nodedb::select(fleet, pool, {*key, need}).best_fit(need, nodedb::Access::open, [](auto&) {
-            return true;
-          });
+      nodedb::Node* node = nullptr;
+      const auto score = [&](nodedb::Node& candidate) {
+        if (node == nullptr || scheduler::scores_better(candidate, *node)) node = &candidate;
+      };
+      nodedb::select(fleet, pool, {*key, need}).offer_candidates(need, nodedb::Access::open, score);
       BERTH_CHECK(node != nullptr);
       node->runs.push_back(job);
       nodedb::NodeDb::edit(*node, [&](nodedb::Node& edited) { edited.taken.add(need); });

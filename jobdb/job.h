@@ -9,6 +9,12 @@
 
 namespace berth::jobdb {
 
+// Names a job that may have ended by the time it is looked for, without a search by id.
+struct Ticket {
+  JobId id;
+  Ref ref = no_ref;
+};
+
 // A live job. There may be millions, so all that jobs share is held by reference.
 struct Job {
   JobId id;
@@ -30,27 +36,24 @@ struct Job {
   std::uint16_t failed_attempts = 0;
   std::uint16_t policy_retries = 0;
   std::uint16_t returns = 0;
-  // Orders that cover the job and have yet to reach it. It must not start meanwhile.
-  std::uint16_t pending_orders = 0;
+  // Commands that cover the job and have yet to reach it. It must not start meanwhile.
+  std::uint16_t pending_commands = 0;
   JobState state = JobState::queued;
   bool fail_fast = false;
   bool requeue_if_preempted = false;
   bool awaiting_verdict = false;
   // Postgres too says `awaiting_verdict`, so it must hear when that ends.
   bool stored_as_awaiting = false;
+  // Another job has taken its run or its claim. It is not stored.
+  bool was_displaced = false;
 
+  [[nodiscard]] Ticket ticket() const { return {id, self}; }
   [[nodiscard]] JobProgress progress() const {
     return {state, awaiting_verdict, failed_attempts, policy_retries, returns, not_before};
   }
 };
 
 static_assert(sizeof(Job) <= 88);
-
-// Names a job that may have ended by the time it is looked for, without a search by id.
-struct Ticket {
-  JobId id;
-  Ref ref = no_ref;
-};
 
 struct Gang {
   std::shared_ptr<const GangSpec> spec;

@@ -110,6 +110,11 @@ void JobDb::remove(Job& job) {
   jobs_.free(job.self);
 }
 
+void JobDb::undo_add(Job& job) {
+  if (job.gang != no_ref) gangs_[job.gang].sealed = false;
+  remove(job);
+}
+
 void JobDb::change_key(Job& job, const KeyPtr& key) {
   keys_.release(std::exchange(job.key, keys_.acquire(key)));
 }

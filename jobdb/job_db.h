@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -9,6 +10,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <absl/container/inlined_vector.h>
 
 #include "jobdb/job.h"
 #include "jobdb/key_table.h"
@@ -40,6 +42,8 @@ class JobDb {
   // The id must be new. A gang member should have passed `check_gangs`.
   Job& add(const NewJob& job, const JobProgress& progress);
   void remove(Job& job);
+  // Removes a job as if it had never been added, so that its gang awaits that member again.
+  void undo_add(Job& job);
   void change_key(Job& job, const KeyPtr& key);
 
   [[nodiscard]] Job* find(JobId id);
@@ -65,6 +69,20 @@ class JobDb {
   }
   // The member that stands for the unit in a line.
   [[nodiscard]] Job& leader(const Job& job) { return jobs_[unit(job).front()]; }
+  // False for a gang of which a member has finished or is yet to come.
+  [[nodiscard]] bool is_whole(const Job& job) const {
+    return job.gang == no_ref || gangs_[job.gang].is_whole();
+  }
+  // Whether all members are to be queued again if they are preempted.
+  [[nodiscard]] bool asks_for_requeue(const Job& job) const {
+    return std::ranges::all_of(unit(job), [&](Ref ref) { return jobs_[ref].requeue_if_preempted; });
+  }
+  // A copy of the unit, so that the caller may remove jobs.
+  [[nodiscard]] absl::InlinedVector<Job*, 1> members(const Job& job) {
+    absl::InlinedVector<Job*, 1> members;
+    for (const Ref ref : unit(job)) members.push_back(&jobs_[ref]);
+    return members;
+  }
 
   // In the order of adding. `visit` must not add or remove jobs.
   template <typename Visitor>

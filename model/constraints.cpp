@@ -22,8 +22,12 @@ bool tolerates(const Toleration& toleration, const Taint& taint) {
 
 bool matches(const Expression& expression, const std::string* value) {
   const auto listed = [&] {
-    return value != nullptr &&
-           std::ranges::find(expression.values, *value) != expression.values.end();
+    // Only a submitted job has a long list, and `normalize` has sorted that.
+    constexpr std::size_t longest_short_list = 32;
+    if (value == nullptr) return false;
+    return expression.values.size() > longest_short_list
+               ? std::ranges::binary_search(expression.values, *value)
+               : std::ranges::find(expression.values, *value) != expression.values.end();
   };
   switch (expression.op) {
     case Operator::in:

@@ -101,6 +101,13 @@ class Dense {
     return std::ranges::all_of(values_, [](Number value) { return value == 0; });
   }
 
+  friend bool operator==(const Dense& a, const Dense& b) {
+    for (Slot slot = 0; slot < std::max(a.size(), b.size()); ++slot) {
+      if (a[slot] != b[slot]) return false;
+    }
+    return true;
+  }
+
   friend bool operator<(const Dense& a, const Dense& b) { return a.values_ < b.values_; }
 
  private:

@@ -47,9 +47,4 @@ struct Misfit {
 // Tests all but size, which is the only thing that differs between the nodes of a group.
 [[nodiscard]] std::optional<Misfit> find_misfit(const Requirements& job, const Node& node);
 
-[[nodiscard]] inline bool is_large_enough(const NodeGroup& group, const Amounts& need) {
-  return std::any_of(group.sizes.rbegin(), group.sizes.rend(),
-                     [&](const auto& size) { return size.first.covers(need); });
-}
-
 }  // namespace berth::nodedb

@@ -4,33 +4,28 @@
 #include <vector>
 
 #include "nodedb/amounts.h"
+#include "nodedb/treap.h"
 
 namespace berth::nodedb {
 
 struct Node;
 
-// MurmurHash3's finaliser: as good as random for a treap's balance, and the same in a replay.
-[[nodiscard]] constexpr std::uint32_t treap_weight(std::uint32_t id) {
-  id = (id ^ (id >> 16)) * 0x85ebca6bU;
-  id = (id ^ (id >> 13)) * 0xc2b2ae35U;
-  return id ^ (id >> 16);
-}
+struct IndexedNode {
+  std::uint32_t id = 0;
+  Node* node = nullptr;
+};
 
 // Nodes in best-fit order, tightest first, with ties going to the lowest id.
 //
-// It is a treap in which every entry also knows the most of each resource below it, so a search
-// skips whole subtrees that are short of anything. An ordered set would have to step over every
-// node that has the CPUs but not the memory.
-class FitIndex {
+// Every entry also knows the most of each resource below it, so a search skips whole subtrees that
+// are short of anything. An ordered set would have to step over every node that has the CPUs but
+// not the memory.
+class FitIndex : public Treap<FitIndex, IndexedNode> {
  public:
-  using Handle = std::uint32_t;
-  static constexpr Handle none = 0;
-
   // Keeps the first `width` slots, which must include those that best fit compares.
   explicit FitIndex(std::size_t width);
 
   [[nodiscard]] Handle insert(Node* node, std::uint32_t id, const Amounts& room);
-  void erase(Handle handle);
 
   // Calls `stop_at` on nodes that have room for `need`, in order, and returns the first for
   // which it is true. The index must not change meanwhile.
@@ -46,14 +41,11 @@ class FitIndex {
     return find(need, [](const Node&) { return true; }) != nullptr;
   }
 
+  // The most of each resource on any one node.
+  [[nodiscard]] Amounts most_room() const;
+
  private:
-  struct Entry {
-    Handle left = none;
-    Handle right = none;
-    std::uint32_t id = 0;
-    std::uint32_t weight = 0;
-    Node* node = nullptr;
-  };
+  friend Treap;
 
   struct Need {
     const Amount* amounts;
@@ -71,26 +63,47 @@ class FitIndex {
     for (; at != none && need.fits(most(at)); at = entries_[at].right) {
       const Entry& entry = entries_[at];
       if (Node* found = find_below(entry.left, need, stop_at)) return found;
-      if (need.fits(room(at)) && stop_at(*entry.node)) return entry.node;
+      if (need.fits(room(at)) && stop_at(*entry.item.node)) return entry.item.node;
     }
     return nullptr;
   }
 
   [[nodiscard]] const Amount* room(Handle at) const { return &values_[2 * width_ * at]; }
   [[nodiscard]] const Amount* most(Handle at) const { return room(at) + width_; }
-  [[nodiscard]] bool goes_before(Handle a, Handle b) const;
-  // Returns whether the entry's maxima changed.
-  bool recount(Handle at);
-  void split(Handle at, Handle pivot, Handle& before, Handle& after);
-  Handle join(Handle before, Handle after);
-  bool erase_below(Handle& at, Handle handle);
+
+  [[nodiscard]] bool goes_before(Handle a, Handle b) const {
+    const Amount* const first = room(a);
+    const Amount* const second = room(b);
+    for (Slot slot = 0; slot <= memory_slot; ++slot) {
+      if (first[slot] != second[slot]) return first[slot] < second[slot];
+    }
+    return entries_[a].item.id < entries_[b].item.id;
+  }
+
+  void widen(Handle at, Handle added) {
+    Amount* const maxima = &values_[2 * width_ * at + width_];
+    const Amount* const own = room(added);
+    for (Slot slot = 0, width = width_; slot < width; ++slot) {
+      maxima[slot] = std::max(maxima[slot], own[slot]);
+    }
+  }
+
+  bool recount(Handle at) {
+    Amount* const own = &values_[2 * width_ * at];
+    const Amount* const left = most(entries_[at].left);
+    const Amount* const right = most(entries_[at].right);
+    bool changed = false;
+    for (Slot slot = 0, width = width_; slot < width; ++slot) {
+      const Amount largest = std::max(own[slot], std::max(left[slot], right[slot]));
+      changed |= own[width + slot] != largest;
+      own[width + slot] = largest;
+    }
+    return changed;
+  }
 
   std::size_t width_;
-  Handle root_ = none;
-  // Entry 0 is the empty tree, whose maxima are zero.
-  std::vector<Entry> entries_;
+  // For each entry, its own room and then the maxima.
   std::vector<Amount> values_;
-  std::vector<Handle> unused_;
 };
 
 }  // namespace berth::nodedb

@@ -5,6 +5,9 @@
 namespace berth::nodedb {
 namespace {
 
+// Checking a verdict against more changed nodes than this costs more than making it again.
+constexpr std::size_t most_listed_changes = 16;
+
 Amounts bounded(Amounts amounts) {
   for (Slot slot = 0; slot < amounts.size(); ++slot) {
     amounts.set(slot, std::min(amounts[slot], boundless));
@@ -38,6 +41,12 @@ NodeDb& Fleet::pool(std::string_view name) {
 }
 
 Node& Fleet::node(Cluster& cluster, std::string_view name) {
+  Node& node = find_or_make(cluster, name);
+  if (node.shape == nullptr) gone_.push_back({cluster.name, node.name});
+  return node;
+}
+
+Node& Fleet::find_or_make(Cluster& cluster, std::string_view name) {
   const auto [entry, is_new] = cluster.nodes.try_emplace(std::string(name));
   Node& node = entry->second;
   if (is_new) {
@@ -65,10 +74,7 @@ FleetChange Fleet::update(Cluster& cluster, std::shared_ptr<const ExecutorShape>
   FleetChange change;
   if (shape != cluster.shape) {
     update_shapes(cluster, shape.get(), change);
-    if (!change.reshaped.empty() || !change.gone.empty() ||
-        !same_rules(shape.get(), cluster.shape.get())) {
-      ++layout_;
-    }
+    if (!same_rules(shape.get(), cluster.shape.get())) record_change_of_all();
     cluster.shape = std::move(shape);
     if (labels_.reclassify()) regroup();
   }
@@ -89,21 +95,36 @@ void Fleet::update_shapes(Cluster& cluster, const ExecutorShape* shape, FleetCha
   absl::flat_hash_set<const Node*> reported;
   for (std::size_t index = 0; shape != nullptr && index < shape->nodes.size(); ++index) {
     const NodeShape& node_shape = shape->nodes[index];
-    Node& known = node(cluster, node_shape.name);
+    Node& known = find_or_make(cluster, node_shape.name);
     if (!reported.insert(&known).second) continue;
     if (known.shape != nullptr && *known.shape == node_shape) {
       known.shape = &node_shape;
       continue;
     }
-    if (known.shape != nullptr) detach(known);
-    attach(known, node_shape);
+    reshape(known, node_shape);
     change.reshaped.push_back(&known);
   }
   for (auto& [name, known] : cluster.nodes) {
     if (known.shape == nullptr || reported.contains(&known)) continue;
     detach(known);
     change.gone.push_back(&known);
+    gone_.push_back({cluster.name, name});
   }
+}
+
+void Fleet::reshape(Node& node, const NodeShape& shape) {
+  const NodeShape* before = node.shape;
+  if (before != nullptr && before->pool == shape.pool && before->allocatable == shape.allocatable &&
+      before->taints == shape.taints) {
+    labels_.remove(node);
+    node.shape = &shape;
+    labels_.add(node);
+    if (signature(node) == node.group->signature) {
+      return record_change(node, differs_in_watched_label(before->labels, shape.labels));
+    }
+  }
+  if (before != nullptr) detach(node);
+  attach(node, shape);
 }
 
 void Fleet::update_condition(Node& node, FleetChange& change) {
@@ -114,10 +135,7 @@ void Fleet::update_condition(Node& node, FleetChange& change) {
     if (found != conditions->end()) condition = &found->second;
   }
   const Amounts foreign = bounded(slots_.to_dense(condition->foreign_use));
-  if (node.unschedulable == condition->unschedulable && node.foreign.covers(foreign) &&
-      foreign.covers(node.foreign)) {
-    return;
-  }
+  if (node.unschedulable == condition->unschedulable && node.foreign == foreign) return;
   NodeDb::edit(node, [&](Node& edited) {
     edited.foreign = foreign;
     edited.unschedulable = condition->unschedulable;
@@ -125,71 +143,62 @@ void Fleet::update_condition(Node& node, FleetChange& change) {
   change.in_new_condition.push_back(&node);
 }
 
-void Fleet::forget(Node& gone) {
-  BERTH_CHECK(gone.shape == nullptr && gone.runs.empty());
-  auto& nodes = gone.cluster->nodes;
-  nodes.erase(nodes.find(gone.name));
-}
-
 void Fleet::set_silent(Cluster& cluster, bool silent) {
-  if (std::exchange(cluster.silent, silent) != silent) ++layout_;
+  if (std::exchange(cluster.silent, silent) != silent) record_change_of_all();
 }
 
-template <typename Visitor>
-void Fleet::for_each_node(const Visitor& visit) {
-  for (Cluster& cluster : clusters_) {
-    for (auto& [name, node] : cluster.nodes) {
-      if (node.shape != nullptr) visit(node);
-    }
-  }
+void Fleet::collect_garbage() {
+  std::size_t freed = 0;
+  for (NodeDb& pool : pools_) freed += pool.free_empty_groups();
+  std::erase_if(gone_, [&](const NodeAddress& address) {
+    const Node* node = find_node(address);
+    if (node == nullptr || node->shape != nullptr) return true;
+    if (!node->runs.empty()) return false;
+    freed += node->cluster->nodes.erase(address.node);
+    return true;
+  });
+  if (freed == 0) return;
+  ++revision_;
+  changed_.clear();
 }
 
-void Fleet::distinguish(const std::string& label) {
-  if (!labels_.is_new(label)) return;
-  labels_.track(label);
-  for_each_node([&](Node& node) { labels_.add_value(label, node); });
-  labels_.reclassify();
-  regroup();
+std::optional<std::span<const Node* const>> Fleet::changed_since(Revision earlier) const {
+  if (revision_ - earlier > changed_.size()) return std::nullopt;
+  return std::span(changed_).last(revision_ - earlier);
+}
+
+void Fleet::record_change(const Node& node, bool is_watched) {
+  if (changed_.size() == most_listed_changes) changed_.erase(changed_.begin());
+  changed_.push_back(&node);
+  ++revision_;
+  if (is_watched) reshaped_revision_ = watched_revision_ = revision_;
+}
+
+void Fleet::record_change_of_all() {
+  changed_.clear();
+  reshaped_revision_ = watched_revision_ = ++revision_;
 }
 
 void Fleet::attach(Node& node, const NodeShape& shape) {
+  const std::size_t resources = slots_.names().size();
   for (const auto& [resource, amount] : shape.allocatable) slots_.add(resource);
   node.shape = &shape;
   node.allocatable = bounded(slots_.to_dense(shape.allocatable));
   if (node.allocatable[pods_slot] == 0) node.allocatable.set(pods_slot, boundless);
   labels_.add(node);
-  pool(shape.pool).add(node, signature(node));
+  NodeDb& nodes = pool(shape.pool);
+  nodes.add(node, signature(node));
+  record_change(node, /*is_watched=*/true);
+  if (nodes.size() == 1 || slots_.names().size() > resources) record_change_of_all();
 }
 
 void Fleet::detach(Node& node) {
-  node.group->pool->remove(node);
+  NodeDb& nodes = *node.group->pool;
+  nodes.remove(node);
   labels_.remove(node);
   node.shape = nullptr;
-}
-
-void Fleet::regroup() {
-  for_each_node([&](Node& node) {
-    NodeDb& pool = *node.group->pool;
-    pool.remove(node);
-    pool.add(node, signature(node));
-  });
-  ++layout_;
-}
-
-std::string Fleet::signature(const Node& node) const {
-  std::string signature;
-  append_field(signature, node.cluster->name);
-  for (Slot slot = 0; slot < node.allocatable.size(); ++slot) {
-    signature += node.allocatable[slot] > 0 ? 'r' : '_';
-  }
-  for (const Taint& taint : node.shape->taints) {
-    if (taint.effect == TaintEffect::prefer_no_schedule) continue;
-    signature += taint.effect == TaintEffect::no_execute ? 'x' : 's';
-    append_field(signature, taint.key);
-    append_field(signature, taint.value);
-  }
-  labels_.append_signature(node, signature);
-  return signature;
+  record_change(node, /*is_watched=*/true);
+  if (nodes.size() == 0) record_change_of_all();
 }
 
 }  // namespace berth::nodedb

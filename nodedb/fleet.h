@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,7 +17,7 @@ namespace berth::nodedb {
 struct FleetChange {
   // Nodes that are new or have a new shape.
   std::vector<Node*> reshaped;
-  // They stay in memory, outside every pool, until `forget`.
+  // They stay in memory, outside every pool, until `collect_garbage`.
   std::vector<Node*> gone;
   std::vector<Node*> in_new_condition;
 };
@@ -23,6 +25,9 @@ struct FleetChange {
 // Every executor's nodes, in one NodeDb per pool. Pools and clusters keep their addresses for ever.
 class Fleet {
  public:
+  // Rises whenever an answer about where a job could ever run may change.
+  using Revision = std::uint64_t;
+
   // Each makes the item if it is new.
   Cluster& cluster(std::string_view name);
   NodeDb& pool(std::string_view name);
@@ -37,36 +42,61 @@ class Fleet {
   [[nodiscard]] const ResourceSlots& slots() const { return slots_; }
   [[nodiscard]] const LabelIndex& labels() const { return labels_; }
 
-  // Rises whenever an answer about where a job could ever run may change. Node sets from an
-  // earlier layout must not be used.
-  [[nodiscard]] std::uint64_t layout() const { return layout_; }
+  [[nodiscard]] Revision revision() const { return revision_; }
+  // The last that did more than change labels which neither split groups nor are `watched`.
+  [[nodiscard]] Revision watched_revision() const { return watched_revision_; }
+  // The last of those that did more than group the same nodes anew.
+  [[nodiscard]] Revision reshaped_revision() const { return reshaped_revision_; }
+  // The only nodes that differ from an earlier revision. Nothing if more has changed than a few.
+  [[nodiscard]] std::optional<std::span<const Node* const>> changed_since(Revision earlier) const;
 
   // Costs nothing if both pointers are as before. A null shape drops all nodes.
   FleetChange update(Cluster& cluster, std::shared_ptr<const ExecutorShape> shape,
                      std::shared_ptr<const NodeConditions> conditions);
-  void forget(Node& gone);
   void set_silent(Cluster& cluster, bool silent);
-  // Makes groups tell nodes apart by `label`, before a job that mentions it is matched.
-  void distinguish(const std::string& label);
+  // Frees empty groups, and nodes that have gone and hold nothing. After that no node set of an
+  // earlier revision may be used, and `changed_since` says so.
+  void collect_garbage();
+
+  // Counts the waiting jobs' uses of labels.
+  void watch(std::span<const std::string> labels, int sign);
+  // Makes groups tell nodes apart by all of a job's labels, which makes that job and its like cheap
+  // to place. Does nothing if there would be so many groups that other jobs would pay for it.
+  // Returns how many looks at nodes that took.
+  std::uint64_t distinguish(std::span<const std::string> labels);
 
  private:
+  Node& find_or_make(Cluster& cluster, std::string_view name);
   void update_shapes(Cluster& cluster, const ExecutorShape* shape, FleetChange& change);
+  void reshape(Node& node, const NodeShape& shape);
   void update_condition(Node& node, FleetChange& change);
   void attach(Node& node, const NodeShape& shape);
   void detach(Node& node);
+  void record_change(const Node& node, bool is_watched);
+  void record_change_of_all();
+
+  [[nodiscard]] std::vector<Node*> attached_nodes();
+  [[nodiscard]] bool differs_in_watched_label(const Labels& before, const Labels& after) const;
+  bool try_to_track(std::span<const std::string> labels, std::span<Node* const> nodes);
+  bool untrack_unwatched();
   void regroup();
   [[nodiscard]] std::string signature(const Node& node) const;
-  template <typename Visitor>
-  void for_each_node(const Visitor& visit);
 
   ResourceSlots slots_;
   LabelIndex labels_;
+  absl::flat_hash_map<std::string, std::int64_t> watched_;
   std::deque<Cluster> clusters_;
   std::map<std::string, Cluster*, std::less<>> clusters_by_name_;
   std::deque<NodeDb> pools_;
   std::map<std::string, NodeDb*, std::less<>> pools_by_name_;
   std::uint32_t nodes_made_ = 0;
-  std::uint64_t layout_ = 1;
+  std::vector<NodeAddress> gone_;
+
+  Revision revision_ = 1;
+  Revision watched_revision_ = 1;
+  Revision reshaped_revision_ = 1;
+  // One for each of the latest revisions.
+  std::vector<const Node*> changed_;
 };
 
 }  // namespace berth::nodedb

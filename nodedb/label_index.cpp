@@ -8,7 +8,9 @@ void append_field(std::string& signature, std::string_view text) {
 
 void LabelIndex::add(Node& node) {
   for (const auto& [label, value] : node.shape->labels) ++nodes_with_label_[label];
-  for (const auto& [label, tracked] : tracked_) add_value(label, node);
+  for (auto& [label, tracked] : tracked_) {
+    if (const std::string* value = node.label(label)) tracked.nodes_by_value[*value].insert(&node);
+  }
 }
 
 void LabelIndex::remove(Node& node) {
@@ -24,14 +26,24 @@ void LabelIndex::remove(Node& node) {
   }
 }
 
-bool LabelIndex::is_new(const std::string& label) const {
-  return !tracked_.contains(label) && nodes_with_label_.contains(label);
+Tracking LabelIndex::tracking(std::string_view label) const {
+  const auto found = tracked_.find(label);
+  if (found != tracked_.end()) return found->second.fine ? Tracking::fine : Tracking::coarse;
+  return nodes_with_label_.contains(lookup_key(label)) ? Tracking::none : Tracking::absent;
 }
 
-void LabelIndex::add_value(const std::string& label, Node& node) {
-  if (const std::string* value = node.label(label)) {
-    tracked_.at(label).nodes_by_value[*value].insert(&node);
+std::vector<std::string> LabelIndex::tracked() const {
+  std::vector<std::string> labels;
+  for (const auto& [label, tracked] : tracked_) labels.push_back(label);
+  return labels;
+}
+
+void LabelIndex::track(const std::string& label, std::span<Node* const> nodes) {
+  Tracked& tracked = tracked_[label];
+  for (Node* node : nodes) {
+    if (const std::string* value = node->label(label)) tracked.nodes_by_value[*value].insert(node);
   }
+  tracked.fine = tracked.nodes_by_value.size() > most_coarse_values;
 }
 
 bool LabelIndex::reclassify() {
@@ -41,11 +53,6 @@ bool LabelIndex::reclassify() {
     tracked.fine = changed = true;
   }
   return changed;
-}
-
-bool LabelIndex::is_fine(std::string_view label) const {
-  const auto found = tracked_.find(label);
-  return found != tracked_.end() && found->second.fine;
 }
 
 void LabelIndex::append_nodes_with(const std::string& label, const std::string& value,

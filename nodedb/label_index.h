@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,11 +13,20 @@
 
 namespace berth::nodedb {
 
-// Decides which labels split nodes into groups.
-//
-// Only labels that jobs have asked about count. One with few values, such as a zone, gives a group
-// per value. One with many, such as the hostname, would give a group per node, so it is `fine`:
-// groups record only whether it is there, and the nodes that a job names are looked up by value.
+// What groups know of a label.
+enum class Tracking : std::uint8_t {
+  // No node has it, so it tells none apart.
+  absent,
+  // Nothing: a job that mentions it must be matched node by node.
+  none,
+  // It has few values, such as a zone, and there is a group for each.
+  coarse,
+  // It has many, such as the hostname. Groups record only whether it is there, and the nodes that
+  // a job names are looked up by value.
+  fine,
+};
+
+// The labels that split nodes into groups.
 class LabelIndex {
  public:
   static constexpr std::size_t most_coarse_values = 64;
@@ -24,16 +34,15 @@ class LabelIndex {
   void add(Node& node);
   void remove(Node& node);
 
-  // Whether some node has `label`, and no job has asked about it before.
-  [[nodiscard]] bool is_new(const std::string& label) const;
-  // Call `add_value` for every node afterwards.
-  void track(const std::string& label) { tracked_.try_emplace(label); }
-  void add_value(const std::string& label, Node& node);
+  [[nodiscard]] Tracking tracking(std::string_view label) const;
+  [[nodiscard]] std::vector<std::string> tracked() const;
+  // `nodes` are all that have been added.
+  void track(const std::string& label, std::span<Node* const> nodes);
+  void untrack(const std::string& label) { tracked_.erase(label); }
 
   // Returns whether a label has become fine, so that nodes must be grouped anew.
   bool reclassify();
 
-  [[nodiscard]] bool is_fine(std::string_view label) const;
   // The label must be fine.
   void append_nodes_with(const std::string& label, const std::string& value,
                          std::vector<Node*>& nodes) const;

@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "model/node.h"
 #include "nodedb/amounts.h"
+#include "nodedb/devices.h"
 #include "nodedb/fit_index.h"
 
 namespace berth::nodedb {
@@ -38,25 +40,32 @@ struct Node {
   bool unschedulable = false;
   bool cordoned = false;
   // It holds a run that we do not know, so its free room is unknown too.
-  bool has_stranger = false;
+  bool has_unknown_run = false;
 
   // Negative while a promise waits for a stopping run, or foreign pods overfill the node.
   Amounts free;
   // The scheduler's references to what makes up `taken`.
   std::vector<std::uint32_t> runs;
+  Devices gpus;
 
   std::uint32_t place_in_group = 0;
   FitIndex::Handle open_entry = FitIndex::none;
   FitIndex::Handle reserved_entry = FitIndex::none;
 
   [[nodiscard]] bool takes_work() const {
-    return group != nullptr && !unschedulable && !cordoned && !has_stranger;
+    return group != nullptr && !unschedulable && !cordoned && !has_unknown_run;
   }
 
   [[nodiscard]] Amounts room(Access access) const {
     Amounts room = free;
     if (access == Access::open) room.subtract(withheld);
     return room;
+  }
+
+  // False for a node that takes no work and, with Access::reserved, one that withholds nothing.
+  [[nodiscard]] bool has_room(const Amounts& need, Access access) const {
+    const FitIndex::Handle entry = access == Access::open ? open_entry : reserved_entry;
+    return entry != FitIndex::none && room(access).covers(need);
   }
 
   [[nodiscard]] const std::string* label(std::string_view key) const {
@@ -68,6 +77,12 @@ struct Node {
 // Nodes of one cluster and pool that no job's constraints tell apart, unless they name a node.
 // Sizes may differ, since real nodes of one type differ by a few bytes.
 struct NodeGroup {
+  // The least and the most of each resource that a node has.
+  struct SizeBounds {
+    Amounts least;
+    Amounts most;
+  };
+
   NodeGroup(std::uint32_t id, NodeDb& pool, Cluster& cluster, std::size_t width)
       : id(id), pool(&pool), cluster(&cluster), open(width), reserved(width) {}
 
@@ -78,6 +93,8 @@ struct NodeGroup {
   std::vector<Node*> nodes;
   // How many nodes there are of each allocatable size.
   std::map<Amounts, std::uint32_t> sizes;
+  // Worked out when first needed after `sizes` has changed.
+  mutable std::optional<SizeBounds> known_size_bounds;
   // Over the nodes that take work: their free room, and what they are overdrawn by.
   Totals free;
   Totals debts;
@@ -88,6 +105,9 @@ struct NodeGroup {
   [[nodiscard]] const FitIndex& index(Access access) const {
     return access == Access::open ? open : reserved;
   }
+  [[nodiscard]] const SizeBounds& size_bounds() const;
+  // Whether some node is large enough.
+  [[nodiscard]] bool has_node_for(const Amounts& need) const;
 };
 
 // The nodes of one executor.

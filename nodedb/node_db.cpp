@@ -16,6 +16,23 @@ void count_room(const Node& node, int sign) {
 
 }  // namespace
 
+const NodeGroup::SizeBounds& NodeGroup::size_bounds() const {
+  if (known_size_bounds) return *known_size_bounds;
+  SizeBounds& bounds = known_size_bounds.emplace();
+  if (!sizes.empty()) bounds.least = sizes.begin()->first;
+  for (const auto& [size, count] : sizes) {
+    bounds.least.lower_to(size);
+    bounds.most.raise_to(size);
+  }
+  return bounds;
+}
+
+bool NodeGroup::has_node_for(const Amounts& need) const {
+  return size_bounds().most.covers(need) &&
+         std::any_of(sizes.rbegin(), sizes.rend(),
+                     [&](const auto& size) { return size.first.covers(need); });
+}
+
 void NodeDb::add(Node& node, const std::string& signature) {
   const auto [entry, is_new] =
       groups_.try_emplace(signature, groups_made_, *this, *node.cluster, node.allocatable.size());
@@ -27,7 +44,7 @@ void NodeDb::add(Node& node, const std::string& signature) {
   node.group = &group;
   node.place_in_group = static_cast<std::uint32_t>(group.nodes.size());
   group.nodes.push_back(&node);
-  ++group.sizes[node.allocatable];
+  if (++group.sizes[node.allocatable] == 1) group.known_size_bounds.reset();
   count(node, 1);
   relist(node);
 }
@@ -39,8 +56,19 @@ void NodeDb::remove(Node& node) {
   group.nodes.back()->place_in_group = node.place_in_group;
   group.nodes[node.place_in_group] = group.nodes.back();
   group.nodes.pop_back();
-  if (--group.sizes[node.allocatable] == 0) group.sizes.erase(node.allocatable);
-  if (group.nodes.empty()) groups_.erase(groups_.find(group.signature));
+  if (--group.sizes[node.allocatable] == 0) {
+    group.sizes.erase(node.allocatable);
+    group.known_size_bounds.reset();
+  }
+  if (group.nodes.empty()) empty_groups_.push_back(groups_.extract(group.signature));
+}
+
+void NodeDb::rename_groups(const std::function<std::string(const Node&)>& signature_of) {
+  for (Groups earlier = std::exchange(groups_, {}); !earlier.empty();) {
+    Groups::node_type entry = earlier.extract(earlier.begin());
+    entry.key() = entry.mapped().signature = signature_of(*entry.mapped().nodes.front());
+    BERTH_CHECK(groups_.insert(std::move(entry)).inserted);
+  }
 }
 
 void NodeDb::count(const Node& node, int sign) {

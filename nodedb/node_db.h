@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "nodedb/node.h"
 
@@ -12,6 +15,8 @@ namespace berth::nodedb {
 class NodeDb {
  public:
   NodeDb(std::uint32_t id, std::string name) : id_(id), name_(std::move(name)) {}
+  NodeDb(const NodeDb&) = delete;
+  NodeDb& operator=(const NodeDb&) = delete;
 
   // Dense, and never reused.
   [[nodiscard]] std::uint32_t id() const { return id_; }
@@ -24,7 +29,13 @@ class NodeDb {
 
   // Nodes with equal signatures share a group.
   void add(Node& node, const std::string& signature);
+  // A group that this empties leaves the pool, but keeps its address until `free_empty_groups`.
   void remove(Node& node);
+  std::size_t free_empty_groups() {
+    return std::exchange(empty_groups_, decltype(empty_groups_)()).size();
+  }
+  // For new signatures that leave every node with the same others.
+  void rename_groups(const std::function<std::string(const Node&)>& signature_of);
 
   // Applies `change` to a node's amounts or flags. The node need not be in a pool.
   template <typename Change>
@@ -35,13 +46,16 @@ class NodeDb {
   }
 
  private:
+  using Groups = std::map<std::string, NodeGroup, std::less<>>;
+
   static void unlist(Node& node);
   static void relist(Node& node);
   void count(const Node& node, int sign);
 
   std::uint32_t id_;
   std::string name_;
-  std::map<std::string, NodeGroup, std::less<>> groups_;
+  Groups groups_;
+  std::vector<Groups::node_type> empty_groups_;
   std::uint32_t groups_made_ = 0;
   std::size_t size_ = 0;
   Totals capacity_;

@@ -8,15 +8,20 @@
 namespace berth::nodedb {
 
 // The nodes of one pool that suit a job, with work and memory that follow the number of groups.
-// It holds pointers, so it lasts only until the fleet's layout changes.
+// It is true of one revision of the fleet, and its pointers last until `Fleet::collect_garbage`.
 struct NodeSet {
   // Each list is sorted by id. A group may also hold nodes that are too small for the job.
   std::vector<NodeGroup*> groups;
-  // Nodes that differ from their group because the job names them.
+  // Nodes that differ from the rest of their group.
   std::vector<Node*> included;
   std::vector<Node*> excluded;
 
+  bool operator==(const NodeSet&) const = default;
+
   [[nodiscard]] bool empty() const { return groups.empty() && included.empty(); }
+  [[nodiscard]] std::size_t entries() const {
+    return groups.size() + included.size() + excluded.size();
+  }
 
   [[nodiscard]] bool contains(const Node& node) const {
     if (node.group == nullptr) return false;
@@ -24,24 +29,21 @@ struct NodeSet {
   }
 
   [[nodiscard]] bool excludes(const Node& node) const { return lists(excluded, node); }
+  [[nodiscard]] bool names(const Node& node) const {
+    return lists(excluded, node) || lists(included, node);
+  }
 
-  // The node that `need` fits most tightly, among clusters that `accepts`. With Access::reserved
-  // it looks only at nodes that withhold room.
-  template <typename ClusterFilter>
-  [[nodiscard]] Node* best_fit(const Amounts& need, Access access,
-                               const ClusterFilter& accepts) const {
-    Node* best = nullptr;
-    const auto consider = [&](Node* node) {
-      if (node != nullptr && (best == nullptr || fits_better(*node, *best))) best = node;
-    };
+  // Shows the nodes that are worth scoring for `need`: the tightest of each group that has room,
+  // and each included node that has. With Access::reserved, only nodes that withhold room count.
+  template <typename Visitor>
+  void offer_candidates(const Amounts& need, Access access, const Visitor& visit) const {
     for (const NodeGroup* group : groups) {
       Node* node = group->index(access).find(need, [&](const Node& n) { return !excludes(n); });
-      if (node != nullptr && accepts(*group->cluster)) consider(node);
+      if (node != nullptr) visit(*node);
     }
     for (Node* node : included) {
-      if (has_room(*node, need, access) && accepts(*node->cluster)) consider(node);
+      if (node->has_room(need, access)) visit(*node);
     }
-    return best;
   }
 
   // Visits every node until `stop_at` is true.
@@ -53,15 +55,6 @@ struct NodeSet {
       }
     }
     return std::ranges::any_of(included, [&](Node* node) { return stop_at(*node); });
-  }
-
-  [[nodiscard]] static bool has_room(const Node& node, const Amounts& need, Access access) {
-    const FitIndex::Handle entry = access == Access::open ? node.open_entry : node.reserved_entry;
-    return entry != FitIndex::none && node.room(access).covers(need);
-  }
-
-  [[nodiscard]] static bool fits_better(const Node& a, const Node& b) {
-    return is_tighter(a.free, b.free) || (!is_tighter(b.free, a.free) && a.id < b.id);
   }
 
  private:

@@ -6,11 +6,8 @@ namespace {
 // The nodes of a pool for which the rest of their group does not speak.
 class NamedNodes {
  public:
-  NamedNodes(const Fleet& fleet, NodeDb& pool, const Requirements& job)
-      : fleet_(fleet), pool_(pool) {
-    for (const auto& [label, value] : job.key.node_selector) {
-      if (fleet.labels().is_fine(label)) fleet.labels().append_nodes_with(label, value, nodes_);
-    }
+  NamedNodes(const Fleet& fleet, NodeDb& pool, const Requirements& job) : fleet_(fleet) {
+    for (const auto& [label, value] : job.key.node_selector) add(label, value);
     if (job.key.affinity) {
       for (const AffinityTerm& term : *job.key.affinity) add(term);
     }
@@ -35,13 +32,15 @@ class NamedNodes {
     if (node != nullptr && node->group != nullptr) nodes_.push_back(node);
   }
 
+  void add(const std::string& label, const std::string& value) {
+    if (fleet_.labels().tracking(label) == Tracking::fine) {
+      fleet_.labels().append_nodes_with(label, value, nodes_);
+    }
+  }
+
   void add(const AffinityTerm& term) {
     for (const Expression& expression : term.on_labels) {
-      if (!fleet_.labels().is_fine(expression.key)) continue;
-      if (expression.op == Operator::greater || expression.op == Operator::less) add_all();
-      for (const std::string& value : expression.values) {
-        fleet_.labels().append_nodes_with(expression.key, value, nodes_);
-      }
+      for (const std::string& value : expression.values) add(expression.key, value);
     }
     for (const Expression& expression : term.on_name) {
       for (const std::string& name : expression.values) {
@@ -52,40 +51,78 @@ class NamedNodes {
     }
   }
 
-  void add_all() {
-    for (const auto& [signature, group] : pool_.groups()) {
-      nodes_.insert(nodes_.end(), group.nodes.begin(), group.nodes.end());
-    }
-  }
-
   const Fleet& fleet_;
-  NodeDb& pool_;
   std::vector<Node*> nodes_;
 };
 
+bool suits(const Requirements& job, const Node& node) {
+  return node.allocatable.covers(job.need) && !find_misfit(job, node);
+}
+
+// Lists whichever of a group's nodes are the fewer: those that suit the job, or the others.
+NodeSet select_by_scan(NodeDb& pool, const Requirements& job) {
+  NodeSet set;
+  for (auto& [signature, group] : pool.groups()) {
+    std::vector<Node*> suitable;
+    std::vector<Node*> others;
+    for (Node* node : group.nodes) (suits(job, *node) ? suitable : others).push_back(node);
+    if (suitable.size() > others.size()) {
+      set.groups.push_back(&group);
+      set.excluded.insert(set.excluded.end(), others.begin(), others.end());
+    } else {
+      set.included.insert(set.included.end(), suitable.begin(), suitable.end());
+    }
+  }
+  std::ranges::sort(set.groups, {}, &NodeGroup::id);
+  std::ranges::sort(set.included, {}, &Node::id);
+  std::ranges::sort(set.excluded, {}, &Node::id);
+  return set;
+}
+
 }  // namespace
 
-void distinguish_labels(Fleet& fleet, const SchedulingKey& key) {
-  for (const auto& [label, value] : key.node_selector) fleet.distinguish(label);
+void append_labels(const SchedulingKey& key, std::vector<std::string>& labels) {
+  for (const auto& [label, value] : key.node_selector) labels.push_back(label);
   if (!key.affinity) return;
   for (const AffinityTerm& term : *key.affinity) {
-    for (const Expression& expression : term.on_labels) fleet.distinguish(expression.key);
+    for (const Expression& expression : term.on_labels) labels.push_back(expression.key);
   }
 }
 
+bool needs_scan(const Fleet& fleet, const Requirements& job) {
+  const auto is_untracked = [&](std::string_view label) {
+    return fleet.labels().tracking(label) == Tracking::none;
+  };
+  const auto is_beyond_groups = [&](const Expression& expression) {
+    const bool compares = expression.op == Operator::greater || expression.op == Operator::less;
+    return is_untracked(expression.key) ||
+           (compares && fleet.labels().tracking(expression.key) == Tracking::fine);
+  };
+  const auto has_such = [&](const AffinityTerm& term) {
+    return std::ranges::any_of(term.on_labels, is_beyond_groups);
+  };
+  return (!job.uniformity_label.empty() && is_untracked(job.uniformity_label)) ||
+         std::ranges::any_of(job.key.node_selector,
+                             [&](const auto& entry) { return is_untracked(entry.first); }) ||
+         (job.key.affinity && std::ranges::any_of(*job.key.affinity, has_such));
+}
+
 NodeSet select(const Fleet& fleet, NodeDb& pool, const Requirements& job) {
+  if (needs_scan(fleet, job)) return select_by_scan(pool, job);
   const NamedNodes named(fleet, pool, job);
   NodeSet set;
   for (auto& [signature, group] : pool.groups()) {
     const Node* speaker = named.speaker_for(group);
-    if (speaker != nullptr && !find_misfit(job, *speaker) && is_large_enough(group, job.need)) {
+    if (speaker != nullptr && !find_misfit(job, *speaker) && group.has_node_for(job.need)) {
       set.groups.push_back(&group);
     }
   }
   std::ranges::sort(set.groups, {}, &NodeGroup::id);
   for (Node* node : named.nodes()) {
-    const bool suits = !find_misfit(job, *node) && node->allocatable.covers(job.need);
-    if (suits != set.contains(*node)) (suits ? set.included : set.excluded).push_back(node);
+    const bool is_suitable = suits(job, *node);
+    if (is_suitable != set.contains(*node)) {
+      (is_suitable ? set.included : set.excluded).push_back(node);
+    }
   }
   // A group may owe its place to the size of an excluded node.
   if (!set.excluded.empty() &&
@@ -95,28 +132,35 @@ NodeSet select(const Fleet& fleet, NodeDb& pool, const Requirements& job) {
   return set;
 }
 
-void for_each_misfit(const Fleet& fleet, NodeDb& pool, const Requirements& job,
-                     const MisfitVisitor& visit) {
-  const NamedNodes named(fleet, pool, job);
-  const Misfit too_small{MisfitKind::too_small};
-  absl::flat_hash_map<const NodeGroup*, std::size_t> named_in;
-  for (const Node* node : named.nodes()) {
-    ++named_in[node->group];
-    visit(*node, find_misfit(job, *node).value_or(too_small), 1);
-  }
+NodeSet select_among(std::vector<Node*> nodes, const Requirements& job) {
+  std::erase_if(nodes, [&](const Node* node) { return !suits(job, *node); });
+  std::ranges::sort(nodes, {}, &Node::id);
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  return {.included = std::move(nodes)};
+}
+
+NearestMiss find_nearest_miss(const Fleet& fleet, NodeDb& pool, const Requirements& job) {
+  NearestMiss nearest;
+  // Returns whether the node is only too small.
+  const auto consider = [&](const Node& node) {
+    ++nearest.nodes_seen;
+    const Misfit misfit = find_misfit(job, node).value_or(Misfit{MisfitKind::too_small});
+    if (nearest.node == nullptr || misfit.kind > nearest.misfit.kind) {
+      nearest.node = &node;
+      nearest.misfit = misfit;
+    }
+    if (misfit.kind == MisfitKind::too_small) nearest.largest.raise_to(node.allocatable);
+    return misfit.kind == MisfitKind::too_small;
+  };
+  const bool is_by_group = !needs_scan(fleet, job) && NamedNodes(fleet, pool, job).nodes().empty();
   for (const auto& [signature, group] : pool.groups()) {
-    const Node* speaker = named.speaker_for(group);
-    if (speaker == nullptr) continue;
-    if (const auto misfit = find_misfit(job, *speaker)) {
-      visit(*speaker, *misfit, group.nodes.size() - named_in[&group]);
-      continue;
-    }
-    for (const Node* node : group.nodes) {
-      if (!std::ranges::binary_search(named.nodes(), node->id, {}, &Node::id)) {
-        visit(*node, too_small, 1);
-      }
+    if (!is_by_group) {
+      for (const Node* node : group.nodes) consider(*node);
+    } else if (consider(*group.nodes.front())) {
+      nearest.largest.raise_to(group.size_bounds().most);
     }
   }
+  return nearest;
 }
 
 }  // namespace berth::nodedb

@@ -1,273 +1,277 @@
 #include "scheduler/engine.h"
 
-#include <algorithm>
-
-#include "scheduler/endings.h"
-#include "scheduler/explanation.h"
-#include "scheduler/intake.h"
-#include "scheduler/orders.h"
-#include "scheduler/queries.h"
-#include "scheduler/reconciliation.h"
-#include "scheduler/round.h"
-#include "scheduler/standings.h"
+#include "scheduler/dry_run.h"
+#include "scheduler/reports/cluster_standings.h"
+#include "scheduler/reports/explainer.h"
+#include "scheduler/reports/queue_standings.h"
 
 namespace berth {
 
-using scheduler::Orders;
+using namespace scheduler;
 
-struct Engine::State : scheduler::World {
-  using World::World;
+// Only the wiring: each part is handed those that it uses, all of which stand above it.
+struct Engine::Parts {
+  Parts(SchedulingConfig settings, std::uint64_t seed, Time now)
+      : config(std::move(settings)), start(now), seed(seed) {}
 
-  // Every call that has the time starts here.
-  World& at(Time time) {
-    if (time > now()) site.advance(time);
-    return *this;
-  }
+  const SchedulingConfig config;
+  const Time start;
+  const std::uint64_t seed;
+  jobdb::JobDb jobs;
+  jobdb::Journal journal{jobs};
 
-  // For answers that read lanes.
-  World& settled_at(Time time) {
-    scheduler::catch_up(at(time));
-    return *this;
-  }
+  WorkMeter work;
+  ChangeTracker changes;
+  JobClasses classes{config};
+  Queues queues{jobs, changes};
+  Capacity capacity{config, start, changes};
+  Usage usage{changes};
+  Usage evicted{changes};
+  Runs runs{capacity, usage, changes};
+  Demand demand{runs, usage, changes};
+  Reservations reservations{config, runs, changes};
+  RateLimits rate_limits{config};
 
-  Orders orders{*this};
-  // Since the last `take_changes`.
-  std::vector<jobdb::Ticket> admitted;
-  bool has_restored_runs = false;
+  NodeFinder nodes{capacity, reservations, changes, work};
+  Caps caps{capacity, usage, evicted, reservations};
+  ShareTree shares{{capacity, runs, demand, usage, caps, changes}};
+  Judge judge{capacity, classes, caps, work};
+  Assigner assigner{capacity, judge, caps, work};
+  Arrivals arrivals{jobs};
+  Lines lines{{jobs, queues, capacity.fleet(), demand, changes, judge, assigner, work}};
+  Plan plan{
+      {jobs, capacity, runs, usage, evicted, reservations, rate_limits, changes, lines, work}};
+
+  BackfillRules backfill{capacity, reservations, shares};
+  EarliestFitFinder earliest{capacity, runs, work};
+  Reserver reserver{{jobs, capacity, runs, reservations, changes, lines, backfill, earliest, plan}};
+  VictimFinder victims{{jobs, capacity, runs, reservations, changes, shares, backfill, work}};
+  const Decider::Parts rules{capacity, rate_limits, caps, nodes, backfill, victims};
+  Decider decider{rules};
+
+  Leases leases{jobs, journal, capacity, runs, seed};
+  RetryRules retries{jobs, queues, capacity, assigner};
+  Aftermath aftermath{capacity, runs, usage, changes};
+  Endings endings{{jobs, journal, capacity, runs, reservations, changes, arrivals, lines, plan,
+                   retries, aftermath}};
+  Intake intake{
+      {jobs, journal, queues, classes, capacity, runs, assigner, arrivals, lines, endings, work}};
+  JobCommands commands{{jobs, journal, queues, capacity, runs, lines, plan, endings, work}};
+  Reconciliation reconciliation{{jobs, journal, capacity, runs, changes, plan, leases, endings}};
+
+  Rounds rounds{
+      {jobs, demand, reservations, changes, shares, lines, rules, decider, reserver, plan, work},
+      {reconciliation, aftermath, arrivals, intake, commands, endings, leases}};
+
+  WaitWords words{capacity, caps, reservations, nodes, work};
+  Forecaster forecaster{{jobs, capacity, runs, demand, reservations, changes, shares, lines, nodes,
+                         backfill, earliest, plan, work}};
+  Explainer explainer{{jobs, queues, capacity, runs, reservations, shares, assigner, lines, decider,
+                       words, forecaster}};
+  QueueStandings standings{{jobs, queues, capacity, usage, caps, shares, arrivals, lines, plan}};
+  DryRuns dry_runs{{jobs, queues, classes, capacity, runs, reservations, assigner, lines, decider,
+                    words, plan, rounds, work}};
 };
 
 namespace {
 
-RunView view_of(const scheduler::Holding& holding) {
-  return {holding.run, holding.job_set,
-          (holding.host == nullptr ? holding.pool : holding.host)->name()};
+constexpr Work work_per_pool_query_step = 200'000;
+
+RunView view_of(const Allocation& run) {
+  return {run.run, run.job_set, (run.host == nullptr ? run.pool : run.host)->name()};
 }
 
 }  // namespace
 
 Engine::Engine(SchedulingConfig config, std::uint64_t seed, Time now)
-    : state_(std::make_unique<State>(std::move(config), seed, now)) {}
+    : parts_(std::make_unique<Parts>(std::move(config), seed, now)) {}
 
 Engine::~Engine() = default;
 
-void Engine::put_queue(QueueSpec queue, Time now) {
-  scheduler::Queue& known = state_->at(now).site.queue(state_->jobs.roster(queue.name).id);
-  known.spec = std::move(queue);
-  known.exists = true;
-  for (scheduler::Pool& pool : state_->site.all_pools()) pool.gain_room();
+Engine::Parts& Engine::at(Time now) {
+  parts_->capacity.advance(now);
+  return *parts_;
 }
 
-Status Engine::remove_queue(std::string_view name) {
-  scheduler::Queue* queue = state_->find_queue(name);
-  if (queue == nullptr) return {};
-  if (const std::uint64_t jobs = state_->jobs.find_roster(name)->jobs; jobs > 0) {
-    return fail(ErrorCode::failed_precondition,
-                "queue {0} has {1} unfinished job{2}; wait, or cancel with: berth cancel --queue "
-                "{0} --all",
-                name, jobs, jobs == 1 ? "" : "s");
-  }
-  queue->exists = false;
-  return {};
-}
+void Engine::put_queue(QueueSpec queue, Time now) { at(now).queues.put(std::move(queue)); }
 
-void Engine::put_retry_policy(RetryPolicy policy) {
-  RetryPolicy& known = state_->retry_policies[policy.name];
-  known = std::move(policy);
-}
+Status Engine::remove_queue(std::string_view name) { return parts_->queues.remove(name); }
 
-void Engine::remove_retry_policy(std::string_view name) {
-  state_->retry_policies.erase(std::string(name));
-}
+void Engine::put_retry_policy(RetryPolicy policy) { parts_->retries.put_policy(std::move(policy)); }
+
+void Engine::remove_retry_policy(std::string_view name) { parts_->retries.remove_policy(name); }
 
 void Engine::cordon(Cordon cordon) {
   const NodeAddress address = cordon.address;
-  state_->site.set_cordon(address, std::move(cordon));
+  parts_->capacity.set_cordon(address, std::move(cordon));
 }
 
 void Engine::uncordon(const NodeAddress& address) {
-  state_->site.set_cordon(address, std::nullopt);
+  parts_->capacity.set_cordon(address, std::nullopt);
 }
 
 void Engine::refresh(std::span<const ExecutorRecord> executors, Time now) {
-  scheduler::refresh_fleet(state_->at(now), executors);
-  scheduler::catch_up(*state_);
+  at(now).reconciliation.refresh(executors);
+  parts_->rounds.follow_fleet();
 }
 
 Status Engine::check_gangs(std::string_view queue, std::span<const JobTraits> jobs) const {
-  return state_->jobs.check_gangs(queue, jobs);
+  return parts_->jobs.check_gangs(queue, jobs);
 }
 
 void Engine::admit(std::span<const NewJob> jobs, Time now) {
-  for (const NewJob& job : jobs) {
-    const jobdb::Job* added = scheduler::admit_job(state_->at(now), job);
-    if (added != nullptr) state_->admitted.push_back({added->id, added->self});
-  }
+  for (const NewJob& job : jobs) at(now).intake.admit(job);
 }
 
 void Engine::restore(const NewJob& job, const JobProgress& progress, const Run* run, Time now) {
-  scheduler::restore_job(state_->at(now), job, progress, run);
-  state_->has_restored_runs |= progress.state != JobState::queued;
+  at(now).intake.restore(job, progress, run);
+  if (progress.state != JobState::queued) parts_->reconciliation.note_restored_run();
 }
 
 std::size_t Engine::cancel(const JobSelector& jobs, Request request, Time now) {
-  state_->settled_at(now);
-  return state_->orders.give(Orders::Kind::cancel, jobs, std::move(request));
+  return at(now).commands.give(JobCommands::Verb::cancel, jobs, std::move(request));
 }
 
 std::size_t Engine::preempt(const JobSelector& jobs, Request request, Time now) {
-  state_->settled_at(now);
-  return state_->orders.give(Orders::Kind::preempt, jobs, std::move(request));
+  return at(now).commands.give(JobCommands::Verb::preempt, jobs, std::move(request));
 }
 
 std::size_t Engine::reprioritize(const JobSelector& jobs, std::uint32_t priority, Request request,
                                  Time now) {
-  state_->settled_at(now);
-  return state_->orders.give(Orders::Kind::reprioritize, jobs, std::move(request), priority);
+  return at(now).commands.give(JobCommands::Verb::reprioritize, jobs, std::move(request), priority);
 }
 
 std::size_t Engine::requeue(const NodeAddress& place, const Request& request, Time now) {
-  return scheduler::requeue_place(state_->at(now), place, request);
+  return at(now).commands.drain(place, request);
 }
 
-bool Engine::has_unfinished_orders() const { return state_->orders.are_unfinished(); }
+bool Engine::has_unfinished_orders() const { return parts_->commands.are_unfinished(); }
 
 void Engine::reconcile(const RunListing& listing, Time now) {
-  scheduler::take_listing(state_->at(now), listing);
+  at(now).reconciliation.take_listing(listing);
 }
 
 void Engine::disconnect(std::string_view executor) {
-  scheduler::Executor& known = state_->site.executor(executor);
-  if (!std::exchange(known.connected, false)) return;
-  known.expected_until = state_->now() + scheduler::reconnect_patience;
+  parts_->capacity.disconnect(parts_->capacity.executor(executor));
 }
 
 void Engine::report(std::string_view executor, const RunReport& report, Time now) {
-  scheduler::take_report(state_->at(now), executor, report);
+  at(now).reconciliation.take_report(executor, report);
 }
 
-void Engine::schedule(Time now) {
-  scheduler::World& world = state_->at(now);
-  if (std::exchange(state_->has_restored_runs, false)) scheduler::lose_homeless_runs(world);
-  if (world.rate_allows_at && *world.rate_allows_at <= world.now()) {
-    world.rate_allows_at.reset();
-    for (scheduler::Pool& pool : world.site.all_pools()) pool.dirty = true;
-  }
-  scheduler::expire_leases(world);
-  scheduler::expire_timers(world);
-  scheduler::wake_parked(world);
-  state_->orders.carry_out();
-  scheduler::run_round(world);
-}
+void Engine::schedule(Time now) { at(now).rounds.run(); }
 
-std::optional<Time> Engine::next_wakeup() const {
-  State& state = *state_;
-  if (state.orders.are_unfinished() || !state.queues_with_arrivals.empty() ||
-      state.has_restored_runs || state.lines.is_behind() ||
-      std::ranges::any_of(state.site.known_pools(), &scheduler::Pool::dirty)) {
-    return Time{};
-  }
-  Time next = Time::max();
-  const auto include_first = [&](const auto& timers) {
-    if (!timers.empty()) next = std::min(next, timers.begin()->first);
-  };
-  include_first(state.parked);
-  include_first(state.stop_deadlines);
-  include_first(state.penalties);
-  for (const std::optional<Time> time : {state.rate_allows_at, scheduler::next_lease_expiry(state),
-                                         state.site.next_change_of_availability()}) {
-    next = std::min(next, time.value_or(Time::max()));
-  }
-  return next == Time::max() ? std::nullopt : std::optional(next);
-}
+std::optional<Time> Engine::next_wakeup() const { return parts_->rounds.next_wakeup(); }
 
 Changes Engine::take_changes() {
-  for (const jobdb::Ticket ticket : std::exchange(state_->admitted, {})) {
-    jobdb::Job* job = state_->jobs.find(ticket);
-    if (job != nullptr && job->awaiting_verdict && !job->stored_as_awaiting) {
-      state_->journal.update(*job);
-    }
-  }
-  Changes changes = state_->journal.take();
+  parts_->intake.record_unjudged();
+  Changes changes = parts_->journal.take();
   // A lease that was to be sent again may have been overtaken by the end of its run.
   std::erase_if(changes.leases, [&](const Lease& lease) {
-    const scheduler::Holding* holding = state_->holdings.find(lease.run.id);
-    return holding == nullptr || holding->phase != scheduler::Phase::live;
+    const Allocation* run = parts_->runs.find(lease.run.id);
+    return run == nullptr || run->phase != Phase::live;
   });
   return changes;
 }
 
+bool Engine::advance(PoolQuery& query, Time now) {
+  Parts& parts = at(now);
+  const Queue* queue = parts.queues.find(query.queue);
+  const Work start = parts.work.total();
+  for (; query.units_done < query.units.size(); ++query.units_done) {
+    if (parts.work.since(start) > work_per_pool_query_step) return false;
+    const AskedUnit& unit = query.units[query.units_done];
+    const PoolAssignment assignment =
+        parts.assigner.describe(parts.assigner.verdict_on(unit.group), queue);
+    for (const std::size_t member : unit.members) query.answers[member] = assignment;
+  }
+  return true;
+}
+
+bool Engine::advance(DryRun& dry_run, Time now) { return at(now).dry_runs.advance(dry_run); }
+
 std::vector<PoolAssignment> Engine::assign_pools(std::string_view queue,
                                                  std::span<const JobTraits> jobs, Time now) {
-  return scheduler::assign_unsubmitted(state_->at(now), queue, jobs);
+  PoolQuery query(std::string(queue), {jobs.begin(), jobs.end()});
+  while (!advance(query, now)) {
+  }
+  return std::move(query.answers);
 }
 
 std::optional<PoolAssignment> Engine::assign_pools(JobId job, Time now) {
-  scheduler::World& world = state_->settled_at(now);
-  const jobdb::Job* live = world.jobs.find(job);
+  Parts& parts = at(now);
+  const Job* live = parts.jobs.find(job);
   if (live == nullptr) return std::nullopt;
   if (live->state != JobState::queued) {
-    return PoolAssignment{.pools = {world.holdings[live->run].pool->name()}};
+    return PoolAssignment{.pools = {parts.runs[live->run].pool->name()}};
   }
-  return world.assigner.describe(*scheduler::verdict_of(world, *live), &world.queue_of(*live));
+  return parts.assigner.describe(parts.lines.verdict_of(*live), &parts.queues.of(*live));
 }
 
 std::optional<Explanation> Engine::explain(JobId job, Time now) {
-  jobdb::Job* live = state_->jobs.find(job);
+  const Job* live = parts_->jobs.find(job);
   if (live == nullptr) return std::nullopt;
-  return scheduler::explain_job(state_->settled_at(now), *live);
+  return at(now).explainer.explain(*live);
 }
 
 std::vector<DryRunOutcome> Engine::dry_run(std::string_view queue, std::span<const JobTraits> jobs,
                                            Time now) {
-  return scheduler::rehearse(state_->at(now), queue, jobs);
+  DryRun question(std::string(queue), {jobs.begin(), jobs.end()});
+  while (!advance(question, now)) {
+  }
+  return std::move(question.outcomes);
 }
 
 std::uint64_t Engine::queued_jobs(std::string_view queue) const {
-  const scheduler::Queue* found = state_->find_queue(queue);
-  return found == nullptr ? 0 : state_->jobs.find_roster(queue)->jobs - found->running_jobs;
+  const Queue* found = parts_->queues.find(queue);
+  return found == nullptr ? 0 : parts_->standings.queued_jobs(*found);
 }
 
 std::vector<JobId> Engine::head_of_queue(std::string_view queue, std::size_t count) const {
-  const scheduler::Queue* found = state_->find_queue(queue);
-  return found == nullptr ? std::vector<JobId>() : scheduler::first_in_line(*found, count);
+  std::vector<JobId> ids;
+  if (const Queue* found = parts_->queues.find(queue)) {
+    const auto any_lane = [](const Lane&) { return true; };
+    for (const JobInLine& job : first_in_line(parts_->lines.of(*found), count, any_lane)) {
+      ids.push_back(job.position.job);
+    }
+  }
+  return ids;
 }
 
 std::vector<std::string> Engine::pools() const {
   std::vector<std::string> names;
-  for (const scheduler::Pool* pool : state_->site.known_pools()) names.push_back(pool->name());
+  for (const Pool* pool : parts_->capacity.known_pools()) names.push_back(pool->name());
   return names;
 }
 
-std::vector<QueueStanding> Engine::queues(Time now) {
-  return scheduler::queue_standings(state_->settled_at(now));
-}
+std::vector<QueueStanding> Engine::queues(Time now) { return at(now).standings.list(); }
 
 std::vector<ClusterStanding> Engine::clusters(Time now) const {
-  return scheduler::cluster_standings(*state_, now);
+  return cluster_standings(parts_->capacity, parts_->runs, now);
 }
 
 std::vector<NodeStanding> Engine::nodes(std::string_view executor, std::string_view pool,
                                         std::string_view name) const {
-  return scheduler::node_standings(*state_, executor, pool, name);
+  return node_standings(parts_->capacity, parts_->runs, executor, pool, name);
 }
 
 std::vector<QueuedGroup> Engine::queued_groups(Time now) {
-  return scheduler::group_queued_jobs(state_->settled_at(now));
+  return at(now).standings.group_queued_jobs();
 }
 
 void Engine::for_each_run(const std::function<void(const RunView&)>& visit) const {
-  state_->holdings.for_each_run([&](const scheduler::Holding& holding) {
-    if (holding.phase == scheduler::Phase::live) visit(view_of(holding));
+  parts_->runs.for_each_run([&](const Allocation& run) {
+    if (run.phase == Phase::live) visit(view_of(run));
   });
 }
 
 std::optional<RunView> Engine::find_run(RunId run) const {
-  const scheduler::Holding* holding = state_->holdings.find(run);
-  return holding == nullptr ? std::nullopt : std::optional(view_of(*holding));
+  const Allocation* found = parts_->runs.find(run);
+  return found == nullptr ? std::nullopt : std::optional(view_of(*found));
 }
 
-std::uint64_t Engine::work_done() const { return state_->work + state_->assigner.work(); }
+AssignerCounters Engine::assigner_counters() const { return parts_->assigner.counters(); }
 
-AssignerCounters Engine::assigner_counters() const { return state_->assigner.counters(); }
+std::uint64_t Engine::work_done() const { return parts_->work.total(); }
 
 }  // namespace berth

@@ -13,40 +13,10 @@
 #include "model/queue.h"
 #include "model/scheduling_config.h"
 #include "scheduler/answers.h"
+#include "scheduler/commands.h"
+#include "scheduler/questions.h"
 
 namespace berth {
-
-// Which live jobs an order covers. A job must meet every field that is set.
-struct JobSelector {
-  std::vector<JobId> ids;
-  std::vector<std::string> queues;
-  std::optional<std::string> job_set;
-  std::vector<JobState> states;
-  std::vector<std::string> priority_classes;
-  // A queued job is in each of its pools.
-  std::vector<std::string> pools;
-  // Only jobs with a run on this executor and, if one is named, on this node.
-  std::optional<NodeAddress> place;
-};
-
-struct ListedRun {
-  RunId run;
-  // Empty if the executor does not know it yet.
-  std::string node;
-};
-
-// All the runs that an executor holds.
-struct RunListing {
-  std::string executor;
-  // Differs after every restart. Zero for Armada's executor, which does not say.
-  std::uint64_t instance = 0;
-  std::vector<ListedRun> runs;
-  // The executor may have missed orders, so leases and stops that it lacks are sent again. True
-  // at the start of a stream, and on every poll.
-  bool resend = false;
-  // If set, the most that new leases may request together until the next listing.
-  std::optional<ResourceList> room;
-};
 
 // Decides which jobs run, where and when. Commands and the time go in; changes come out.
 //
@@ -84,7 +54,7 @@ class Engine {
   // Brings back a live job, in any order, with its run unless it is queued.
   void restore(const NewJob& job, const JobProgress& progress, const Run* run, Time now);
 
-  // Each returns how many jobs the order covers. A large order takes effect over several calls of
+  // Each returns how many jobs the command covers. A large one takes effect over several calls of
   // `schedule`, but none of its jobs starts meanwhile.
   std::size_t cancel(const JobSelector& jobs, Request request, Time now);
   std::size_t preempt(const JobSelector& jobs, Request request, Time now);
@@ -92,7 +62,7 @@ class Engine {
                            Time now);
   // Stops the runs on a node or a cluster and returns their jobs to the queue at no cost.
   std::size_t requeue(const NodeAddress& place, const Request& request, Time now);
-  // Whether an order is still taking effect. Its caller is answered only afterwards.
+  // Whether such a command is still taking effect. Its caller is answered only afterwards.
   [[nodiscard]] bool has_unfinished_orders() const;
 
   // An executor gets leases from its first listing until `disconnect` or its timeout.
@@ -107,6 +77,13 @@ class Engine {
   [[nodiscard]] std::optional<Time> next_wakeup() const;
   [[nodiscard]] Changes take_changes();
 
+  // Questions change nothing that a later decision depends on.
+
+  // Each works on a question for about as long as a round takes, and returns whether it is
+  // answered. Commands and rounds may come between two calls.
+  [[nodiscard]] bool advance(PoolQuery& query, Time now);
+  [[nodiscard]] bool advance(DryRun& dry_run, Time now);
+
   // For jobs that were never submitted, in the order given. Members of one gang share a verdict.
   // The queue's caps count if `queue` exists.
   [[nodiscard]] std::vector<PoolAssignment> assign_pools(std::string_view queue,
@@ -114,7 +91,7 @@ class Engine {
   // Nothing if the job is not live.
   [[nodiscard]] std::optional<PoolAssignment> assign_pools(JobId job, Time now);
   [[nodiscard]] std::optional<Explanation> explain(JobId job, Time now);
-  // What would happen if these jobs were submitted now. Changes nothing.
+  // What would happen if these jobs were submitted now. It is `advance` until the end.
   [[nodiscard]] std::vector<DryRunOutcome> dry_run(std::string_view queue,
                                                    std::span<const JobTraits> jobs, Time now);
   [[nodiscard]] std::uint64_t queued_jobs(std::string_view queue) const;
@@ -132,12 +109,16 @@ class Engine {
   // Finds runs that are live or being stopped.
   [[nodiscard]] std::optional<RunView> find_run(RunId run) const;
   [[nodiscard]] AssignerCounters assigner_counters() const;
-  // Rises with each lane, run and node that rounds and verdicts look at. Tests of cost read it.
+  // Rises with each lane, run and node that is looked at. Budgets and tests of cost read it.
   [[nodiscard]] std::uint64_t work_done() const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  struct Parts;
+
+  // Every call that has the time starts here.
+  Parts& at(Time now);
+
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace berth

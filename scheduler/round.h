@@ -1,14 +1,56 @@
 #pragma once
 
-#include "scheduler/world.h"
+#include <functional>
+#include <optional>
+
+#include "scheduler/decision/pool_pass.h"
+#include "scheduler/lifecycle/intake.h"
+#include "scheduler/lifecycle/job_commands.h"
+#include "scheduler/lifecycle/reconciliation.h"
+#include "scheduler/plan/trial.h"
 
 namespace berth::scheduler {
 
-// Brings lanes and reservations up to date with the fleet. Call this before reading either.
-void catch_up(World& world);
+// The steps by which the engine acts on what it has been told. Each has a budget, and what is left
+// over goes to the next round.
+class Rounds {
+ public:
+  // The steps that only a real round takes.
+  struct Lifecycle {
+    Reconciliation& reconciliation;
+    Aftermath& aftermath;
+    Arrivals& arrivals;
+    Intake& intake;
+    JobCommands& commands;
+    Endings& endings;
+    Leases& leases;
+  };
 
-// Places what can be placed, until nothing more changes or the round's budget is spent. Pools that
-// have work left over stay dirty.
-void run_round(World& world);
+  Rounds(const PoolPass::Parts& deciding, const Lifecycle& lifecycle)
+      : deciding_(deciding), lifecycle_(lifecycle) {}
+
+  void run();
+  // The deciding steps alone, on the plan's trial.
+  RoundProgress rehearse(Plan::Trial& trial, SearchBudget& budget, const Plan::Effects& witness);
+  // Whether those have work left, without any news.
+  [[nodiscard]] bool has_decisions_due() const;
+  [[nodiscard]] std::optional<Time> next_wakeup() const;
+
+  // Takes a step to bring lanes and reservations up to date with the fleet.
+  void follow_fleet();
+
+ private:
+  void act_on_time();
+  // Passes over the pools until nothing more changes or the budget is spent.
+  RoundProgress decide(SearchBudget& budget, const std::function<void()>& before_each_sweep);
+  // Returns whether any pool was due.
+  bool sweep(RoundProgress& progress, SearchBudget& budget);
+  [[nodiscard]] const Capacity& capacity() const { return deciding_.rules.capacity; }
+
+  const PoolPass::Parts deciding_;
+  const Lifecycle lifecycle_;
+  SearchBudget budget_;
+  std::optional<Time> rate_allows_at_;
+};
 
 }  // namespace berth::scheduler

@@ -1,6 +1,6 @@
 // What rounds cost, in jobs, lanes and runs looked at rather than in time.
 
-#include "rig.h"
+#include "scheduler/support/rig.h"
 #include "support/catch.h"
 
 namespace berth::rig {
@@ -16,12 +16,6 @@ Jobs submit_unlike(Rig& rig, Wish wish, int count) {
   return rig.submit_all(queued);
 }
 
-std::uint64_t work_of(Rig& rig, const std::function<void()>& change) {
-  const std::uint64_t before = rig.engine->work_done();
-  change();
-  return rig.engine->work_done() - before;
-}
-
 TEST_CASE("A round costs what changed, however many unlike jobs wait") {
   struct Scenario {
     std::string story;
@@ -32,7 +26,7 @@ TEST_CASE("A round costs what changed, however many unlike jobs wait") {
        [](int waiting) {
          Rig rig(nodes(2, 4));
          const Jobs jobs = submit_unlike(rig, {}, waiting);
-         const std::uint64_t work = work_of(rig, [&] { rig.finish(jobs.front()); });
+         const std::uint64_t work = rig.work_of([&] { rig.finish(jobs.front()); });
          CHECK(rig.runs(jobs[8]));
          return work;
        }},
@@ -40,7 +34,7 @@ TEST_CASE("A round costs what changed, however many unlike jobs wait") {
        [](int waiting) {
          Rig rig(nodes(2, 4, 1));
          submit_unlike(rig, {.gpus = 1}, waiting);
-         return work_of(rig, [&] { CHECK(rig.runs(rig.submit({}))); });
+         return rig.work_of([&] { CHECK(rig.runs(rig.submit({}))); });
        }},
       {"room comes free that is reserved for a larger job",
        [](int waiting) {
@@ -48,7 +42,7 @@ TEST_CASE("A round costs what changed, however many unlike jobs wait") {
          const Jobs running = rig.submit({}, 4);
          rig.submit({.cpus = 4});
          const Jobs small = submit_unlike(rig, {}, waiting);
-         const std::uint64_t work = work_of(rig, [&] { rig.finish(running.front()); });
+         const std::uint64_t work = rig.work_of([&] { rig.finish(running.front()); });
          CHECK(rig.count(small) == 0);
          return work;
        }},
@@ -57,7 +51,7 @@ TEST_CASE("A round costs what changed, however many unlike jobs wait") {
          Rig rig(nodes(2, 4));
          rig.put_queue({.name = "q", .amount_caps = {{"cpu", 2000}}});
          const Jobs jobs = submit_unlike(rig, {}, waiting);
-         const std::uint64_t work = work_of(rig, [&] { rig.finish(jobs.front()); });
+         const std::uint64_t work = rig.work_of([&] { rig.finish(jobs.front()); });
          CHECK(rig.count(jobs) == 2);
          return work;
        }},

@@ -1,0 +1,167 @@
+#include "scheduler/assignment/refusals.h"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "model/text.h"
+#include "nodedb/selection.h"
+#include "scheduler/assignment/judge.h"
+#include "scheduler/assignment/node_matching.h"
+#include "scheduler/placement/room_tally.h"
+
+namespace berth::scheduler {
+namespace {
+
+using nodedb::Misfit;
+using nodedb::MisfitKind;
+
+constexpr std::string_view too_costly =
+    "matching its selectors and affinities to the nodes one by one is more work than one job may "
+    "cause, so it is not known whether it fits; give fewer terms, or the same to more members";
+
+std::string word_misfit(const nodedb::Requirements& job, const Node& node, const Misfit& misfit) {
+  const ExecutorShape& executor = *node.cluster->shape;
+  const std::string_view subject = misfit.subject;
+  switch (misfit.kind) {
+    case MisfitKind::other_cluster:
+      return fmt::format("it has no node in the clusters that the job is restricted to ({})",
+                         fmt::join(job.key.clusters, ", "));
+    case MisfitKind::namespace_not_served:
+      return fmt::format("cluster {} does not serve the namespace {}, only {}", executor.name,
+                         job.key.pod_namespace, fmt::join(executor.namespaces, ", "));
+    case MisfitKind::selector:
+      return fmt::format("no node matches the node selector {}={}", subject,
+                         job.key.node_selector.find(subject)->second);
+    case MisfitKind::affinity:
+      return "no node matches the required node affinity";
+    case MisfitKind::no_uniformity_label:
+      return fmt::format("no node that suits the gang has its uniformity label {}", subject);
+    case MisfitKind::taint:
+      return fmt::format("the nodes that match have the taint {}, which the job does not tolerate",
+                         subject);
+    case MisfitKind::tried_before:
+      return "earlier attempts failed on all its nodes that suit the job";
+    case MisfitKind::below_minimum_size:
+      return fmt::format("cluster {} has a minimum job size of {}, and the job asks for {}",
+                         executor.name,
+                         describe_amount(subject, executor.minimum_job_size.get(subject)),
+                         format_amount(subject, job.key.request.get(subject)));
+    case MisfitKind::gang_too_large:
+      return fmt::format(
+          "an AppWrapper in cluster {} holds {} pod sets, and the gang has {} members",
+          executor.name, executor.max_pod_sets, job.gang_size);
+    case MisfitKind::too_small:
+      break;
+  }
+  return {};
+}
+
+std::string word_unknown_resource(const nodedb::ResourceSlots& slots, const std::string& name) {
+  const std::optional<std::string> meant = nearest(name, slots.names());
+  return fmt::format("no node has the resource {}{}", name,
+                     meant ? fmt::format(" (did you mean {}?)", *meant) : "");
+}
+
+std::string word_silence(const SchedulingConfig& config, const Pool& pool) {
+  std::vector<std::string> names;
+  for (const auto& [signature, group] : pool.nodes->groups()) {
+    const std::string& name = group.cluster->name;
+    if (group.cluster->silent && std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return fmt::format(
+      "the nodes that suit the job are in a cluster{} that has been silent for over {}",
+      names.empty() ? "" : fmt::format(" ({})", fmt::join(names, " or ")),
+      format_duration(config.executor_timeout));
+}
+
+}  // namespace
+
+std::string RefusalWords::of(const Verdict& verdict, const PoolVerdict& refused) const {
+  const Pool& pool = *refused.pool;
+  const nodedb::ResourceSlots& slots = capacity_.fleet().slots();
+  if (refused.is_needless) return "it could only borrow nodes of a pool that the job already has";
+  if (!capacity_.takes_work(pool)) {
+    return "it is not listed under scheduling.pools, so it gets no work";
+  }
+  if (!allows_pool(verdict.group, pool)) return "the annotation berth/pools does not list it";
+  if (const std::optional<Slot> slot = caps_.find_floating_excess(pool, verdict.charge)) {
+    const std::string& name = slots.name(*slot);
+    return fmt::format("needs {}; the pool has {}",
+                       describe_amount(name, verdict.charge.total[*slot]),
+                       format_amount(name, pool.capacity[*slot]));
+  }
+  if (pool.nodes->size() == 0) {
+    return pool.lenders.empty() ? "no executor has reported a node in it yet"
+                                : "it has no nodes of its own, and none that the job may borrow";
+  }
+  if (!verdict.unknown_resource.empty()) {
+    return word_unknown_resource(slots, verdict.unknown_resource);
+  }
+  if (refused.is_too_costly) return std::string(too_costly);
+  if (refused.fit == Fit::later) return word_silence(capacity_.config(), pool);
+  if (pool.config.disable_home_scheduling) return "it takes only guests (disableHomeScheduling)";
+  return of_nodes(verdict, pool);
+}
+
+std::string RefusalWords::of_nodes(const Verdict& verdict, const Pool& pool) const {
+  const std::uint32_t members = verdict.charge.members;
+  PoolOption home{.pool = &pool, .host = &pool};
+  const Match match = match_nodes(capacity_, verdict, home, /*avoid_tried_nodes=*/true, work_);
+  if (match.is_too_costly) return std::string(too_costly);
+  if (const std::optional<std::size_t> kind = match.kind_without_nodes) {
+    const Amounts need = capacity_.need_of(verdict.charges[*kind]);
+    const nodedb::Requirements job{*verdict.group.kinds[*kind].key, need, {}, members,
+                                   verdict.group.uniformity_label,  true};
+    const nodedb::NearestMiss nearest = find_nearest_miss(capacity_.fleet(), *pool.nodes, job);
+    work_.add(nearest.nodes_seen);
+    if (nearest.misfit.kind != MisfitKind::too_small) {
+      return word_misfit(job, *nearest.node, nearest.misfit);
+    }
+    return word_shortage(capacity_.fleet().slots(), need, nearest.largest,
+                         "the most on a node that suits it is",
+                         "no node that suits it has all of that");
+  }
+  RoomTally tally(home, work_);
+  tally.offer_all([](const Node& node) { return std::optional(node.allocatable); });
+  return fmt::format("the gang needs {} members at once {}; at most {} fit", members,
+                     word_domain(verdict.group), std::min(tally.most_members(), members - 1));
+}
+
+std::string word_refusals(const PoolAssignment& assignment) {
+  if (assignment.refusals.empty()) return "No executor has reported any nodes yet.";
+  std::string text =
+      assignment.never ? "No pool could ever take the job." : "No pool can take the job for now.";
+  for (const PoolReason& refusal : assignment.refusals) {
+    text += fmt::format(" Pool {}: {}.", refusal.pool, refusal.reason);
+  }
+  return text;
+}
+
+std::string word_amounts(const nodedb::ResourceSlots& slots, const Amounts& amounts) {
+  std::vector<std::string> words;
+  for (Slot slot = 0; slot < amounts.size(); ++slot) {
+    if (slot == nodedb::pods_slot || amounts[slot] <= 0) continue;
+    words.push_back(describe_amount(slots.name(slot), amounts[slot]));
+  }
+  if (words.empty()) return "a pod slot";
+  if (words.size() == 1) return words.front();
+  return fmt::format("{} and {}", fmt::join(words.begin(), words.end() - 1, ", "), words.back());
+}
+
+std::string word_shortage(const nodedb::ResourceSlots& slots, const Amounts& need,
+                          const Amounts& most, std::string_view best, std::string_view none) {
+  const std::optional<Slot> slot = most.first_shortage(need);
+  if (!slot) return fmt::format("needs {}; {}", word_amounts(slots, need), none);
+  const std::string& name = slots.name(*slot);
+  const std::string had = describe_amount(name, std::max<Amount>(most[*slot], 0));
+  return fmt::format("needs {}; {} {}", describe_amount(name, need[*slot]), best,
+                     had.substr(0, had.find(' ')));
+}
+
+std::string word_domain(const PodGroup& group) {
+  if (group.uniformity_label.empty()) return "in one cluster";
+  return fmt::format("in one cluster, on nodes with one value of {}", group.uniformity_label);
+}
+
+}  // namespace berth::scheduler

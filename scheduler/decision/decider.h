@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+
+#include "scheduler/preemption/victim_finder.h"
+#include "scheduler/queueing/wait_reason.h"
+
+namespace berth::scheduler {
+
+struct Decision {
+  WaitReason reason = WaitReason::none;
+  // The details of some reasons.
+  Cap cap;
+  Time rate_allows_at;
+  // The search for room gave up, so there may be some after all.
+  bool is_unsure = false;
+  // Victims were not sought, and there may be some.
+  bool may_preempt = false;
+
+  Bindings bindings;
+  std::vector<std::pair<Job*, Grounds>> victims;
+  ClaimTerms terms;
+
+  [[nodiscard]] bool starts() const { return reason == WaitReason::none; }
+};
+
+// How far a decision goes for a job that has no free room.
+enum class Depth : std::uint8_t {
+  // It says `room`, which may not be all that is lacking.
+  free_room,
+  reason,
+  victims,
+};
+
+// Whether a job starts now. Rounds, explanations and dry runs all ask here, so they cannot
+// disagree. It changes nothing but what it remembers.
+class Decider {
+ public:
+  struct Parts {
+    const Capacity& capacity;
+    const RateLimits& rate_limits;
+    const Caps& caps;
+    const NodeFinder& nodes;
+    const BackfillRules& backfill;
+    VictimFinder& victims;
+  };
+
+  explicit Decider(const Parts& parts) : parts_(parts) {}
+
+  [[nodiscard]] Decision decide(const Candidate& candidate, const PoolOption& option,
+                                Depth depth) const;
+
+  // Another of the job's pools that has free room for it, so that preempting would be in vain.
+  [[nodiscard]] const Pool* find_free_pool(const Candidate& candidate,
+                                           const Pool& apart_from) const;
+
+ private:
+  [[nodiscard]] std::optional<Decision> find_limit(const Candidate& candidate,
+                                                   const Pool& pool) const;
+
+  const Parts parts_;
+};
+
+}  // namespace berth::scheduler

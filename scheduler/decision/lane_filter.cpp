@@ -1,0 +1,53 @@
+#include "scheduler/decision/lane_filter.h"
+
+#include <algorithm>
+
+namespace berth::scheduler {
+
+LaneFilter::LaneFilter(const Pool& pool, const Decider::Parts& rules, const ChangeTracker& changes,
+                       const Lines& lines, WorkMeter& work)
+    : pool_(pool),
+      rules_(rules),
+      changes_(changes),
+      work_(work),
+      are_groups_outdated_(lines.is_behind()) {
+  for (const auto& [signature, group] : pool.nodes->groups()) groups_ |= bit_of(group);
+}
+
+bool LaneFilter::may_belong(const Queue& queue, const LeastNeeds& needs) {
+  work_.add();
+  if ((are_groups_outdated_ ? needs.groups : needs.groups & groups_) == 0) return false;
+  if (!queue.has_caps()) return true;
+  Totals least;
+  least.add(needs.need());
+  return !rules_.caps.is_queue_cap_exceeded(pool_, queue, least);
+}
+
+bool LaneFilter::may_start(const Queue& queue, LeastNeeds needs) {
+  if (!may_belong(queue, needs)) return false;
+  if (are_groups_outdated_) needs.groups = groups_;
+  return has_room(needs, nodedb::Access::open) ||
+         (rules_.backfill.may_have_access(pool_, needs) &&
+          has_room(needs, nodedb::Access::reserved)) ||
+         rules_.victims.may_preempt(pool_, queue, needs);
+}
+
+bool LaneFilter::has_room(const LeastNeeds& needs, nodedb::Access access) {
+  auto& refused = refused_.at(static_cast<std::size_t>(access));
+  const Version version = changes_.of(pool_).room;
+  if (refused && refused->second == version && (needs.groups & ~refused->first.groups) == 0 &&
+      std::ranges::equal(needs.amounts, refused->first.amounts, std::greater_equal<>())) {
+    return false;
+  }
+  const Amounts need = needs.need();
+  for (const auto& [signature, group] : pool_.nodes->groups()) {
+    if ((bit_of(group) & needs.groups) != 0 && group.index(access).has_room(need) &&
+        rules_.capacity.availability(*group.cluster, {}) == Availability::open) {
+      return true;
+    }
+  }
+  refused = {needs, version};
+  return false;
+}
+
+}  // namespace berth::scheduler

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "scheduler/backfill/reserver.h"
+#include "scheduler/decision/lane_filter.h"
+#include "scheduler/decision/search_budget.h"
+#include "scheduler/queueing/turn_order.h"
+
+namespace berth::scheduler {
+
+// What one round has used up, and learnt.
+struct RoundProgress {
+  struct OfPool {
+    Work work = 0;
+    // For maximumResourceFractionToSchedule.
+    Totals handed_out;
+    // The reserved job, if a costly search for it has failed, and the pool's version then.
+    JobId reserved_in_vain;
+    Version reserved_in_vain_at = 0;
+  };
+
+  std::uint64_t placements = 0;
+  // What those cost. The work that came to nothing is the search budget's.
+  Work work = 0;
+  ById<OfPool> pools;
+  // When a rate limit next lets a waiting job start.
+  std::optional<Time> rate_allows_at;
+  // The pools whose searches go on in the next round, rather than in this one's next sweep.
+  absl::flat_hash_set<const Pool*> unfinished;
+
+  // The budget keeps a round, and so the wait of every call and lease behind it, short.
+  [[nodiscard]] bool is_spent() const { return placements >= 10'000 || work >= 1'000'000; }
+};
+
+// One look at one pool: gives its lanes their turns, and puts what they get into the plan. A pool
+// with work left over is due again.
+class PoolPass {
+ public:
+  struct Parts {
+    jobdb::JobDb& jobs;
+    const Demand& demand;
+    const Reservations& reservations;
+    ChangeTracker& changes;
+    ShareTree& shares;
+    Lines& lines;
+    const Decider::Parts& rules;
+    const Decider& decider;
+    Reserver& reserver;
+    Plan& plan;
+    WorkMeter& work;
+  };
+
+  PoolPass(const Parts& parts, const Pool& pool, RoundProgress& round, SearchBudget& budget);
+
+  void serve_home();
+  void serve_guests();
+
+ private:
+  // Serves the line up to the first job that lacks nothing but room, which gets the reservation.
+  // While there is one, only more urgent jobs are served, and may take it over.
+  void serve_in_order();
+  [[nodiscard]] bool try_to_reserve(const Lane& lane);
+  void hand_over_within_queue();
+  void serve_reserved_job();
+  // Serves the lanes that have room or may preempt, and looks at few others.
+  void backfill();
+  void serve_all(TurnOrder& turns);
+
+  [[nodiscard]] WaitReason serve_first(Lane& lane);
+  WaitReason serve(Lane& lane, Job& job, const PoolOption& option);
+  [[nodiscard]] Decision decide_for_reserved_job(const Candidate& candidate,
+                                                 const PoolOption& option);
+  [[nodiscard]] Decision decide_within_budget(const Lane& lane, const Candidate& candidate,
+                                              const PoolOption& option);
+  // `began_at` is the meter's total before the decision.
+  void start(Job& job, const Candidate& candidate, const PoolOption& option,
+             const Decision& decision, Work began_at);
+  // The job is stepped over for now, as for a busy executor, and the pool is looked at again.
+  WaitReason put_off();
+  WaitReason cut_short(const Queue& queue);
+
+  [[nodiscard]] TurnOrder turns_of(TurnOrder::Filter filter) const;
+  [[nodiscard]] const Reservation* reservation() const { return parts_.reservations.in(pool_); }
+  [[nodiscard]] Job* find_reserved_elsewhere(const Lane& lane) const;
+  [[nodiscard]] const Fractions* find_round_fractions() const;
+  [[nodiscard]] bool has_budget();
+
+  const Parts& parts_;
+  const Pool& pool_;
+  RoundProgress& round_;
+  SearchBudget& budget_;
+  const SchedulingConfig& config_;
+  const Fractions* const round_fractions_;
+  LaneFilter filter_;
+  int busy_lanes_ = 0;
+  bool is_newly_reserved_ = false;
+};
+
+}  // namespace berth::scheduler

@@ -1,0 +1,130 @@
+#include "scheduler/lifecycle/intake.h"
+
+#include <algorithm>
+
+#include "scheduler/assignment/refusals.h"
+
+namespace berth::scheduler {
+namespace {
+
+constexpr Work work_per_turn = 10'000;
+constexpr Work work_per_job = 5;
+
+}  // namespace
+
+void Intake::admit(const NewJob& job) {
+  if (parts_.jobs.find(job.id) != nullptr) return;
+  const std::string& queue = job.job_set->queue;
+  Status fits;
+  if (parts_.queues.find(queue) == nullptr) {
+    fits = invalid("queue {} was deleted while the job was being submitted", queue);
+  } else if (job.traits.gang) {
+    fits = parts_.jobs.check_gangs(queue, {&job.traits, 1});
+  }
+  if (!fits) {
+    return parts_.journal.reject(job, jobdb::make_failure(Cause::rejected, fits.error().message),
+                                 parts_.capacity.now());
+  }
+  const Job& added = parts_.jobs.add(job, {.awaiting_verdict = true});
+  parts_.arrivals.add(added);
+  admitted_.push_back(added.ticket());
+}
+
+void Intake::restore(const NewJob& job, const JobProgress& progress, const Run* run) {
+  Job& restored = parts_.jobs.add(job, progress);
+  parts_.queues.adopt(restored);
+  restored.stored_as_awaiting = progress.awaiting_verdict;
+  if (progress.state == JobState::queued) return parts_.arrivals.add(restored);
+  BERTH_CHECK(run != nullptr);
+  restore_run(restored, *run);
+}
+
+void Intake::restore_run(Job& job, const Run& run) {
+  Capacity& capacity = parts_.capacity;
+  // The run was placed, so its resources are real even if no node reports them at the moment.
+  for (const auto& [name, amount] : run.key->request) capacity.fleet().slots().add(name);
+  const NodeAddress& address = run.placement->address;
+  const Amounts charge = capacity.charge_of(*run.key);
+  Allocation& restored = parts_.runs.add(
+      {.job = job.self,
+       .phase = Phase::live,
+       .acknowledged = run.state != RunState::leased,
+       .node = &capacity.fleet().node(*capacity.executor(address.executor).cluster, address.node),
+       .pool = &capacity.pool(run.placement->pool),
+       .queue = &parts_.queues.of(job),
+       .job_class = &parts_.classes.find(run.key->priority_class),
+       .charge = charge,
+       .need = capacity.need_of(charge),
+       .ends = expected_end(run.leased_at, expected_seconds(job)),
+       .run = run,
+       .job_set = parts_.jobs.job_set(job)});
+  if (restored.need[nodedb::gpu_slot] > 0) restored.run.placement = Runs::take_devices(restored);
+  job.run = restored.self;
+}
+
+void Intake::take_arrivals(Work& allowance) {
+  while (allowance > 0 && parts_.arrivals.are_waiting()) {
+    const Work start = parts_.work.total();
+    parts_.arrivals.take_turn([&](Job* job) {
+      parts_.work.add(work_per_job);
+      if (job != nullptr) take(*job);
+      return parts_.work.since(start) < work_per_turn;
+    });
+    allowance -= std::min(allowance, parts_.work.since(start));
+  }
+}
+
+void Intake::record_unjudged() {
+  for (const jobdb::Ticket ticket : std::exchange(admitted_, {})) {
+    Job* job = parts_.jobs.find(ticket);
+    if (job != nullptr && job->awaiting_verdict && !job->stored_as_awaiting) {
+      parts_.journal.update(*job);
+    }
+  }
+}
+
+void Intake::take(Job& job) {
+  Job& leader = parts_.jobs.leader(job);
+  if (job.state != JobState::queued || leader.lane != no_ref || leader.run != no_ref) return;
+  if (const jobdb::Gang* gang = parts_.jobs.gang(job); gang != nullptr && !gang->sealed) {
+    return await_members(job, *gang);
+  }
+  if (leader.not_before > parts_.capacity.now()) {
+    return parts_.arrivals.park(leader, leader.not_before);
+  }
+  JobShape& shape = parts_.lines.shape_of(leader, Lines::Grouping::may_change);
+  if (leader.awaiting_verdict && !give_first_verdict(leader, shape)) return;
+  parts_.lines.join(leader, shape);
+}
+
+void Intake::await_members(const Job& job, const jobdb::Gang& gang) {
+  const Time patience = patience_of(parts_.capacity, gang);
+  if (patience > parts_.capacity.now()) return parts_.arrivals.park(job, patience);
+  parts_.endings.reject(
+      job, fmt::format("Gang {} had only {} of {} members after {}. Submit all its members again.",
+                       gang.spec->id, gang.members.size(), gang.spec->cardinality,
+                       format_duration(parts_.capacity.config().incomplete_gang_timeout)));
+}
+
+bool Intake::give_first_verdict(Job& leader, const JobShape& shape) {
+  const Queue& queue = parts_.queues.of(leader);
+  if (parts_.assigner.rejects(*shape.verdict, queue)) {
+    parts_.endings.reject(leader, word_refusals(parts_.assigner.describe(shape.verdict, &queue)));
+    return false;
+  }
+  for (const Ref ref : parts_.jobs.unit(leader)) {
+    Job& member = parts_.jobs[ref];
+    member.awaiting_verdict = false;
+    if (member.stored_as_awaiting) parts_.journal.update(member);
+  }
+  parts_.lines.begin_epoch(shape);
+  return true;
+}
+
+Time patience_of(const Capacity& capacity, const jobdb::Gang& gang) {
+  const Duration timeout = capacity.config().incomplete_gang_timeout;
+  // An outage of ours is no fault of the client that is still sending members.
+  return timeout == Duration(0) ? Time::max() : std::max(gang.since, capacity.started()) + timeout;
+}
+
+}  // namespace berth::scheduler

@@ -1,0 +1,163 @@
+#include "scheduler/lifecycle/job_commands.h"
+
+#include <algorithm>
+#include <set>
+
+namespace berth::scheduler {
+namespace {
+
+// A step's commit is what leases wait for. Leaving a line needs none, so it can go much faster.
+constexpr std::size_t jobs_per_step = 2500;
+constexpr std::size_t jobs_out_of_line_per_step = 100'000;
+
+template <typename Item>
+bool is_among(const std::vector<Item>& wanted, const Item& item) {
+  return wanted.empty() || std::ranges::find(wanted, item) != wanted.end();
+}
+
+bool is_at(const Allocation& run, const NodeAddress& place) {
+  return run.node->cluster->name == place.executor &&
+         (place.node.empty() || run.node->name == place.node);
+}
+
+std::string by_whom(const Request& request) {
+  return fmt::format("{}{}{}{}", request.user.empty() ? "" : " by ", request.user,
+                     request.reason.empty() ? "." : ": ", request.reason);
+}
+
+}  // namespace
+
+template <typename Visitor>
+void JobCommands::for_each_candidate(const JobSelector& selector, const Visitor& visit) {
+  if (!selector.ids.empty()) {
+    for (const JobId id : std::set(selector.ids.begin(), selector.ids.end())) {
+      if (Job* job = parts_.jobs.find(id)) visit(*job);
+    }
+    return;
+  }
+  for (const Queue& queue : parts_.queues.all()) {
+    if (!is_among(selector.queues, queue.spec.name)) continue;
+    for (const auto& [name, job_set] : parts_.jobs.find_roster(queue.spec.name)->job_sets) {
+      if (!selector.job_set || *selector.job_set == name) {
+        parts_.jobs.for_each_in_set(job_set, visit);
+      }
+    }
+  }
+}
+
+bool JobCommands::is_selected(const Job& job, const JobSelector& selector) {
+  const JobSet& job_set = *parts_.jobs.job_set(job);
+  return is_among(selector.queues, job_set.queue) &&
+         (!selector.job_set || *selector.job_set == job_set.name) &&
+         is_among(selector.states, job.state) &&
+         is_among(selector.priority_classes, parts_.jobs.key(job)->priority_class) &&
+         (!selector.place ||
+          (job.state != JobState::queued && is_at(parts_.runs[job.run], *selector.place))) &&
+         is_in_pools(job, selector.pools);
+}
+
+bool JobCommands::is_in_pools(const Job& job, const std::vector<std::string>& pools) {
+  if (pools.empty()) return true;
+  if (job.state != JobState::queued) return is_among(pools, parts_.runs[job.run].pool->name());
+  // Once for a gang, whose members come one after another, since a large one is costly to look up.
+  const JobId leader = parts_.jobs.leader(job).id;
+  if (latest_verdict_.first != leader) latest_verdict_ = {leader, parts_.lines.verdict_of(job)};
+  return std::ranges::any_of(latest_verdict_.second->pools, [&](const PoolVerdict& each) {
+    return each.fit == Fit::fits && is_among(pools, each.pool->name());
+  });
+}
+
+std::size_t JobCommands::give(Verb verb, const JobSelector& selector, Request request,
+                              std::uint32_t priority) {
+  Command command{verb, std::make_shared<const Request>(std::move(request)), priority,
+                  !selector.ids.empty()};
+  for_each_candidate(selector, [&](Job& job) {
+    if (!is_selected(job, selector)) return;
+    ++job.pending_commands;
+    command.jobs.push_back(job.ticket());
+  });
+  latest_verdict_ = {};
+  const std::size_t covered = command.jobs.size();
+  commands_.push_back(std::move(command));
+  if (commands_.size() == 1) carry_out();
+  return covered;
+}
+
+// Jobs that are about to be cancelled would hold up those behind them.
+void JobCommands::clear_lines() {
+  std::size_t left = jobs_out_of_line_per_step;
+  for (Command& command : commands_) {
+    for (; command.verb == Verb::cancel && command.out_of_line < command.jobs.size();
+         ++command.out_of_line) {
+      if (left-- == 0) return;
+      if (Job* job = parts_.jobs.find(command.jobs[command.out_of_line])) {
+        parts_.endings.take_out_of_line(*job);
+      }
+    }
+  }
+}
+
+void JobCommands::carry_out() {
+  clear_lines();
+  for (std::size_t left = jobs_per_step; !commands_.empty(); commands_.pop_front()) {
+    Command& command = commands_.front();
+    for (; command.done < command.jobs.size(); ++command.done) {
+      if (left == 0) return;
+      Job* job = parts_.jobs.find(command.jobs[command.done]);
+      // Moving one member of a gang in line means looking at them all.
+      left -= std::min(left, 1 + (job == nullptr ? 0 : parts_.jobs.unit(*job).size() / 200));
+      if (job == nullptr) continue;
+      parts_.work.add();
+      --job->pending_commands;
+      if (command.verb == Verb::cancel) parts_.endings.cancel(*job, command.request);
+      if (command.verb == Verb::preempt) preempt(*job, command);
+      if (command.verb == Verb::reprioritize) reprioritize(*job, command);
+    }
+  }
+}
+
+void JobCommands::preempt(Job& job, const Command& command) {
+  parts_.journal.event(EventKind::preempting, job, parts_.capacity.now()).request = command.request;
+  if (job.state == JobState::queued || !parts_.runs[job.run].job_class->rules.preemptible) return;
+  const std::string message = "Preempted on request" + by_whom(*command.request);
+  parts_.endings.preempt(
+      job, {.failure = jobdb::make_failure(Cause::evicted, message), .request = command.request});
+}
+
+void JobCommands::reprioritize(Job& job, const Command& command) {
+  const auto announce = [&](EventKind kind) {
+    JobEvent& event = parts_.journal.event(kind, job, parts_.capacity.now());
+    event.request = command.request;
+    event.new_priority = command.priority;
+  };
+  if (command.names_jobs) announce(EventKind::reprioritizing);
+  if (job.priority == command.priority) return;
+  parts_.lines.reprioritize(job, command.priority);
+  parts_.journal.update(job);
+  announce(EventKind::reprioritized);
+}
+
+std::size_t JobCommands::drain(const NodeAddress& place, const Request& request) {
+  const Cluster* cluster = parts_.capacity.fleet().find_cluster(place.executor);
+  if (cluster == nullptr) return 0;
+  std::vector<JobId> jobs;
+  for (const Ref ref : Runs::in_cluster(*cluster)) {
+    const Allocation& run = parts_.runs[ref];
+    if (run.job != no_ref && is_at(run, place)) jobs.push_back(parts_.jobs[run.job].id);
+  }
+  const std::string reason = fmt::format(
+      "{} was drained{}", place.node.empty() ? "Cluster " + place.executor : "Node " + place.node,
+      by_whom(request));
+  std::size_t requeued = 0;
+  for (const JobId id : jobs) {
+    Job* job = parts_.jobs.find(id);
+    if (job == nullptr) continue;
+    parts_.plan.withdraw_claim(*job);
+    if (job->run == no_ref) continue;
+    requeued += parts_.jobs.unit(*job).size();
+    parts_.endings.requeue(parts_.runs[job->run], reason, Presence::held);
+  }
+  return requeued;
+}
+
+}  // namespace berth::scheduler

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "scheduler/commands.h"
+#include "scheduler/lifecycle/endings.h"
+
+namespace berth::scheduler {
+
+// What users tell Berth to do with jobs. Commands take effect in order, and so many jobs at a time
+// that one for a million jobs stalls nothing.
+class JobCommands {
+ public:
+  enum class Verb : std::uint8_t { cancel, preempt, reprioritize };
+
+  struct Parts {
+    jobdb::JobDb& jobs;
+    jobdb::Journal& journal;
+    const Queues& queues;
+    const Capacity& capacity;
+    Runs& runs;
+    Lines& lines;
+    Plan& plan;
+    Endings& endings;
+    WorkMeter& work;
+  };
+
+  explicit JobCommands(const Parts& parts) : parts_(parts) {}
+
+  // Returns how many jobs the command covers.
+  std::size_t give(Verb verb, const JobSelector& selector, Request request,
+                   std::uint32_t priority = 0);
+  void carry_out();
+  [[nodiscard]] bool are_unfinished() const { return !commands_.empty(); }
+
+  // Stops the runs on a node or a cluster and requeues their jobs, at once. Returns how many.
+  std::size_t drain(const NodeAddress& place, const Request& request);
+
+ private:
+  struct Command {
+    Verb verb;
+    std::shared_ptr<const Request> request;
+    std::uint32_t priority = 0;
+    bool names_jobs = false;
+    std::vector<jobdb::Ticket> jobs;
+    std::size_t done = 0;
+    std::size_t out_of_line = 0;
+  };
+
+  template <typename Visitor>
+  void for_each_candidate(const JobSelector& selector, const Visitor& visit);
+  [[nodiscard]] bool is_selected(const Job& job, const JobSelector& selector);
+  [[nodiscard]] bool is_in_pools(const Job& job, const std::vector<std::string>& pools);
+  void clear_lines();
+  void preempt(Job& job, const Command& command);
+  void reprioritize(Job& job, const Command& command);
+
+  const Parts parts_;
+  std::deque<Command> commands_;
+  // Of the unit with this leader, while a command is being given.
+  std::pair<JobId, VerdictPtr> latest_verdict_;
+};
+
+}  // namespace berth::scheduler

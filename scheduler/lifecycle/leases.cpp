@@ -1,0 +1,60 @@
+#include "scheduler/lifecycle/leases.h"
+
+#include <algorithm>
+
+namespace berth::scheduler {
+namespace {
+
+// A guest tolerates the taints of the node types that its class names at its priority.
+std::vector<Toleration> guest_tolerations(const SchedulingConfig& config, const Allocation& run) {
+  std::vector<Toleration> tolerations;
+  for (const AwayNodeType& type : run.job_class->rules.away_node_types) {
+    if (type.priority != run.run.scheduled_priority) continue;
+    std::ranges::copy(tolerations_for(config, type), std::back_inserter(tolerations));
+  }
+  return tolerations;
+}
+
+}  // namespace
+
+void Leases::open(const Job& leader) {
+  const Time ends = expected_end(capacity_.now(), expected_seconds(jobs_, leader));
+  for (const Ref ref : jobs_.unit(leader)) {
+    Job& job = jobs_[ref];
+    Allocation& claim = runs_[job.run];
+    claim.job_set = jobs_.job_set(job);
+    claim.sent_in = journal_.batch();
+    claim.run.id = run_ids_.next_run(capacity_.now());
+    claim.run.job = job.id;
+    claim.run.key = jobs_.key(job);
+    claim.run.executor_instance = capacity_.executor(*claim.node->cluster).instance;
+    claim.run.placement = Runs::take_devices(claim);
+    runs_.open(claim, ends);
+    journal_.open(job, claim.run);
+  }
+  for (const Ref ref : jobs_.unit(leader)) send(runs_[jobs_[ref].run]);
+}
+
+void Leases::send(const Allocation& run) {
+  const Job& job = jobs_[run.job];
+  Lease lease{.run = run.run,
+              .spec = job.spec,
+              .job_set = run.job_set,
+              .preemptible = run.job_class->rules.preemptible,
+              .extra_tolerations = guest_tolerations(capacity_.config(), run)};
+  if (const jobdb::Gang* gang = jobs_.gang(job)) {
+    const auto id_of = [&](Ref member) { return jobs_[member].id; };
+    const Job& leader = jobs_.leader(job);
+    lease.gang = gang->spec;
+    lease.gang_rank = static_cast<std::uint32_t>(
+        std::ranges::lower_bound(gang->members, job.id, {}, id_of) - gang->members.begin());
+    lease.gang_leader = leader.id;
+    lease.gang_leader_run = runs_[leader.run].run.id;
+    const std::string* value =
+        run.node->shape == nullptr ? nullptr : run.node->label(gang->spec->uniformity_label);
+    if (value != nullptr) lease.uniformity_value = *value;
+  }
+  journal_.send(std::move(lease));
+}
+
+}  // namespace berth::scheduler

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "nodedb/label_index.h"
+#include "nodedb/node_set.h"
+#include "scheduler/state/pool.h"
+
+namespace berth::scheduler {
+
+// Members that are alike, with the nodes of one pool that suit them.
+struct Kind {
+  // Kinds that differ only in size may share one, which then also has nodes that are too small.
+  std::shared_ptr<const nodedb::NodeSet> nodes;
+  Amounts need;
+  std::uint32_t members = 1;
+};
+
+// A whole gang runs in one cluster, and on one value of its uniformity label.
+using DomainName = std::pair<const Cluster*, std::string_view>;
+
+// Searches cost too much beyond this many kinds, so they work on families of similar kinds.
+constexpr std::size_t most_families = 12;
+
+// The members of a gang, as packing sees them. A job that runs alone is one kind of one member.
+class Members {
+ public:
+  Members() = default;
+  // `tracking` is that of the uniformity label, which may be empty.
+  Members(std::vector<Kind> kinds, std::string uniformity_label, nodedb::Tracking tracking);
+
+  [[nodiscard]] std::span<const Kind> kinds() const { return kinds_; }
+  [[nodiscard]] std::uint32_t count() const { return count_; }
+  [[nodiscard]] const std::string& uniformity_label() const { return uniformity_label_; }
+
+  // One for each family: no larger than any of its kinds, and with all their nodes. If these do
+  // not fit, the gang does not.
+  [[nodiscard]] std::span<const Kind> at_least() const {
+    return families_ ? families_->at_least : kinds_;
+  }
+  // No smaller than any, and with the nodes that suit them all. If these fit, the gang does.
+  [[nodiscard]] std::span<const Kind> at_most() const {
+    return is_exact() ? at_least() : families_->at_most;
+  }
+  // Whether those two are the same.
+  [[nodiscard]] bool is_exact() const { return !families_ || families_->at_most.empty(); }
+  // Whether counting places is enough to tell if the gang fits.
+  [[nodiscard]] bool are_alike() const { return at_least().size() == 1 && is_exact(); }
+  [[nodiscard]] std::size_t family_of(std::size_t kind) const {
+    return families_ ? families_->of_kind[kind] : kind;
+  }
+  // For unlike members: what they need together.
+  [[nodiscard]] const Totals& total_need() const { return families_->total_need; }
+
+  // Whether the tightest nodes of each group are all that a search needs.
+  [[nodiscard]] bool needs_only_tightest() const { return needs_only_tightest_; }
+  // Whether the node might suit some member, were it empty.
+  [[nodiscard]] bool may_use(const Node& node) const;
+  // For a node that it may use.
+  [[nodiscard]] DomainName domain_of(const Node& node) const {
+    return {node.cluster,
+            uniformity_label_.empty() ? std::string_view() : *node.label(uniformity_label_)};
+  }
+
+ private:
+  struct Families {
+    std::vector<Kind> at_least;
+    std::vector<Kind> at_most;
+    std::vector<std::uint8_t> of_kind;
+    Totals total_need;
+  };
+
+  std::vector<Kind> kinds_;
+  // Null for one kind.
+  std::shared_ptr<const Families> families_;
+  std::string uniformity_label_;
+  std::uint32_t count_ = 0;
+  bool needs_only_tightest_ = true;
+};
+
+}  // namespace berth::scheduler

@@ -1,0 +1,123 @@
+#include "scheduler/placement/node_finder.h"
+
+#include <algorithm>
+
+#include "scheduler/placement/score.h"
+
+namespace berth::scheduler {
+namespace {
+
+// Most gangs that do not fit are told so by this sum, without a look at any node.
+bool has_enough_in_all(const Members& members) {
+  return std::ranges::all_of(members.at_least(), [](const Kind& family) {
+    Totals free;
+    for (const nodedb::NodeGroup* group : family.nodes->groups) free.add(group->free);
+    for (const Node* node : family.nodes->included) free.add(node->free.without_debts());
+    Totals wanted;
+    wanted.add(family.need, family.members);
+    return free.covers(wanted);
+  });
+}
+
+}  // namespace
+
+Packing NodeFinder::find(const PoolOption& option, const Charge& charge, Reach reach,
+                         FitMemory& memory) const {
+  if (reservations_.in(*option.host) == nullptr) reach = Reach::open;
+  const Version version = changes_.of(*option.host).room;
+  FitMemory::Failure& earlier = reach == Reach::open ? memory.in_open_room : memory.in_all_room;
+  if (memory.in_all_room.at == version) return {memory.in_all_room.answer};
+  if (earlier.at == version) return {earlier.answer};
+  Packing packing = find({option, charge, reach, Availability::open});
+  if (!packing) earlier = {version, packing.answer};
+  return packing;
+}
+
+bool NodeFinder::may_have_room(const PoolOption& option) const {
+  return std::ranges::all_of(option.members.at_least(), [&](const Kind& family) {
+    work_.add(family.nodes->entries());
+    const auto has_room = [&](const nodedb::NodeGroup* group) {
+      return group->open.has_room(family.need) || group->reserved.has_room(family.need);
+    };
+    return !family.nodes->included.empty() || std::ranges::any_of(family.nodes->groups, has_room);
+  });
+}
+
+bool NodeFinder::fits_busy_cluster(const PoolOption& option, const Charge& charge,
+                                   Reach reach) const {
+  const auto is_busy = [&](const Executor& executor) {
+    return capacity_.availability(*executor.cluster, charge.total) == Availability::busy;
+  };
+  return std::ranges::any_of(capacity_.executors(), is_busy) &&
+         find({option, charge, reach, Availability::busy});
+}
+
+Answer NodeFinder::fits_if_drained(const PoolOption& option, const Charge& charge,
+                                   FitMemory& memory) const {
+  const Version version = changes_.of(*option.host).conditions;
+  if (memory.if_drained.at == version) return memory.if_drained.answer;
+  const Packing packing = RoomTally(option, work_).offer_until_fit([&](const Node& node) {
+    Amounts room = node.allocatable;
+    room.subtract(node.foreign);
+    return capacity_.is_usable(node, charge.total) ? std::optional(room) : std::nullopt;
+  });
+  memory.if_drained = {version, packing.answer};
+  return packing.answer;
+}
+
+Packing NodeFinder::find(Search search) const {
+  if (reservations_.in(*search.option.host) == nullptr) search.reach = Reach::open;
+  return search.charge.members == 1 ? find_for_single(search) : find_for_gang(search);
+}
+
+Packing NodeFinder::find_for_single(const Search& search) const {
+  const Kind& job = search.option.members.kinds().front();
+  Node* best = nullptr;
+  const auto score = [&](Node& node) {
+    if ((best == nullptr || scores_better(node, *best)) &&
+        capacity_.availability(*node.cluster, search.charge.total) == search.wanted) {
+      best = &node;
+    }
+  };
+  work_.add(job.nodes->entries());
+  if (search.reach == Reach::all) {
+    job.nodes->offer_candidates(job.need, nodedb::Access::reserved, score);
+  }
+  if (best == nullptr) job.nodes->offer_candidates(job.need, nodedb::Access::open, score);
+  return best == nullptr ? Packing{Answer::no} : Packing{Answer::yes, {{best, 0}}};
+}
+
+Packing NodeFinder::find_for_gang(const Search& search) const {
+  if (!has_enough_in_all(search.option.members)) return {Answer::no};
+  const auto accepts = [&](const Cluster& cluster) {
+    return capacity_.availability(cluster, search.charge.total) == search.wanted;
+  };
+  RoomTally tally(search.option, work_);
+  if (const Reservation* reservation = reservations_.in(*search.option.host)) {
+    tally.suggest(reservation->nodes.bindings);
+  }
+  if (search.reach == Reach::all) tally.offer_free_room(nodedb::Access::reserved, accepts);
+  tally.offer_free_room(nodedb::Access::open, accepts);
+
+  const auto goes_first = [&](const Node& a, const Node& b) {
+    const bool a_withholds = a.reserved_entry != nodedb::FitIndex::none;
+    const bool b_withholds = b.reserved_entry != nodedb::FitIndex::none;
+    if (search.reach == Reach::all && a_withholds != b_withholds) return a_withholds;
+    return scores_better(a, b);
+  };
+  Packing best;
+  for (Domain& domain : tally.domains()) {
+    if (!tally.has_enough(domain)) continue;
+    std::ranges::sort(domain.nodes, [&](const NodeRoom* a, const NodeRoom* b) {
+      return goes_first(*a->node, *b->node);
+    });
+    Packing packing = tally.pack(domain);
+    if (packing.answer > best.answer ||
+        (packing && goes_first(*packing.bindings.front().node, *best.bindings.front().node))) {
+      best = std::move(packing);
+    }
+  }
+  return best;
+}
+
+}  // namespace berth::scheduler

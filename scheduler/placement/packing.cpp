@@ -1,0 +1,276 @@
+#include "scheduler/placement/packing.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include <absl/container/flat_hash_map.h>
+
+namespace berth::scheduler {
+namespace {
+
+// Collects the nodes of each kind's members.
+class Binder {
+ public:
+  explicit Binder(const Members& members) : members_(members), bindings_(members.count()) {
+    std::size_t start = 0;
+    for (std::size_t kind = 0; kind < members.kinds().size(); ++kind) {
+      next_.push_back(start);
+      ends_.push_back(start += members.kinds()[kind].members);
+    }
+  }
+
+  [[nodiscard]] std::size_t missing(std::size_t kind) const { return ends_[kind] - next_[kind]; }
+
+  void bind(Node* node, std::size_t kind, std::size_t count) {
+    for (; count > 0; --count) bindings_[next_[kind]++] = {node, static_cast<std::uint32_t>(kind)};
+  }
+
+  // Leaves empty the places that no member is left for.
+  void bind_families(Node* node, const Pattern& pattern) {
+    for (std::size_t family = 0; family < most_families; ++family) {
+      std::size_t& kind = next_kinds_[family];
+      for (std::size_t places = pattern[family]; places > 0 && kind < next_.size();) {
+        const std::size_t count =
+            members_.family_of(kind) == family ? std::min(places, missing(kind)) : 0;
+        bind(node, kind, count);
+        places -= count;
+        if (places > 0) ++kind;
+      }
+    }
+  }
+
+  [[nodiscard]] Packing finish() && {
+    if (next_ != ends_) return {Answer::unknown};
+    return {Answer::yes, std::move(bindings_)};
+  }
+
+ private:
+  const Members& members_;
+  Bindings bindings_;
+  absl::InlinedVector<std::size_t, 2> next_;
+  absl::InlinedVector<std::size_t, 2> ends_;
+  std::array<std::size_t, most_families> next_kinds_{};
+};
+
+Packing fill_with_alike(const Members& members, std::span<NodeRoom* const> nodes, WorkMeter& work) {
+  const Kind& all = members.at_least().front();
+  Binder binder(members);
+  std::uint32_t missing = all.members;
+  for (auto next = nodes.begin(); missing > 0; ++next) {
+    if (next == nodes.end()) return {Answer::no};
+    work.add();
+    const auto count = static_cast<std::uint32_t>((*next)->room.times_covered(all.need, missing));
+    if (count > 0) binder.bind_families((*next)->node, {count});
+    missing -= count;
+  }
+  return std::move(binder).finish();
+}
+
+// Each kind in turn takes the first nodes that have room.
+class FirstFit {
+ public:
+  FirstFit(const Members& members, std::span<NodeRoom* const> nodes, WorkMeter& work)
+      : members_(members), nodes_(nodes), work_(work), binder_(members) {
+    for (const NodeRoom* node : nodes) rooms_.push_back(node->room);
+    for (std::size_t start = 0; start < nodes.size(); start += block_size) {
+      most_in_block_.push_back(most_from(start));
+    }
+    work.add(nodes.size());
+  }
+
+  Packing pack(std::span<const std::size_t> order) && {
+    constexpr Work most_work = 1'000'000;
+    const Work start = work_.total();
+    for (const std::size_t kind : order) {
+      const nodedb::NodeSet& suitable = *members_.kinds()[kind].nodes;
+      const bool is_pinned = suitable.groups.empty() && suitable.included.size() <= block_size;
+      is_pinned ? place_on_named(kind) : place_anywhere(kind);
+      if (binder_.missing(kind) > 0 || work_.since(start) > most_work) break;
+    }
+    return std::move(binder_).finish();
+  }
+
+ private:
+  static constexpr std::size_t block_size = 64;
+
+  [[nodiscard]] Amounts most_from(std::size_t start) const {
+    Amounts most;
+    for (std::size_t at = start; at < std::min(start + block_size, rooms_.size()); ++at) {
+      most.raise_to(rooms_[at]);
+    }
+    return most;
+  }
+
+  void place_on(std::size_t at, std::size_t kind) {
+    const Kind& alike = members_.kinds()[kind];
+    if (!rooms_[at].covers(alike.need) || !alike.nodes->contains(*nodes_[at]->node)) return;
+    const Amount count =
+        rooms_[at].times_covered(alike.need, static_cast<Amount>(binder_.missing(kind)));
+    rooms_[at].add(alike.need, -count);
+    binder_.bind(nodes_[at]->node, kind, count);
+  }
+
+  void place_anywhere(std::size_t kind) {
+    work_.add(most_in_block_.size() / 8);
+    for (std::size_t start = 0; start < rooms_.size(); start += block_size) {
+      Amounts& most = most_in_block_[start / block_size];
+      if (!most.covers(members_.kinds()[kind].need)) continue;
+      work_.add(block_size / 8);
+      for (std::size_t at = start; at < std::min(start + block_size, rooms_.size()); ++at) {
+        place_on(at, kind);
+        if (binder_.missing(kind) == 0) return;
+      }
+      most = most_from(start);
+    }
+  }
+
+  void place_on_named(std::size_t kind) {
+    for (std::size_t at = places_.size(); at < nodes_.size(); ++at) places_[nodes_[at]->node] = at;
+    std::vector<std::size_t> named;
+    for (const Node* node : members_.kinds()[kind].nodes->included) {
+      if (const auto found = places_.find(node); found != places_.end()) {
+        named.push_back(found->second);
+      }
+    }
+    std::ranges::sort(named);
+    work_.add(1 + named.size());
+    for (const std::size_t at : named) place_on(at, kind);
+  }
+
+  const Members& members_;
+  std::span<NodeRoom* const> nodes_;
+  WorkMeter& work_;
+  Binder binder_;
+  std::vector<Amounts> rooms_;
+  // May be too high, never too low. With thousands of kinds, this is what skips the full nodes.
+  std::vector<Amounts> most_in_block_;
+  absl::flat_hash_map<const Node*, std::size_t> places_;
+};
+
+// Each node in turn takes whichever family is furthest behind, which pairs members that need
+// different things.
+Packing fill_in_proportion(const Members& members, std::span<NodeRoom* const> nodes,
+                           WorkMeter& work) {
+  const std::span<const Kind> families = members.at_most();
+  Binder binder(members);
+  Pattern placed{};
+  const auto progress = [&](std::size_t family) {
+    return static_cast<double>(placed[family]) / families[family].members;
+  };
+  for (const NodeRoom* node : nodes) {
+    Pattern pattern{};
+    for (Amounts room = node->room;;) {
+      work.add(1 + families.size() / 4);
+      std::optional<std::size_t> next;
+      for (std::size_t family = 0; family < families.size(); ++family) {
+        if (progress(family) < (next ? progress(*next) : 1) && room.covers(families[family].need) &&
+            families[family].nodes->contains(*node->node)) {
+          next = family;
+        }
+      }
+      if (!next) break;
+      room.subtract(families[*next].need);
+      ++placed[*next];
+      ++pattern[*next];
+    }
+    binder.bind_families(node->node, pattern);
+  }
+  return std::move(binder).finish();
+}
+
+std::size_t count_nodes(const nodedb::NodeSet& set) {
+  std::size_t count = set.included.size();
+  for (const nodedb::NodeGroup* group : set.groups) count += group->nodes.size();
+  return count - set.excluded.size();
+}
+
+// Room that no set of members could use is left out, so that nodes which differ by a few bytes are
+// of one type.
+class Typing {
+ public:
+  explicit Typing(std::span<const Kind> families) : families_(families) {
+    for (const Kind& family : families) {
+      for (Slot slot = 0; slot < family.need.size(); ++slot) {
+        steps_.set(slot, std::gcd(steps_[slot], family.need[slot]));
+      }
+    }
+  }
+
+  [[nodiscard]] std::pair<std::uint32_t, Amounts> type_of(const NodeRoom& node) const {
+    std::uint32_t suits = 0;
+    Totals usable;
+    for (std::size_t index = 0; index < families_.size(); ++index) {
+      const Kind& family = families_[index];
+      if (!node.room.covers(family.need) || !family.nodes->contains(*node.node)) continue;
+      suits |= 1U << index;
+      usable.add(family.need, node.room.times_covered(family.need, family.members));
+    }
+    Amounts room;
+    for (Slot slot = 0; slot < steps_.size(); ++slot) {
+      const auto most = static_cast<Amount>(std::clamp<Wide>(node.room[slot], 0, usable[slot]));
+      room.set(slot, steps_[slot] == 0 ? 0 : most - most % steps_[slot]);
+    }
+    return {suits, room};
+  }
+
+ private:
+  std::span<const Kind> families_;
+  Amounts steps_;
+};
+
+Packing pack_families(const Members& members, std::span<const Kind> families,
+                      std::span<NodeRoom* const> nodes, Work allowance, WorkMeter& work) {
+  const Typing typing(families);
+  std::map<std::pair<std::uint32_t, Amounts>, std::vector<Node*>> by_type;
+  for (const NodeRoom* node : nodes) {
+    auto type = typing.type_of(*node);
+    if (type.first != 0) by_type[std::move(type)].push_back(node->node);
+  }
+  work.add(nodes.size() * families.size());
+  std::vector<NodeType> types;
+  std::vector<std::uint32_t> counts;
+  for (const auto& [type, alike] : by_type) {
+    types.push_back({type.second, type.first});
+    counts.push_back(static_cast<std::uint32_t>(alike.size()));
+  }
+  const BinPacking packed = pack_bins(families, types, counts, allowance, work);
+  if (packed.answer != Answer::yes) return {packed.answer};
+  Binder binder(members);
+  auto patterns = packed.patterns.begin();
+  for (const auto& [type, alike] : by_type) {
+    for (std::size_t index = 0; index < patterns->size(); ++index) {
+      binder.bind_families(alike[index], (*patterns)[index]);
+    }
+    ++patterns;
+  }
+  return std::move(binder).finish();
+}
+
+}  // namespace
+
+Packing pack_greedily(const Members& members, std::span<NodeRoom* const> nodes, WorkMeter& work) {
+  if (members.are_alike()) return fill_with_alike(members, nodes, work);
+  std::vector<std::size_t> order(members.kinds().size());
+  std::iota(order.begin(), order.end(), 0);
+  if (Packing packing = FirstFit(members, nodes, work).pack(order)) return packing;
+  if (Packing packing = fill_in_proportion(members, nodes, work)) return packing;
+
+  std::vector<std::size_t> choices;
+  for (const Kind& kind : members.kinds()) choices.push_back(count_nodes(*kind.nodes));
+  if (std::ranges::is_sorted(choices)) return {Answer::unknown};
+  std::ranges::stable_sort(order, {}, [&](std::size_t kind) { return choices[kind]; });
+  return FirstFit(members, nodes, work).pack(order);
+}
+
+Packing pack_by_search(const Members& members, std::span<NodeRoom* const> nodes, Work allowance,
+                       WorkMeter& work) {
+  if (members.is_exact()) return pack_families(members, members.at_least(), nodes, allowance, work);
+  Packing packing = pack_families(members, members.at_most(), nodes, allowance / 2, work);
+  if (packing) return packing;
+  const Answer at_best =
+      pack_families(members, members.at_least(), nodes, allowance / 2, work).answer;
+  return {std::min(at_best, Answer::unknown)};
+}
+
+}  // namespace berth::scheduler

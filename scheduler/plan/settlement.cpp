@@ -1,0 +1,114 @@
+// The part of Plan that decides what a commit hands out.
+
+#include <algorithm>
+#include <ranges>
+
+#include <absl/container/flat_hash_set.h>
+
+#include "scheduler/plan/plan.h"
+
+namespace berth::scheduler {
+
+void Plan::commit(const Effects& effects) {
+  settle_evictions(effects);
+  settle_claims(effects);
+}
+
+void Plan::settle_evictions(const Effects& effects) {
+  // Later victims were dearer, so they are the first to be spared.
+  std::vector<Eviction> evictions = std::exchange(evictions_, {});
+  for (Eviction& eviction : evictions | std::views::reverse) {
+    const Job* needy = find_needy_job(eviction);
+    const bool is_spared = needy == nullptr;
+    const std::uint32_t seconds = expected_seconds(parts_.jobs, *eviction.victim);
+    for (const Ref ref : parts_.jobs.unit(*eviction.victim)) {
+      Allocation& run = parts_.runs[parts_.jobs[ref].run];
+      count_victim(parts_.jobs[ref], run, eviction.is_free, -1);
+      remember(run);
+      parts_.runs.edit(run, [&](Allocation& edited) {
+        edited.phase = Phase::live;
+        edited.ends = expected_end(edited.run.leased_at, seconds);
+        if (!is_spared && !eviction.is_free) edited.yields_to = 0;
+      });
+      parts_.changes.wake(*run.host);
+    }
+    if (is_spared) continue;
+    eviction.for_job = needy->id;
+    set(eviction.victim->was_displaced, true);
+    effects.preempt(eviction);
+  }
+}
+
+// A claim on one of the victim's nodes that would lack room if the victim stayed.
+const Job* Plan::find_needy_job(const Eviction& eviction) const {
+  const Runs& runs = parts_.runs;
+  std::vector<const Node*> nodes;
+  absl::flat_hash_map<const Node*, Amounts> rooms;
+  for (const Ref ref : parts_.jobs.unit(*eviction.victim)) {
+    const Allocation& run = runs[parts_.jobs[ref].run];
+    const auto [room, is_new] = rooms.try_emplace(run.node, run.node->free);
+    if (is_new) room->second.add(runs.leaving(*nodes.emplace_back(run.node)));
+    room->second.subtract(run.need);
+  }
+  // The job that it was evicted for, or else the latest.
+  std::tuple<bool, std::uint64_t, const Job*> neediest{};
+  for (const Node* node : nodes) {
+    for (const Ref ref : node->runs) {
+      const Allocation& claim = runs[ref];
+      if (claim.phase != Phase::claim) continue;
+      Amounts room = rooms.at(node);
+      room.add(claim.need);
+      if (room.covers(claim.need)) continue;
+      const Job* needy = &parts_.jobs.leader(parts_.jobs[claim.job]);
+      neediest = std::max(neediest, {needy->id == eviction.for_job, claim.serial, needy});
+    }
+  }
+  return std::get<const Job*>(neediest);
+}
+
+void Plan::settle_claims(const Effects& effects) {
+  absl::flat_hash_set<JobId> waiting;
+  std::erase_if(claimants_, [&](jobdb::Ticket ticket) {
+    Job* leader = parts_.jobs.find(ticket);
+    if (leader == nullptr || !has_claim(*leader) || waiting.contains(ticket.id)) return true;
+    const Readiness readiness = readiness_of(*leader);
+    if (readiness == Readiness::ready) effects.lease(*leader);
+    if (readiness == Readiness::impossible) withdraw_claim(*leader);
+    if (readiness == Readiness::waiting) waiting.insert(ticket.id);
+    return readiness != Readiness::waiting;
+  });
+}
+
+Plan::Readiness Plan::readiness_of(const Job& leader) const {
+  const Allocation& first = parts_.runs[leader.run];
+  const Executor& executor = parts_.capacity.executor(*first.node->cluster);
+  const bool is_given_up = !executor.connected && parts_.capacity.now() >= executor.expected_until;
+  if (executor.cluster->silent || executor.cordon || is_given_up || first.queue->spec.cordoned) {
+    return Readiness::impossible;
+  }
+  Readiness readiness = executor.connected ? Readiness::ready : Readiness::waiting;
+  absl::flat_hash_map<const Node*, Amounts> needed_where_in_debt;
+  for (const Ref ref : parts_.jobs.unit(leader)) {
+    const Allocation& claim = parts_.runs[parts_.jobs[ref].run];
+    if (!claim.node->takes_work()) return Readiness::impossible;
+    if (parts_.jobs[ref].pending_commands > 0) readiness = Readiness::waiting;
+    if (claim.node->free.has_debts()) needed_where_in_debt[claim.node].add(claim.need);
+  }
+  for (const auto& [node, needed] : needed_where_in_debt) {
+    readiness = std::max(readiness, readiness_on(*node, needed));
+  }
+  return readiness;
+}
+
+// `free` counts every claim as taken, so the room that is really there is `free` and the claims.
+Plan::Readiness Plan::readiness_on(const Node& node, const Amounts& needed) const {
+  Amounts room = node.free;
+  for (const Ref ref : node.runs) {
+    if (parts_.runs[ref].phase == Phase::claim) room.add(parts_.runs[ref].need);
+  }
+  if (room.covers(needed)) return Readiness::ready;
+  room.add(parts_.runs.leaving(node));
+  return room.covers(needed) ? Readiness::waiting : Readiness::impossible;
+}
+
+}  // namespace berth::scheduler

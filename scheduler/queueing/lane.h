@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <span>
+
+#include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
+
+#include "scheduler/assignment/verdict.h"
+#include "scheduler/placement/node_finder.h"
+#include "scheduler/queueing/lane_tree.h"
+
+namespace berth::scheduler {
+
+// Pods that some waiting job has, with what is known of them.
+struct JobShape {
+  VerdictPtr verdict;
+  nodedb::Fleet::Revision judged_at = 0;
+  // It reads a label that no node had, by which nodes could therefore not be grouped.
+  bool awaits_label = false;
+  // One for each of the verdict's options.
+  absl::InlinedVector<FitMemory, 1> memories;
+  // Without a length.
+  LeastNeeds needs;
+  // By queue id and expected seconds.
+  absl::flat_hash_map<std::pair<std::uint32_t, std::uint32_t>, Lane*> lanes;
+  // Jobs and gangs, in all its lanes.
+  std::uint64_t waiting = 0;
+  std::list<JobShape*>::iterator in_judging_order;
+};
+
+// The waiting jobs of one queue that are interchangeable: if the first cannot start, none can. A
+// round therefore looks at lanes, however many jobs they hold. A gang's leader stands for it.
+struct Lane {
+  Ref self = no_ref;
+  // Never used again, unlike `self`.
+  std::uint64_t serial = 0;
+  const Queue* queue = nullptr;
+  JobShape* shape = nullptr;
+  std::uint32_t expected_seconds = 0;
+  LaneTree::Handle listed = LaneTree::none;
+  absl::btree_set<Position> jobs;
+
+  [[nodiscard]] const Verdict& verdict() const { return *shape->verdict; }
+};
+
+// A job or gang that wants to start.
+struct Candidate {
+  const Queue& queue;
+  const VerdictPtr& verdict;
+  std::span<FitMemory> memories;
+  std::uint32_t expected_seconds = 0;
+  // The leader.
+  JobId job;
+
+  [[nodiscard]] const Charge& charge() const { return verdict->charge; }
+  [[nodiscard]] FitMemory& memory(const PoolOption& option) const { return memories[option.index]; }
+};
+
+[[nodiscard]] inline Candidate candidate_of(const Lane& lane, JobId job) {
+  return {*lane.queue, lane.shape->verdict, lane.shape->memories, lane.expected_seconds, job};
+}
+
+}  // namespace berth::scheduler

@@ -1,0 +1,243 @@
+#include "scheduler/queueing/lines.h"
+
+#include <algorithm>
+
+namespace berth::scheduler {
+namespace {
+
+constexpr Work work_per_catch_up = 200'000;
+
+LeastNeeds least_needs_of(const Verdict& verdict) {
+  LeastNeeds needs{.top_priority = verdict.rules().priority,
+                   .preemptible = verdict.rules().preemptible};
+  for (const PoolVerdict& each : verdict.pools) {
+    if (each.home() == nullptr) continue;
+    for (const Kind& family : each.home()->members.at_least()) {
+      LeastNeeds member{.amounts = {family.need[0], family.need[1], family.need[2]}};
+      for (const nodedb::NodeGroup* group : family.nodes->groups) member.groups |= bit_of(*group);
+      for (const Node* node : family.nodes->included) member.groups |= bit_of(*node->group);
+      needs.include(member);
+    }
+  }
+  return needs;
+}
+
+LeastNeeds least_needs_of(const Lane& lane) {
+  LeastNeeds needs = lane.shape->needs;
+  if (lane.expected_seconds != 0) needs.shortest_seconds = lane.expected_seconds;
+  return needs;
+}
+
+bool makes_same_demand(const Verdict& a, const Verdict& b) {
+  const auto demand_in = [](const PoolVerdict& each) {
+    return std::pair(each.pool, each.options.empty());
+  };
+  return a.charge.total == b.charge.total &&
+         std::ranges::equal(a.pools, b.pools, {}, demand_in, demand_in);
+}
+
+template <typename Item>
+std::vector<Item> take_distinct(std::vector<Item>& items) {
+  std::ranges::sort(items);
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+  return std::exchange(items, {});
+}
+
+}  // namespace
+
+JobShape& Lines::shape_of(const Job& member, Grouping grouping) {
+  PodGroup group = PodGroup::of(parts_.jobs, member);
+  if (latest_ == nullptr || latest_->verdict->group != group) {
+    const auto [entry, is_new] = shapes_.try_emplace(std::move(group));
+    latest_ = &entry->second;
+    if (is_new) set_up(*latest_, entry->first, grouping);
+  }
+  make_current(*latest_);
+  return *latest_;
+}
+
+void Lines::set_up(JobShape& shape, const PodGroup& group, Grouping grouping) {
+  const std::vector<std::string> labels = group.labels();
+  parts_.fleet.watch(labels, 1);
+  if (grouping == Grouping::may_change) distinguish(shape, labels);
+  shape.in_judging_order = judging_order_.insert(judging_order_.end(), &shape);
+  set_verdict(shape, parts_.assigner.verdict_on(group));
+  mark_judged(shape);
+  emptied_shapes_.push_back(&shape);
+}
+
+void Lines::distinguish(JobShape& shape, std::span<const std::string> labels) {
+  parts_.work.add(parts_.fleet.distinguish(labels));
+  shape.awaits_label = std::ranges::any_of(labels, [&](const std::string& label) {
+    return parts_.fleet.labels().tracking(label) == nodedb::Tracking::absent;
+  });
+}
+
+void Lines::join(Job& leader, JobShape& shape) {
+  const Queue& queue = parts_.queues.of(leader);
+  const std::uint32_t seconds = expected_seconds(parts_.jobs, leader);
+  Lane*& lane = shape.lanes[{queue.id, seconds}];
+  if (lane == nullptr) {
+    const Ref ref = lanes_.allocate();
+    lane = &(lanes_[ref] = {ref, ++lanes_made_, &queue, &shape, seconds});
+  }
+  const Position position = position_of(leader, *shape.verdict);
+  const bool is_first = lane->jobs.empty() || position < *lane->jobs.begin();
+  lane->jobs.insert(lane->jobs.end(), position);
+  if (is_first) relist(*lane);
+  leader.lane = lane->self;
+  if (shape.waiting++ == 0) count_shape(shape, 1);
+  count_jobs(*lane, 1);
+  // A lane's second job may be the one that gets a reservation in another pool.
+  if (!is_first && lane->jobs.size() > shape.verdict->pools.size()) return;
+  for (const PoolVerdict& each : shape.verdict->pools) {
+    if (each.fit == Fit::fits) parts_.changes.wake(*each.pool);
+  }
+}
+
+void Lines::leave(Job& leader) {
+  Lane* lane = lane_of(leader);
+  if (lane == nullptr) return;
+  const Position position = position_of(leader, lane->verdict());
+  const bool was_first = position == *lane->jobs.begin();
+  BERTH_CHECK(lane->jobs.erase(position) == 1);
+  if (was_first) relist(*lane);
+  leader.lane = no_ref;
+  if (--lane->shape->waiting == 0) count_shape(*lane->shape, -1);
+  count_jobs(*lane, -1);
+  if (lane->jobs.empty()) emptied_lanes_.push_back(lane->self);
+}
+
+void Lines::reprioritize(Job& job, std::uint32_t priority) {
+  Job& leader = parts_.jobs.leader(job);
+  Lane* lane = lane_of(leader);
+  if (lane != nullptr) BERTH_CHECK(lane->jobs.erase(position_of(leader, lane->verdict())) == 1);
+  job.priority = priority;
+  if (lane == nullptr) return;
+  lane->jobs.insert(position_of(leader, lane->verdict()));
+  relist(*lane);
+  for (const PoolVerdict& each : lane->verdict().pools) {
+    if (each.options.empty()) continue;
+    parts_.changes.usage_changed(*each.pool);
+    parts_.changes.wake(*each.pool);
+  }
+}
+
+void Lines::begin_epoch(const JobShape& shape) {
+  for (const PoolVerdict& each : shape.verdict->pools) {
+    if (!each.options.empty()) parts_.changes.begin_epoch(*each.pool);
+  }
+}
+
+void Lines::relist(Lane& lane) {
+  LaneTree& tree = trees_[lane.queue->id];
+  if (lane.listed != LaneTree::none) tree.erase(lane.listed);
+  lane.listed = lane.jobs.empty() ? LaneTree::none
+                                  : tree.insert(*lane.jobs.begin(), &lane, least_needs_of(lane));
+}
+
+void Lines::tidy() {
+  for (const Ref ref : take_distinct(emptied_lanes_)) {
+    Lane& lane = lanes_[ref];
+    if (!lane.jobs.empty()) continue;
+    lane.shape->lanes.erase({lane.queue->id, lane.expected_seconds});
+    emptied_shapes_.push_back(lane.shape);
+    lanes_.free(ref);
+  }
+  for (JobShape* shape : take_distinct(emptied_shapes_)) {
+    if (!shape->lanes.empty()) continue;
+    if (latest_ == shape) latest_ = nullptr;
+    parts_.fleet.watch(shape->verdict->group.labels(), -1);
+    judging_order_.erase(shape->in_judging_order);
+    shapes_.erase(shapes_.find(shape->verdict->group));
+  }
+}
+
+void Lines::catch_up() {
+  if (is_behind()) {
+    parts_.changes.conditions_changed();
+    const Work start = parts_.work.total();
+    while (!judging_order_.empty() && !is_current(*judging_order_.front())) {
+      if (parts_.work.since(start) > work_per_catch_up) return;
+      JobShape& shape = *judging_order_.front();
+      if (shape.awaits_label) distinguish(shape, shape.verdict->group.labels());
+      make_current(shape);
+    }
+    parts_.fleet.collect_garbage();
+  }
+  caught_up_at_ = parts_.fleet.revision();
+}
+
+void Lines::make_current(JobShape& shape) {
+  if (is_current(shape)) return;
+  if (!parts_.judge.still_holds(*shape.verdict, std::max(shape.judged_at, caught_up_at_))) {
+    set_verdict(shape, parts_.assigner.verdict_on(shape.verdict->group));
+  }
+  mark_judged(shape);
+}
+
+void Lines::mark_judged(JobShape& shape) {
+  parts_.work.add();
+  shape.judged_at = parts_.fleet.revision();
+  judging_order_.splice(judging_order_.end(), judging_order_, shape.in_judging_order);
+}
+
+void Lines::set_verdict(JobShape& shape, VerdictPtr verdict) {
+  const LeastNeeds needs = least_needs_of(*verdict);
+  const bool moves_lanes =
+      shape.waiting > 0 && (needs != shape.needs || !makes_same_demand(*shape.verdict, *verdict));
+  if (shape.waiting > 0) count_shape(shape, -1);
+  if (moves_lanes) {
+    for (const auto& [name, lane] : shape.lanes) count_jobs(*lane, -std::ssize(lane->jobs));
+  }
+  shape.verdict = std::move(verdict);
+  shape.needs = needs;
+  shape.memories.assign(shape.verdict->option_count, FitMemory());
+  if (shape.waiting > 0) count_shape(shape, 1);
+  if (!moves_lanes) return;
+  parts_.work.add(4 * shape.lanes.size());
+  for (const auto& [name, lane] : shape.lanes) {
+    count_jobs(*lane, std::ssize(lane->jobs));
+    if (!lane->jobs.empty()) trees_[lane->queue->id].set_needs(lane->listed, least_needs_of(*lane));
+  }
+}
+
+VerdictPtr Lines::verdict_of(const Job& member) {
+  Lane* lane = lane_of(parts_.jobs.leader(member));
+  if (lane == nullptr) return parts_.assigner.verdict_on(PodGroup::of(parts_.jobs, member));
+  make_current(*lane->shape);
+  return lane->shape->verdict;
+}
+
+Position Lines::position_of(const Job& leader, const Verdict& verdict) const {
+  Position position{-verdict.rules().priority, leader.priority, leader.id, leader.self};
+  for (const Ref ref : parts_.jobs.unit(leader)) {
+    position.priority = std::min(position.priority, parts_.jobs[ref].priority);
+  }
+  return position;
+}
+
+void Lines::count_shape(JobShape& shape, int sign) {
+  for (const PoolVerdict& each : shape.verdict->pools) {
+    if (each.options.empty()) continue;
+    parts_.demand.count_priority(*each.pool, shape.verdict->rules().priority, sign);
+    for (const Kind& kind : each.options.front().members.kinds()) {
+      parts_.demand.count_size(*each.pool, kind.need, sign);
+    }
+    if (!each.options.back().is_guest) continue;
+    if (sign > 0) {
+      guests_[each.pool->id].insert(&shape);
+    } else {
+      guests_[each.pool->id].erase(&shape);
+    }
+  }
+}
+
+void Lines::count_jobs(const Lane& lane, std::int64_t units) {
+  for (const PoolVerdict& each : lane.verdict().pools) {
+    if (each.options.empty()) continue;
+    parts_.demand.count_jobs(*each.pool, *lane.queue, lane.verdict().charge, units);
+  }
+}
+
+}  // namespace berth::scheduler

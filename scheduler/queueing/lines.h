@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <vector>
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/container/node_hash_map.h>
+
+#include "scheduler/assignment/assigner.h"
+#include "scheduler/queueing/lane.h"
+#include "scheduler/state/demand.h"
+
+namespace berth::scheduler {
+
+// Every queue's line. The demand on each pool is that of the jobs in line, by their verdicts.
+//
+// After the fleet changes, verdicts are brought up to date a budget at a time. Until then a shape
+// keeps its old one, which is safe to read but must not place a job.
+class Lines {
+ public:
+  struct Parts {
+    jobdb::JobDb& jobs;
+    const Queues& queues;
+    nodedb::Fleet& fleet;
+    Demand& demand;
+    ChangeTracker& changes;
+    const Judge& judge;
+    Assigner& assigner;
+    WorkMeter& work;
+  };
+
+  explicit Lines(const Parts& parts) : parts_(parts) {}
+
+  // Whether nodes may be grouped anew by a job's labels. A question must leave them as they are.
+  enum class Grouping : std::uint8_t { stays, may_change };
+
+  // The shape is current. It lasts until `tidy`, and longer if a job joins it.
+  JobShape& shape_of(const Job& member, Grouping grouping);
+  void join(Job& leader, JobShape& shape);
+  // Does nothing for a job that is in no lane. Call it before its gang changes.
+  void leave(Job& leader);
+  // For a job in any live state.
+  void reprioritize(Job& job, std::uint32_t priority);
+  // Tells the shape's pools that a job of it has been submitted or cancelled.
+  void begin_epoch(const JobShape& shape);
+  // Frees what has become empty. No pointer to a lane or a shape may be kept across it.
+  void tidy();
+
+  [[nodiscard]] bool is_behind() const { return caught_up_at_ < parts_.fleet.watched_revision(); }
+  // Takes a step. After the last, it lets the fleet collect its garbage.
+  void catch_up();
+  [[nodiscard]] bool is_current(const JobShape& shape) const {
+    return std::max(shape.judged_at, caught_up_at_) >= parts_.fleet.watched_revision();
+  }
+  void make_current(JobShape& shape);
+
+  [[nodiscard]] Lane* lane_of(const Job& leader) {
+    return leader.lane == no_ref ? nullptr : &lanes_[leader.lane];
+  }
+  // For a queued job, in line or not. It is current.
+  [[nodiscard]] VerdictPtr verdict_of(const Job& member);
+  [[nodiscard]] Position position_of(const Job& leader, const Verdict& verdict) const;
+  [[nodiscard]] const LaneTree& of(const Queue& queue) const { return trees_[queue.id]; }
+  // The shapes with waiting jobs that could be guests, charged to this pool.
+  [[nodiscard]] const absl::flat_hash_set<JobShape*>& guests_of(const Pool& pool) const {
+    return guests_[pool.id];
+  }
+
+ private:
+  void set_up(JobShape& shape, const PodGroup& group, Grouping grouping);
+  void distinguish(JobShape& shape, std::span<const std::string> labels);
+  void set_verdict(JobShape& shape, VerdictPtr verdict);
+  void mark_judged(JobShape& shape);
+  void count_shape(JobShape& shape, int sign);
+  void count_jobs(const Lane& lane, std::int64_t units);
+  void relist(Lane& lane);
+
+  const Parts parts_;
+  absl::node_hash_map<PodGroup, JobShape, PodGroupHash> shapes_;
+  // Longest unjudged first, so a catch-up goes on where the last one stopped.
+  std::list<JobShape*> judging_order_;
+  nodedb::Fleet::Revision caught_up_at_ = 0;
+  // Jobs come in runs with one shape, and comparing is cheaper than hashing.
+  JobShape* latest_ = nullptr;
+  jobdb::Slab<Lane> lanes_;
+  std::uint64_t lanes_made_ = 0;
+  ById<LaneTree> trees_;
+  ById<absl::flat_hash_set<JobShape*>> guests_;
+  std::vector<Ref> emptied_lanes_;
+  std::vector<JobShape*> emptied_shapes_;
+};
+
+}  // namespace berth::scheduler

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace berth::scheduler {
+
+// The one thing that a queued job waits for in a pool. decision/decider.cpp tests those from
+// `cordoned_queue` to `room` in this order, so `room` always means that nothing else is lacking.
+enum class WaitReason : std::uint8_t {
+  none,
+
+  // It is not in line.
+  incomplete_gang,
+  back_off,
+  claim,
+  no_fit,
+
+  cordoned_queue,
+  cap,
+  rate_limit,
+  // It has room in a cluster that will take leases again in a moment.
+  busy_executor,
+  // It would not fit even if all our runs ended: nodes are closed, or foreign pods fill them.
+  closed_nodes,
+  // The search could not tell whether its gang would fit then.
+  hard_to_pack,
+  room,
+  // There is room, but it is kept for another job.
+  reservation,
+  // Only for a round to reach it.
+  turn,
+};
+
+// The word that `berth why -o json` gives. These are released.
+[[nodiscard]] constexpr std::string_view code_of(WaitReason reason) {
+  switch (reason) {
+    case WaitReason::incomplete_gang:
+      return "gang";
+    case WaitReason::back_off:
+      return "back_off";
+    case WaitReason::claim:
+      return "claim";
+    case WaitReason::no_fit:
+      return "no_fit";
+    case WaitReason::cordoned_queue:
+      return "cordoned_queue";
+    case WaitReason::cap:
+      return "cap";
+    case WaitReason::rate_limit:
+      return "rate_limit";
+    case WaitReason::busy_executor:
+      return "executor";
+    case WaitReason::closed_nodes:
+      return "closed_nodes";
+    case WaitReason::hard_to_pack:
+      return "packing";
+    case WaitReason::room:
+      return "room";
+    case WaitReason::reservation:
+      return "reservation";
+    case WaitReason::none:
+    case WaitReason::turn:
+      break;
+  }
+  return "turn";
+}
+
+}  // namespace berth::scheduler

@@ -1,0 +1,185 @@
+#include "scheduler/reports/explainer.h"
+
+#include <algorithm>
+
+#include "scheduler/assignment/refusals.h"
+#include "scheduler/lifecycle/intake.h"
+
+namespace berth::scheduler {
+namespace {
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+PoolWait to_answer(const std::string& pool, const Wait& wait) {
+  return {pool, std::string(code_of(wait.reason)), wait.words};
+}
+
+Explanation explain_claim(const Allocation& claim) {
+  const std::string words = fmt::format(
+      "it has claimed room on node {} of cluster {}, and starts once the runs that are "
+      "being stopped there have gone",
+      claim.node->name, claim.node->cluster->name);
+  return {.summary = fmt::format("Waiting for pool {}: {}.", claim.pool->name(), words),
+          .pools = {to_answer(claim.pool->name(), {WaitReason::claim, words})}};
+}
+
+}  // namespace
+
+Explanation Explainer::explain(const Job& job) {
+  if (job.run != no_ref) {
+    const Allocation& run = parts_.runs[job.run];
+    return run.phase == Phase::claim ? explain_claim(run) : explain_run(job, run);
+  }
+  if (const jobdb::Gang* gang = parts_.jobs.gang(job); gang != nullptr && !gang->sealed) {
+    return explain_incomplete(job, *gang);
+  }
+  if (job.not_before > parts_.capacity.now()) {
+    const std::string words =
+        fmt::format("it is pausing after {} that came to nothing", counted(job.returns, "attempt"));
+    return explain_alike(job, {WaitReason::back_off, words},
+                         fmt::format("It is back in line at {}.", word_time(job.not_before)));
+  }
+  return explain_in_line(parts_.jobs.leader(job));
+}
+
+Explanation Explainer::explain_run(const Job& job, const Allocation& allocation) const {
+  const Run& run = allocation.run;
+  const std::string place =
+      fmt::format("node {} of cluster {}, in pool {}", run.placement->address.node,
+                  run.placement->address.executor, run.placement->pool);
+  const auto since = [&](Time start) {
+    return format_duration(std::chrono::floor<std::chrono::seconds>(parts_.capacity.now() - start));
+  };
+  Explanation explanation{.state = job.state};
+  if (job.state == JobState::running) {
+    explanation.summary = fmt::format("Running for {} on {}.", since(run.started_at), place);
+  } else if (job.state == JobState::pending) {
+    explanation.summary = fmt::format("Starting for {} on {}.", since(run.pending_at), place);
+  } else {
+    explanation.summary = fmt::format("Leased {} ago to {}. Its executor has yet to start it.",
+                                      since(run.leased_at), place);
+  }
+  if (allocation.node->cluster->silent) explanation.summary += " That cluster is silent.";
+  return explanation;
+}
+
+Explanation Explainer::explain_alike(const Job& job, const Wait& wait, std::string_view outlook) {
+  Explanation explanation{.summary = fmt::format("Waiting: {}. {}", wait.words, outlook)};
+  const PoolAssignment assignment =
+      parts_.assigner.describe(parts_.lines.verdict_of(job), &parts_.queues.of(job));
+  for (const std::string& pool : assignment.pools)
+    explanation.pools.push_back(to_answer(pool, wait));
+  return explanation;
+}
+
+Explanation Explainer::explain_incomplete(const Job& job, const jobdb::Gang& gang) {
+  const Time patience = patience_of(parts_.capacity, gang);
+  return explain_alike(
+      job,
+      {WaitReason::incomplete_gang, fmt::format("gang {} has {} of {} members", gang.spec->id,
+                                                gang.members.size(), gang.spec->cardinality)},
+      patience == Time::max()
+          ? "It holds nothing until the rest are submitted."
+          : fmt::format("It holds nothing, and is rejected unless the rest are submitted by {}.",
+                        word_time(patience)));
+}
+
+Explanation Explainer::explain_in_line(const Job& leader) {
+  const VerdictPtr verdict = parts_.lines.verdict_of(leader);
+  const Lane* lane = parts_.lines.lane_of(leader);
+  std::vector<FitMemory> own_memories(verdict->option_count);
+  const Candidate candidate = lane != nullptr
+                                  ? candidate_of(*lane, leader.id)
+                                  : Candidate{parts_.queues.of(leader), verdict, own_memories,
+                                              expected_seconds(parts_.jobs, leader), leader.id};
+  const Position position = parts_.lines.position_of(leader, *verdict);
+  const PoolAssignment assignment = parts_.assigner.describe(verdict, &candidate.queue);
+
+  Explanation explanation;
+  std::optional<Finding> best;
+  for (const PoolVerdict& here : verdict->pools) {
+    if (here.options.empty() || std::ranges::count(assignment.pools, here.pool->name()) == 0) {
+      continue;
+    }
+    Finding finding = find_wait(candidate, position, here);
+    explanation.pools.push_back(finding.wait);
+    if (!best || finding.wait.estimated_start.value_or(Time::max()) <
+                     best->wait.estimated_start.value_or(Time::max())) {
+      best = std::move(finding);
+    }
+  }
+  for (const PoolReason& refusal : assignment.refusals) {
+    explanation.pools.push_back(to_answer(refusal.pool, {WaitReason::no_fit, refusal.reason}));
+  }
+  if (!best) {
+    explanation.summary = word_refusals(assignment) + " It waits for that to change.";
+    return explanation;
+  }
+  explanation.estimated_start = best->wait.estimated_start;
+  explanation.summary =
+      fmt::format("Waiting for pool {}: {}.{}{}", best->wait.pool, best->wait.reason,
+                  best->outlook.empty() ? "" : " ", best->outlook);
+  return explanation;
+}
+
+Explainer::Finding Explainer::find_wait(const Candidate& candidate, const Position& position,
+                                        const PoolVerdict& here) {
+  const Pool& pool = *here.pool;
+  parts_.shares.divide(pool);
+  const PoolOption& first = here.options.front();
+  Decision decision = parts_.decider.decide(candidate, first, Depth::victims);
+  for (const PoolOption& other : std::span(here.options).subspan(1)) {
+    if (parts_.decider.decide(candidate, other, Depth::free_room).starts()) decision = {};
+  }
+  Finding finding{to_answer(pool.name(), parts_.words.of(candidate, first, decision))};
+  if (decision.starts() || decision.reason == WaitReason::rate_limit) return finding;
+  if (decision.reason != WaitReason::room) {
+    finding.outlook = "There is no start estimate while that holds.";
+    return finding;
+  }
+  finding.outlook = word_position(candidate, position, pool) + " ";
+  const bool is_in_line = parts_.jobs[position.ref].lane != no_ref;
+  const Forecast forecast = is_in_line ? parts_.forecaster.forecast(candidate.job, first)
+                                       : Forecast{.why_not = "it is about to join the line"};
+  finding.wait.estimated_start = forecast.start;
+  if (!forecast.start) {
+    finding.outlook += fmt::format("There is no start estimate: {}.", forecast.why_not);
+  } else if (*forecast.start <= parts_.capacity.now()) {
+    finding.outlook += "It should start at any moment: the runs in its way are due to end.";
+  } else {
+    finding.outlook += fmt::format(
+        forecast.is_promise
+            ? fmt::runtime("It should start by {}, going by the time limits of running jobs.")
+            : fmt::runtime("It would start at about {} if all jobs ran to their time limits."),
+        word_time(*forecast.start));
+  }
+  return finding;
+}
+
+std::string Explainer::word_position(const Candidate& candidate, const Position& position,
+                                     const Pool& pool) const {
+  const Reservation* reservation = parts_.reservations.in(pool);
+  if (reservation != nullptr && reservation->job == candidate.job) {
+    return "It is first in line, and room is being reserved for it.";
+  }
+  const Queue& queue = candidate.queue;
+  const std::uint64_t ahead = count_ahead(parts_.lines.of(queue), position, pool);
+  std::string text = ahead == 0 ? fmt::format("It is first in queue {}", queue.spec.name)
+                                : fmt::format("It is behind {} in queue {}", counted(ahead, "job"),
+                                              queue.spec.name);
+  if (const Share& share = parts_.shares.share(pool, queue); share.fair_share < 1) {
+    text += fmt::format(", which holds {:.3g}% of the pool and is entitled to {:.3g}%",
+                        100 * parts_.shares.held(pool, queue), 100 * share.entitlement);
+  }
+  return text + ".";
+}
+
+std::string Explainer::word_time(Time time) const {
+  const auto rounded = std::chrono::ceil<std::chrono::seconds>(time);
+  const auto left = std::chrono::ceil<std::chrono::seconds>(time - parts_.capacity.now());
+  return fmt::format("{} (in {})", format_time(rounded), format_duration(left));
+}
+
+}  // namespace berth::scheduler

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "scheduler/backfill/backfill_rules.h"
+#include "scheduler/backfill/earliest_fit.h"
+#include "scheduler/plan/trial.h"
+#include "scheduler/queueing/line_views.h"
+
+namespace berth::scheduler {
+
+struct Forecast {
+  std::optional<Time> start;
+  // The job has the reservation, so only something more urgent can make it later.
+  bool is_promise = false;
+  std::string_view why_not;
+};
+
+// When jobs that lack only room would start, were every job to run as long as expected. For any but
+// the reserved job this plays out the line in today's order, on a trial, and is no promise.
+//
+// One play gives the times of all the jobs near the front of a pool, and all callers share it.
+class Forecaster {
+ public:
+  struct Parts {
+    jobdb::JobDb& jobs;
+    const Capacity& capacity;
+    const Runs& runs;
+    const Demand& demand;
+    const Reservations& reservations;
+    const ChangeTracker& changes;
+    const ShareTree& shares;
+    Lines& lines;
+    const NodeFinder& nodes;
+    const BackfillRules& backfill;
+    const EarliestFitFinder& earliest;
+    Plan& plan;
+    WorkMeter& work;
+  };
+
+  explicit Forecaster(const Parts& parts) : parts_(parts) {}
+
+  [[nodiscard]] Forecast forecast(JobId job, const PoolOption& option);
+
+ private:
+  struct Play {
+    Version of = 0;
+    Time at;
+    Work cost = 0;
+    absl::flat_hash_map<JobId, Time> starts;
+    // Why it has no time for the jobs that come later.
+    std::string_view stopped_by;
+  };
+
+  [[nodiscard]] bool is_fresh(const Play& play, const Pool& pool, JobId job) const;
+  [[nodiscard]] std::vector<JobInLine> list_front(const Pool& pool) const;
+  [[nodiscard]] Play play(const Pool& pool);
+  void suppose_running(Plan::Trial& trial, const Lane& lane, const PoolOption& home,
+                       const Bindings& bindings, Time start) const;
+
+  const Parts parts_;
+  ById<Play> plays_;
+};
+
+}  // namespace berth::scheduler

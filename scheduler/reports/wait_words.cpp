@@ -1,0 +1,160 @@
+#include "scheduler/reports/wait_words.h"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "scheduler/assignment/refusals.h"
+#include "scheduler/plan/trial.h"
+
+namespace berth::scheduler {
+namespace {
+
+std::string word_hard_packing(const Candidate& candidate, std::string_view where) {
+  return fmt::format(
+      "the search for a way to fit its gang's {} members of {} kinds {} gave up, and is tried "
+      "again "
+      "when that changes; fewer kinds, or some room to spare, would make it easier",
+      candidate.charge().members, candidate.verdict->group.kinds.size(), where);
+}
+
+}  // namespace
+
+Wait WaitWords::of(const Candidate& candidate, const PoolOption& option,
+                   const Decision& decision) const {
+  const WaitReason reason = decision.reason;
+  switch (reason) {
+    case WaitReason::cordoned_queue:
+      return {reason, fmt::format("queue {0} is cordoned; `berth queue uncordon {0}` opens it",
+                                  candidate.queue.spec.name)};
+    case WaitReason::cap:
+      return {reason, caps_.word(decision.cap, candidate.queue, candidate.charge())};
+    case WaitReason::rate_limit:
+      return {reason, fmt::format("a limit on the scheduling rate lets the next job start in {}",
+                                  format_duration(decision.rate_allows_at - capacity_.now()))};
+    case WaitReason::busy_executor:
+      return {reason,
+              "there is room, but that cluster's executor is reconnecting or has yet to confirm "
+              "its earlier leases"};
+    case WaitReason::closed_nodes:
+      return {reason, of_closed_nodes(candidate, option)};
+    case WaitReason::hard_to_pack:
+      return {reason, word_hard_packing(candidate, "on the nodes that take work")};
+    case WaitReason::room:
+      break;
+    default:
+      return {WaitReason::turn, "it has room, and starts when the next round reaches it"};
+  }
+  const Reservation* reservation = reservations_.in(*option.host);
+  if (reservation != nullptr &&
+      nodes_.find(option, candidate.charge(), Reach::all, candidate.memory(option))) {
+    return {WaitReason::reservation, of_reserved_room(candidate, *reservation)};
+  }
+  if (decision.is_unsure) {
+    return {WaitReason::hard_to_pack, word_hard_packing(candidate, "in the room that is free")};
+  }
+  return {reason, of_lack_of_room(candidate, option)};
+}
+
+// Why a node that suits the job is of no use to it. Empty if it only lacks room.
+std::string WaitWords::of_closure(const Node& node, const Charge& charge) const {
+  const Executor& executor = capacity_.executor(*node.cluster);
+  const std::string& cluster = node.cluster->name;
+  if (executor.cordon) {
+    const std::string& reason = executor.cordon->reason;
+    return fmt::format("in cluster {}, which is cordoned{}", cluster,
+                       reason.empty() ? "" : " (" + reason + ")");
+  }
+  if (node.cluster->silent) return fmt::format("in cluster {}, which is silent", cluster);
+  if (node.cordoned) return "cordoned";
+  if (node.unschedulable) return "cordoned in Kubernetes or not ready";
+  if (node.has_unknown_run) return "waiting for a run that Berth does not know to stop";
+  if (capacity_.availability(*node.cluster, charge.total) == Availability::closed) {
+    return executor.connected
+               ? fmt::format("in cluster {}, whose capacity metric leaves too little", cluster)
+               : fmt::format("in cluster {}, whose executor is not connected", cluster);
+  }
+  return node.foreign.is_zero() ? "" : "partly taken by pods that are not Berth's";
+}
+
+std::string WaitWords::of_closed_nodes(const Candidate& candidate, const PoolOption& option) const {
+  std::map<std::string, std::uint64_t> causes;
+  absl::flat_hash_set<const Node*> seen;
+  for (const Kind& family : option.members.at_least()) {
+    family.nodes->any_of([&](const Node& node) {
+      work_.add(2);
+      if (!node.allocatable.covers(family.need) || !seen.insert(&node).second) return false;
+      if (std::string cause = of_closure(node, candidate.charge()); !cause.empty()) ++causes[cause];
+      return false;
+    });
+  }
+  if (seen.size() == 1 && causes.size() == 1) {
+    return "the only node that suits it is " + causes.begin()->first;
+  }
+  std::vector<std::string> words;
+  for (const auto& [cause, count] : causes) {
+    words.push_back(fmt::format("{} {} {}", count, count == 1 ? "is" : "are", cause));
+  }
+  return fmt::format("of the {} nodes that suit it, {}", seen.size(), fmt::join(words, " and "));
+}
+
+Amounts WaitWords::most_free_on_one_node(const Kind& job, const Charge& charge) const {
+  Amounts most;
+  const auto include = [&](const Node* node) {
+    work_.add();
+    if (node->allocatable.covers(job.need) && capacity_.is_usable(*node, charge.total) &&
+        !job.nodes->excludes(*node)) {
+      most.raise_to(node->free);
+    }
+  };
+  for (const nodedb::NodeGroup* group : job.nodes->groups) {
+    if (!job.nodes->excluded.empty() || !group->size_bounds().least.covers(job.need)) {
+      std::ranges::for_each(group->nodes, include);
+    } else if (capacity_.availability(*group->cluster, charge.total) != Availability::closed) {
+      most.raise_to(group->open.most_room());
+      most.raise_to(group->reserved.most_room());
+    }
+  }
+  std::ranges::for_each(job.nodes->included, include);
+  work_.add(job.nodes->groups.size());
+  return most;
+}
+
+std::string WaitWords::of_lack_of_room(const Candidate& candidate, const PoolOption& option) const {
+  const Charge& charge = candidate.charge();
+  const nodedb::ResourceSlots& slots = capacity_.fleet().slots();
+  const Kind& largest = option.members.kinds().front();
+  if (charge.members == 1) {
+    return word_shortage(slots, largest.need, most_free_on_one_node(largest, charge),
+                         "the most free on one node is", "no one node has all of that free");
+  }
+  RoomTally tally(option, work_);
+  const auto accepts = [&](const Cluster& cluster) {
+    return capacity_.availability(cluster, charge.total) != Availability::closed;
+  };
+  tally.offer_free_room(nodedb::Access::reserved, accepts);
+  tally.offer_free_room(nodedb::Access::open, accepts);
+  return fmt::format("its gang needs {} members of {}{} at once {}; there is room for {}",
+                     charge.members, option.members.kinds().size() > 1 ? "up to " : "",
+                     word_amounts(slots, largest.need), word_domain(candidate.verdict->group),
+                     std::min(tally.most_members(), charge.members - 1));
+}
+
+std::string WaitWords::of_reserved_room(const Candidate& candidate,
+                                        const Reservation& reservation) const {
+  std::string text = "the room that it could use is reserved for ";
+  text += Plan::Trial::is_made_up(reservation.job)
+              ? "another job of this request"
+              : fmt::format("job {} of queue {}", to_text(reservation.job),
+                            reservation.queue->spec.name);
+  const Time horizon = reservation.nodes.horizon;
+  if (!is_known(horizon) || horizon <= capacity_.now()) return text;
+  const auto gap = std::chrono::floor<std::chrono::seconds>(horizon - capacity_.now());
+  const std::string own = candidate.expected_seconds == 0
+                              ? "none"
+                              : format_duration(std::chrono::seconds(candidate.expected_seconds));
+  return fmt::format("{}; a job with a time limit of {} or less could pass, and this one has {}",
+                     text, format_duration(gap), own);
+}
+
+}  // namespace berth::scheduler

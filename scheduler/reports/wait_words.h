@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+
+#include "scheduler/decision/decider.h"
+
+namespace berth::scheduler {
+
+struct Wait {
+  WaitReason reason = WaitReason::turn;
+  std::string words;
+};
+
+// Puts a decision into words, with the numbers behind it.
+class WaitWords {
+ public:
+  WaitWords(const Capacity& capacity, const Caps& caps, const Reservations& reservations,
+            const NodeFinder& nodes, WorkMeter& work)
+      : capacity_(capacity), caps_(caps), reservations_(reservations), nodes_(nodes), work_(work) {}
+
+  [[nodiscard]] Wait of(const Candidate& candidate, const PoolOption& option,
+                        const Decision& decision) const;
+
+ private:
+  [[nodiscard]] std::string of_closure(const Node& node, const Charge& charge) const;
+  [[nodiscard]] std::string of_closed_nodes(const Candidate& candidate,
+                                            const PoolOption& option) const;
+  [[nodiscard]] std::string of_lack_of_room(const Candidate& candidate,
+                                            const PoolOption& option) const;
+  [[nodiscard]] std::string of_reserved_room(const Candidate& candidate,
+                                             const Reservation& reservation) const;
+  [[nodiscard]] Amounts most_free_on_one_node(const Kind& job, const Charge& charge) const;
+
+  const Capacity& capacity_;
+  const Caps& caps_;
+  const Reservations& reservations_;
+  const NodeFinder& nodes_;
+  WorkMeter& work_;
+};
+
+}  // namespace berth::scheduler

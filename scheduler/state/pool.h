@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "jobdb/job.h"
+#include "model/scheduling_config.h"
+#include "nodedb/node_db.h"
+
+namespace berth::scheduler {
+
+using jobdb::Job;
+using jobdb::no_ref;
+using jobdb::Ref;
+using nodedb::Amounts;
+using nodedb::Cluster;
+using nodedb::Node;
+using nodedb::Slot;
+using nodedb::Totals;
+
+// A pool's nodes and settings. Each part of the scheduler keeps the rest under the pool's id.
+struct Pool {
+  std::uint32_t id = 0;
+  nodedb::NodeDb* nodes = nullptr;
+  PoolConfig config;
+  bool is_configured = false;
+  std::vector<const Pool*> lenders;
+  std::vector<const Pool*> borrowers;
+
+  // What shares and fractions are parts of, floating resources included.
+  Totals capacity;
+  std::vector<std::pair<Slot, double>> fairness_scales;
+
+  [[nodiscard]] const std::string& name() const { return nodes->name(); }
+  [[nodiscard]] bool has_nodes() const { return nodes->size() > 0; }
+};
+
+// Where one member of a job or gang goes.
+struct Binding {
+  Node* node = nullptr;
+  // An index into the gang's kinds of member.
+  std::uint32_t kind = 0;
+};
+
+// One for each member, in the order of their kinds.
+using Bindings = absl::InlinedVector<Binding, 1>;
+
+}  // namespace berth::scheduler

@@ -1,0 +1,179 @@
+#include "scheduler/state/runs.h"
+
+namespace berth::scheduler {
+namespace {
+
+template <typename Set>
+void include_if(Set& set, const typename Set::value_type& item, bool included) {
+  if (included) {
+    set.insert(item);
+  } else {
+    set.erase(item);
+  }
+}
+
+void mark_devices(const Allocation& allocation, bool is_taken) {
+  if (allocation.run.placement)
+    allocation.node->gpus.mark(allocation.run.placement->gpus, is_taken);
+}
+
+}  // namespace
+
+Allocation& Runs::add(Allocation allocation) {
+  allocation.self = allocations_.allocate();
+  allocation.serial = ++serials_;
+  allocation.host = capacity_.pool_of(*allocation.node);
+  return insert(std::move(allocation));
+}
+
+void Runs::put_back(Allocation allocation) {
+  BERTH_CHECK(allocations_.allocate() == allocation.self);
+  mark_devices(allocation, true);
+  insert(std::move(allocation));
+}
+
+Allocation& Runs::insert(Allocation allocation) {
+  Allocation& added = allocations_[allocation.self];
+  added = std::move(allocation);
+  added.node->runs.push_back(added.self);
+  nodedb::NodeDb::edit(*added.node, [&](Node& edited) { edited.taken.add(added.need); });
+  if (!added.run.id.empty()) by_run_.emplace(added.run.id, added.self);
+  count(added, 1);
+  return added;
+}
+
+void Runs::release(Allocation& allocation) {
+  count(allocation, -1);
+  Node& node = *allocation.node;
+  std::erase(node.runs, allocation.self);
+  nodedb::NodeDb::edit(node, [&](Node& edited) { edited.taken.subtract(allocation.need); });
+  mark_devices(allocation, false);
+  if (allocation.host != nullptr) changes_.room_grew(*allocation.host);
+  note_freed_queue(allocation);
+  if (!allocation.run.id.empty()) by_run_.erase(allocation.run.id);
+  allocations_.free(allocation.self);
+}
+
+void Runs::begin_stopping(Allocation& allocation) {
+  edit(allocation, [](Allocation& edited) {
+    edited.phase = Phase::stopping;
+    edited.ends = Time{};
+  });
+  note_freed_queue(allocation);
+}
+
+void Runs::open(Allocation& claim, Time ends) {
+  const Cluster& cluster = *claim.node->cluster;
+  if (!claim.run.id.empty()) by_run_.emplace(claim.run.id, claim.self);
+  capacity_.count_leased(cluster, claim.charge, 1);
+  // Victims are sought in another order once it costs a run to evict it.
+  if (claim.is_evictable()) changes_.wake(*claim.host);
+  // Most claims are leased in the round that made them, and keep their places in the indexes.
+  if (claim.run.leased_at == capacity_.now()) {
+    claim.phase = Phase::live;
+    capacity_.count_claimed(cluster, claim.charge, -1);
+    usage_.count_running(*claim.pool, *claim.queue, 1);
+    return;
+  }
+  edit(claim, [&](Allocation& edited) {
+    edited.phase = Phase::live;
+    edited.run.leased_at = capacity_.now();
+    edited.ends = ends;
+  });
+}
+
+void Runs::acknowledge(Allocation& allocation) {
+  if (!allocation.acknowledged && allocation.phase != Phase::stopping) {
+    capacity_.count_unacknowledged(*allocation.node->cluster, -1);
+  }
+  allocation.acknowledged = true;
+  allocation.missed = 0;
+}
+
+std::shared_ptr<const Placement> Runs::take_devices(const Allocation& allocation) {
+  Node& node = *allocation.node;
+  return std::make_shared<const Placement>(
+      Placement{{node.cluster->name, node.name},
+                allocation.pool->name(),
+                node.gpus.take(allocation.need[nodedb::gpu_slot])});
+}
+
+Allocation* Runs::find(RunId run) {
+  const auto found = by_run_.find(run);
+  return found == by_run_.end() ? nullptr : &allocations_[found->second];
+}
+
+const Amounts& Runs::leaving(const Node& node) const {
+  static const Amounts nothing;
+  if (node.group == nullptr) return nothing;
+  const auto& emptying = hosted_[node.group->pool->id()].emptying;
+  const auto found = emptying.find(node.id);
+  return found == emptying.end() ? nothing : found->second.leaving;
+}
+
+Charge Runs::charge_of(const jobdb::JobDb& jobs, const Job& member) const {
+  Charge charge{allocations_[member.run].job_class, 0};
+  for (const Ref ref : jobs.unit(member)) {
+    ++charge.members;
+    charge.total.add(allocations_[jobs[ref].run].charge);
+  }
+  return charge;
+}
+
+std::vector<Ref> Runs::in_cluster(const Cluster& cluster) {
+  std::vector<Ref> refs;
+  for (const auto& [name, node] : cluster.nodes) {
+    refs.insert(refs.end(), node.runs.begin(), node.runs.end());
+  }
+  return refs;
+}
+
+void Runs::count(const Allocation& allocation, int sign) {
+  if (allocation.host != nullptr) count_on_host(allocation, sign);
+  if (allocation.phase == Phase::stopping) return;
+  const Cluster& cluster = *allocation.node->cluster;
+  occupants_[cluster.id] += sign;
+  if (!allocation.acknowledged) capacity_.count_unacknowledged(cluster, sign);
+  usage_.count_allocated(*allocation.pool, *allocation.queue, *allocation.job_class,
+                         allocation.charge, sign);
+  if (allocation.phase == Phase::claim) {
+    capacity_.count_claimed(cluster, allocation.charge, sign);
+  } else {
+    usage_.count_running(*allocation.pool, *allocation.queue, sign);
+  }
+}
+
+void Runs::count_on_host(const Allocation& allocation, int sign) {
+  const Pool& host = *allocation.host;
+  HostedRuns& hosted = hosted_[host.id];
+  changes_.usage_changed(host);
+  changes_.node_changed(host, *allocation.node);
+  include_if(hosted.endings, {allocation.ends, allocation.serial, allocation.self}, sign > 0);
+  hosted.occupied.add(allocation.need, sign);
+  if (allocation.is_about_to_leave()) {
+    HostedRuns::Emptying& emptying = hosted.emptying[allocation.node->id];
+    emptying.node = allocation.node;
+    emptying.leaving.add(allocation.need, sign);
+    if (emptying.leaving.is_zero()) hosted.emptying.erase(allocation.node->id);
+  }
+  if (!allocation.is_evictable()) return;
+  const Evictable entry{allocation.rank(), allocation.run.leased_at, allocation.serial,
+                        allocation.self};
+  include_if(hosted.evictable, entry, sign > 0);
+  if (&host == allocation.pool) {
+    include_if(hosted.evictable_by_queue[allocation.queue->id], entry, sign > 0);
+  }
+  hosted.evictable_sizes.count(allocation.need, sign);
+}
+
+// Its queue may have been at a cap, and that cap may span pools.
+void Runs::note_freed_queue(const Allocation& allocation) {
+  if (allocation.host != nullptr) {
+    changes_.allocation_released(*allocation.host);
+    changes_.wake(*allocation.host);
+  }
+  changes_.wake(*allocation.pool);
+  if (!allocation.queue->spec.amount_caps.empty()) changes_.wake_all();
+}
+
+}  // namespace berth::scheduler

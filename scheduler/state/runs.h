@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+
+#include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
+
+#include "scheduler/state/allocation.h"
+#include "scheduler/state/capacity.h"
+#include "scheduler/state/size_range.h"
+#include "scheduler/state/usage.h"
+
+namespace berth::scheduler {
+
+// Sorts the first to be evicted first: lowest rank, then youngest.
+struct Evictable {
+  Rank rank = 0;
+  Time since;
+  std::uint64_t serial = 0;
+  Ref allocation = no_ref;
+
+  friend bool operator<(const Evictable& a, const Evictable& b) {
+    return std::tie(a.rank, b.since, b.serial) < std::tie(b.rank, a.since, a.serial);
+  }
+};
+
+struct Ending {
+  Time at;
+  std::uint64_t serial = 0;
+  Ref allocation = no_ref;
+
+  auto operator<=>(const Ending&) const = default;
+};
+
+// The allocations on one pool's nodes, whichever pool they are charged to.
+struct HostedRuns {
+  struct Emptying {
+    const Node* node = nullptr;
+    Amounts leaving;
+  };
+
+  absl::btree_set<Ending> endings;
+  absl::btree_set<Evictable> evictable;
+  // By queue id, the evictable ones that are charged to this pool.
+  ById<absl::btree_set<Evictable>> evictable_by_queue;
+  SizeRange evictable_sizes;
+  Totals occupied;
+  // By id, the nodes with runs that are about to leave.
+  absl::btree_map<std::uint32_t, Emptying> emptying;
+};
+
+// Every claim, live run and stopping run.
+//
+// A node's `taken` is the sum of its allocations' needs, and a queue's usage is the sum of the
+// charges of those that are not stopping. The indexes and the executors' counts follow too.
+class Runs {
+ public:
+  Runs(Capacity& capacity, Usage& usage, ChangeTracker& changes)
+      : capacity_(capacity), usage_(usage), changes_(changes) {}
+
+  // Takes the room, even if that puts the node in debt.
+  Allocation& add(Allocation allocation);
+  void release(Allocation& allocation);
+  // Undoes the latest `release` that is not yet undone.
+  void put_back(Allocation allocation);
+
+  // The only way to change an allocation's phase, host or times.
+  template <typename Change>
+  void edit(Allocation& allocation, const Change& change) {
+    count(allocation, -1);
+    change(allocation);
+    count(allocation, 1);
+  }
+  // Frees its queue of it. Its job forgets it unless the caller means to undo this.
+  void begin_stopping(Allocation& allocation);
+  // Makes a claim a live run. `find` knows it from now on if it has an id.
+  void open(Allocation& claim, Time ends);
+  void acknowledge(Allocation& allocation);
+  // Gives an allocation that is about to be leased or restored its node's devices.
+  [[nodiscard]] static std::shared_ptr<const Placement> take_devices(const Allocation& allocation);
+
+  [[nodiscard]] Allocation& operator[](Ref ref) { return allocations_[ref]; }
+  [[nodiscard]] const Allocation& operator[](Ref ref) const { return allocations_[ref]; }
+  [[nodiscard]] Allocation* find(RunId run);
+  [[nodiscard]] const HostedRuns& on(const Pool& pool) const { return hosted_[pool.id]; }
+  // What the node's stopping runs will give back, unless they are overdue.
+  [[nodiscard]] const Amounts& leaving(const Node& node) const;
+  // For a job that has an allocation, with its gang.
+  [[nodiscard]] Charge charge_of(const jobdb::JobDb& jobs, const Job& member) const;
+  [[nodiscard]] static std::vector<Ref> in_cluster(const Cluster& cluster);
+  // Live runs and claims.
+  [[nodiscard]] std::uint64_t occupants(const Cluster& cluster) const {
+    return occupants_[cluster.id];
+  }
+
+  template <typename Visitor>
+  void for_each_run(const Visitor& visit) const {
+    for (const auto& [id, ref] : by_run_) visit(allocations_[ref]);
+  }
+
+ private:
+  Allocation& insert(Allocation allocation);
+  void count(const Allocation& allocation, int sign);
+  void count_on_host(const Allocation& allocation, int sign);
+  void note_freed_queue(const Allocation& allocation);
+
+  Capacity& capacity_;
+  Usage& usage_;
+  ChangeTracker& changes_;
+  jobdb::Slab<Allocation> allocations_;
+  absl::flat_hash_map<RunId, Ref> by_run_;
+  ById<HostedRuns> hosted_;
+  ById<std::uint64_t> occupants_;
+  std::uint64_t serials_ = 0;
+};
+
+}  // namespace berth::scheduler

@@ -84,8 +84,8 @@ Result<net::Endpoint> advertised_endpoint(const ListenOptions& listen) {
 
 class OpenFrontDoor final : public FrontDoor {
  public:
-  OpenFrontDoor(const ListenOptions& listen, const spec::AuthConfig& auth, Backstage backstage)
-      : endpoints_(listen, auth, std::move(backstage)) {}
+  OpenFrontDoor(const ListenOptions& listen, const spec::AuthConfig& auth, Handlers handlers)
+      : endpoints_(listen, auth, std::move(handlers)) {}
 
   Status open_ports(const ListenOptions& listen, const spec::Limits& limits,
                     net::GrpcServerOptions grpc) {
@@ -136,8 +136,7 @@ class OpenFrontDoor final : public FrontDoor {
 }  // namespace
 
 Result<std::unique_ptr<FrontDoor>> FrontDoor::open(const ListenOptions& options,
-                                                   const spec::Config& config,
-                                                   Backstage backstage) {
+                                                   const spec::Config& config, Handlers handlers) {
   ListenOptions listen = options;
   BERTH_ASSIGN(listen.host, net::resolve_host(options.host));
   BERTH_TRY(check_exposure(listen, config.auth));
@@ -149,12 +148,12 @@ Result<std::unique_ptr<FrontDoor>> FrontDoor::open(const ListenOptions& options,
   allow_many_connections(limits);
   net::GrpcServerOptions grpc{.endpoint = {listen.host, listen.port},
                               .certificate = certificate,
-                              .methods = backstage.methods,
-                              .handler = backstage.handler,
+                              .methods = handlers.methods,
+                              .handler = handlers.handler,
                               .max_connections = limits.max_connections,
-                              .is_from_replica = backstage.is_from_replica,
+                              .is_from_replica = handlers.is_from_replica,
                               .takes_any_connection = is_for_executors};
-  auto door = std::make_unique<OpenFrontDoor>(listen, config.auth, std::move(backstage));
+  auto door = std::make_unique<OpenFrontDoor>(listen, config.auth, std::move(handlers));
   BERTH_TRY(door->open_ports(listen, limits, std::move(grpc)));
   return door;
 }

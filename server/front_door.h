@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "server/backstage.h"
+#include "server/handlers.h"
 #include "server/listen_options.h"
 #include "spec/configuration/config.h"
 
@@ -28,7 +28,7 @@ class FrontDoor {
  public:
   [[nodiscard]] static Result<std::unique_ptr<FrontDoor>> open(const ListenOptions& options,
                                                                const spec::Config& config,
-                                                               Backstage backstage);
+                                                               Handlers handlers);
   virtual ~FrontDoor() = default;
 
   [[nodiscard]] virtual Ports ports() const = 0;

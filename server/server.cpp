@@ -11,6 +11,7 @@ namespace {
 
 void add_all_methods(Router& router) {
   add_submit_methods(router);
+  add_what_if_methods(router);
   add_control_methods(router);
   add_queue_methods(router);
   add_retry_policy_methods(router);
@@ -49,6 +50,7 @@ class RunningServer final : public Server {
     relay_.stop();
     door_.reset();
     workers_.calls.join();
+    workers_.questions.join();
     workers_.executors.join();
     workers_.streams.join();
     if (gate_) gate_->flush_audit();
@@ -63,7 +65,7 @@ class RunningServer final : public Server {
                                events_, executors_, activity_});
     const Entrance entrance{options_.config.server.limits, *gate_, relay_};
     add_all_methods(router_.emplace(*services_, workers_, allowances_, entrance));
-    BERTH_ASSIGN(door_, FrontDoor::open(options_.listen, options_.config, backstage()));
+    BERTH_ASSIGN(door_, FrontDoor::open(options_.listen, options_.config, handlers()));
     loop_.start(observers());
     relay_.start();
     return {};
@@ -88,7 +90,7 @@ class RunningServer final : public Server {
     return directory;
   }
 
-  Backstage backstage() {
+  Handlers handlers() {
     return {.methods = router_->methods(),
             .handler = [this](auto call) { return router_->accept(std::move(call)); },
             .is_from_replica =

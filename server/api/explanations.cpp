@@ -1,8 +1,10 @@
 // Why a job waits, and Armada's three scheduling reports, which give the same facts as text.
 
+#include <deque>
+
 #include "armada/scheduler_reporting.pb.h"
 #include "model/text.h"
-#include "server/api/services.h"
+#include "server/api/questions.h"
 #include "server/messages/conversions.h"
 
 namespace berth::server {
@@ -16,6 +18,14 @@ Explanation explain_finished(const store::JobRecord& job) {
   return {.state = job.state, .summary = summary};
 }
 
+// For a question of one step, which sees to the reply itself.
+template <typename Answer>
+Status ask_once(Services& services, const ExchangePtr& exchange, Answer answer) {
+  ask(services, exchange,
+      [answer = std::move(answer)] { return answer().map([] { return true; }); });
+  return {};
+}
+
 // Replies with `render` of the job's explanation, once the state that it describes is committed.
 template <typename Render>
 Status reply_with_explanation(Services& services, const ExchangePtr& exchange,
@@ -26,7 +36,7 @@ Status reply_with_explanation(Services& services, const ExchangePtr& exchange,
         [&](store::Connection& database) { return find_job(database, job_id); });
     exchange->reply(job.map(explain_finished).map(render));
   };
-  return services.loop.change([&](Ledger& ledger, Time now) {
+  const auto explain = [&services, exchange, id, render, from_history](Ledger& ledger, Time now) {
     ledger.after_commit([&services, exchange, render, from_history,
                          live = ledger.engine().explain(id, now)](const auto& committed) {
       if (!committed) return exchange->finish(fail(committed.error()));
@@ -35,7 +45,9 @@ Status reply_with_explanation(Services& services, const ExchangePtr& exchange,
       exchange->finish({});
     });
     return Status();
-  });
+  };
+  return ask_once(services, exchange,
+                  [&services, explain] { return services.loop.change(explain); });
 }
 
 v1::Explanation explanation_message(const Explanation& explanation) {
@@ -75,10 +87,7 @@ std::string share_text(const QueueShare& share) {
                      share.running_jobs, share.queued_jobs);
 }
 
-Result<std::string> queue_report_text(Ledger& ledger, const std::string& name, int verbosity,
-                                      Time now) {
-  BERTH_TRY(ledger.queue(name));
-  Engine& engine = ledger.engine();
+std::string queue_standing_text(Engine& engine, const std::string& name, Time now) {
   std::string text;
   for (const QueueStanding& queue : engine.queues(now)) {
     if (queue.name != name) continue;
@@ -87,9 +96,6 @@ Result<std::string> queue_report_text(Ledger& ledger, const std::string& name, i
     for (const QueueShare& share : queue.pools) {
       text += fmt::format("  Pool {}: {}\n", printable(share.pool), share_text(share));
     }
-  }
-  for (const JobId job : engine.head_of_queue(name, verbosity > 0 ? 20 : 3)) {
-    if (const auto why = engine.explain(job, now)) text += job_report_text(to_text(job), *why);
   }
   return text;
 }
@@ -140,9 +146,31 @@ Status report_on_job(Services& services, const ExchangePtr& exchange, const std:
 template <typename Report>
 Status report_on_queue(Services& services, const ExchangePtr& exchange, const std::string& name,
                        int verbosity) {
-  return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
-    return queue_report_text(ledger, name, verbosity, now).map(as_report<Report>);
-  });
+  // One step for the queue, and one for each of its first jobs.
+  ask(services, exchange,
+      [&services, exchange, name, verbosity, text = std::string(),
+       jobs = std::deque<JobId>()]() mutable -> Result<bool> {
+        BERTH_TRY(services.loop.inspect([&](Ledger& ledger, Time now) -> Status {
+          Engine& engine = ledger.engine();
+          if (jobs.empty()) {
+            BERTH_TRY(ledger.queue(name));
+            text = queue_standing_text(engine, name, now);
+            std::ranges::copy(engine.head_of_queue(name, verbosity > 0 ? 20 : 3),
+                              std::back_inserter(jobs));
+            return {};
+          }
+          const auto why = engine.explain(jobs.front(), now);
+          if (why) text += job_report_text(to_text(jobs.front()), *why);
+          jobs.pop_front();
+          return {};
+        }));
+        if (!jobs.empty()) return false;
+        BERTH_TRY(reply_after_commit(services, exchange, [&](Ledger&, Time) -> Result<Report> {
+          return as_report<Report>(text);
+        }));
+        return true;
+      });
+  return {};
 }
 
 Status get_job_report(Services& services, const ExchangePtr& exchange,
@@ -166,8 +194,10 @@ Status get_scheduling_report(Services& services, const ExchangePtr& exchange,
     return report_on_queue<Report>(services, exchange, request.most_recent_for_queue().queue_name(),
                                    request.verbosity());
   }
-  return reply_after_commit(services, exchange, [](Ledger& ledger, Time now) -> Result<Report> {
-    return as_report<Report>(scheduling_report_text(ledger.engine(), now));
+  return ask_once(services, exchange, [&services, exchange] {
+    return reply_after_commit(services, exchange, [](Ledger& ledger, Time now) -> Result<Report> {
+      return as_report<Report>(scheduling_report_text(ledger.engine(), now));
+    });
   });
 }
 

@@ -48,6 +48,7 @@ template <typename Use>
 }
 
 void add_submit_methods(Router& router);
+void add_what_if_methods(Router& router);
 void add_control_methods(Router& router);
 void add_queue_methods(Router& router);
 void add_retry_policy_methods(Router& router);

@@ -198,6 +198,7 @@ Status CommitLoop::load() {
 }
 
 Status CommitLoop::cut() {
+  let_waiters_pass();
   std::unique_lock lock(mutex_);
   const Ticks began = world_.ticks();
   const Time now = world_.now();

@@ -12,6 +12,7 @@
 #include "os/clock.h"
 #include "server/core/ledger.h"
 #include "server/core/watched_session.h"
+#include "server/core/yielding_mutex.h"
 #include "spec/configuration/config.h"
 
 namespace berth::server {
@@ -71,6 +72,9 @@ class CommitLoop {
   // Of the present term, or else of the last.
   [[nodiscard]] std::int64_t epoch() const { return epoch_; }
   [[nodiscard]] Time now() const { return world_.now(); }
+
+  // For a caller that is about to hold the lock for long, and may just have done so.
+  void let_waiters_pass() const { mutex_.let_waiters_pass(); }
 
   // Each of these calls `use(Ledger&, Time now)`, which returns a Result, under the lock.
 
@@ -156,8 +160,8 @@ class CommitLoop {
   std::pair<Ticks, Time> renewed_at_;
   std::string last_logged_;
 
-  std::mutex mutex_;
-  std::condition_variable wake_;
+  YieldingMutex mutex_;
+  std::condition_variable_any wake_;
   // Only steps replace it.
   std::unique_ptr<Ledger> ledger_;
   bool changed_ = false;

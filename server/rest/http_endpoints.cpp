@@ -20,12 +20,12 @@ BrowserGuard make_browser_guard(const ListenOptions& listen, const spec::AuthCon
 }  // namespace
 
 HttpEndpoints::HttpEndpoints(const ListenOptions& listen, const spec::AuthConfig& auth,
-                             Backstage backstage)
-    : backstage_(std::move(backstage)),
+                             Handlers handlers)
+    : handlers_(std::move(handlers)),
       owner_uid_(listen.local_owner_uid),
       guard_(make_browser_guard(listen, auth)),
       page_(auth),
-      gateway_(find_routes(backstage_.methods), backstage_.handler,
+      gateway_(find_routes(handlers_.methods), handlers_.handler,
                auth.basic_users.empty() ? "Bearer realm=\"berth\"" : "Basic realm=\"berth\"") {}
 
 std::shared_ptr<net::HttpObserver> HttpEndpoints::serve(
@@ -64,7 +64,7 @@ bool HttpEndpoints::serve_probe(net::HttpExchange& exchange) const {
   constexpr std::string_view plain_text = "text/plain; charset=utf-8";
   const std::string& path = exchange.request().path;
   if (path != "/healthz" && path != "/readyz" && path != "/health") return false;
-  const Status ready = path == "/healthz" ? Status() : backstage_.readiness();
+  const Status ready = path == "/healthz" ? Status() : handlers_.readiness();
   if (!ready) {
     exchange.respond(503, plain_text, ready.error().message + '\n');
   } else if (path == "/health") {
@@ -79,11 +79,11 @@ bool HttpEndpoints::serve_probe(net::HttpExchange& exchange) const {
 bool HttpEndpoints::serve_document(net::HttpExchange& exchange) {
   const std::string& path = exchange.request().path;
   if (path == "/metrics") {
-    exchange.respond(200, "text/plain; version=0.0.4; charset=utf-8", backstage_.metrics());
+    exchange.respond(200, "text/plain; version=0.0.4; charset=utf-8", handlers_.metrics());
     return true;
   }
   if (path != "/openapi.json") return page_.serve(exchange);
-  std::call_once(described_, [&] { openapi_ = describe_routes(find_routes(backstage_.methods)); });
+  std::call_once(described_, [&] { openapi_ = describe_routes(find_routes(handlers_.methods)); });
   exchange.respond(200, "application/json", openapi_);
   return true;
 }

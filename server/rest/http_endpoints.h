@@ -5,7 +5,7 @@
 #include <string>
 
 #include "net/http/exchange.h"
-#include "server/backstage.h"
+#include "server/handlers.h"
 #include "server/listen_options.h"
 #include "server/rest/browser_guard.h"
 #include "server/rest/gateway.h"
@@ -19,7 +19,7 @@ namespace berth::server {
 class HttpEndpoints {
  public:
   // `listen.host` must be numeric.
-  HttpEndpoints(const ListenOptions& listen, const spec::AuthConfig& auth, Backstage backstage);
+  HttpEndpoints(const ListenOptions& listen, const spec::AuthConfig& auth, Handlers handlers);
 
   [[nodiscard]] std::shared_ptr<net::HttpObserver> serve(
       const std::shared_ptr<net::HttpExchange>& exchange);
@@ -30,7 +30,7 @@ class HttpEndpoints {
   bool serve_probe(net::HttpExchange& exchange) const;
   bool serve_document(net::HttpExchange& exchange);
 
-  Backstage backstage_;
+  Handlers handlers_;
   std::optional<std::uint32_t> owner_uid_;
   BrowserGuard guard_;
   WebPage page_;

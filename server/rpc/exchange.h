@@ -46,6 +46,7 @@ class Exchange final : public net::CallListener, public std::enable_shared_from_
 
   [[nodiscard]] const Caller& caller() const { return caller_; }
   [[nodiscard]] net::Call& call() const { return *call_; }
+  [[nodiscard]] bool is_closed() const { return closed_; }
 
   void send(const google::protobuf::Message& message) { call_->send(message.SerializeAsString()); }
   // Ends the call once its audit record is written, without waiting. Only the first counts.

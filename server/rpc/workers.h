@@ -31,6 +31,7 @@ struct Workers {
   WorkerPool calls{8};
   WorkerPool executors{4};
   WorkerPool streams{4};
+  WorkerPool questions{1};
 };
 
 }  // namespace berth::server

@@ -9,7 +9,7 @@
 namespace berth::server {
 
 // What the listeners serve.
-struct Backstage {
+struct Handlers {
   // Every method that `handler` answers.
   std::vector<const google::protobuf::MethodDescriptor*> methods;
   net::CallHandler handler;

@@ -1,0 +1,129 @@
+// What would become of jobs if they were submitted, and which pools jobs belong in.
+
+#include <algorithm>
+
+#include "model/text.h"
+#include "server/api/prepared_request.h"
+#include "server/api/questions.h"
+#include "server/messages/conversions.h"
+#include "spec/jobs/job_preparer.h"
+
+namespace berth::server {
+namespace {
+
+v1::DryRunResponse dry_run_message(const std::vector<DryRunOutcome>& outcomes) {
+  v1::DryRunResponse response;
+  for (const DryRunOutcome& outcome : outcomes) {
+    v1::DryRunResponse::Outcome& wire = *response.add_outcomes();
+    *wire.mutable_assignment() = to_wire(outcome.assignment);
+    wire.set_reason(clean_text(outcome.reason));
+    for (const JobId victim : outcome.would_preempt) wire.add_would_preempt(to_text(victim));
+    if (!outcome.placement) continue;
+    wire.set_would_start(true);
+    wire.set_pool(outcome.placement->pool);
+    wire.set_cluster(outcome.placement->address.executor);
+    wire.set_node(outcome.placement->address.node);
+  }
+  return response;
+}
+
+Status dry_run_jobs(Services& services, const ExchangePtr& exchange,
+                    api::JobSubmitRequest& request) {
+  BERTH_ASSIGN(std::vector<JobTraits> jobs, prepare_request(services, request));
+  BERTH_TRY(services.loop.inspect(
+      [&](Ledger& ledger, Time) { return ledger.engine().check_gangs(request.queue(), jobs); }));
+  const auto dry_run = std::make_shared<DryRun>(request.queue(), std::move(jobs));
+  ask(services, exchange, [&services, exchange, dry_run]() -> Result<bool> {
+    BERTH_ASSIGN(const bool is_done, services.loop.inspect([&](Ledger& ledger, Time now) {
+      return Result<bool>(ledger.engine().advance(*dry_run, now));
+    }));
+    if (is_done) {
+      services.workers.calls.post([exchange, dry_run] {
+        exchange->reply(Result<v1::DryRunResponse>(dry_run_message(dry_run->outcomes)));
+      });
+    }
+    return is_done;
+  });
+  return {};
+}
+
+// A few jobs that need no search for labels or for a packing are not worth another thread's time.
+bool are_quick_to_assign(const std::vector<JobTraits>& jobs) {
+  constexpr std::size_t most_jobs = 16;
+  return jobs.size() <= most_jobs && std::ranges::all_of(jobs, [](const JobTraits& job) {
+           return !job.gang && job.key->node_selector.empty() && !job.key->affinity;
+         });
+}
+
+Status reply_with_pools_of_specs(Services& services, const ExchangePtr& exchange,
+                                 v1::AssignPoolsRequest& request) {
+  BERTH_ASSIGN(const std::string default_namespace,
+               services.loop.peek([&](Ledger& ledger, Time) -> Result<std::string> {
+                 const Result<store::QueuePtr> queue = ledger.queue(request.queue());
+                 return queue ? (*queue)->default_namespace() : "";
+               }));
+  BERTH_ASSIGN(const std::vector<JobTraits> jobs,
+               spec::prepare_jobs(*request.mutable_jobs(), services.config, default_namespace));
+  const auto query = std::make_shared<PoolQuery>(request.queue(), jobs);
+  QuestionStep step = [&services, exchange, query]() -> Result<bool> {
+    BERTH_ASSIGN(const bool is_done, services.loop.peek([&](Ledger& ledger, Time now) {
+      return Result<bool>(ledger.engine().advance(*query, now));
+    }));
+    if (!is_done) return false;
+    v1::AssignPoolsResponse response;
+    for (const PoolAssignment& each : query->answers) *response.add_assignments() = to_wire(each);
+    exchange->send(response);
+    exchange->finish({});
+    return true;
+  };
+  BERTH_ASSIGN(const bool is_done, are_quick_to_assign(jobs) ? step() : Result<bool>(false));
+  if (!is_done) ask(services, exchange, std::move(step));
+  return {};
+}
+
+// The engine knows live jobs. Any other is in the pool where it last ran or, if it never did, in
+// those that its key has now.
+Result<PoolAssignment> pools_of_stored_job(Services& services, const std::string& job_id) {
+  BERTH_ASSIGN(const JobId id, to_job_id(job_id));
+  const auto live = services.loop.inspect([&](Ledger& ledger, Time now) {
+    return Result<std::optional<PoolAssignment>>(ledger.engine().assign_pools(id, now));
+  });
+  if (live && *live) return **live;
+
+  BERTH_ASSIGN(const store::JobRecord job, services.database.read([&](store::Connection& database) {
+    return find_job(database, job_id);
+  }));
+  if (job.latest_run && job.state != JobState::queued) {
+    return PoolAssignment{.pools = {job.latest_run->run.placement->pool}};
+  }
+  if (!live && !job.gang_id.empty()) return fail(live.error());
+  return services.loop.peek([&](Ledger& ledger, Time now) -> Result<PoolAssignment> {
+    const std::array traits{JobTraits{.key = job.key}};
+    return ledger.engine().assign_pools(job.job_set.queue, traits, now).front();
+  });
+}
+
+Status assign_pools(Services& services, const ExchangePtr& exchange,
+                    v1::AssignPoolsRequest& request) {
+  if (request.jobs().empty() == request.job_ids().empty()) {
+    return invalid("give either jobs or job_ids");
+  }
+  if (!request.jobs().empty()) return reply_with_pools_of_specs(services, exchange, request);
+  v1::AssignPoolsResponse response;
+  for (const std::string& job_id : request.job_ids()) {
+    BERTH_ASSIGN(const PoolAssignment assignment, pools_of_stored_job(services, job_id));
+    *response.add_assignments() = to_wire(assignment);
+  }
+  exchange->send(response);
+  exchange->finish({});
+  return {};
+}
+
+}  // namespace
+
+void add_what_if_methods(Router& router) {
+  router.add("berth.v1.Jobs.DryRun", dry_run_jobs);
+  router.add("berth.v1.Pools.AssignPools", assign_pools);
+}
+
+}  // namespace berth::server

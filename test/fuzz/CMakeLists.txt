@@ -11,7 +11,7 @@ endif()
 
 # Only the parsers are compiled, which takes a fraction of the time that their whole folders would.
 set(root ${PROJECT_SOURCE_DIR})
-file(GLOB folders CONFIGURE_DEPENDS ${root}/model/*.cpp ${root}/spec/*.cpp)
+file(GLOB_RECURSE folders CONFIGURE_DEPENDS ${root}/model/*.cpp ${root}/spec/*.cpp)
 set(files os/files os/log kube/object kube/watch_frames executor/categories executor/reports
           executor/kubernetes/pod_state simulator/itp simulator/rows simulator/swf
           simulator/trace_fields)

@@ -143,7 +143,8 @@ class Simulation {
     const Amount held = run.key->request.get(history_.resource);
     runs_[run.id] = {.job = member.job, .held = held, .record = history_.runs.size()};
     if (observation_.keeps_runs) {
-      history_.runs.push_back({.job = member.job, .placement = run.placement, .started = elapsed()});
+      history_.runs.push_back(
+          {.job = member.job, .placement = run.placement, .started = elapsed()});
     }
     record_usage(member.job, held);
     endings_.emplace(now_ + scenario_.jobs[member.job].length, run.id);

@@ -173,7 +173,8 @@ void note_jobs_that_never_ran(const SimulationResult& result) {
 Status check_output_path(std::string_view flag, const std::filesystem::path& path) {
   std::error_code ignored;
   if (path.has_parent_path() && !std::filesystem::is_directory(path.parent_path(), ignored)) {
-    return invalid("{}: the folder {} does not exist; create it", flag, path.parent_path().string());
+    return invalid("{}: the folder {} does not exist; create it", flag,
+                   path.parent_path().string());
   }
   if (std::filesystem::is_directory(path, ignored)) {
     return invalid("{}: {} is a folder; name a file in it", flag, path.string());

@@ -19,6 +19,12 @@ struct NodeSet {
   bool operator==(const NodeSet&) const = default;
 
   [[nodiscard]] bool empty() const { return groups.empty() && included.empty(); }
+  [[nodiscard]] std::size_t size() const {
+    std::size_t count = included.size();
+    for (const NodeGroup* group : groups) count += group->nodes.size();
+    return count - excluded.size();
+  }
+  // The length of its lists.
   [[nodiscard]] std::size_t entries() const {
     return groups.size() + included.size() + excluded.size();
   }

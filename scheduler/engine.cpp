@@ -44,9 +44,10 @@ struct Engine::Parts {
 
   BackfillRules backfill{capacity, reservations, shares};
   EarliestFitFinder earliest{capacity, runs, work};
-  Reserver reserver{{jobs, capacity, runs, reservations, changes, lines, backfill, earliest, plan}};
+  Reserver reserver{
+      {jobs, capacity, runs, reservations, changes, lines, backfill, earliest, plan, work}};
   VictimFinder victims{{jobs, capacity, runs, reservations, changes, shares, backfill, work}};
-  const Decider::Parts rules{capacity, rate_limits, caps, nodes, backfill, victims};
+  const Decider::Parts rules{capacity, rate_limits, caps, nodes, backfill, victims, work};
   Decider decider{rules};
 
   Leases leases{jobs, journal, capacity, runs, seed};
@@ -67,7 +68,7 @@ struct Engine::Parts {
   Forecaster forecaster{{jobs, capacity, runs, demand, reservations, changes, shares, lines, nodes,
                          backfill, earliest, plan, work}};
   Explainer explainer{{jobs, queues, capacity, runs, reservations, shares, assigner, lines, decider,
-                       words, forecaster}};
+                       words, forecaster, work}};
   QueueStandings standings{{jobs, queues, capacity, usage, caps, shares, arrivals, lines, plan}};
   DryRuns dry_runs{{jobs, queues, classes, capacity, runs, reservations, assigner, lines, decider,
                     words, plan, rounds, work}};

@@ -25,9 +25,7 @@ void Rounds::run() {
   deciding_.plan.commit({[&](const Eviction& eviction) { lifecycle_.endings.preempt(eviction); },
                          [&](const Job& leader) { lifecycle_.leases.open(leader); }});
   deciding_.lines.tidy();
-  if (progress.rate_allows_at) {
-    rate_allows_at_ = std::min(rate_allows_at_.value_or(Time::max()), *progress.rate_allows_at);
-  }
+  retry_at_ = std::min(retry_at_, progress.retry_at);
 }
 
 RoundProgress Rounds::rehearse(Plan::Trial& trial, SearchBudget& budget,
@@ -42,8 +40,8 @@ void Rounds::act_on_time() {
   lifecycle_.reconciliation.lose_abandoned_runs();
   lifecycle_.aftermath.expire();
   lifecycle_.arrivals.wake_parked(now);
-  if (rate_allows_at_ && *rate_allows_at_ <= now) {
-    rate_allows_at_.reset();
+  if (retry_at_ <= now) {
+    retry_at_ = Time::max();
     deciding_.changes.wake_all();
   }
 }
@@ -94,9 +92,9 @@ std::optional<Time> Rounds::next_wakeup() const {
   if (lifecycle_.commands.are_unfinished() || deciding_.lines.is_behind() || has_decisions_due()) {
     return Time{};
   }
-  Time next = Time::max();
+  Time next = retry_at_;
   for (const std::optional<Time> time :
-       {rate_allows_at_, lifecycle_.arrivals.next_wakeup(), lifecycle_.aftermath.next_wakeup(),
+       {lifecycle_.arrivals.next_wakeup(), lifecycle_.aftermath.next_wakeup(),
         lifecycle_.reconciliation.next_wakeup(), capacity().next_change_of_availability()}) {
     next = std::min(next, time.value_or(Time::max()));
   }

@@ -50,7 +50,7 @@ class Rounds {
   const PoolPass::Parts deciding_;
   const Lifecycle lifecycle_;
   SearchBudget budget_;
-  std::optional<Time> rate_allows_at_;
+  Time retry_at_ = Time::max();
 };
 
 }  // namespace berth::scheduler

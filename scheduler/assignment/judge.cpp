@@ -10,6 +10,8 @@ namespace {
 
 // What a verdict costs before it has looked at any group.
 constexpr Work work_per_kind = 10;
+// Over all its pools.
+constexpr Work most_packing_work = 1'000'000;
 
 // The ways in which a class may run in a pool, best first, without their nodes.
 std::vector<PoolOption> list_options(const SchedulingConfig& config, const Charge& charge,
@@ -93,9 +95,10 @@ Verdict Judge::make(const PodGroup& group, bool avoid_tried_nodes) const {
       if (!capacity_.fleet().slots().find(name)) verdict.unknown_resource = name;
     }
   }
+  const Work began_at = work_.total();
   verdict.pools.reserve(capacity_.known_pools().size());
   for (const Pool* pool : capacity_.known_pools()) {
-    verdict.pools.push_back(judge_pool(verdict, *pool, avoid_tried_nodes));
+    verdict.pools.push_back(judge_pool(verdict, *pool, avoid_tried_nodes, began_at));
   }
   drop_needless_borrowing(verdict);
   share_submission_groups(verdict);
@@ -105,8 +108,8 @@ Verdict Judge::make(const PodGroup& group, bool avoid_tried_nodes) const {
   return verdict;
 }
 
-PoolVerdict Judge::judge_pool(const Verdict& verdict, const Pool& pool,
-                              bool avoid_tried_nodes) const {
+PoolVerdict Judge::judge_pool(const Verdict& verdict, const Pool& pool, bool avoid_tried_nodes,
+                              Work began_at) const {
   work_.add();
   PoolVerdict judged{.pool = &pool};
   if (!capacity_.takes_work(pool) || !allows_pool(verdict.group, pool) ||
@@ -123,14 +126,16 @@ PoolVerdict Judge::judge_pool(const Verdict& verdict, const Pool& pool,
       judged.is_too_costly = true;
     }
     if (!match.is_complete()) continue;
-    const Fit fit = fit_on_empty_nodes(option);
+    // Where that leaves a gang's fit unknown, each pool's own pass searches on.
+    const Work left = most_packing_work - std::min(most_packing_work, work_.since(began_at));
+    const Fit fit = fit_on_empty_nodes(option, std::min(left, RoomTally::usual_allowance));
     judged.fit = std::max(judged.fit, fit);
     if (fit == Fit::fits) judged.options.push_back(std::move(option));
   }
   return judged;
 }
 
-Fit Judge::fit_on_empty_nodes(PoolOption& option) const {
+Fit Judge::fit_on_empty_nodes(PoolOption& option, Work allowance) const {
   const auto is_heard = [](const auto* item) { return !item->cluster->silent; };
   const nodedb::NodeSet& nodes = *option.members.kinds().front().nodes;
   if (option.members.count() == 1 && nodes.excluded.empty()) {
@@ -139,7 +144,7 @@ Fit Judge::fit_on_empty_nodes(PoolOption& option) const {
     return heard ? Fit::fits : Fit::later;
   }
   for (const Fit fit : {Fit::fits, Fit::later}) {
-    Packing packing = RoomTally(option, work_).offer_until_fit([&](const Node& node) {
+    Packing packing = RoomTally(option, work_, allowance).offer_until_fit([&](const Node& node) {
       return is_heard(&node) == (fit == Fit::fits) ? std::optional(node.allocatable) : std::nullopt;
     });
     if (packing.answer == Answer::no) continue;

@@ -21,8 +21,8 @@ class Judge {
  private:
   [[nodiscard]] Verdict make(const PodGroup& group, bool avoid_tried_nodes) const;
   [[nodiscard]] PoolVerdict judge_pool(const Verdict& verdict, const Pool& pool,
-                                       bool avoid_tried_nodes) const;
-  [[nodiscard]] Fit fit_on_empty_nodes(PoolOption& option) const;
+                                       bool avoid_tried_nodes, Work began_at) const;
+  [[nodiscard]] Fit fit_on_empty_nodes(PoolOption& option, Work allowance) const;
   [[nodiscard]] bool still_holds(const Verdict& verdict, const PoolVerdict& here,
                                  std::span<const Node* const> changed) const;
 

@@ -122,10 +122,13 @@ std::string RefusalWords::of_nodes(const Verdict& verdict, const Pool& pool) con
                          "the most on a node that suits it is",
                          "no node that suits it has all of that");
   }
+  const std::string needs =
+      fmt::format("the gang needs {} members at once {}", members, word_domain(verdict.group));
+  // Places are counted kind by kind, so their sum says too much of members that differ.
+  if (!home.members.are_alike()) return needs + "; they do not all fit";
   RoomTally tally(home, work_);
   tally.offer_all([](const Node& node) { return std::optional(node.allocatable); });
-  return fmt::format("the gang needs {} members at once {}; at most {} fit", members,
-                     word_domain(verdict.group), std::min(tally.most_members(), members - 1));
+  return fmt::format("{}; at most {} fit", needs, std::min(tally.most_members(), members - 1));
 }
 
 std::string word_refusals(const PoolAssignment& assignment) {

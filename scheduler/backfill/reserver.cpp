@@ -82,12 +82,18 @@ void Reserver::follow_fleet() {
   for (const auto& [id, reservation] : parts_.reservations.all()) {
     parts_.plan.reserve_nodes(*reservation.pool, {});
   }
-  for (const Pool& pool : parts_.capacity.all_pools()) renew(pool);
+  // The pools' passes see to the rest.
+  constexpr Work most_work = 500'000;
+  const Work start = parts_.work.total();
+  for (const Pool& pool : parts_.capacity.all_pools()) {
+    if (parts_.work.since(start) < most_work) renew(pool);
+  }
 }
 
 bool Reserver::choose_nodes(const Pool& pool, const PoolOption& home) {
   const Reservation& reservation = *parts_.reservations.in(pool);
   parts_.plan.reserve_nodes(pool, {});
+  const Work start = parts_.work.total();
   EarliestFit fit = parts_.earliest.find(home, reservation.charge, &reservation);
   if (!fit.packing) return false;
   ReservedNodes nodes{
@@ -98,6 +104,7 @@ bool Reserver::choose_nodes(const Pool& pool, const PoolOption& home) {
     held.needed.add(home.members.kinds()[kind].need);
   }
   if (!home.members.are_alike()) {
+    nodes.cost = std::max(nodes.cost, parts_.work.since(start) / 4);
     nodes.bindings.assign(fit.packing.bindings.begin(), fit.packing.bindings.end());
   }
   parts_.plan.reserve_nodes(pool, std::move(nodes));

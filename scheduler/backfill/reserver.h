@@ -19,6 +19,7 @@ class Reserver {
     const BackfillRules& rules;
     const EarliestFitFinder& earliest;
     Plan& plan;
+    const WorkMeter& work;
   };
 
   explicit Reserver(const Parts& parts) : parts_(parts) {}

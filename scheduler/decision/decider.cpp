@@ -46,7 +46,10 @@ std::optional<Decision> Decider::find_limit(const Candidate& candidate, const Po
 }
 
 const Pool* Decider::find_free_pool(const Candidate& candidate, const Pool& apart_from) const {
+  constexpr Work most_work = 300'000;
+  const Work start = parts_.work.total();
   for (const PoolVerdict& other : candidate.verdict->pools) {
+    if (parts_.work.since(start) > most_work) break;
     if (other.pool == &apart_from || other.home() == nullptr) continue;
     if (decide(candidate, *other.home(), Depth::free_room).starts()) return other.pool;
   }

@@ -43,6 +43,7 @@ class Decider {
     const NodeFinder& nodes;
     const BackfillRules& backfill;
     VictimFinder& victims;
+    const WorkMeter& work;
   };
 
   explicit Decider(const Parts& parts) : parts_(parts) {}

@@ -10,7 +10,8 @@ constexpr Work least_work = 5000;
 
 // Jobs that wait for a busy executor keep their places, but only this many are stepped over.
 constexpr int most_busy_lanes = 200;
-constexpr Work most_repeated_work = 20'000;
+// For the reservations of all pools together.
+constexpr Work most_work_for_reservations = 1'000'000;
 constexpr Work most_work_for_hand_over = 100'000;
 
 // The rest of a queue must not get ahead of a job that was only put off.
@@ -40,8 +41,14 @@ void PoolPass::serve_home() {
     if (reservation() != nullptr && demand.priorities.most() > reservation()->rules().priority) {
       serve_in_order();
     }
+    if (reservation() != nullptr && round_.work_for_reservations > most_work_for_reservations) {
+      round_.unfinished.insert(&pool_);
+      return;
+    }
+    const Work start = parts_.work.total();
     if (reservation() != nullptr) hand_over_within_queue();
     if (reservation() != nullptr) serve_reserved_job();
+    round_.work_for_reservations += parts_.work.since(start);
     if (reservation() == nullptr) serve_in_order();
     if (reservation() == nullptr && busy_lanes_ < most_busy_lanes) return;
   }
@@ -96,7 +103,9 @@ bool PoolPass::try_to_reserve(const Lane& lane) {
   }
   const Work start = parts_.work.total();
   is_newly_reserved_ = parts_.reserver.reserve(pool_, candidate_of(lane, first->job));
-  if (!is_newly_reserved_) budget_.charge(*lane.queue, parts_.work.since(start));
+  if (!is_newly_reserved_ || lane.verdict().group.kinds.size() > 1) {
+    budget_.charge(*lane.queue, parts_.work.since(start));
+  }
   return is_newly_reserved_;
 }
 
@@ -182,10 +191,7 @@ WaitReason PoolPass::serve(Lane& lane, Job& job, const PoolOption& option) {
   const bool is_reserved = reservation() != nullptr && reservation()->job == job.id;
   const Decision decision = is_reserved ? decide_for_reserved_job(candidate, option)
                                         : decide_within_budget(lane, candidate, option);
-  if (decision.reason == WaitReason::rate_limit) {
-    round_.rate_allows_at =
-        std::min(round_.rate_allows_at.value_or(Time::max()), decision.rate_allows_at);
-  }
+  if (decision.reason == WaitReason::rate_limit) round_.wake_by(decision.rate_allows_at);
   if (decision.reason == WaitReason::cap && decision.cap.reserved > 0) {
     // What is left of the cap may be kept for a later job of this very lane.
     Job* mate = job.self == lane.jobs.begin()->ref ? find_reserved_elsewhere(lane) : nullptr;
@@ -203,21 +209,19 @@ WaitReason PoolPass::serve(Lane& lane, Job& job, const PoolOption& option) {
   return WaitReason::none;
 }
 
-// It is first in line, so no budget stops it, and for that reason none is charged for it. A costly
-// search is made once in a round.
+// It is first in line, so its queue's budget neither stops it nor pays for it. A costly search that
+// fails is followed by a pause instead.
 Decision PoolPass::decide_for_reserved_job(const Candidate& candidate, const PoolOption& option) {
-  RoundProgress::OfPool& own = round_.pools[pool_.id];
-  if (own.reserved_in_vain == candidate.job) {
-    if (own.reserved_in_vain_at != parts_.changes.of(pool_).anything) {
-      round_.unfinished.insert(&pool_);
-    }
+  const Time now = parts_.rules.capacity.now();
+  const Version version = parts_.changes.of(pool_).anything;
+  if (const SearchBudget::Pause* pause = budget_.find_pause(pool_, candidate.job, now)) {
+    if (pause->failed_at != version) round_.wake_by(pause->until);
     return {WaitReason::room};
   }
   const Work start = parts_.work.total();
   Decision decision = parts_.decider.decide(candidate, option, Depth::victims);
-  if (decision.reason == WaitReason::room && parts_.work.since(start) > most_repeated_work) {
-    own.reserved_in_vain = candidate.job;
-    own.reserved_in_vain_at = parts_.changes.of(pool_).anything;
+  if (decision.reason == WaitReason::room) {
+    budget_.pause_if_costly(pool_, {candidate.job, version, now}, parts_.work.since(start));
   }
   return decision;
 }

@@ -16,19 +16,19 @@ struct RoundProgress {
     Work work = 0;
     // For maximumResourceFractionToSchedule.
     Totals handed_out;
-    // The reserved job, if a costly search for it has failed, and the pool's version then.
-    JobId reserved_in_vain;
-    Version reserved_in_vain_at = 0;
   };
 
   std::uint64_t placements = 0;
   // What those cost. The work that came to nothing is the search budget's.
   Work work = 0;
+  Work work_for_reservations = 0;
   ById<OfPool> pools;
-  // When a rate limit next lets a waiting job start.
-  std::optional<Time> rate_allows_at;
+  // When a rate limit or a pause that held a job back next ends.
+  Time retry_at = Time::max();
   // The pools whose searches go on in the next round, rather than in this one's next sweep.
   absl::flat_hash_set<const Pool*> unfinished;
+
+  void wake_by(Time time) { retry_at = std::min(retry_at, time); }
 
   // The budget keeps a round, and so the wait of every call and lease behind it, short.
   [[nodiscard]] bool is_spent() const { return placements >= 10'000 || work >= 1'000'000; }

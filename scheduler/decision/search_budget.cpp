@@ -75,6 +75,13 @@ std::optional<SearchBudget::Failure> SearchBudget::find_failure(
   return Failure{failure->second, is_outdated};
 }
 
+void SearchBudget::pause_if_costly(const Pool& pool, Pause pause, Work cost) {
+  constexpr Work work_per_millisecond_of_pause = 2000;
+  if (cost < work_per_queue) return;
+  pause.until += Duration(cost / work_per_millisecond_of_pause);
+  pools_[pool.id].pause = pause;
+}
+
 SearchBudget::Progress& SearchBudget::progress_of(const Pool& pool, const Queue& queue) {
   OfPool& of_pool = pools_[pool.id];
   return of_pool.queues.try_emplace(&queue, Progress{of_pool.pass_began_at}).first->second;

@@ -43,6 +43,20 @@ class SearchBudget {
   [[nodiscard]] std::optional<Failure> find_failure(const Lane& lane, const PoolOption& option,
                                                     const ChangeTracker& changes) const;
 
+  // For a pool's reserved job.
+  struct Pause {
+    JobId job;
+    // The pool's version.
+    Version failed_at = 0;
+    Time until;
+  };
+  // Moves `pause.until` on by some times as long as the search took.
+  void pause_if_costly(const Pool& pool, Pause pause, Work cost);
+  [[nodiscard]] const Pause* find_pause(const Pool& pool, JobId job, Time now) const {
+    const Pause& pause = pools_[pool.id].pause;
+    return pause.job == job && now < pause.until ? &pause : nullptr;
+  }
+
  private:
   struct Spending {
     Work in_lap = 0;
@@ -61,6 +75,7 @@ class SearchBudget {
 
   struct OfPool {
     Version pass_began_at = 0;
+    Pause pause;
     absl::flat_hash_map<const Queue*, Progress> queues;
   };
 

@@ -127,6 +127,27 @@ std::pair<Kind, Kind> enclose(std::span<const Kind> kinds, const Family& family)
           {std::make_shared<const nodedb::NodeSet>(std::move(all)), most, members}};
 }
 
+Members::Pinning find_pinned(std::span<const Kind> kinds, const std::string& uniformity_label,
+                             nodedb::Tracking tracking) {
+  Members::Pinning pinning;
+  std::vector<Kind> others;
+  for (std::uint32_t index = 0; index < kinds.size(); ++index) {
+    if (kinds[index].nodes->size() != 1) {
+      others.push_back(kinds[index]);
+      pinning.other_kinds.push_back(index);
+      continue;
+    }
+    kinds[index].nodes->any_of([&](Node& only) {
+      pinning.nodes_by_kind.emplace_back(index, &only);
+      return true;
+    });
+  }
+  if (!others.empty() && others.size() < kinds.size()) {
+    pinning.others = std::make_shared<const Members>(std::move(others), uniformity_label, tracking);
+  }
+  return pinning;
+}
+
 }  // namespace
 
 Members::Members(std::vector<Kind> kinds, std::string uniformity_label, nodedb::Tracking tracking)
@@ -145,6 +166,7 @@ Members::Members(std::vector<Kind> kinds, std::string uniformity_label, nodedb::
       made.at_least.push_back(std::move(lower));
       if (!equal) made.at_most.push_back(std::move(upper));
     }
+    if (!equal) made.pinning = find_pinned(kinds_, uniformity_label_, tracking);
     families_ = std::make_shared<const Families>(std::move(made));
   }
   // Where a group spans values of the label, the first value with enough places will do only if

@@ -56,6 +56,18 @@ class Members {
   // For unlike members: what they need together.
   [[nodiscard]] const Totals& total_need() const { return families_->total_need; }
 
+  // Where kinds are too many, those that suit only one node are bound first, which may leave few.
+  struct Pinning {
+    std::vector<std::pair<std::uint32_t, Node*>> nodes_by_kind;
+    // Null if there are none. Its kinds are these of ours.
+    std::shared_ptr<const Members> others;
+    std::vector<std::uint32_t> other_kinds;
+  };
+  // Null unless that is so.
+  [[nodiscard]] const Pinning* pinning() const {
+    return families_ && !families_->pinning.nodes_by_kind.empty() ? &families_->pinning : nullptr;
+  }
+
   // Whether the tightest nodes of each group are all that a search needs.
   [[nodiscard]] bool needs_only_tightest() const { return needs_only_tightest_; }
   // Whether the node might suit some member, were it empty.
@@ -72,6 +84,7 @@ class Members {
     std::vector<Kind> at_most;
     std::vector<std::uint8_t> of_kind;
     Totals total_need;
+    Pinning pinning;
   };
 
   std::vector<Kind> kinds_;

@@ -83,9 +83,7 @@ class FirstFit {
     constexpr Work most_work = 1'000'000;
     const Work start = work_.total();
     for (const std::size_t kind : order) {
-      const nodedb::NodeSet& suitable = *members_.kinds()[kind].nodes;
-      const bool is_pinned = suitable.groups.empty() && suitable.included.size() <= block_size;
-      is_pinned ? place_on_named(kind) : place_anywhere(kind);
+      place(kind);
       if (binder_.missing(kind) > 0 || work_.since(start) > most_work) break;
     }
     return std::move(binder_).finish();
@@ -111,31 +109,18 @@ class FirstFit {
     binder_.bind(nodes_[at]->node, kind, count);
   }
 
-  void place_anywhere(std::size_t kind) {
+  void place(std::size_t kind) {
     work_.add(most_in_block_.size() / 8);
     for (std::size_t start = 0; start < rooms_.size(); start += block_size) {
       Amounts& most = most_in_block_[start / block_size];
       if (!most.covers(members_.kinds()[kind].need)) continue;
-      work_.add(block_size / 8);
+      work_.add(block_size / 2);
       for (std::size_t at = start; at < std::min(start + block_size, rooms_.size()); ++at) {
         place_on(at, kind);
         if (binder_.missing(kind) == 0) return;
       }
       most = most_from(start);
     }
-  }
-
-  void place_on_named(std::size_t kind) {
-    for (std::size_t at = places_.size(); at < nodes_.size(); ++at) places_[nodes_[at]->node] = at;
-    std::vector<std::size_t> named;
-    for (const Node* node : members_.kinds()[kind].nodes->included) {
-      if (const auto found = places_.find(node); found != places_.end()) {
-        named.push_back(found->second);
-      }
-    }
-    std::ranges::sort(named);
-    work_.add(1 + named.size());
-    for (const std::size_t at : named) place_on(at, kind);
   }
 
   const Members& members_;
@@ -145,7 +130,6 @@ class FirstFit {
   std::vector<Amounts> rooms_;
   // May be too high, never too low. With thousands of kinds, this is what skips the full nodes.
   std::vector<Amounts> most_in_block_;
-  absl::flat_hash_map<const Node*, std::size_t> places_;
 };
 
 // Each node in turn takes whichever family is furthest behind, which pairs members that need
@@ -177,12 +161,6 @@ Packing fill_in_proportion(const Members& members, std::span<NodeRoom* const> no
     binder.bind_families(node->node, pattern);
   }
   return std::move(binder).finish();
-}
-
-std::size_t count_nodes(const nodedb::NodeSet& set) {
-  std::size_t count = set.included.size();
-  for (const nodedb::NodeGroup* group : set.groups) count += group->nodes.size();
-  return count - set.excluded.size();
 }
 
 // Room that no set of members could use is left out, so that nodes which differ by a few bytes are
@@ -247,9 +225,49 @@ Packing pack_families(const Members& members, std::span<const Kind> families,
   return std::move(binder).finish();
 }
 
+// Binds the pinned members, and has `pack_others` fit the rest into the room that they leave.
+template <typename Pack>
+Packing pack_around_pinned(const Members& members, std::span<NodeRoom* const> nodes,
+                           WorkMeter& work, const Pack& pack_others) {
+  const Members::Pinning& pinning = *members.pinning();
+  work.add(2 * nodes.size() + members.count());
+  std::vector<NodeRoom> rooms;
+  absl::flat_hash_map<const Node*, std::size_t> places;
+  for (const NodeRoom* node : nodes) {
+    places.emplace(node->node, rooms.size());
+    rooms.push_back(*node);
+  }
+  Binder binder(members);
+  for (const auto& [index, node] : pinning.nodes_by_kind) {
+    const Kind& kind = members.kinds()[index];
+    const auto place = places.find(node);
+    if (place == places.end()) return {Answer::no};
+    Amounts& room = rooms[place->second].room;
+    if (room.times_covered(kind.need, kind.members) < kind.members) return {Answer::no};
+    room.add(kind.need, -Amount{kind.members});
+    binder.bind(node, index, kind.members);
+  }
+  if (pinning.others) {
+    std::vector<NodeRoom*> left;
+    for (NodeRoom& room : rooms) {
+      if (pinning.others->may_use(*room.node)) left.push_back(&room);
+    }
+    const Packing packing = pack_others(*pinning.others, left);
+    if (!packing) return {packing.answer};
+    for (const auto [node, kind] : packing.bindings)
+      binder.bind(node, pinning.other_kinds[kind], 1);
+  }
+  return std::move(binder).finish();
+}
+
 }  // namespace
 
 Packing pack_greedily(const Members& members, std::span<NodeRoom* const> nodes, WorkMeter& work) {
+  if (members.pinning() != nullptr) {
+    return pack_around_pinned(members, nodes, work, [&](const Members& others, const auto& left) {
+      return pack_greedily(others, left, work);
+    });
+  }
   if (members.are_alike()) return fill_with_alike(members, nodes, work);
   std::vector<std::size_t> order(members.kinds().size());
   std::iota(order.begin(), order.end(), 0);
@@ -257,7 +275,7 @@ Packing pack_greedily(const Members& members, std::span<NodeRoom* const> nodes, 
   if (Packing packing = fill_in_proportion(members, nodes, work)) return packing;
 
   std::vector<std::size_t> choices;
-  for (const Kind& kind : members.kinds()) choices.push_back(count_nodes(*kind.nodes));
+  for (const Kind& kind : members.kinds()) choices.push_back(kind.nodes->size());
   if (std::ranges::is_sorted(choices)) return {Answer::unknown};
   std::ranges::stable_sort(order, {}, [&](std::size_t kind) { return choices[kind]; });
   return FirstFit(members, nodes, work).pack(order);
@@ -265,6 +283,11 @@ Packing pack_greedily(const Members& members, std::span<NodeRoom* const> nodes, 
 
 Packing pack_by_search(const Members& members, std::span<NodeRoom* const> nodes, Work allowance,
                        WorkMeter& work) {
+  if (members.pinning() != nullptr) {
+    return pack_around_pinned(members, nodes, work, [&](const Members& others, const auto& left) {
+      return pack_by_search(others, left, allowance, work);
+    });
+  }
   if (members.is_exact()) return pack_families(members, members.at_least(), nodes, allowance, work);
   Packing packing = pack_families(members, members.at_most(), nodes, allowance / 2, work);
   if (packing) return packing;

@@ -22,8 +22,7 @@ struct Packing {
   explicit operator bool() const { return answer == Answer::yes; }
 };
 
-// Greedy ways that fill the nodes in the order given. Exact for members that are alike; for others
-// it never says `no`.
+// Greedy ways that fill the nodes in the order given. Exact for members that are alike.
 [[nodiscard]] Packing pack_greedily(const Members& members, std::span<NodeRoom* const> nodes,
                                     WorkMeter& work);
 

@@ -8,14 +8,13 @@
 namespace berth::scheduler {
 namespace {
 
-constexpr Work search_allowance = 600'000;
 // Up to this much in vain, every bit of new room gets a try, so small cases are exact.
 constexpr Work patience = 30'000;
 
 }  // namespace
 
-RoomTally::RoomTally(const PoolOption& option, WorkMeter& work)
-    : members_(option.members), work_(work), allowance_(search_allowance) {
+RoomTally::RoomTally(const PoolOption& option, WorkMeter& work, Work allowance)
+    : members_(option.members), work_(work), full_allowance_(allowance), allowance_(allowance) {
   suggest(option.proof);
 }
 
@@ -184,7 +183,7 @@ Packing RoomTally::pack_as_room_grows(Domain& domain) {
 }
 
 Packing RoomTally::pack_undecided() {
-  allowance_ = search_allowance;
+  allowance_ = full_allowance_;
   Answer answer = Answer::no;
   for (Domain& domain : domains_) {
     if (!domain.is_undecided || !has_enough(domain)) continue;

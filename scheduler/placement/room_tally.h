@@ -36,7 +36,9 @@ class RoomTally {
   // Nothing for a node that is not to be used.
   using RoomOf = std::function<std::optional<Amounts>(const Node&)>;
 
-  RoomTally(const PoolOption& option, WorkMeter& work);
+  static constexpr Work usual_allowance = 600'000;
+
+  RoomTally(const PoolOption& option, WorkMeter& work, Work allowance = usual_allowance);
 
   // A packing to fall back on, which must outlive the tally. One of another gang is ignored.
   void suggest(std::span<const Binding> bindings);
@@ -55,7 +57,7 @@ class RoomTally {
   [[nodiscard]] Domain& domain_of(const NodeRoom& node) { return domains_[node.domain]; }
   // Exact for members that are alike. For others, `pack` has the last word.
   [[nodiscard]] bool has_enough(const Domain& domain) const;
-  // The most members that any one domain has places for.
+  // The most members that any one domain has places for. Too high for members that differ.
   [[nodiscard]] std::uint32_t most_members() const;
 
   // Prefers the domain's nodes in their order.
@@ -74,6 +76,7 @@ class RoomTally {
 
   const Members& members_;
   WorkMeter& work_;
+  const Work full_allowance_;
   Work allowance_;
   Work wasted_ = 0;
   std::vector<std::span<const Binding>> suggestions_;

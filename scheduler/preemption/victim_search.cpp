@@ -273,6 +273,7 @@ std::optional<VictimChoice> choose_for_single(Victims& victims, const Kind& job,
 std::optional<VictimChoice> choose_for_gang(Victims& victims, const Members& members,
                                             RoomTally& tally, WorkMeter& work) {
   const double places_missing = std::max(1U, members.count() - tally.most_members());
+  const Work start = work.total();
   GangSearch youngest_first(victims, members, tally, work);
   std::optional<VictimChoice> choice;
   VictimList seen;
@@ -289,7 +290,11 @@ std::optional<VictimChoice> choose_for_gang(Victims& victims, const Members& mem
     return runs_killed(choice->victims) <= 1;
   });
   if (!choice && youngest_first.try_undecided()) choice = youngest_first.finish();
-  if (!choice || runs_killed(choice->victims) <= 1) return choice;
+  constexpr Work most_work_for_second_search = 500'000;
+  if (!choice || runs_killed(choice->victims) <= 1 ||
+      work.since(start) > most_work_for_second_search) {
+    return choice;
+  }
 
   youngest_first.give_back();
   std::vector<std::tuple<Grounds, Rank, double, std::size_t>> by_price;

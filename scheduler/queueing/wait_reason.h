@@ -30,6 +30,8 @@ enum class WaitReason : std::uint8_t {
   reservation,
   // Only for a round to reach it.
   turn,
+  // An explanation ran out of its budget before it came to that pool.
+  not_examined,
 };
 
 // The word that `berth why -o json` gives. These are released.
@@ -59,6 +61,8 @@ enum class WaitReason : std::uint8_t {
       return "room";
     case WaitReason::reservation:
       return "reservation";
+    case WaitReason::not_examined:
+      return "not_examined";
     case WaitReason::none:
     case WaitReason::turn:
       break;

@@ -8,6 +8,8 @@
 namespace berth::scheduler {
 namespace {
 
+constexpr Work most_work_for_why = 1'500'000;
+
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
@@ -99,8 +101,16 @@ Explanation Explainer::explain_in_line(const Job& leader) {
 
   Explanation explanation;
   std::optional<Finding> best;
+  const Work start = parts_.work.total();
   for (const PoolVerdict& here : verdict->pools) {
     if (here.options.empty() || std::ranges::count(assignment.pools, here.pool->name()) == 0) {
+      continue;
+    }
+    if (best && parts_.work.since(start) > most_work_for_why) {
+      explanation.pools.push_back(to_answer(
+          here.pool->name(),
+          {WaitReason::not_examined,
+           "the answers for its other pools took all the work that one question may cause"}));
       continue;
     }
     Finding finding = find_wait(candidate, position, here);

@@ -20,6 +20,7 @@ class Explainer {
     const Decider& decider;
     const WaitWords& words;
     Forecaster& forecaster;
+    const WorkMeter& work;
   };
 
   explicit Explainer(const Parts& parts) : parts_(parts) {}

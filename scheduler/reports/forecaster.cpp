@@ -26,8 +26,9 @@ Forecast Forecaster::forecast(JobId job, const PoolOption& option) {
   const Reservation* reservation = parts_.reservations.in(pool);
   if (reservation != nullptr && reservation->job == job) {
     return {parts_.backfill.promise_of(*reservation), true,
-            reservation->is_partial ? "maxReservedFraction lets only part of its room be held"
-                                    : no_deadline};
+            reservation->nodes.by_id.empty() ? "its nodes are being chosen anew"
+            : reservation->is_partial ? "maxReservedFraction lets only part of its room be held"
+                                      : no_deadline};
   }
   Play& latest = plays_[pool.id];
   if (!is_fresh(latest, pool, job)) latest = play(pool);

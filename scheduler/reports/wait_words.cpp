@@ -128,15 +128,18 @@ std::string WaitWords::of_lack_of_room(const Candidate& candidate, const PoolOpt
     return word_shortage(slots, largest.need, most_free_on_one_node(largest, charge),
                          "the most free on one node is", "no one node has all of that free");
   }
+  const std::string needs =
+      fmt::format("its gang needs {} members of {}{} at once {}", charge.members,
+                  option.members.are_alike() ? "" : "up to ", word_amounts(slots, largest.need),
+                  word_domain(candidate.verdict->group));
+  if (!option.members.are_alike()) return needs + "; there is not room for them all";
   RoomTally tally(option, work_);
   const auto accepts = [&](const Cluster& cluster) {
     return capacity_.availability(cluster, charge.total) != Availability::closed;
   };
   tally.offer_free_room(nodedb::Access::reserved, accepts);
   tally.offer_free_room(nodedb::Access::open, accepts);
-  return fmt::format("its gang needs {} members of {}{} at once {}; there is room for {}",
-                     charge.members, option.members.kinds().size() > 1 ? "up to " : "",
-                     word_amounts(slots, largest.need), word_domain(candidate.verdict->group),
+  return fmt::format("{}; there is room for {}", needs,
                      std::min(tally.most_members(), charge.members - 1));
 }
 

@@ -25,7 +25,7 @@ struct SimulateFlags {
   std::optional<double> deadline_factor;
   std::optional<Duration> until;
   std::string plot;
-  std::string runs;
+  std::optional<std::string> runs;
   bool json = false;
 };
 
@@ -183,10 +183,13 @@ Status check_output_path(std::string_view flag, const std::filesystem::path& pat
 }
 
 Status check_outputs(const SimulateFlags& flags) {
-  BERTH_TRY(check_output_path("--runs", flags.runs));
+  if (flags.runs == "" || flags.runs == "-") {
+    return invalid("--runs writes a file; give its name, such as runs.csv");
+  }
+  BERTH_TRY(check_output_path("--runs", flags.runs.value_or("")));
   BERTH_TRY(check_output_path("--plot", flags.plot));
   std::error_code ignored;
-  if (std::filesystem::equivalent(flags.runs, flags.jobs, ignored)) {
+  if (std::filesystem::equivalent(flags.runs.value_or(""), flags.jobs, ignored)) {
     return invalid("--runs would overwrite the jobs in {}; name another file", flags.jobs);
   }
   if (!flags.plot.empty() && std::filesystem::path(flags.plot).extension() != ".svg") {
@@ -202,7 +205,7 @@ simulator::History simulate_with_progress(const simulator::Scenario& scenario,
     progress.update(ended, scenario.jobs.size(), format_duration(elapsed) + " simulated");
   };
   return simulator::simulate(scenario, show,
-                             {.until = flags.until, .keeps_runs = !flags.runs.empty()});
+                             {.until = flags.until, .keeps_runs = flags.runs.has_value()});
 }
 
 Status run_simulation(const SimulateFlags& flags) {
@@ -213,8 +216,8 @@ Status run_simulation(const SimulateFlags& flags) {
   const SimulationResult result{scenario, history, simulator::summarize(scenario, history)};
   flags.json ? print_json(simulation_json(result)) : print_simulation(result);
   note_jobs_that_never_ran(result);
-  if (!flags.runs.empty()) {
-    BERTH_TRY(os::write_file(flags.runs, simulator::runs_csv(scenario, history)));
+  if (flags.runs) {
+    BERTH_TRY(os::write_file(*flags.runs, simulator::runs_csv(scenario, history)));
   }
   if (flags.plot.empty()) return {};
   return os::write_file(flags.plot, simulator::plot_svg(scenario, history));

@@ -80,3 +80,11 @@ def test_a_trace_counts_its_dropped_rows_and_a_name_stays_text(berth, tmp_path):
     runs = tmp_path / "runs.csv"
     berth.json("simulate", f"--jobs={trace}", "--node-count=1", "--queue-by=user", f"--runs={runs}")
     assert rows_of(runs)[1][:2] == ["1", "'=sum(1,2)"]
+
+
+@pytest.mark.parametrize("name", ["", "-", "no/such/folder.csv", ".", "jobs.yaml"])
+def test_runs_that_have_nowhere_to_go_are_refused_first(berth, flags, tmp_path, name):
+    jobs = (tmp_path / "jobs.yaml").read_text()
+    path = name if name in ("", "-") else tmp_path / name
+    assert "--runs" in berth.error("simulate", *flags, "--runs", path)
+    assert (tmp_path / "jobs.yaml").read_text() == jobs

@@ -110,6 +110,41 @@ TEST_CASE("Thousands of members that all differ a little are packed as a few fam
         (is_too_many ? JobState::rejected : JobState::leased));
 }
 
+TEST_CASE("Members that are pinned to their hosts do not make the others hard to pack") {
+  const int hosts = GENERATE(12, 100);
+  std::vector<NodeShape> nodes;
+  std::vector<Role> roles{{hosts, 16, 32, 4}, {hosts, 44, 64}};
+  for (int host = 0; host < hosts; ++host) {
+    add_nodes(nodes, {1, 64, 256, 8, {{"host", std::to_string(host)}}});
+    roles.push_back({1, 2, 1, 0, nodes.back().labels});
+  }
+  Rig rig(nodes);
+  CHECK(rig.count(submit_gang(rig, keys_of(roles))) == 3 * hosts);
+
+  roles.push_back({1, 3, 1, 0, nodes.back().labels});
+  const JobId refused = submit_gang(rig, keys_of(roles)).front();
+  CHECK_THAT(rig.message(refused), ContainsSubstring("they do not all fit"));
+}
+
+TEST_CASE("A hard gang's verdict costs no more in many pools than in a few") {
+  Dice dice(2);
+  std::vector<Role> roles;
+  for (int kind = 0; kind < 11; ++kind) roles.push_back({6, 16 + kind, 120 - 7 * kind});
+  const auto gang = std::make_shared<const GangSpec>(GangSpec{"g", 66});
+  std::vector<JobTraits> members;
+  for (const KeyPtr& key : keys_of(roles)) members.push_back({key, gang});
+  std::vector<NodeShape> nodes;
+  for (int number = 0; number < 200 * 23; ++number) {
+    add_nodes(nodes, {1, 64, dice.roll(235, 265)});
+    nodes.back().pool = std::to_string(number / 23);
+  }
+  Rig rig(nodes);
+  const std::uint64_t work =
+      rig.work_of([&] { (void)rig.engine->assign_pools("", members, rig.now); });
+  CHECK(work > 1'000'000);
+  CHECK(work < 1'500'000);
+}
+
 TEST_CASE("A gang on which the search gives up is not rejected, and is told so") {
   // Sizes that would fill the nodes to the last byte, if only the right threes were found.
   Dice dice(1);

@@ -62,6 +62,8 @@ struct Node {
     return room;
   }
 
+  [[nodiscard]] bool withholds() const { return reserved_entry != FitIndex::none; }
+
   // False for a node that takes no work and, with Access::reserved, one that withholds nothing.
   [[nodiscard]] bool has_room(const Amounts& need, Access access) const {
     const FitIndex::Handle entry = access == Access::open ? open_entry : reserved_entry;

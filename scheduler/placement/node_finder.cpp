@@ -73,17 +73,17 @@ Packing NodeFinder::find(Search search) const {
 Packing NodeFinder::find_for_single(const Search& search) const {
   const Kind& job = search.option.members.kinds().front();
   Node* best = nullptr;
+  nodedb::Access access = nodedb::Access::reserved;
   const auto score = [&](Node& node) {
-    if ((best == nullptr || scores_better(node, *best)) &&
+    if ((best == nullptr || scores_better(node, *best, access)) &&
         capacity_.availability(*node.cluster, search.charge.total) == search.wanted) {
       best = &node;
     }
   };
   work_.add(job.nodes->entries());
-  if (search.reach == Reach::all) {
-    job.nodes->offer_candidates(job.need, nodedb::Access::reserved, score);
-  }
-  if (best == nullptr) job.nodes->offer_candidates(job.need, nodedb::Access::open, score);
+  if (search.reach == Reach::all) job.nodes->offer_candidates(job.need, access, score);
+  access = nodedb::Access::open;
+  if (best == nullptr) job.nodes->offer_candidates(job.need, access, score);
   return best == nullptr ? Packing{Answer::no} : Packing{Answer::yes, {{best, 0}}};
 }
 
@@ -100,10 +100,8 @@ Packing NodeFinder::find_for_gang(const Search& search) const {
   tally.offer_free_room(nodedb::Access::open, accepts);
 
   const auto goes_first = [&](const Node& a, const Node& b) {
-    const bool a_withholds = a.reserved_entry != nodedb::FitIndex::none;
-    const bool b_withholds = b.reserved_entry != nodedb::FitIndex::none;
-    if (search.reach == Reach::all && a_withholds != b_withholds) return a_withholds;
-    return scores_better(a, b);
+    if (search.reach == Reach::open) return scores_better(a, b, nodedb::Access::open);
+    return a.withholds() != b.withholds() ? a.withholds() : scores_better(a, b);
   };
   Packing best;
   for (Domain& domain : tally.domains()) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "scheduler/state/pool.h"
 
 namespace berth::scheduler {
@@ -7,9 +9,18 @@ namespace berth::scheduler {
 // Which of two nodes that could take a job is the better one. The indexes only offer candidates;
 // every choice among them is made here.
 //
-// Best fit: the fewest GPUs left, then CPUs, then memory, and then the node first seen.
-[[nodiscard]] inline bool scores_better(const Node& a, const Node& b) {
-  return nodedb::is_tighter(a.free, b.free) || (!nodedb::is_tighter(b.free, a.free) && a.id < b.id);
+// Best fit: the fewest GPUs left, then CPUs, then memory, and then the node first seen. It goes by
+// the room within the job's reach, as the indexes do, or the choice would depend on the grouping.
+[[nodiscard]] inline bool scores_better(const Node& a, const Node& b,
+                                        nodedb::Access access = nodedb::Access::reserved) {
+  for (const Slot slot : {nodedb::gpu_slot, nodedb::cpu_slot, nodedb::memory_slot}) {
+    const auto left_on = [&](const Node& node) {
+      const Amount withheld = access == nodedb::Access::open ? node.withheld[slot] : 0;
+      return std::max<Amount>(node.free[slot] - withheld, 0);
+    };
+    if (left_on(a) != left_on(b)) return left_on(a) < left_on(b);
+  }
+  return a.id < b.id;
 }
 
 }  // namespace berth::scheduler

@@ -80,7 +80,10 @@ TEST_CASE(
     "what a dry run said",
     "[property][rest]") {
   std::map<std::string, int> seen;
-  for (const std::uint64_t seed : seeds(120)) {
+  std::vector<std::uint64_t> all_seeds = seeds(120);
+  // In these the nodes are regrouped while one withholds room or is in debt, which is rare.
+  all_seeds.insert(all_seeds.end(), {8156, 10078, 13809, 19335});
+  for (const std::uint64_t seed : all_seeds) {
     INFO("seed " << seed);
     Dice dice(seed);
     BusySite site(dice, mixed_classes, dice.roll(2, 4), random_policy(dice));

@@ -45,7 +45,8 @@ class Partition {
 
 void Fleet::watch(std::span<const std::string> labels, int sign) {
   for (const std::string& label : labels) {
-    if ((watched_[label] += sign) == 0) watched_.erase(label);
+    watched_[label] += sign;
+    if (watched_[label] == 0) watched_.erase(label);
   }
 }
 

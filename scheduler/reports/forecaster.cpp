@@ -8,7 +8,7 @@ namespace {
 
 // A forecast from further back would be a guess anyway.
 constexpr std::size_t most_jobs = 201;
-constexpr Work most_work = 1'000'000;
+constexpr Work work_per_forecast = 1'000'000;
 constexpr std::uint64_t most_steps_per_job = 30'000;
 
 // A play that cost more is kept for a moment even if the pool changes.
@@ -104,7 +104,7 @@ Forecaster::Play Forecaster::play(const Pool& pool) {
   const auto& endings = parts_.runs.on(pool).endings;
   Time time = play.at;
   for (const auto& [position, lane] : order) {
-    if (parts_.work.since(start) > most_work) break;
+    if (parts_.work.since(start) > work_per_forecast) break;
     const PoolOption& home = *lane->verdict().home_in(pool);
     const Candidate candidate = candidate_of(*lane, position.job);
     if (parts_.nodes.fits_if_drained(home, candidate.charge(), candidate.memory(home)) !=

@@ -32,7 +32,8 @@ class Demand {
   void count_jobs(const Pool& pool, const Queue& queue, const Charge& charge, std::int64_t units) {
     auto& queues = pools_[pool.id].queues;
     const auto entry = queues.try_emplace(queue.id, PoolDemand::OfQueue{&queue}).first;
-    if ((entry->second.jobs += units * charge.members) == 0) queues.erase(entry);
+    entry->second.jobs += units * charge.members;
+    if (entry->second.jobs == 0) queues.erase(entry);
     usage_.count_queued(pool, queue, charge, units);
     // Demand moves entitlements, and with them who may preempt whom.
     if (!runs_.on(pool).evictable.empty()) changes_.wake(pool);

@@ -29,7 +29,7 @@ Status ask_once(Services& services, const ExchangePtr& exchange, Answer answer) 
 // Replies with `render` of the job's explanation, once the state that it describes is committed.
 template <typename Render>
 Status reply_with_explanation(Services& services, const ExchangePtr& exchange,
-                              const std::string& job_id, Render render) {
+                              const std::string& job_id, const Render& render) {
   BERTH_ASSIGN(const JobId id, to_job_id(job_id));
   const auto from_history = [&services, exchange, job_id, render] {
     const auto job = services.database.read(
@@ -68,7 +68,7 @@ v1::Explanation explanation_message(const Explanation& explanation) {
 }
 
 Status explain_job(Services& services, const ExchangePtr& exchange, const v1::JobRequest& request) {
-  return reply_with_explanation(services, exchange, request.job_id(), explanation_message);
+  return reply_with_explanation(services, exchange, request.job_id(), &explanation_message);
 }
 
 // armadactl prints reports as they are, so outside text in them is made printable.

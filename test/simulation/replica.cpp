@@ -74,7 +74,8 @@ void Replica::plan_step() {
     step_at_ = Time::max();
     process.loop.step();
     auto& [steps_left, length] = planned_freeze_;
-    if (steps_left > 0 && --steps_left == 0) freeze(length);
+    if (steps_left == 0) return;
+    if (--steps_left == 0) freeze(length);
   });
 }
 

@@ -5,10 +5,12 @@
 
 #include <fmt/ranges.h>
 
+#include "scheduler/support/rig.h"
+
 namespace berth::property {
 namespace {
 
-constexpr Amount gibibyte = Amount{1} << 30;
+using rig::gibibyte;
 
 bool is_constrained(Dice& dice, Variety variety) {
   return variety != Variety::one_plain_pool &&

@@ -42,6 +42,7 @@ Result<net::Tokens> current_tokens(const std::string& server) {
                      ? fail(ErrorCode::unauthenticated, "the provider gave no refresh token")
                      : net::refresh_tokens(login->client, login->tokens.refresh_token);
   if (renewed) {
+    renewed->choose(login->tokens.prefers_id_token);
     login->tokens = std::move(*renewed);
     BERTH_TRY(save_login(server, *login));
   } else if (!outlasts(login->tokens, Duration(0))) {
@@ -70,7 +71,8 @@ Result<std::optional<SavedLogin>> load_login(const std::string& server) {
                               .certificate_authority = field("certificateAuthority")},
                    .tokens = {.access_token = field("accessToken"),
                               .id_token = field("idToken"),
-                              .refresh_token = field("refreshToken")}};
+                              .refresh_token = field("refreshToken"),
+                              .prefers_id_token = net::member(saved, "prefersIdToken") == true}};
   if (login.tokens.bearer().empty() || !expires.is_number_unsigned()) {
     return fail(ErrorCode::unauthenticated, "{} is damaged; run `berth login` again",
                 path.string());
@@ -91,6 +93,7 @@ Status save_login(const std::string& server, const SavedLogin& login) {
   saved["accessToken"] = login.tokens.access_token;
   saved["idToken"] = login.tokens.id_token;
   saved["refreshToken"] = login.tokens.refresh_token;
+  saved["prefersIdToken"] = login.tokens.prefers_id_token;
   saved["expiresMillis"] = login.tokens.expires.time_since_epoch().count();
   return os::write_file(path, saved.dump(2, ' ', false, nlohmann::json::error_handler_t::replace),
                         os::owner_only);

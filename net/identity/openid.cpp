@@ -1,8 +1,11 @@
 #include "net/identity/openid.h"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/ranges.h>
+#include <openssl/rand.h>
+#include <openssl/sha.h>
 
 #include "model/text.h"
 #include "net/identity/jwt.h"
@@ -45,8 +48,11 @@ class ProviderSession {
     HttpClientRequest request{.method = "POST", .url = url, .timeout = provider_timeout};
     request.headers = {{"Content-Type", "application/x-www-form-urlencoded"},
                        {"Accept", "application/json"}};
-    form.emplace_back("client_id", client_.client_id);
-    if (!client_.client_secret.empty()) {
+    // RFC 6749 allows one way of identifying the client in a request, and some providers insist.
+    if (client_.client_secret.empty() || provider_.wants_secret_in_form) {
+      form.emplace_back("client_id", client_.client_id);
+      if (!client_.client_secret.empty()) form.emplace_back("client_secret", client_.client_secret);
+    } else {
       const std::string pair =
           url_encode(client_.client_id) + ':' + url_encode(client_.client_secret);
       request.headers.emplace_back("Authorization", "Basic " + to_base64(pair));
@@ -106,12 +112,28 @@ std::string personal_scopes(std::vector<std::string> scopes) {
   return fmt::format("{}", fmt::join(scopes, " "));
 }
 
+// Of RFC 7636. A provider that does not know it ignores it.
+struct ProofKey {
+  std::string verifier;
+  std::string challenge;
+};
+
+ProofKey make_proof_key() {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes{};
+  const auto as_text = [&] { return to_base64url(std::string(bytes.begin(), bytes.end())); };
+  BERTH_CHECK(RAND_bytes(bytes.data(), bytes.size()) == 1);
+  const std::string verifier = as_text();
+  SHA256(reinterpret_cast<const unsigned char*>(verifier.data()), verifier.size(), bytes.data());
+  return {verifier, as_text()};
+}
+
 Result<Tokens> await_device_decision(const ProviderSession& session, const nlohmann::json& grant,
-                                     const std::stop_token& stop) {
+                                     const ProofKey& proof, const std::stop_token& stop) {
   const Time deadline = os::now() + seconds_member(grant, "expires_in", 600);
   Duration interval = std::max(seconds_member(grant, "interval", 5), Duration(100));
   const Form form{{"grant_type", "urn:ietf:params:oauth:grant-type:device_code"},
-                  {"device_code", text_member(grant, "device_code")}};
+                  {"device_code", text_member(grant, "device_code")},
+                  {"code_verifier", proof.verifier}};
   while (os::now() < deadline) {
     if (!os::pause(interval, stop)) return fail(ErrorCode::cancelled, "the login was stopped");
     const auto answer = session.post(session.provider().token_url, form);
@@ -149,6 +171,9 @@ Result<OpenIdProvider> discover_provider(const HttpClient& http, const std::stri
                           .keys_url = text_member(document, "jwks_uri"),
                           .token_url = text_member(document, "token_endpoint"),
                           .device_url = text_member(document, "device_authorization_endpoint")};
+  const auto ways = texts_member(document, "token_endpoint_auth_methods_supported");
+  provider.wants_secret_in_form = std::ranges::count(ways, "client_secret_post") > 0 &&
+                                  std::ranges::count(ways, "client_secret_basic") == 0;
   if (without_final_slashes(provider.issuer) != base) {
     return fail(
         ErrorCode::failed_precondition,
@@ -165,7 +190,24 @@ Result<OpenIdProvider> discover_provider(const HttpClient& http, const std::stri
 }
 
 const std::string& Tokens::bearer() const {
-  return id_token.empty() || parse_jwt(access_token) ? access_token : id_token;
+  return id_token.empty() || (!prefers_id_token && parse_jwt(access_token)) ? access_token
+                                                                            : id_token;
+}
+
+bool Tokens::is_id_token_meant_for(const std::string& client_id) const {
+  const auto names_client = [&](const std::string& token) {
+    const auto jwt = parse_jwt(token);
+    return jwt && std::ranges::count(texts_member(jwt->claims, "aud"), client_id) > 0;
+  };
+  return names_client(id_token) && !names_client(access_token);
+}
+
+void Tokens::choose(bool id_token_first) {
+  const auto before = parse_jwt(bearer());
+  prefers_id_token = id_token_first;
+  const auto after = parse_jwt(bearer());
+  if (!before || !after || !before->time("exp") || !after->time("exp")) return;
+  expires += *after->time("exp") - *before->time("exp");
 }
 
 Result<Tokens> device_login(const OpenIdClient& client,
@@ -178,9 +220,11 @@ Result<Tokens> device_login(const OpenIdClient& client,
                 "the identity provider {} does not offer the device flow; enable it there",
                 client.provider_url);
   }
-  BERTH_ASSIGN(
-      const nlohmann::json grant,
-      session.post(session.provider().device_url, {{"scope", personal_scopes(client.scopes)}}));
+  const ProofKey proof = make_proof_key();
+  BERTH_ASSIGN(const nlohmann::json grant, session.post(session.provider().device_url,
+                                                        {{"scope", personal_scopes(client.scopes)},
+                                                         {"code_challenge", proof.challenge},
+                                                         {"code_challenge_method", "S256"}}));
   BERTH_TRY(check_no_refusal(grant));
   // Google spells the first one its own way.
   const DevicePrompt prompt{
@@ -193,7 +237,7 @@ Result<Tokens> device_login(const OpenIdClient& client,
                 client.provider_url);
   }
   show(prompt);
-  return await_device_decision(session, grant, stop);
+  return await_device_decision(session, grant, proof, stop);
 }
 
 Result<Tokens> refresh_tokens(const OpenIdClient& client, const std::string& refresh_token) {

@@ -20,6 +20,8 @@ struct OpenIdProvider {
   std::string keys_url;
   std::string token_url;
   std::string device_url;
+  // It takes a client's secret in a form, and not in a header.
+  bool wants_secret_in_form = false;
 };
 
 // Refuses a provider that calls itself by another URL, or leads from HTTPS to HTTP.
@@ -45,9 +47,16 @@ struct Tokens {
   std::string refresh_token;
   // Of the token that `bearer` gives. `Time{}` if the provider did not say.
   Time expires;
+  // Set through `choose`.
+  bool prefers_id_token = false;
 
-  // The one to send: the access token if it is a JWT, which a server can check, else the ID token.
+  // The one to send: the ID token if that is preferred, or if the access token is no JWT, which a
+  // server could check.
   [[nodiscard]] const std::string& bearer() const;
+  // Whether only the ID token names this audience.
+  [[nodiscard]] bool is_id_token_meant_for(const std::string& client_id) const;
+  // Keeps `expires` true of the bearer.
+  void choose(bool id_token_first);
 };
 
 // What the person must do in a browser. The texts are the provider's, made printable.

@@ -12,7 +12,7 @@ namespace berth::server {
 struct Identity {
   std::string user;
   std::vector<std::string> groups;
-  // From an OpenID token: its scopes, and the names of its claims that are not false or null.
+  // From an OpenID token: its scopes, and the names of its claims that do not say no.
   std::vector<std::string> scopes;
   std::vector<std::string> claims;
   // Set where the way of signing in decides which executors the user may speak for.

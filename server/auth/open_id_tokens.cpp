@@ -7,6 +7,7 @@
 #include "net/identity/openid.h"
 #include "net/text/json_text.h"
 #include "os/log.h"
+#include "spec/documents/scalars.h"
 
 namespace berth::server {
 namespace {
@@ -25,6 +26,14 @@ std::vector<std::string> scopes_of(const nlohmann::json& claims) {
     }
   }
   return scopes;
+}
+
+// Several providers send every attribute as text, or as a list of texts.
+bool says_yes(const nlohmann::json& claim) {
+  if (claim.is_array()) return std::any_of(claim.begin(), claim.end(), says_yes);
+  if (!claim.is_string()) return !claim.is_null() && claim != false && claim != 0;
+  const std::string_view text = trimmed(claim.get_ref<const std::string&>());
+  return !text.empty() && text != "0" && text != "null" && spec::parse_bool(text).value_or(true);
 }
 
 }  // namespace
@@ -106,12 +115,13 @@ Result<Identity> OpenIdTokens::read_claims(const net::Jwt& token, Time now) cons
     return refuse(fmt::format("has no user name in its claim \"{}\"", config_.username_claim));
   }
   // Many providers let people type in any address.
-  if (config_.username_claim == "email" && net::member(token.claims, "email_verified") == false) {
+  const nlohmann::json& verified = net::member(token.claims, "email_verified");
+  if (config_.username_claim == "email" && !verified.is_null() && !says_yes(verified)) {
     return refuse("names an email address that is not verified");
   }
   for (const auto& claim : token.claims.items()) {
     // "is_admin": false must grant nothing.
-    if (!claim.value().is_null() && claim.value() != false) identity.claims.push_back(claim.key());
+    if (says_yes(claim.value())) identity.claims.push_back(claim.key());
   }
   return identity;
 }

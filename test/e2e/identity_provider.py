@@ -29,6 +29,11 @@ def new_key(algorithm: str) -> Any:
     return rsa.generate_private_key(65537, 2048)
 
 
+def challenge_of(form: dict[str, str]) -> str:
+    digest = hashlib.sha256(form["code_verifier"].encode()).digest()
+    return base64.urlsafe_b64encode(digest).decode().rstrip("=")
+
+
 class IdentityProvider:
     def __init__(self, certificate: tuple[Path, Path] | None = None) -> None:
         # By key id: the algorithm, and the private key.
@@ -41,6 +46,8 @@ class IdentityProvider:
         # What the device flow answers, until a test sets it to "" to approve.
         self.device_refusal = "authorization_pending"
         self.login_claims: dict[str, Any] = {}
+        self.gives_id_token = False
+        self.device_challenge = ""
         self.lifetime = 3600
         # Each can be used once.
         self.refresh_tokens: set[str] = set()
@@ -75,7 +82,7 @@ class IdentityProvider:
         self.issued.append(jwt.PyJWS().encode(payload, key, algorithm, {"kid": key_id}))
         return self.issued[-1]
 
-    def _answer(self, path: str, form: dict[str, str]) -> Reply:
+    def _answer(self, path: str, form: dict[str, str], authorization: str) -> Reply:
         if self.is_down:
             return 503, {}
         if path == "/.well-known/openid-configuration":
@@ -90,9 +97,13 @@ class IdentityProvider:
             self.key_fetches += 1
             own = [self._public_key(key_id) for key_id in list(self.keys)]
             return 200, {"keys": self.other_web_keys + own}
-        if form.get("client_id") != AUDIENCE:
+        if authorization and form.keys() & {"client_id", "client_secret"}:
+            return 400, {"error": "invalid_request"}
+        in_header = base64.b64decode(authorization.removeprefix("Basic ")).decode().split(":")[0]
+        if form.get("client_id", in_header) != AUDIENCE:
             return 401, {"error": "invalid_client"}
         if path == "/device":
+            self.device_challenge = form["code_challenge"]
             codes = {"device_code": "device", "user_code": USER_CODE}
             return 200, codes | {"verification_uri": f"{self.url}/activate", "interval": 0.1}
         if path == "/authorize":
@@ -113,10 +124,13 @@ class IdentityProvider:
                 return 400, {"error": "invalid_grant"}
             self.refresh_tokens.remove(form["refresh_token"])
         elif form["grant_type"] == "authorization_code":
-            digest = hashlib.sha256(form["code_verifier"].encode()).digest()
-            challenge = base64.urlsafe_b64encode(digest).decode().rstrip("=")
-            if self.codes.pop(form["code"], None) != (challenge, form["redirect_uri"]):
+            if self.codes.pop(form["code"], None) != (challenge_of(form), form["redirect_uri"]):
                 return 400, {"error": "invalid_grant"}
+        elif (
+            form["grant_type"].endswith("device_code")
+            and challenge_of(form) != self.device_challenge
+        ):
+            return 400, {"error": "invalid_grant"}
         elif self.device_refusal:
             return 400, {"error": self.device_refusal}
         self.refresh_tokens.add(refresh_token := secrets.token_hex())
@@ -124,7 +138,7 @@ class IdentityProvider:
             "access_token": self.token(**self.login_claims),
             "refresh_token": refresh_token,
             "expires_in": self.lifetime,
-        }
+        } | ({"id_token": self.token()} if self.gives_id_token else {})
 
     def _handler(self) -> type[BaseHTTPRequestHandler]:
         answer = self._answer
@@ -133,7 +147,9 @@ class IdentityProvider:
             def do_GET(self) -> None:
                 form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
                 path, _, query = self.path.partition("?")
-                status, body = answer(path, dict(parse_qsl(form or query)))
+                status, body = answer(
+                    path, dict(parse_qsl(form or query)), self.headers.get("Authorization", "")
+                )
                 self.send_response(status)
                 self.send_header("Access-Control-Allow-Origin", "*")
                 if "location" in body:

@@ -17,6 +17,7 @@ struct LoginFlags {
   std::string client_secret_file;
   std::string provider_ca_file;
   std::vector<std::string> scopes;
+  bool sends_access_token = false;
 };
 
 // The provider is never learnt from the server, which could name one whose tokens it wants.
@@ -67,13 +68,27 @@ Status present_token(const Context& context, const net::Tokens& tokens) {
   return Client(channel).order("api.Submit/Health", google::protobuf::Empty());
 }
 
+// The server's audience is nearly always the client's id. Where it is not, the other token may do.
+Status settle_on_token(const Context& context, SavedLogin& login) {
+  net::Tokens& tokens = login.tokens;
+  tokens.choose(tokens.is_id_token_meant_for(login.client.client_id));
+  Status accepted = present_token(context, tokens);
+  if (accepted || accepted.error().code != ErrorCode::unauthenticated) return accepted;
+  net::Tokens other = tokens;
+  other.choose(!tokens.prefers_id_token);
+  if (other.bearer() == tokens.bearer() || !present_token(context, other)) return accepted;
+  tokens = std::move(other);
+  return {};
+}
+
 Status log_in(const LoginFlags& flags) {
   BERTH_ASSIGN(const Context context, choose_context(flags.client));
   SavedLogin login;
   BERTH_ASSIGN(login.client, choose_provider(flags, context));
   BERTH_ASSIGN(login.tokens, net::device_login(login.client, show_device_prompt));
 
-  const Status accepted = present_token(context, login.tokens);
+  const Status accepted = flags.sends_access_token ? present_token(context, login.tokens)
+                                                   : settle_on_token(context, login);
   if (!accepted && accepted.error().code == ErrorCode::unauthenticated) {
     return fail(ErrorCode::unauthenticated, "the provider signed you in, but {} refuses: {}",
                 context.server, accepted.error().message);
@@ -115,6 +130,8 @@ void add_login_command(Command& root) {
       .value("FILE");
   login.option("--provider-ca-file", flags.provider_ca_file, "Who signs the provider's certificate")
       .value("FILE");
+  login.flag("--access-token", flags.sends_access_token,
+             "Send the access token, which has the scopes, even if it is for another audience");
   add_connection_options(login, flags.client);
   login.action([&flags] { return log_in(flags); });
 }

@@ -22,6 +22,7 @@ from wire import Answer, Api
 
 ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"]
 ALGORITHMS += ["ES256", "ES384", "ES512", "EdDSA"]
+NOES: list[object] = [False, "false", "False", "", 0, "0", [], ["false"]]
 
 
 def serve(sandbox: Sandbox, postgres: Postgres, url: str, **settings: Any) -> Api:
@@ -50,7 +51,7 @@ def shared_provider() -> Iterator[IdentityProvider]:
 @pytest.fixture
 def provider(shared_provider: IdentityProvider) -> IdentityProvider:
     shared_provider.device_refusal, shared_provider.lifetime = "", 3600
-    shared_provider.login_claims = {}
+    shared_provider.login_claims, shared_provider.gives_id_token = {}, False
     return shared_provider
 
 
@@ -208,7 +209,8 @@ def test_only_sound_signing_keys_are_used(sandbox: Sandbox, postgres: Postgres) 
         ({"teams": ["readers", "admins"], "aud": ["another", AUDIENCE]}, "OK"),
         ({"scope": "openid berth/admin"}, "OK"),
         ({"is_admin": True}, "OK"),
-        ({"is_admin": False}, "PERMISSION_DENIED"),
+        ({"is_admin": "true"}, "OK"),
+        *(({"is_admin": no}, "PERMISSION_DENIED") for no in NOES),
         ({"groups": ["admins"], "sub": "admins", "scope": "berth"}, "PERMISSION_DENIED"),
     ],
 )
@@ -217,6 +219,15 @@ def test_groups_scopes_and_claims_give_permissions(
 ) -> None:
     header = f"bearer {provider.token(**claims)}"
     assert api.grpc("api.Submit.DeleteQueue", {"name": "absent"}, header).code == code
+
+
+def test_an_address_is_a_name_only_if_it_is_verified(
+    sandbox: Sandbox, postgres: Postgres, provider: IdentityProvider
+) -> None:
+    api = serve(sandbox, postgres, provider.url, usernameClaim="email")
+    for verified in [True, "true", *NOES]:
+        code = present(api, provider.token(email="a@example.org", email_verified=verified)).code
+        assert code == ("UNAUTHENTICATED" if verified in NOES else "OK"), verified
 
 
 def test_keys_rotate_and_a_provider_that_is_down_lets_nobody_new_in(
@@ -299,6 +310,33 @@ def test_a_login_is_renewed_once_however_many_commands_run(
     commands = [user.start("queue", "list") for _ in range(4)]
     assert [command.wait() for command in commands] == [0] * 4
     assert len(provider.issued) == issued + 1
+
+
+def test_login_sends_the_token_whose_audience_is_the_client(
+    user: Berth, provider: IdentityProvider
+) -> None:
+    provider.gives_id_token, provider.login_claims = True, {"aud": "account"}
+    assert "another audience" in user.error(*login(provider), "--access-token")
+    provider.lifetime = 29
+    user.run(*login(provider))
+    issued = len(provider.issued)
+    user.run("queue", "list")
+    assert len(provider.issued) > issued
+
+
+def test_a_clients_secret_goes_one_way_only(
+    sandbox: Sandbox, api: Api, provider: IdentityProvider
+) -> None:
+    client = {"providerUrl": provider.url, "clientId": AUDIENCE, "clientSecret": "s3cret"}
+    context = {
+        "armadaUrl": api.server.address,
+        "forceNoTls": True,
+        "openIdClientCredentialsAuth": client,
+    }
+    settings = {"currentContext": "main", "contexts": {"main": context}}
+    (sandbox.home / ".armadactl.yaml").write_text(json.dumps(settings))
+    user = Berth(sandbox, {k: v for k, v in sandbox.berth.env.items() if k != "BERTH_SERVER"})
+    user.run("queue", "list", "--context", "main")
 
 
 def test_a_login_that_cannot_be_used_says_to_log_in_again(

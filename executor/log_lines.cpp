@@ -3,17 +3,20 @@
 #include <algorithm>
 #include <limits>
 
+#include "model/long_lines.h"
+
 namespace berth::executor {
 
 std::string LineStamper::add(std::string_view piece, Time now) {
-  const std::string stamp = format_time(now) + ' ';
+  const std::string stamp = format_time(now);
   std::string lines;
   while (!piece.empty()) {
     const std::size_t room = max_log_line_bytes - unfinished_.size();
     const std::size_t newline = piece.substr(0, room + 1).find('\n');
     if (newline == std::string_view::npos && piece.size() <= room) break;
     const std::size_t length = std::min(newline, room);
-    lines.append(stamp).append(unfinished_).append(piece.substr(0, length)).push_back('\n');
+    lines.append(newline == length ? stamp : as_continued(stamp)).push_back(' ');
+    lines.append(unfinished_).append(piece.substr(0, length)).push_back('\n');
     unfinished_.clear();
     piece.remove_prefix(length + (newline == length ? 1 : 0));
   }

@@ -42,13 +42,24 @@ struct NodeShape {
 
 // What often changes about a node. It can delay a job, but never rules one out.
 struct NodeCondition {
-  // The requests of pods that are not ours, their pod slots included.
+  // The requests of pods that are not ours, their pod slots included, and devices out of order.
   ResourceList foreign_use;
   // Cordoned in Kubernetes, not ready, or under pressure.
   bool unschedulable = false;
 
   bool operator==(const NodeCondition&) const = default;
 };
+
+// What Kubernetes adds to a pod that names the class.
+struct RuntimeClass {
+  ResourceList overhead;
+  Labels node_selector;
+  std::vector<Toleration> tolerations;
+
+  bool operator==(const RuntimeClass&) const = default;
+};
+
+using RuntimeClasses = std::map<std::string, RuntimeClass, std::less<>>;
 
 struct ExecutorShape {
   std::string name;
@@ -60,6 +71,15 @@ struct ExecutorShape {
   std::uint32_t max_pod_sets = 0;
   // Sorted by name.
   std::vector<NodeShape> nodes;
+  // Absent if the executor does not say. Any name is then taken on trust.
+  std::optional<RuntimeClasses> runtime_classes;
+
+  // Null if it has none of that name, or does not say.
+  [[nodiscard]] const RuntimeClass* find_runtime_class(std::string_view wanted) const {
+    if (wanted.empty() || !runtime_classes) return nullptr;
+    const auto found = runtime_classes->find(wanted);
+    return found == runtime_classes->end() ? nullptr : &found->second;
+  }
 
   bool operator==(const ExecutorShape&) const = default;
 };

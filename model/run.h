@@ -100,6 +100,8 @@ struct RunReport {
   FailurePtr failure;
   // For `returned`: the attempt counts towards maxRetries, and the node is avoided next time.
   bool attempted = false;
+  // For that and for `failed`: the whole cluster is avoided, and another may yet run the job.
+  bool concerns_cluster = false;
 };
 
 // An order to start a run.

@@ -35,8 +35,9 @@ void normalize(SchedulingKey& key) {
 }
 
 std::size_t KeyHash::operator()(const SchedulingKey& key) const {
-  std::size_t hash = absl::HashOf(key.request, key.node_selector, key.affinity.has_value(),
-                                  key.priority_class, key.pod_namespace, key.pools, key.clusters);
+  std::size_t hash =
+      absl::HashOf(key.request, key.node_selector, key.affinity.has_value(), key.priority_class,
+                   key.pod_namespace, key.pools, key.clusters, key.runtime_class);
   for (const Toleration& toleration : key.tolerations) {
     hash = absl::HashOf(hash, toleration.key, toleration.value);
   }

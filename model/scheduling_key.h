@@ -26,10 +26,15 @@ struct SchedulingKey {
   // From the annotations berth/pools and berth/clusters. Empty allows all.
   std::vector<std::string> pools;
   std::vector<std::string> clusters;
-  // Nodes on which earlier attempts failed.
+  // Nodes on which earlier attempts failed. An address without a node covers its cluster.
   std::vector<NodeAddress> avoided_nodes;
   // The part of the memory request that retry policies added to the submitted spec.
   Amount added_memory = 0;
+  std::string runtime_class;
+  // The pod gives its class's overhead itself, so `request` has it already.
+  bool states_overhead = false;
+  // From preemptionPolicy: Never.
+  bool never_preempts = false;
 
   bool operator==(const SchedulingKey&) const = default;
 };

@@ -15,16 +15,27 @@ bool meets_term(const AffinityTerm& term, const Node& node) {
          std::ranges::all_of(term.on_name, name_matches);
 }
 
-bool is_tolerated(const Taint& taint, const Requirements& job) {
+// The label that the node lacks, or has with another value.
+const std::string* find_unmet(const Labels& selector, const Node& node) {
+  for (const auto& [label, wanted] : selector) {
+    const std::string* value = node.label(label);
+    if (value == nullptr || *value != wanted) return &label;
+  }
+  return nullptr;
+}
+
+bool is_tolerated(const Taint& taint, const Requirements& job, const RuntimeClass* runtime) {
   const auto covers = [&](const Toleration& toleration) { return tolerates(toleration, taint); };
   return taint.effect == TaintEffect::prefer_no_schedule ||
          std::ranges::any_of(job.key.tolerations, covers) ||
-         std::ranges::any_of(job.extra_tolerations, covers);
+         std::ranges::any_of(job.extra_tolerations, covers) ||
+         (runtime != nullptr && std::ranges::any_of(runtime->tolerations, covers));
 }
 
 bool was_tried(const SchedulingKey& key, const Node& node) {
   return std::ranges::any_of(key.avoided_nodes, [&](const NodeAddress& address) {
-    return address.node == node.name && address.executor == node.cluster->name;
+    return (address.node.empty() || address.node == node.name) &&
+           address.executor == node.cluster->name;
   });
 }
 
@@ -37,17 +48,23 @@ std::optional<Misfit> find_misfit(const Requirements& job, const Node& node) {
   if (!allows(executor.namespaces, key.pod_namespace)) {
     return Misfit{MisfitKind::namespace_not_served};
   }
-  for (const auto& [label, wanted] : key.node_selector) {
-    const std::string* value = node.label(label);
-    if (value == nullptr || *value != wanted) return Misfit{MisfitKind::selector, label};
+  const RuntimeClass* runtime = executor.find_runtime_class(key.runtime_class);
+  if (runtime == nullptr && !key.runtime_class.empty() && executor.runtime_classes) {
+    return Misfit{MisfitKind::no_runtime_class};
+  }
+  if (const std::string* label = find_unmet(key.node_selector, node)) {
+    return Misfit{MisfitKind::selector, *label};
   }
   const auto met = [&](const AffinityTerm& term) { return meets_term(term, node); };
   if (key.affinity && std::ranges::none_of(*key.affinity, met)) return Misfit{MisfitKind::affinity};
+  if (const auto* label = runtime != nullptr ? find_unmet(runtime->node_selector, node) : nullptr) {
+    return Misfit{MisfitKind::runtime_selector, *label};
+  }
   if (!job.uniformity_label.empty() && node.label(job.uniformity_label) == nullptr) {
     return Misfit{MisfitKind::no_uniformity_label, job.uniformity_label};
   }
   for (const Taint& taint : node.shape->taints) {
-    if (!is_tolerated(taint, job)) return Misfit{MisfitKind::taint, taint.key};
+    if (!is_tolerated(taint, job, runtime)) return Misfit{MisfitKind::taint, taint.key};
   }
   if (job.avoid_tried_nodes && was_tried(key, node)) return Misfit{MisfitKind::tried_before};
   for (const auto& [resource, minimum] : executor.minimum_job_size) {

@@ -28,8 +28,10 @@ struct Requirements {
 enum class MisfitKind : std::uint8_t {
   other_cluster,
   namespace_not_served,
+  no_runtime_class,
   selector,
   affinity,
+  runtime_selector,
   no_uniformity_label,
   taint,
   tried_before,

@@ -59,6 +59,15 @@ bool suits(const Requirements& job, const Node& node) {
   return node.allocatable.covers(job.need) && !find_misfit(job, node);
 }
 
+bool has_runtime_selector(const Fleet& fleet, const SchedulingKey& key) {
+  if (key.runtime_class.empty()) return false;
+  return std::ranges::any_of(fleet.clusters(), [&](const auto& entry) {
+    const auto& shape = entry.second->shape;
+    const RuntimeClass* runtime = shape ? shape->find_runtime_class(key.runtime_class) : nullptr;
+    return runtime != nullptr && !runtime->node_selector.empty();
+  });
+}
+
 // Lists whichever of a group's nodes are the fewer: those that suit the job, or the others.
 NodeSet select_by_scan(NodeDb& pool, const Requirements& job) {
   NodeSet set;
@@ -102,6 +111,7 @@ bool needs_scan(const Fleet& fleet, const Requirements& job) {
     return std::ranges::any_of(term.on_labels, is_beyond_groups);
   };
   return (!job.uniformity_label.empty() && is_untracked(job.uniformity_label)) ||
+         has_runtime_selector(fleet, job.key) ||
          std::ranges::any_of(job.key.node_selector,
                              [&](const auto& entry) { return is_untracked(entry.first); }) ||
          (job.key.affinity && std::ranges::any_of(*job.key.affinity, has_such));
@@ -141,26 +151,36 @@ NodeSet select_among(std::vector<Node*> nodes, const Requirements& job) {
 
 NearestMiss find_nearest_miss(const Fleet& fleet, NodeDb& pool, const Requirements& job) {
   NearestMiss nearest;
-  // Returns whether the node is only too small.
-  const auto consider = [&](const Node& node) {
+  NearestMiss large_enough{.is_among_larger = true};
+  const auto consider = [&](const Node& node, const Amounts& most, bool has_size) {
     ++nearest.nodes_seen;
     const Misfit misfit = find_misfit(job, node).value_or(Misfit{MisfitKind::too_small});
-    if (nearest.node == nullptr || misfit.kind > nearest.misfit.kind) {
-      nearest.node = &node;
-      nearest.misfit = misfit;
+    const auto keep_if_nearer = [&](NearestMiss& miss) {
+      if (miss.node != nullptr && misfit.kind <= miss.misfit.kind) return;
+      miss.node = &node;
+      miss.misfit = misfit;
+    };
+    keep_if_nearer(nearest);
+    if (misfit.kind == MisfitKind::too_small) {
+      nearest.largest.raise_to(most);
+    } else if (has_size && misfit.kind >= MisfitKind::taint) {
+      keep_if_nearer(large_enough);
     }
-    if (misfit.kind == MisfitKind::too_small) nearest.largest.raise_to(node.allocatable);
-    return misfit.kind == MisfitKind::too_small;
   };
   const bool is_by_group = !needs_scan(fleet, job) && NamedNodes(fleet, pool, job).nodes().empty();
-  for (const auto& [signature, group] : pool.groups()) {
-    if (!is_by_group) {
-      for (const Node* node : group.nodes) consider(*node);
-    } else if (consider(*group.nodes.front())) {
-      nearest.largest.raise_to(group.size_bounds().most);
+  for (auto& [signature, group] : pool.groups()) {
+    if (is_by_group) {
+      consider(*group.nodes.front(), group.size_bounds().most, group.has_node_for(job.need));
+      continue;
+    }
+    for (const Node* node : group.nodes) {
+      consider(*node, node->allocatable, node->allocatable.covers(job.need));
     }
   }
-  return nearest;
+  // That the pool's other nodes are too small is no news to a job that a taint keeps off its GPUs.
+  if (nearest.misfit.kind != MisfitKind::too_small || large_enough.node == nullptr) return nearest;
+  large_enough.nodes_seen = nearest.nodes_seen;
+  return large_enough;
 }
 
 }  // namespace berth::nodedb

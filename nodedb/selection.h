@@ -31,6 +31,8 @@ struct NearestMiss {
   Misfit misfit{MisfitKind::other_cluster};
   // The most of each resource on the nodes that are only too small.
   Amounts largest;
+  // Some nodes are only too small, but `node` is large enough and matches the job's selectors.
+  bool is_among_larger = false;
   std::size_t nodes_seen = 0;
 };
 

@@ -105,6 +105,7 @@ struct NodeStanding {
   bool cordoned = false;
   // Runs that hold room, those being stopped included.
   std::uint32_t runs = 0;
+  bool is_in_silent_cluster = false;
 };
 
 // Queued jobs of one queue that share a key. Submission times are the oldest, the median and the

@@ -29,6 +29,8 @@ struct ListedRun {
   RunId run;
   // Empty if the executor does not know it yet.
   std::string node;
+  // What keeps it from starting, if the executor knows.
+  std::string obstacle;
 };
 
 // All the runs that an executor holds.

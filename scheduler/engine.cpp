@@ -160,6 +160,8 @@ void Engine::report(std::string_view executor, const RunReport& report, Time now
   at(now).reconciliation.take_report(executor, report);
 }
 
+void Engine::limit_changes(std::size_t jobs) { parts_->rounds.limit_changes(jobs); }
+
 void Engine::schedule(Time now) { at(now).rounds.run(); }
 
 std::optional<Time> Engine::next_wakeup() const { return parts_->rounds.next_wakeup(); }
@@ -226,6 +228,11 @@ std::vector<DryRunOutcome> Engine::dry_run(std::string_view queue, std::span<con
 std::uint64_t Engine::queued_jobs(std::string_view queue) const {
   const Queue* found = parts_->queues.find(queue);
   return found == nullptr ? 0 : parts_->standings.queued_jobs(*found);
+}
+
+JobSetPtr Engine::job_set_of(JobId job) const {
+  const Job* live = parts_->jobs.find(job);
+  return live == nullptr ? nullptr : parts_->jobs.job_set(*live);
 }
 
 std::vector<JobId> Engine::head_of_queue(std::string_view queue, std::size_t count) const {

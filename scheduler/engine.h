@@ -71,6 +71,9 @@ class Engine {
   // Ignores a run that is unknown, over, or another executor's.
   void report(std::string_view executor, const RunReport& report, Time now);
 
+  // For a store that is slow: from now on a round starts, and a step of a command changes, about
+  // this many jobs at most.
+  void limit_changes(std::size_t jobs);
   // Runs one round, within a work budget: timers, verdicts, preemption and placement.
   void schedule(Time now);
   // When `schedule` next has work if no command comes. In the past while work is left over.
@@ -95,6 +98,8 @@ class Engine {
   [[nodiscard]] std::vector<DryRunOutcome> dry_run(std::string_view queue,
                                                    std::span<const JobTraits> jobs, Time now);
   [[nodiscard]] std::uint64_t queued_jobs(std::string_view queue) const;
+  // Null if the job is not live.
+  [[nodiscard]] JobSetPtr job_set_of(JobId job) const;
   // The first jobs in a queue's line.
   [[nodiscard]] std::vector<JobId> head_of_queue(std::string_view queue, std::size_t count) const;
 

@@ -11,6 +11,11 @@ constexpr Work intake_per_round = 400'000;
 
 }  // namespace
 
+void Rounds::limit_changes(std::size_t jobs) {
+  most_placements_ = std::clamp<std::uint64_t>(jobs, 1, RoundProgress::usual_placements);
+  lifecycle_.commands.limit_step(most_placements_);
+}
+
 void Rounds::run() {
   act_on_time();
   lifecycle_.commands.carry_out();
@@ -52,7 +57,7 @@ void Rounds::follow_fleet() {
 }
 
 RoundProgress Rounds::decide(SearchBudget& budget, const std::function<void()>& before_each_sweep) {
-  RoundProgress progress;
+  RoundProgress progress{.most_placements = most_placements_};
   budget.begin_round();
   for (int sweeps = 0; sweeps < most_sweeps && !progress.is_spent(); ++sweeps) {
     before_each_sweep();

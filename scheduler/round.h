@@ -29,6 +29,7 @@ class Rounds {
   Rounds(const PoolPass::Parts& deciding, const Lifecycle& lifecycle)
       : deciding_(deciding), lifecycle_(lifecycle) {}
 
+  void limit_changes(std::size_t jobs);
   void run();
   // The deciding steps alone, on the plan's trial.
   RoundProgress rehearse(Plan::Trial& trial, SearchBudget& budget, const Plan::Effects& witness);
@@ -50,6 +51,7 @@ class Rounds {
   const PoolPass::Parts deciding_;
   const Lifecycle lifecycle_;
   SearchBudget budget_;
+  std::uint64_t most_placements_ = RoundProgress::usual_placements;
   Time retry_at_ = Time::max();
 };
 

@@ -36,10 +36,7 @@ class RunningServer final : public Server {
         database_(options_.database_url),
         specs_(database_),
         events_(database_, specs_),
-        loop_({.connect =
-                   [this] {
-                     return store::open_session(options_.database_url, options_.config, database_);
-                   }},
+        loop_({.connect = [this] { return store::open_session(options_.config, database_); }},
               options_.config),
         relay_(options_.database_url, options_.config.leader_lease, relay_host()) {}
 
@@ -82,6 +79,7 @@ class RunningServer final : public Server {
       if (!queue && queue.error().code == ErrorCode::not_found) return nullptr;
       return queue;
     };
+    directory.queues = [this] { return look_up_queues(loop_); };
     directory.queues_of = [this](std::span<const std::string> job_ids) {
       const std::vector<JobId> ids = valid_job_ids(Strings(job_ids.begin(), job_ids.end()));
       return database_.read(
@@ -119,6 +117,7 @@ class RunningServer final : public Server {
   void stand_by() {
     events_.announce_all();
     relay_.note_standing_by();
+    database_.close_unused();
   }
 
   LoopObservers observers() {
@@ -134,6 +133,7 @@ class RunningServer final : public Server {
     executors_.deliver(batch.changes);
     events_.announce(batch.job_sets_with_events);
     activity_.count_batch(batch);
+    database_.close_unused();
   }
 
   void change_role(bool leading) {

@@ -1,17 +1,18 @@
 #include "simulator/workloads.h"
+#include "spec/documents/names.h"
 #include "spec/jobs/job_file.h"
 #include "spec/jobs/simulated_script.h"
 
 namespace berth::simulator {
 namespace {
 
-constexpr const char* arrival_annotation = "berth/simulatedArrival";
-
 Result<Duration> read_arrival(const api::JobSubmitRequestItem& item) {
-  const auto found = item.annotations().find(arrival_annotation);
+  const auto found = item.annotations().find(spec::annotation::simulated_arrival);
   if (found == item.annotations().end()) return Duration(0);
   Result<Duration> arrival = spec::parse_sleep(found->second);
-  if (!arrival) return invalid("annotation {}: {}", arrival_annotation, arrival.error().message);
+  if (!arrival)
+    return invalid("annotation {}: {}", spec::annotation::simulated_arrival,
+                   arrival.error().message);
   return arrival;
 }
 

@@ -1,7 +1,7 @@
 #include "cli/client/definitions.h"
 
 #include <cctype>
-#include <set>
+#include <map>
 
 #include <fmt/ranges.h>
 
@@ -40,31 +40,91 @@ Result<std::vector<v1::QueueDefinition>> list_definitions(const Client& client) 
   return queues;
 }
 
-// Policies go first, since a queue may name them.
-Status store_definitions(const Client& client, const spec::QueueFile& file,
-                         std::vector<DefinitionChange>& changes) {
-  BERTH_ASSIGN(const api::RetryPolicyList old_policies, list_retry_policies(client));
-  BERTH_ASSIGN(const auto old_queues, list_definitions(client));
-  std::set<std::pair<std::string_view, std::string>> known;
-  for (const auto& old : old_policies.retry_policies()) known.emplace("retry policy", old.name());
-  for (const auto& old : old_queues) known.emplace("queue", old.queue().name());
+Json queue_fields(v1::QueueDefinition definition) {
+  Json fields = message_json(definition.queue());
+  definition.clear_queue();
+  fields.update(message_json(definition));
+  return fields;
+}
 
+// By kind and name.
+using StoredFields = std::map<std::pair<std::string_view, std::string>, Json>;
+
+Result<StoredFields> read_stored_fields(const Client& client) {
+  BERTH_ASSIGN(const api::RetryPolicyList policies, list_retry_policies(client));
+  BERTH_ASSIGN(const auto queues, list_definitions(client));
+  StoredFields stored;
+  for (const auto& policy : policies.retry_policies()) {
+    stored[{"retry policy", policy.name()}] = message_json(policy);
+  }
+  for (const auto& queue : queues) stored[{"queue", queue.queue().name()}] = queue_fields(queue);
+  return stored;
+}
+
+std::vector<SettingChange> compare_fields(const Json& before, const Json& after) {
+  Json all = before;
+  all.update(after);
+  std::vector<SettingChange> changes;
+  for (const auto& field : all.items()) {
+    SettingChange change{field.key(), before.value(field.key(), Json()),
+                         after.value(field.key(), Json())};
+    // The order of a map's keys means nothing.
+    if (nlohmann::json(change.from) != nlohmann::json(change.to))
+      changes.push_back(std::move(change));
+  }
+  return changes;
+}
+
+// Policies go first, since a queue may name them.
+Status store_definitions(const Client& client, const spec::QueueFile& file, const StoredFields& old,
+                         std::vector<DefinitionChange>& changes) {
   const auto store = [&](std::string_view kind, const std::string& name, std::string_view method,
                          const google::protobuf::MessageLite& definition) -> Status {
     if (const Status sent = client.order(method, definition); !sent) {
       return fail(sent.error().code, "{} {}: {}", kind, name, sent.error().message);
     }
-    changes.push_back({kind, name, known.contains({kind, name}) ? "replaced" : "created"});
+    changes.push_back({kind, name, old.contains({kind, name}) ? "replaced" : "created"});
     return {};
   };
   for (const api::RetryPolicy& policy : file.retry_policies) {
     BERTH_TRY(
         store("retry policy", policy.name(), "api.RetryPolicyService/CreateRetryPolicy", policy));
   }
-  for (const v1::QueueDefinition& queue : file.queues) {
+  for (v1::QueueDefinition queue : file.queues) {
+    // A cordon is somebody's answer to trouble, of which a file knows nothing.
+    const auto before = old.find({"queue", queue.queue().name()});
+    const bool stays_cordoned =
+        before != old.end() && before->second.value("cordoned", false) && !queue.queue().cordoned();
+    if (stays_cordoned) queue.mutable_queue()->set_cordoned(true);
     BERTH_TRY(store("queue", queue.queue().name(), "berth.v1.Queues/PutQueue", queue));
+    changes.back().stays_cordoned = stays_cordoned;
   }
   return {};
+}
+
+// The server fills some settings in, so what it has stored is compared, and not the file.
+void add_changed_settings(const Client& client, const StoredFields& old,
+                          std::vector<DefinitionChange>& changes) {
+  const Result<StoredFields> stored = read_stored_fields(client);
+  if (!stored) return warn("cannot list what has changed: " + stored.error().message);
+  for (DefinitionChange& change : changes) {
+    const auto before = old.find({change.kind, change.name});
+    const auto after = stored->find({change.kind, change.name});
+    if (before == old.end() || after == stored->end()) continue;
+    change.settings = compare_fields(before->second, after->second);
+  }
+}
+
+std::string word_setting_change(const SettingChange& change) {
+  if (change.to.is_null())
+    return fmt::format("{}: removed; it was {}", change.setting, change.from.dump());
+  if (change.from.is_null()) return fmt::format("{}: set to {}", change.setting, change.to.dump());
+  return fmt::format("{}: changed from {} to {}", change.setting, change.from.dump(),
+                     change.to.dump());
+}
+
+Json setting_change_json(const SettingChange& change) {
+  return {{"setting", change.setting}, {"from", change.from}, {"to", change.to}};
 }
 
 void print_document(std::string_view kind, const Json& fields) {
@@ -89,7 +149,9 @@ Status apply_definition_file(const Client& client, const DefinitionFileFlags& fl
   for (const std::string& warning : file.warnings) warn(warning);
 
   std::vector<DefinitionChange> changes;
-  const Status stored = store_definitions(client, file, changes);
+  BERTH_ASSIGN(const StoredFields old, read_stored_fields(client));
+  const Status stored = store_definitions(client, file, old, changes);
+  if (!changes.empty()) add_changed_settings(client, old, changes);
   if (stored || !changes.empty()) report_changes(changes, json);
   if (stored) return {};
   return fail(stored.error().code, "{}: {}{}", os::display_name(flags.path), stored.error().message,
@@ -106,12 +168,7 @@ Status export_definitions(const Client& client) {
   for (const api::RetryPolicy& policy : policies->retry_policies()) {
     print_document("RetryPolicy", message_json(policy));
   }
-  for (v1::QueueDefinition definition : queues) {
-    Json fields = message_json(definition.queue());
-    definition.clear_queue();
-    fields.update(message_json(definition));
-    print_document("Queue", fields);
-  }
+  for (const v1::QueueDefinition& queue : queues) print_document("Queue", queue_fields(queue));
   return {};
 }
 
@@ -136,13 +193,23 @@ Result<v1::QueueStatus> find_queue(const Client& client, const std::string& name
 void report_changes(const std::vector<DefinitionChange>& changes, bool json) {
   if (json) {
     return print_json_list(changes, [](const DefinitionChange& change) -> Json {
-      return {{"kind", change.kind}, {"name", change.name}, {"action", change.action}};
+      return {{"kind", change.kind},
+              {"name", change.name},
+              {"action", change.action},
+              {"changes", json_list(change.settings, setting_change_json)},
+              {"stays_cordoned", change.stays_cordoned}};
     });
   }
   for (const DefinitionChange& change : changes) {
     std::string line = fmt::format("{} {} {}.", change.action, change.kind, change.name);
     line[0] = static_cast<char>(std::toupper(line[0]));
     print_line(printable(line));
+    for (const SettingChange& each : change.settings)
+      print_line("  " + printable(word_setting_change(each)));
+    if (change.stays_cordoned) {
+      print_line(
+          printable("  It stays cordoned until: berth queue uncordon " + shell_word(change.name)));
+    }
   }
 }
 

@@ -4,8 +4,11 @@
 #include <string_view>
 #include <vector>
 
+#include <nlohmann/json.hpp>
+
 #include "berth/v1/queues.pb.h"
 #include "cli/client/client.h"
+#include "cli/framework/output.h"
 
 // Queues and retry policies, on their way between files and a server.
 
@@ -19,7 +22,7 @@ struct DefinitionFileFlags {
 // Adds -f and --strict.
 Option& add_definition_file_options(Command& command, DefinitionFileFlags& flags);
 
-// Creates or replaces every retry policy and queue in the file.
+// Creates or replaces every retry policy and queue in the file, but lifts no cordon.
 [[nodiscard]] Status apply_definition_file(const Client& client, const DefinitionFileFlags& flags,
                                            bool json);
 
@@ -31,12 +34,22 @@ Option& add_definition_file_options(Command& command, DefinitionFileFlags& flags
 // If the queue does not exist, the error gives the command that creates it.
 [[nodiscard]] Result<v1::QueueStatus> find_queue(const Client& client, const std::string& name);
 
+// Values are null where the setting is absent.
+struct SettingChange {
+  std::string setting;
+  Json from;
+  Json to;
+};
+
 struct DefinitionChange {
   // "queue" or "retry policy".
   std::string_view kind;
   std::string name;
   // Such as "created".
   std::string_view action;
+  std::vector<SettingChange> settings;
+  // The file would have lifted its cordon.
+  bool stays_cordoned = false;
 };
 
 void report_changes(const std::vector<DefinitionChange>& changes, bool json);

@@ -261,6 +261,11 @@ Json job_json(const v1::JobSummary& job) {
 }
 
 Json run_json(const v1::RunSummary& run) {
+  Json addresses = Json::object();
+  for (const auto& [port, host] :
+       std::map<int, std::string>(run.ingress_addresses().begin(), run.ingress_addresses().end())) {
+    addresses[std::to_string(port)] = host;
+  }
   return {{"id", run.run_id()},
           {"state", state_name(run.state())},
           {"pool", run.pool()},
@@ -273,7 +278,8 @@ Json run_json(const v1::RunSummary& run) {
           {"exit_code", exit_code_json(run)},
           {"reason", text_json(run.reason())},
           {"failure_category", text_json(run.failure_category())},
-          {"failure_subcategory", text_json(run.failure_subcategory())}};
+          {"failure_subcategory", text_json(run.failure_subcategory())},
+          {"ingress_addresses", addresses}};
 }
 
 }  // namespace berth::cli

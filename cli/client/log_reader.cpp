@@ -1,6 +1,7 @@
 #include "cli/client/log_reader.h"
 
 #include "cli/framework/output.h"
+#include "model/long_lines.h"
 
 namespace berth::cli {
 
@@ -34,23 +35,34 @@ void LogLines::take_line(std::string_view line) {
   } else if (to_skip_ > 0) {
     const bool reached_latest = time.value_or(Time()) == latest_ || to_skip_ < given_at_latest_;
     if (reached_latest) --to_skip_;
+    ++repeats_dropped_;
     return;
   }
   ++given_at_latest_;
-  time ? sink_(line.substr(0, space), line.substr(space + 1)) : sink_({}, line);
+  if (!time) return sink_({}, line);
+  sink_(line.substr(0, space), as_printed(line.substr(0, space), line.substr(space + 1)));
 }
 
-Status read_log(const Client& client, v1::ReadLogsRequest request, const LogLines::Sink& sink,
-                const std::function<void()>& flush, const std::stop_token& stop) {
+Result<LogReading> read_log(const Client& client, v1::ReadLogsRequest request,
+                            const LogLines::Sink& sink, const std::function<void()>& flush,
+                            const std::stop_token& stop) {
   request.set_timestamps(true);
   LogLines lines(sink);
-  bool warned = false;
+  bool has_gap = false;
+  bool lacks_end = false;
   v1::LogChunk chunk;
   const auto take_chunk = [&] {
-    if (chunk.truncated() && request.tail_lines() == 0 && !std::exchange(warned, true)) {
-      warn("only the end of this output is still kept");
-    }
+    const bool is_first = !lines.any_given();
+    const std::uint64_t repeats = lines.repeats_dropped();
     lines.take(chunk.text());
+    // What is missing before a line that has been given already is no loss.
+    const bool is_gap = chunk.truncated() && lines.repeats_dropped() == repeats &&
+                        (!is_first || request.tail_lines() == 0);
+    if (is_gap && !std::exchange(has_gap, true)) {
+      warn(is_first ? "only the end of this output is still kept"
+                    : "part of this output is missing: it was discarded before it could be read");
+    }
+    lacks_end = lacks_end || chunk.lacks_end();
     flush();
     return true;
   };
@@ -66,7 +78,9 @@ Status read_log(const Client& client, v1::ReadLogsRequest request, const LogLine
                                        .stop = stop});
   lines.finish();
   flush();
-  return outcome;
+  if (lacks_end) warn("the end of this output may be missing: its node no longer had the log");
+  return outcome.map(
+      [&] { return has_gap || lacks_end ? LogReading::with_gaps : LogReading::whole; });
 }
 
 }  // namespace berth::cli

@@ -15,7 +15,8 @@ namespace berth::cli {
 // drops the lines that it has already given, even if the second reading starts later.
 class LogLines {
  public:
-  // `line` keeps its newline, which only the very last may lack.
+  // `line` keeps its newline, which the very last may lack, and so do the early parts of a long
+  // one.
   using Sink = std::function<void(std::string_view time, std::string_view line)>;
 
   explicit LogLines(Sink sink) : sink_(std::move(sink)) {}
@@ -25,6 +26,7 @@ class LogLines {
   void finish();
   // The output is about to come again.
   void rewind();
+  [[nodiscard]] std::uint64_t repeats_dropped() const { return repeats_dropped_; }
   [[nodiscard]] bool any_given() const { return given_at_latest_ > 0; }
 
  private:
@@ -37,12 +39,16 @@ class LogLines {
   std::uint64_t given_at_latest_ = 0;
   // After `rewind`: how many of those have yet to come again.
   std::uint64_t to_skip_ = 0;
+  std::uint64_t repeats_dropped_ = 0;
 };
 
+enum class LogReading : std::uint8_t { whole, with_gaps };
+
 // Gives a run's output to `sink`, and rides out a restart of the server. `flush` is called whenever
-// all that has arrived has been given. A stop is no error.
-[[nodiscard]] Status read_log(const Client& client, v1::ReadLogsRequest request,
-                              const LogLines::Sink& sink, const std::function<void()>& flush,
-                              const std::stop_token& stop = {});
+// all that has arrived has been given. It warns of gaps. A stop is no error.
+[[nodiscard]] Result<LogReading> read_log(const Client& client, v1::ReadLogsRequest request,
+                                          const LogLines::Sink& sink,
+                                          const std::function<void()>& flush,
+                                          const std::stop_token& stop = {});
 
 }  // namespace berth::cli

@@ -12,7 +12,6 @@
 namespace berth::executor {
 namespace {
 
-constexpr const char* local_directory_annotation = "berth/local-directory";
 // A gang stays within one cluster, and this cluster is one host.
 constexpr const char* this_host = "127.0.0.1";
 // Linux's limit on one argument or variable. It also stops variables that each double the last.
@@ -79,8 +78,8 @@ Status set_variables(const v1::RunLease& lease, const spec::core::Container& con
 std::filesystem::path choose_directory(const v1::RunLease& lease,
                                        const std::filesystem::path& scratch) {
   const std::string& named = leased_pod(lease).containers(0).workingdir();
-  const std::string typed_in =
-      entry_or_empty(lease.lease().job().objectmeta().annotations(), local_directory_annotation);
+  const std::string typed_in = entry_or_empty(lease.lease().job().objectmeta().annotations(),
+                                              spec::annotation::local_directory);
   std::error_code ignored;
   const bool is_here = std::filesystem::is_directory(typed_in, ignored);
   const std::filesystem::path base = is_here ? std::filesystem::path(typed_in) : scratch;

@@ -78,7 +78,8 @@ Verdict Judge::make(const PodGroup& group) const {
   Verdict verdict = make(group, /*avoid_tried_nodes=*/true);
   // A node that failed the job before is better than none.
   if (std::ranges::count(verdict.pools, Fit::fits, &PoolVerdict::fit) == 0 && avoids_nodes(group)) {
-    return make(group, /*avoid_tried_nodes=*/false);
+    verdict = make(group, /*avoid_tried_nodes=*/false);
+    verdict.needs_tried_nodes = true;
   }
   return verdict;
 }
@@ -86,6 +87,7 @@ Verdict Judge::make(const PodGroup& group) const {
 Verdict Judge::make(const PodGroup& group, bool avoid_tried_nodes) const {
   Verdict verdict{.group = group,
                   .charge = {&classes_.find(group.kinds.front().key->priority_class), 0}};
+  verdict.charge.may_preempt = group.may_preempt();
   for (const PodGroup::Kind& kind : group.kinds) {
     work_.add(work_per_kind);
     verdict.charge.members += kind.members;

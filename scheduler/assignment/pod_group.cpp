@@ -49,6 +49,10 @@ std::vector<std::string> PodGroup::labels() const {
   return labels;
 }
 
+bool PodGroup::may_preempt() const {
+  return std::ranges::none_of(kinds, [](const Kind& kind) { return kind.key->never_preempts; });
+}
+
 bool PodGroup::operator==(const PodGroup& other) const {
   return uniformity_label == other.uniformity_label &&
          std::ranges::equal(kinds, other.kinds, [](const Kind& a, const Kind& b) {

@@ -29,6 +29,9 @@ struct PodGroup {
   // The node labels that it reads, each once.
   [[nodiscard]] std::vector<std::string> labels() const;
 
+  // One member that never preempts holds back its gang.
+  [[nodiscard]] bool may_preempt() const;
+
   // Keys compare by value.
   bool operator==(const PodGroup& other) const;
 };

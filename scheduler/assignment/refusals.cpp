@@ -20,8 +20,9 @@ constexpr std::string_view too_costly =
     "matching its selectors and affinities to the nodes one by one is more work than one job may "
     "cause, so it is not known whether it fits; give fewer terms, or the same to more members";
 
-std::string word_misfit(const nodedb::Requirements& job, const Node& node, const Misfit& misfit) {
-  const ExecutorShape& executor = *node.cluster->shape;
+std::string word_misfit(const nodedb::Requirements& job, const nodedb::NearestMiss& nearest) {
+  const Misfit& misfit = nearest.misfit;
+  const ExecutorShape& executor = *nearest.node->cluster->shape;
   const std::string_view subject = misfit.subject;
   switch (misfit.kind) {
     case MisfitKind::other_cluster:
@@ -30,6 +31,13 @@ std::string word_misfit(const nodedb::Requirements& job, const Node& node, const
     case MisfitKind::namespace_not_served:
       return fmt::format("cluster {} does not serve the namespace {}, only {}", executor.name,
                          job.key.pod_namespace, fmt::join(executor.namespaces, ", "));
+    case MisfitKind::no_runtime_class:
+      return fmt::format("cluster {} has no RuntimeClass {}", executor.name, job.key.runtime_class);
+    case MisfitKind::runtime_selector:
+      return fmt::format(
+          "no node that suits the job has the label {}={}, which RuntimeClass {} selects", subject,
+          executor.find_runtime_class(job.key.runtime_class)->node_selector.find(subject)->second,
+          job.key.runtime_class);
     case MisfitKind::selector:
       return fmt::format("no node matches the node selector {}={}", subject,
                          job.key.node_selector.find(subject)->second);
@@ -38,8 +46,8 @@ std::string word_misfit(const nodedb::Requirements& job, const Node& node, const
     case MisfitKind::no_uniformity_label:
       return fmt::format("no node that suits the gang has its uniformity label {}", subject);
     case MisfitKind::taint:
-      return fmt::format("the nodes that match have the taint {}, which the job does not tolerate",
-                         subject);
+      return fmt::format("the nodes that {} have the taint {}, which the job does not tolerate",
+                         nearest.is_among_larger ? "are large enough" : "match", subject);
     case MisfitKind::tried_before:
       return "earlier attempts failed on all its nodes that suit the job";
     case MisfitKind::below_minimum_size:
@@ -116,7 +124,7 @@ std::string RefusalWords::of_nodes(const Verdict& verdict, const Pool& pool) con
     const nodedb::NearestMiss nearest = find_nearest_miss(capacity_.fleet(), *pool.nodes, job);
     work_.add(nearest.nodes_seen);
     if (nearest.misfit.kind != MisfitKind::too_small) {
-      return word_misfit(job, *nearest.node, nearest.misfit);
+      return word_misfit(job, nearest);
     }
     return word_shortage(capacity_.fleet().slots(), need, nearest.largest,
                          "the most on a node that suits it is",

@@ -41,6 +41,8 @@ struct Verdict {
   // One for each known pool, in their order.
   std::vector<PoolVerdict> pools;
   std::uint32_t option_count = 0;
+  // Only nodes on which earlier attempts failed would do.
+  bool needs_tried_nodes = false;
 
   [[nodiscard]] const PriorityClass& rules() const { return charge.job_class->rules; }
 

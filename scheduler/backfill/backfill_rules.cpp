@@ -9,14 +9,16 @@ ReservedAccess BackfillRules::access_of(const Candidate& candidate,
     return ReservedAccess::free;
   }
   if (option.rank() > reservation->rules().priority) return ReservedAccess::free;
-  if (option.is_guest) return ReservedAccess::must_yield;
+  // A job that never preempts could not take back what it lends.
+  const ReservedAccess lent =
+      reservation->charge.may_preempt ? ReservedAccess::must_yield : ReservedAccess::barred;
+  if (option.is_guest) return lent;
   if (candidate.job == reservation->job) return ReservedAccess::free;
   // Were the reserved job to start, this one could preempt it at once.
   if (reservation->rules().preemptible && has_better_claim(candidate, *reservation)) {
     return ReservedAccess::free;
   }
-  return candidate.verdict->rules().preemptible ? ReservedAccess::must_yield
-                                                : ReservedAccess::barred;
+  return candidate.verdict->rules().preemptible ? lent : ReservedAccess::barred;
 }
 
 bool BackfillRules::may_have_access(const Pool& pool, const LeastNeeds& needs) const {

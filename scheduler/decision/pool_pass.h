@@ -18,6 +18,9 @@ struct RoundProgress {
     Totals handed_out;
   };
 
+  static constexpr std::uint64_t usual_placements = 10'000;
+
+  std::uint64_t most_placements = usual_placements;
   std::uint64_t placements = 0;
   // What those cost. The work that came to nothing is the search budget's.
   Work work = 0;
@@ -31,7 +34,7 @@ struct RoundProgress {
   void wake_by(Time time) { retry_at = std::min(retry_at, time); }
 
   // The budget keeps a round, and so the wait of every call and lease behind it, short.
-  [[nodiscard]] bool is_spent() const { return placements >= 10'000 || work >= 1'000'000; }
+  [[nodiscard]] bool is_spent() const { return placements >= most_placements || work >= 1'000'000; }
 };
 
 // One look at one pool: gives its lanes their turns, and puts what they get into the plan. A pool

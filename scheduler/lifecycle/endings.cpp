@@ -14,6 +14,12 @@ FailurePtr reworded(const Failure& failure, std::string_view before, std::string
   return changed;
 }
 
+std::shared_ptr<const Request> as_told_to_gang(Request request, JobId cancelled) {
+  request.reason = fmt::format("Gang member {} was cancelled{}{}", to_text(cancelled),
+                               request.reason.empty() ? "." : ": ", request.reason);
+  return std::make_shared<const Request>(std::move(request));
+}
+
 }  // namespace
 
 void Endings::succeed(Allocation& run, Time at) {
@@ -23,8 +29,11 @@ void Endings::succeed(Allocation& run, Time at) {
   end_job(job, JobState::succeeded);
 }
 
-void Endings::fail(Allocation& run, const FailurePtr& failure, Time at) {
+void Endings::fail(Allocation& run, const FailurePtr& failure, Time at, bool concerns_cluster) {
   Job& job = parts_.jobs[run.job];
+  if (concerns_cluster && parts_.retries.has_other_cluster(job, run.run)) {
+    return give_back(run, failure, Blame::cluster, at);
+  }
   end_attempt(job, {.run_state = RunState::failed,
                     .failure = failure,
                     .presence = Presence::gone,
@@ -32,10 +41,13 @@ void Endings::fail(Allocation& run, const FailurePtr& failure, Time at) {
                     .retry = parts_.retries.count_failure(job, run.run, *failure)});
 }
 
-void Endings::give_back(Allocation& run, const FailurePtr& failure, bool attempted, Time at) {
+void Endings::give_back(Allocation& run, const FailurePtr& failure, Blame blame, Time at) {
   Job& job = parts_.jobs[run.job];
+  const bool attempted = blame != Blame::nobody;
+  NodeAddress place = run.run.placement->address;
+  if (blame == Blame::cluster) place.node.clear();
   Retry retry = attempted ? parts_.retries.count_attempt(job) : Retry{.requeue = true};
-  if (attempted) retry.new_key = jobdb::avoiding(*run.run.key, run.run.placement->address);
+  if (attempted) retry.new_key = jobdb::avoiding(*run.run.key, place);
   parts_.retries.back_off(job);
   end_attempt(job, {.run_state = RunState::returned,
                     .failure = failure,
@@ -90,12 +102,16 @@ void Endings::take_out_of_line(Job& job) {
   parts_.lines.leave(leader);
 }
 
-void Endings::cancel(Job& job, const std::shared_ptr<const Request>& request) {
+void Endings::cancel(Job& job, const std::shared_ptr<const Request>& asked) {
   parts_.plan.withdraw_claim(job);
   take_out_of_line(job);
   const jobdb::Gang* gang = parts_.jobs.gang(job);
   const bool is_alone = gang == nullptr || !gang->sealed;
+  const Job* const named = &job;
+  const auto for_gang = is_alone ? nullptr : as_told_to_gang(*asked, job.id);
   for (Job* member : is_alone ? absl::InlinedVector<Job*, 1>{&job} : parts_.jobs.members(job)) {
+    // A member that still has a command coming was named too.
+    const auto& request = member == named || member->pending_commands > 0 ? asked : for_gang;
     parts_.journal.event(EventKind::cancelling, *member, now()).request = request;
     std::optional<Run> run;
     if (member->run != no_ref) {

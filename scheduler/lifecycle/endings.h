@@ -14,6 +14,10 @@ namespace berth::scheduler {
 // Whether the executor has let go of a run. If not, it is told to, and the run keeps its room.
 enum class Presence : std::uint8_t { gone, held };
 
+// For a run that came back. With any but `nobody` it counts towards maxRetries, and the next
+// attempt is steered away from that place.
+enum class Blame : std::uint8_t { nobody, node, cluster };
+
 struct PreemptionNotice {
   FailurePtr failure;
   JobId for_job;
@@ -45,9 +49,9 @@ class Endings {
 
   // Each of these takes a live run.
   void succeed(Allocation& run, Time at);
-  void fail(Allocation& run, const FailurePtr& failure, Time at);
-  // `attempted` counts towards maxRetries, and steers the next attempt away from the node.
-  void give_back(Allocation& run, const FailurePtr& failure, bool attempted, Time at);
+  // A failure that concerns the cluster is tried again if another could take the job.
+  void fail(Allocation& run, const FailurePtr& failure, Time at, bool concerns_cluster);
+  void give_back(Allocation& run, const FailurePtr& failure, Blame blame, Time at);
   void lose(Allocation& run, std::string_view reason, Presence presence);
   // At no cost and without a pause.
   void requeue(Allocation& run, std::string_view reason, Presence presence);
@@ -58,7 +62,7 @@ class Endings {
   // For a job that is about to be cancelled.
   void take_out_of_line(Job& job);
   // The job may be in any live state.
-  void cancel(Job& job, const std::shared_ptr<const Request>& request);
+  void cancel(Job& job, const std::shared_ptr<const Request>& asked);
   // The job, with its gang, must have no run and be in no lane.
   void reject(const Job& member, std::string_view reason);
 

@@ -6,8 +6,7 @@
 namespace berth::scheduler {
 namespace {
 
-// A step's commit is what leases wait for. Leaving a line needs none, so it can go much faster.
-constexpr std::size_t jobs_per_step = 2500;
+// Leaving a line needs no commit, so it can go much faster than the rest of a step.
 constexpr std::size_t jobs_out_of_line_per_step = 100'000;
 
 template <typename Item>
@@ -99,7 +98,7 @@ void JobCommands::clear_lines() {
 
 void JobCommands::carry_out() {
   clear_lines();
-  for (std::size_t left = jobs_per_step; !commands_.empty(); commands_.pop_front()) {
+  for (std::size_t left = jobs_per_step_; !commands_.empty(); commands_.pop_front()) {
     Command& command = commands_.front();
     for (; command.done < command.jobs.size(); ++command.done) {
       if (left == 0) return;

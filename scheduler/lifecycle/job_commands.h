@@ -34,12 +34,16 @@ class JobCommands {
   std::size_t give(Verb verb, const JobSelector& selector, Request request,
                    std::uint32_t priority = 0);
   void carry_out();
+  void limit_step(std::size_t jobs) { jobs_per_step_ = std::min(jobs, usual_jobs_per_step); }
   [[nodiscard]] bool are_unfinished() const { return !commands_.empty(); }
 
   // Stops the runs on a node or a cluster and requeues their jobs, at once. Returns how many.
   std::size_t drain(const NodeAddress& place, const Request& request);
 
  private:
+  // A step's commit is what leases wait for.
+  static constexpr std::size_t usual_jobs_per_step = 2500;
+
   struct Command {
     Verb verb;
     std::shared_ptr<const Request> request;
@@ -60,6 +64,7 @@ class JobCommands {
 
   const Parts parts_;
   std::deque<Command> commands_;
+  std::size_t jobs_per_step_ = usual_jobs_per_step;
   // Of the unit with this leader, while a command is being given.
   std::pair<JobId, VerdictPtr> latest_verdict_;
 };

@@ -20,6 +20,11 @@ FailurePtr failure_of(const RunReport& report) {
   return worded;
 }
 
+Blame blame_of(const RunReport& returned) {
+  if (!returned.attempted) return Blame::nobody;
+  return returned.concerns_cluster ? Blame::cluster : Blame::node;
+}
+
 }  // namespace
 
 // Ending one run may end others of its gang, so each is looked up again by its id.
@@ -104,6 +109,7 @@ void Reconciliation::take_listing(const RunListing& listing) {
     bool must_stop = listing.resend;
     if (run != nullptr && run->node->cluster == executor.cluster) {
       run->listed_in = number;
+      run->obstacle = listed.obstacle;
       parts_.runs.acknowledge(*run);
       must_stop =
           must_stop && run->phase == Phase::stopping && std::exchange(run->sent_in, batch) != batch;
@@ -170,9 +176,9 @@ void Reconciliation::take_report(std::string_view executor, const RunReport& rep
     case ReportKind::succeeded:
       return endings.succeed(*run, at);
     case ReportKind::failed:
-      return endings.fail(*run, failure_of(report), at);
+      return endings.fail(*run, failure_of(report), at, report.concerns_cluster);
     case ReportKind::returned:
-      return endings.give_back(*run, failure_of(report), report.attempted, at);
+      return endings.give_back(*run, failure_of(report), blame_of(report), at);
     case ReportKind::preempted:
       return endings.preempt(parts_.jobs[run->job],
                              {.failure = failure_of(report), .presence = Presence::gone});

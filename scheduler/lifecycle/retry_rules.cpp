@@ -49,6 +49,18 @@ void RetryRules::back_off(Job& job) {
   }
 }
 
+bool RetryRules::has_other_cluster(const Job& job, const Run& run) {
+  std::vector<KeyPtr> keys;
+  for (const Ref member : jobs_.unit(job)) {
+    keys.push_back(member == job.self ? jobdb::avoiding(*run.key, {run.placement->address.executor})
+                                      : jobs_.key(jobs_[member]));
+  }
+  const jobdb::Gang* gang = jobs_.gang(job);
+  const VerdictPtr verdict =
+      assigner_.verdict_on(PodGroup::of(keys, gang != nullptr ? gang->spec->uniformity_label : ""));
+  return !verdict->needs_tried_nodes && !assigner_.rejects(*verdict, queues_.of(job));
+}
+
 bool RetryRules::fails_fast(const Job& job) const {
   return std::ranges::any_of(jobs_.unit(job), [&](Ref ref) { return jobs_[ref].fail_fast; });
 }

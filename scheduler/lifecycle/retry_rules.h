@@ -31,6 +31,8 @@ class RetryRules {
   // For a run whose container failed. A retry is counted and backs off.
   [[nodiscard]] Retry count_failure(Job& job, const Run& run, const Failure& failure);
   void back_off(Job& job);
+  // Whether the job, with its gang, fits a cluster that is not the run's and that it has not tried.
+  [[nodiscard]] bool has_other_cluster(const Job& job, const Run& run);
 
  private:
   [[nodiscard]] bool fails_fast(const Job& job) const;

@@ -53,7 +53,8 @@ bool VictimFinder::may_preempt(const Pool& pool, const Queue& queue, const Least
 
 bool VictimFinder::may_preempt(const Candidate& candidate, const PoolOption& option) {
   const Pool& pool = *option.pool;
-  if (option.is_guest || parts_.runs.on(pool).evictable.empty()) return false;
+  if (option.is_guest || !candidate.charge().may_preempt || parts_.runs.on(pool).evictable.empty())
+    return false;
   const Reservation* reservation = parts_.reservations.in(pool);
   const bool may_evict_backfilled = reservation != nullptr && reservation->job == candidate.job &&
                                     !reservation->backfilled.empty();

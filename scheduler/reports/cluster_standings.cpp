@@ -101,7 +101,8 @@ std::vector<NodeStanding> node_standings(const Capacity& capacity, const Runs& r
                            named(capacity, held, limits_pods(node)),
                            condition == cluster->conditions->end() ? healthy : condition->second,
                            node.cordoned,
-                           count});
+                           count,
+                           cluster->silent});
     }
   }
   return standings;

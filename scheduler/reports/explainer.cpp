@@ -59,6 +59,10 @@ Explanation Explainer::explain_run(const Job& job, const Allocation& allocation)
     explanation.summary = fmt::format("Running for {} on {}.", since(run.started_at), place);
   } else if (job.state == JobState::pending) {
     explanation.summary = fmt::format("Starting for {} on {}.", since(run.pending_at), place);
+    if (!allocation.obstacle.empty()) {
+      explanation.summary += " Kubernetes says: " + allocation.obstacle;
+      if (!allocation.obstacle.ends_with('.')) explanation.summary += '.';
+    }
   } else {
     explanation.summary = fmt::format("Leased {} ago to {}. Its executor has yet to start it.",
                                       since(run.leased_at), place);

@@ -53,7 +53,9 @@ Wait WaitWords::of(const Candidate& candidate, const PoolOption& option,
   if (decision.is_unsure) {
     return {WaitReason::hard_to_pack, word_hard_packing(candidate, "in the room that is free")};
   }
-  return {reason, of_lack_of_room(candidate, option)};
+  const std::string_view restraint =
+      candidate.charge().may_preempt ? "" : ", and its preemptionPolicy is Never";
+  return {reason, of_lack_of_room(candidate, option).append(restraint)};
 }
 
 // Why a node that suits the job is of no use to it. Empty if it only lacks room.
@@ -74,7 +76,7 @@ std::string WaitWords::of_closure(const Node& node, const Charge& charge) const 
                ? fmt::format("in cluster {}, whose capacity metric leaves too little", cluster)
                : fmt::format("in cluster {}, whose executor is not connected", cluster);
   }
-  return node.foreign.is_zero() ? "" : "partly taken by pods that are not Berth's";
+  return node.foreign.is_zero() ? "" : "partly taken by pods that are not Berth's, or out of order";
 }
 
 std::string WaitWords::of_closed_nodes(const Candidate& candidate, const PoolOption& option) const {

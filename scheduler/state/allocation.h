@@ -63,6 +63,8 @@ struct Allocation {
   // Until it is leased, only `scheduled_priority` and `leased_at` are set.
   Run run;
   JobSetPtr job_set;
+  // What keeps it from starting, as its executor last listed it.
+  std::string obstacle;
 
   [[nodiscard]] Rank rank() const { return rank_of(run.scheduled_priority, pool != host); }
   [[nodiscard]] bool is_evictable() const {

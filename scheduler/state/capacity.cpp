@@ -111,8 +111,24 @@ void Capacity::measure_pools() {
 
 Amounts Capacity::charge_of(const SchedulingKey& key) const {
   Amounts charge = fleet_.slots().to_dense(key.request);
+  if (!key.runtime_class.empty() && !key.states_overhead) add_overhead(key.runtime_class, charge);
   charge.set(nodedb::pods_slot, nodedb::one_pod);
   return charge;
+}
+
+// A job has one size wherever it goes, so where clusters differ the largest overhead counts.
+void Capacity::add_overhead(std::string_view runtime_class, Amounts& charge) const {
+  Amounts most;
+  for (const Executor& executor : executors_) {
+    const auto& shape = executor.cluster->shape;
+    if (const RuntimeClass* runtime = shape ? shape->find_runtime_class(runtime_class) : nullptr) {
+      most.raise_to(fleet_.slots().to_dense(runtime->overhead));
+    }
+  }
+  for (Slot slot = 0; slot < most.size(); ++slot) {
+    charge.set(
+        slot, std::min(charge[slot], std::numeric_limits<Amount>::max() - most[slot]) + most[slot]);
+  }
 }
 
 Amounts Capacity::need_of(Amounts charge) const {

@@ -109,6 +109,7 @@ class Capacity {
   Executor& entry(const Executor& executor) { return executors_[executor.cluster->id]; }
   void notice_silence(const Executor& executor);
   void measure_pools();
+  void add_overhead(std::string_view runtime_class, Amounts& charge) const;
   // Gives a node the cordon and the unknown runs that name it.
   void flag(const Executor& executor, const std::string& node_name);
 

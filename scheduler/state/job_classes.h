@@ -20,6 +20,7 @@ struct Charge {
   const JobClass* job_class = nullptr;
   std::uint32_t members = 1;
   Totals total;
+  bool may_preempt = true;
 };
 
 // The priority classes. They keep their addresses.

@@ -35,7 +35,9 @@ Status list_clusters(Services& services, const ExchangePtr& exchange, const Empt
   });
 }
 
-void describe_node(v1::Node& node, const NodeStanding& standing) {
+using Cordons = decltype(store::Catalog::cordons);
+
+void describe_node(v1::Node& node, const NodeStanding& standing, const Cordons& cordons) {
   node.set_cluster(standing.address.executor);
   node.set_name(standing.address.node);
   node.set_pool(standing.pool);
@@ -45,13 +47,23 @@ void describe_node(v1::Node& node, const NodeStanding& standing) {
   node.set_unschedulable(standing.condition.unschedulable);
   node.set_cordoned(standing.cordoned);
   node.set_runs(standing.runs);
+  node.set_cluster_silent(standing.is_in_silent_cluster);
+  if (const auto own = cordons.find(standing.address); own != cordons.end()) {
+    node.set_cordon_reason(own->second->reason);
+  }
+  if (const auto clusters = cordons.find({standing.address.executor}); clusters != cordons.end()) {
+    node.set_cluster_cordoned(true);
+    node.set_cluster_cordon_reason(clusters->second->reason);
+  }
 }
 
 // A page token is the address of the page's first node, as "node/cluster". Kubernetes allows no
 // slash in a node's name.
 Result<v1::NodeList> list_nodes(Services& services, const Caller& /*caller*/,
                                 const v1::ListNodesRequest& request) {
+  Cordons cordons;
   BERTH_ASSIGN(const auto nodes, services.loop.inspect([&](Ledger& ledger, Time) {
+    cordons = ledger.catalog().cordons;
     return Result<std::vector<NodeStanding>>(
         ledger.engine().nodes(request.cluster(), request.pool(), request.name()));
   }));
@@ -65,7 +77,7 @@ Result<v1::NodeList> list_nodes(Services& services, const Caller& /*caller*/,
   v1::NodeList list;
   auto node = std::ranges::lower_bound(nodes, first, {}, &NodeStanding::address);
   for (; node != nodes.end() && list.nodes_size() < size; ++node) {
-    describe_node(*list.add_nodes(), *node);
+    describe_node(*list.add_nodes(), *node, cordons);
   }
   if (node != nodes.end()) {
     list.set_next_page_token(node->address.node + '/' + node->address.executor);

@@ -15,6 +15,34 @@ constexpr std::size_t longest_reason = 50;
 
 using Order = std::function<void(Engine&, const JobSelector&, Time)>;
 
+// Armada's clients expect every id back, even of a job that is unknown or over. But a live job of
+// another job set is known to be left alone.
+bool is_elsewhere(const Engine& engine, const JobSelector& jobs, const std::string& id) {
+  const JobSetPtr own = engine.job_set_of(parse_job_id(id).value_or(JobId{}));
+  return own && (own->queue != jobs.queues.at(0) || own->name != jobs.job_set);
+}
+
+void mark_refusals(google::protobuf::Map<std::string, std::string>& results, const Engine& engine,
+                   const JobSelector& jobs) {
+  for (auto& [id, refusal] : results) {
+    if (is_elsewhere(engine, jobs, id)) refusal = "the job is not in this queue and job set";
+  }
+}
+
+template <typename Response>
+Response as_carried_out(Response response, const Engine& engine, const JobSelector& jobs) {
+  if constexpr (std::is_same_v<Response, api::CancellationResult>) {
+    Strings& ids = *response.mutable_cancelled_ids();
+    const auto left_alone = [&](const std::string& id) { return is_elsewhere(engine, jobs, id); };
+    ids.erase(std::remove_if(ids.begin(), ids.end(), left_alone), ids.end());
+  } else if constexpr (std::is_same_v<Response, api::PreemptionResult>) {
+    mark_refusals(*response.mutable_preemption_results(), engine, jobs);
+  } else if constexpr (std::is_same_v<Response, api::JobReprioritizeResponse>) {
+    mark_refusals(*response.mutable_reprioritization_results(), engine, jobs);
+  }
+  return response;
+}
+
 // Replies with `response` once the order has taken effect.
 template <typename Response>
 Status give_order(Services& services, const ExchangePtr& exchange, const JobSelector& jobs,
@@ -25,7 +53,7 @@ Status give_order(Services& services, const ExchangePtr& exchange, const JobSele
       BERTH_TRY(ledger.queue(jobs.queues.at(0)));
     }
     order(ledger.engine(), jobs, now);
-    return response;
+    return as_carried_out(response, ledger.engine(), jobs);
   };
   return reply_after_commit(services, exchange, use, &Ledger::after_orders);
 }

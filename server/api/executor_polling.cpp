@@ -116,7 +116,9 @@ Status report_events(Services& services, const ExchangePtr& exchange,
   return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
     for (const auto& [executor, batch] :
          sort_by_executor(all, ledger.engine(), services.gate, exchange->caller())) {
-      RunNews(executor, batch).record(ledger, now);
+      // Armada's executor sends few reports in a call, and waits for each answer.
+      std::size_t room = SIZE_MAX;
+      std::ignore = RunNews(executor, batch).record(ledger, room, now);
     }
     return Result<Empty>(Empty());
   });

@@ -1,5 +1,7 @@
 // Armada's queries about stored jobs. Ids that name no job are left out of the answer.
 
+#include <set>
+
 #include "model/text.h"
 #include "server/api/services.h"
 #include "server/messages/conversions.h"
@@ -14,16 +16,18 @@ Status check_id_count(const Services& services, const Strings& ids) {
                  ids.size(), most);
 }
 
-Result<std::vector<store::JobRecord>> read_jobs(Services& services,
-                                                const store::JobFilter& filter) {
+Result<std::vector<store::JobRecord>> read_jobs(Services& services, const Caller& caller,
+                                                store::JobFilter filter) {
+  filter.among_queues = caller.watchable_queues;
   return services.database.read([&](store::Connection& database) {
     return store::find_jobs(database, filter, services.config.server.max_query_items);
   });
 }
 
-Result<std::vector<store::JobRecord>> read_jobs(Services& services, const Strings& ids) {
+Result<std::vector<store::JobRecord>> read_jobs(Services& services, const Caller& caller,
+                                                const Strings& ids) {
   BERTH_TRY(check_id_count(services, ids));
-  return read_jobs(services, {.ids = valid_job_ids(ids)});
+  return read_jobs(services, caller, {.ids = valid_job_ids(ids)});
 }
 
 api::JobRunDetails detail(const store::RunRecord& record) {
@@ -63,9 +67,9 @@ api::JobDetails detail(const store::JobRecord& job) {
 }
 
 // Clients read a missing entry as QUEUED, so every id that was asked for gets one.
-Result<api::JobStatusResponse> get_job_status(Services& services, const Caller& /*caller*/,
+Result<api::JobStatusResponse> get_job_status(Services& services, const Caller& caller,
                                               const api::JobStatusRequest& request) {
-  BERTH_ASSIGN(const auto jobs, read_jobs(services, request.job_ids()));
+  BERTH_ASSIGN(const auto jobs, read_jobs(services, caller, request.job_ids()));
   std::map<std::optional<JobId>, api::JobState> states;
   for (const store::JobRecord& job : jobs) states[job.id] = to_wire(job.state);
   api::JobStatusResponse response;
@@ -77,15 +81,16 @@ Result<api::JobStatusResponse> get_job_status(Services& services, const Caller& 
 }
 
 Result<api::JobStatusResponse> get_status_by_uri(
-    Services& services, const Caller& /*caller*/,
+    Services& services, const Caller& caller,
     const api::JobStatusUsingExternalJobUriRequest& request) {
   BERTH_TRY(spec::validate_job_set({request.queue(), request.jobset()}));
   if (request.external_job_uri().empty() || !is_clean(request.external_job_uri())) {
     return invalid("external_job_uri is empty or holds a NUL; give the one that was submitted");
   }
-  BERTH_ASSIGN(const auto jobs, read_jobs(services, {.queue = request.queue(),
-                                                     .job_set = request.jobset(),
-                                                     .external_uri = request.external_job_uri()}));
+  BERTH_ASSIGN(const auto jobs, read_jobs(services, caller,
+                                          {.queue = request.queue(),
+                                           .job_set = request.jobset(),
+                                           .external_uri = request.external_job_uri()}));
   api::JobStatusResponse response;
   for (const store::JobRecord& job : jobs) {
     (*response.mutable_job_states())[to_text(job.id)] = to_wire(job.state);
@@ -93,9 +98,9 @@ Result<api::JobStatusResponse> get_status_by_uri(
   return response;
 }
 
-Result<api::JobDetailsResponse> get_job_details(Services& services, const Caller& /*caller*/,
+Result<api::JobDetailsResponse> get_job_details(Services& services, const Caller& caller,
                                                 const api::JobDetailsRequest& request) {
-  BERTH_ASSIGN(const auto jobs, read_jobs(services, request.job_ids()));
+  BERTH_ASSIGN(const auto jobs, read_jobs(services, caller, request.job_ids()));
   api::JobDetailsResponse response;
   auto& by_id = *response.mutable_job_details();
   std::vector<JobId> ids;
@@ -124,9 +129,9 @@ Result<api::JobDetailsResponse> get_job_details(Services& services, const Caller
   return response;
 }
 
-Result<api::JobErrorsResponse> get_job_errors(Services& services, const Caller& /*caller*/,
+Result<api::JobErrorsResponse> get_job_errors(Services& services, const Caller& caller,
                                               const api::JobErrorsRequest& request) {
-  BERTH_ASSIGN(const auto jobs, read_jobs(services, request.job_ids()));
+  BERTH_ASSIGN(const auto jobs, read_jobs(services, caller, request.job_ids()));
   api::JobErrorsResponse response;
   for (const store::JobRecord& job : jobs) {
     (*response.mutable_job_errors())[to_text(job.id)] =
@@ -135,7 +140,7 @@ Result<api::JobErrorsResponse> get_job_errors(Services& services, const Caller& 
   return response;
 }
 
-Result<api::JobRunDetailsResponse> get_run_details(Services& services, const Caller& /*caller*/,
+Result<api::JobRunDetailsResponse> get_run_details(Services& services, const Caller& caller,
                                                    const api::JobRunDetailsRequest& request) {
   BERTH_TRY(check_id_count(services, request.run_ids()));
   std::vector<RunId> ids;
@@ -145,8 +150,17 @@ Result<api::JobRunDetailsResponse> get_run_details(Services& services, const Cal
   BERTH_ASSIGN(const auto runs, services.database.read([&](store::Connection& database) {
     return store::find_runs(database, ids);
   }));
+  std::set<JobId> visible;
+  for (const store::RunRecord& run : runs) visible.insert(run.run.job);
+  if (caller.watchable_queues) {
+    BERTH_ASSIGN(const auto jobs,
+                 read_jobs(services, caller, {.ids = std::vector(visible.begin(), visible.end())}));
+    visible.clear();
+    for (const store::JobRecord& job : jobs) visible.insert(job.id);
+  }
   api::JobRunDetailsResponse response;
   for (const store::RunRecord& run : runs) {
+    if (!visible.contains(run.run.job)) continue;
     (*response.mutable_job_run_details())[to_text(run.run.id)] = detail(run);
   }
   return response;

@@ -26,6 +26,8 @@ v1::RunSummary summarize(const store::RunRecord& record) {
   summary.set_cause(record.failure.cause());
   summary.set_failure_category(record.failure.category());
   summary.set_failure_subcategory(record.failure.subcategory());
+  summary.mutable_ingress_addresses()->insert(record.ingress_addresses.begin(),
+                                              record.ingress_addresses.end());
   for (const api::ContainerStatus& container : record.failure.containers()) {
     if (summary.exit_code() == 0) summary.set_exit_code(container.exitcode());
   }
@@ -53,9 +55,9 @@ v1::JobSummary summarize(const store::JobRecord& job) {
 }
 
 // A page token is the id of the last job on the page before.
-Result<v1::JobList> list_jobs(Services& services, const Caller& /*caller*/,
+Result<v1::JobList> list_jobs(Services& services, const Caller& caller,
                               const v1::ListJobsRequest& request) {
-  BERTH_ASSIGN(store::JobFilter filter, to_filter(request.filter()));
+  BERTH_ASSIGN(store::JobFilter filter, to_filter(request.filter(), caller.watchable_queues));
   if (!request.page_token().empty()) {
     const std::optional<JobId> last = parse_job_id(request.page_token());
     if (!last || last->empty()) return invalid("page_token is not one that ListJobs gave out");
@@ -79,9 +81,9 @@ void set_state_counts(google::protobuf::Map<std::string, std::uint64_t>& by_name
   for (const auto& [state, count] : counts) by_name[std::string(to_text(state))] = count;
 }
 
-Result<v1::JobCounts> count_jobs(Services& services, const Caller& /*caller*/,
+Result<v1::JobCounts> count_jobs(Services& services, const Caller& caller,
                                  const v1::JobFilter& request) {
-  BERTH_ASSIGN(const store::JobFilter filter, to_filter(request));
+  BERTH_ASSIGN(const store::JobFilter filter, to_filter(request, caller.watchable_queues));
   BERTH_ASSIGN(const auto counts, services.database.read([&](store::Connection& database) {
     return store::count_jobs(database, filter);
   }));
@@ -90,12 +92,12 @@ Result<v1::JobCounts> count_jobs(Services& services, const Caller& /*caller*/,
   return response;
 }
 
-Result<v1::JobGroupList> group_jobs(Services& services, const Caller& /*caller*/,
+Result<v1::JobGroupList> group_jobs(Services& services, const Caller& caller,
                                     const v1::GroupJobsRequest& request) {
   if (!v1::GroupJobsRequest::By_IsValid(request.by())) {
     return invalid("by: give QUEUE, JOB_SET, OWNER, POOL, CLUSTER or NODE");
   }
-  BERTH_ASSIGN(const store::JobFilter filter, to_filter(request.filter()));
+  BERTH_ASSIGN(const store::JobFilter filter, to_filter(request.filter(), caller.watchable_queues));
   BERTH_ASSIGN(const auto page, services.database.read([&](store::Connection& database) {
     return store::group_jobs(database, filter, request.by(), request.skip(),
                              jobs_per_page(request.page_size()));
@@ -130,17 +132,39 @@ Result<v1::JobDescription> describe_job(Services& services, const Caller& /*call
   return description;
 }
 
-Result<v1::UsageResponse> get_usage(Services& services, const Caller& /*caller*/,
+Result<v1::KnownClientIds> find_client_ids(Services& services, const Caller& /*caller*/,
+                                           const v1::FindClientIdsRequest& request) {
+  constexpr int most_ids = 100'000;
+  BERTH_TRY(check_name("queue", request.queue()));
+  if (request.client_ids_size() > most_ids) {
+    return invalid("client_ids: has {} ids; ask for at most {} at a time",
+                   request.client_ids_size(), most_ids);
+  }
+  std::vector<std::string> ids = to_vector(request.client_ids());
+  std::erase_if(ids, [](const std::string& id) { return id.empty() || !is_clean(id); });
+  BERTH_ASSIGN(const auto jobs, services.database.read([&](store::Connection& database) {
+    return store::find_by_client_id(database, request.queue(), ids);
+  }));
+  v1::KnownClientIds known;
+  for (const auto& [client_id, job] : jobs) {
+    v1::KnownClientIds::Job& entry = (*known.mutable_jobs())[client_id];
+    entry.set_job_id(to_text(job.id));
+    entry.set_job_set(job.job_set);
+  }
+  return known;
+}
+
+Result<v1::UsageResponse> get_usage(Services& services, const Caller& caller,
                                     const v1::UsageRequest& request) {
-  BERTH_ASSIGN(const store::JobFilter filter, to_filter(request.filter()));
+  BERTH_ASSIGN(const store::JobFilter filter, to_filter(request.filter(), caller.watchable_queues));
   return services.database.read([&](store::Connection& database) {
     return store::measure_usage(database, filter, jobs_per_page(request.job_limit()));
   });
 }
 
-Result<v1::LatencyResponse> get_latency(Services& services, const Caller& /*caller*/,
+Result<v1::LatencyResponse> get_latency(Services& services, const Caller& caller,
                                         const v1::JobFilter& request) {
-  BERTH_ASSIGN(const store::JobFilter filter, to_filter(request));
+  BERTH_ASSIGN(const store::JobFilter filter, to_filter(request, caller.watchable_queues));
   return services.database.read(
       [&](store::Connection& database) { return store::measure_latency(database, filter); });
 }
@@ -152,6 +176,7 @@ void add_job_list_methods(Router& router) {
   router.add("berth.v1.Jobs.CountJobs", count_jobs);
   router.add("berth.v1.Jobs.GroupJobs", group_jobs);
   router.add("berth.v1.Jobs.DescribeJob", describe_job);
+  router.add("berth.v1.Jobs.FindClientIds", find_client_ids);
   router.add("berth.v1.Jobs.GetUsage", get_usage);
   router.add("berth.v1.Jobs.GetLatency", get_latency);
 }

@@ -129,18 +129,20 @@ Status LogPump::conclude(const Status& answer) {
 }
 
 Status LogPump::pass_stored_tail(const store::JobRecord& job, RunId run) {
-  if (const std::string& container = query_.lines.container(); !container.empty()) {
-    BERTH_ASSIGN(const auto specs, services_.specs.read(std::array{job.spec}));
-    const std::string& first = specs.front().item.pod_spec().containers(0).name();
-    if (container != first) {
-      return fail(ErrorCode::not_found,
-                  "the run is over, and only the output of its first container, {}, is kept",
-                  first);
-    }
-  }
   BERTH_ASSIGN(const auto tail, services_.database.read([&](store::Connection& database) {
     return store::read_log_tail(database, run);
   }));
+  if (const std::string& container = query_.lines.container(); !container.empty()) {
+    std::string kept = tail ? tail->container() : "";
+    if (kept.empty()) {
+      BERTH_ASSIGN(const auto specs, services_.specs.read(std::array{job.spec}));
+      kept = specs.front().item.pod_spec().containers(0).name();
+    }
+    if (container != kept) {
+      return fail(ErrorCode::not_found,
+                  "the run is over, and only the output of its container {} is kept", kept);
+    }
+  }
   if (tail) pass(*tail, query_.lines.tail_lines());
   end();
   return {};
@@ -148,6 +150,7 @@ Status LogPump::pass_stored_tail(const store::JobRecord& job, RunId run) {
 
 void LogPump::pass(const v1::LogText& text, std::uint64_t last_lines) {
   std::vector<Line> lines;
+  bool has_repeats = false;
   for (std::string_view rest = text.lines(); !rest.empty();) {
     const std::string_view whole = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
     rest.remove_prefix(whole.size());
@@ -155,11 +158,16 @@ void LogPump::pass(const v1::LogText& text, std::uint64_t last_lines) {
     const Line line = space == std::string_view::npos
                           ? Line{{}, whole}
                           : Line{whole.substr(0, space), whole.substr(space + 1)};
-    if (is_new(line)) lines.push_back(line);
+    if (is_new(line)) {
+      lines.push_back(line);
+    } else {
+      has_repeats = true;
+    }
   }
   const bool cut = last_lines != 0 && lines.size() >= last_lines;
-  if (lines.empty()) return;
-  take(std::span(lines).last(cut ? last_lines : lines.size()), text.truncated() && !cut);
+  const Gaps gaps{.before = text.truncated() && !cut && !has_repeats, .after = text.lacks_end()};
+  if (lines.empty() && !gaps.before && !gaps.after) return;
+  take(std::span(lines).last(cut ? last_lines : lines.size()), gaps);
 }
 
 bool LogPump::is_new(const Line& line) {

@@ -30,7 +30,13 @@ class LogPump : public Pump {
     std::string_view text;
   };
 
-  virtual void take(std::span<const Line> lines, bool truncated) = 0;
+  // Where output is missing, or may be.
+  struct Gaps {
+    bool before = false;
+    bool after = false;
+  };
+
+  virtual void take(std::span<const Line> lines, Gaps gaps) = 0;
   // Must finish the call.
   virtual void end() = 0;
   // The code for a job that has not started.

@@ -2,6 +2,7 @@
 
 #include "armada/binoculars.pb.h"
 #include "berth/v1/jobs.pb.h"
+#include "model/long_lines.h"
 #include "model/text.h"
 #include "server/api/log_pump.h"
 
@@ -14,13 +15,14 @@ class LogStream final : public LogPump {
       : LogPump(services, std::move(exchange), std::move(query)), timestamps_(timestamps) {}
 
  private:
-  void take(std::span<const Line> lines, bool truncated) override {
+  void take(std::span<const Line> lines, Gaps gaps) override {
     v1::LogChunk chunk;
-    chunk.set_truncated(truncated);
+    chunk.set_truncated(gaps.before);
+    chunk.set_lacks_end(gaps.after);
     std::string& text = *chunk.mutable_text();
     for (const Line& line : lines) {
       if (timestamps_ && !line.time.empty()) text.append(line.time).push_back(' ');
-      text.append(line.text);
+      text.append(timestamps_ ? line.text : as_printed(line.time, line.text));
     }
     exchange().send(chunk);
   }
@@ -39,7 +41,7 @@ class LogReply final : public LogPump {
   using LogPump::LogPump;
 
  private:
-  void take(std::span<const Line> lines, bool /*truncated*/) override {
+  void take(std::span<const Line> lines, Gaps /*gaps*/) override {
     for (auto [time, text] : lines) {
       if (text.ends_with('\n')) text.remove_suffix(1);
       std::string clean = clean_text(text, most_binoculars_bytes / 2);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <absl/container/flat_hash_set.h>
+
 #include "model/text.h"
 #include "server/api/prepared_request.h"
 #include "server/api/questions.h"
@@ -11,35 +13,81 @@
 namespace berth::server {
 namespace {
 
-v1::DryRunResponse dry_run_message(const std::vector<DryRunOutcome>& outcomes) {
+// For each job of a request, why it would be no new job. Empty if it would be one.
+using Repeats = std::vector<std::string>;
+
+Result<Repeats> find_repeats(Services& services, const std::string& queue,
+                             const std::vector<std::string>& ids) {
+  Repeats repeats(ids.size());
+  if (std::ranges::all_of(ids, &std::string::empty)) return repeats;
+  BERTH_ASSIGN(const auto stored, services.database.read([&](store::Connection& database) {
+    return store::find_by_client_id(database, queue, ids);
+  }));
+  absl::flat_hash_set<std::string_view> seen;
+  for (std::size_t index = 0; index < ids.size(); ++index) {
+    if (ids[index].empty()) continue;
+    if (const auto job = stored.find(ids[index]); job != stored.end()) {
+      repeats[index] = fmt::format("Its client id is that of job {}, in job set {}.",
+                                   to_text(job->second.id), job->second.job_set);
+    } else if (!seen.insert(ids[index]).second) {
+      repeats[index] = "Its client id is that of an earlier job in the same submission.";
+    }
+  }
+  return repeats;
+}
+
+void describe_outcome(v1::DryRunResponse::Outcome& wire, const DryRunOutcome& outcome) {
+  *wire.mutable_assignment() = to_wire(outcome.assignment);
+  wire.set_reason(clean_text(outcome.reason));
+  for (const JobId victim : outcome.would_preempt) wire.add_would_preempt(to_text(victim));
+  if (!outcome.placement) return;
+  wire.set_would_start(true);
+  wire.set_pool(outcome.placement->pool);
+  wire.set_cluster(outcome.placement->address.executor);
+  wire.set_node(outcome.placement->address.node);
+}
+
+v1::DryRunResponse dry_run_message(const std::vector<DryRunOutcome>& of_new_jobs,
+                                   const Repeats& repeats) {
   v1::DryRunResponse response;
-  for (const DryRunOutcome& outcome : outcomes) {
+  auto outcome = of_new_jobs.begin();
+  for (const std::string& repeat : repeats) {
     v1::DryRunResponse::Outcome& wire = *response.add_outcomes();
-    *wire.mutable_assignment() = to_wire(outcome.assignment);
-    wire.set_reason(clean_text(outcome.reason));
-    for (const JobId victim : outcome.would_preempt) wire.add_would_preempt(to_text(victim));
-    if (!outcome.placement) continue;
-    wire.set_would_start(true);
-    wire.set_pool(outcome.placement->pool);
-    wire.set_cluster(outcome.placement->address.executor);
-    wire.set_node(outcome.placement->address.node);
+    if (repeat.empty()) {
+      describe_outcome(wire, *outcome++);
+    } else {
+      wire.mutable_assignment();
+      wire.set_exists(true);
+      wire.set_reason(repeat);
+    }
   }
   return response;
 }
 
 Status dry_run_jobs(Services& services, const ExchangePtr& exchange,
                     api::JobSubmitRequest& request) {
-  BERTH_ASSIGN(std::vector<JobTraits> jobs, prepare_request(services, request));
+  std::vector<std::string> client_ids;
+  const auto note_id = [&](const api::JobSubmitRequestItem& item, const JobTraits&) {
+    client_ids.push_back(item.client_id());
+    return Status();
+  };
+  BERTH_ASSIGN(std::vector<JobTraits> all, prepare_request(services, request, note_id));
+  BERTH_ASSIGN(Repeats found, find_repeats(services, request.queue(), client_ids));
+  const auto repeats = std::make_shared<const Repeats>(std::move(found));
+  std::vector<JobTraits> jobs;
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    if ((*repeats)[index].empty()) jobs.push_back(std::move(all[index]));
+  }
   BERTH_TRY(services.loop.inspect(
       [&](Ledger& ledger, Time) { return ledger.engine().check_gangs(request.queue(), jobs); }));
   const auto dry_run = std::make_shared<DryRun>(request.queue(), std::move(jobs));
-  ask(services, exchange, [&services, exchange, dry_run]() -> Result<bool> {
+  ask(services, exchange, [&services, exchange, dry_run, repeats]() -> Result<bool> {
     BERTH_ASSIGN(const bool is_done, services.loop.inspect([&](Ledger& ledger, Time now) {
       return Result<bool>(ledger.engine().advance(*dry_run, now));
     }));
     if (is_done) {
-      services.workers.calls.post([exchange, dry_run] {
-        exchange->reply(Result<v1::DryRunResponse>(dry_run_message(dry_run->outcomes)));
+      services.workers.calls.post([exchange, dry_run, repeats] {
+        exchange->reply(Result<v1::DryRunResponse>(dry_run_message(dry_run->outcomes, *repeats)));
       });
     }
     return is_done;

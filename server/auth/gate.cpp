@@ -67,6 +67,9 @@ class RuleGate final : public Gate {
     Caller caller{identity->user, identity->groups, bound_executors(*identity)};
     const Status allowed = rule->demand(request).and_then(
         [&](const Demand& demand) { return authorize(*identity, caller, demand); });
+    if (allowed && rule->lists_jobs) {
+      BERTH_ASSIGN(caller.watchable_queues, find_watchable_queues(*identity));
+    }
     if (allowed) return caller;
     if (rule->audited) {
       audit_log_.record(call, caller.user, request, allowed, [] {});
@@ -120,9 +123,24 @@ class RuleGate final : public Gate {
            grants(config_.by_scope, identity.scopes) || grants(config_.by_claim, identity.claims);
   }
 
+  // Nothing if the caller may see all jobs.
+  [[nodiscard]] Result<std::optional<std::vector<std::string>>> find_watchable_queues(
+      const Identity& identity) const {
+    if (!config_.jobs_need_watch || holds(identity, spec::Permission::watch_all_events)) {
+      return std::nullopt;
+    }
+    BERTH_ASSIGN(const auto definitions, directory_.queues());
+    std::vector<std::string> names;
+    for (const auto& definition : definitions) {
+      const api::Queue& queue = definition->queue();
+      if (queue_grants(queue, identity, "watch")) names.push_back(queue.name());
+    }
+    return names;
+  }
+
   [[nodiscard]] Status authorize(const Identity& identity, const Caller& caller,
                                  const Demand& demand) const {
-    if (!demand.permission) return {};
+    if (!demand.permission || (demand.is_for_hidden_jobs && !config_.jobs_need_watch)) return {};
     if (!holds(identity, *demand.permission)) {
       if (demand.verb.empty()) {
         return fail(ErrorCode::permission_denied,

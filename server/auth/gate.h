@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,12 +20,15 @@ struct Caller {
   std::vector<std::string> groups;
   // The executors that the credential is bound to. "*" stands for any.
   std::vector<std::string> executors;
+  // For a method that lists jobs, where auth.jobsNeedWatch keeps the caller to these queues.
+  std::optional<std::vector<std::string>> watchable_queues;
 };
 
-// What the gate must look up to decide. Both are thread-safe and may block.
+// What the gate must look up to decide. All are thread-safe and may block.
 struct Directory {
   // Null if there is no such queue.
   std::function<Result<std::shared_ptr<const v1::QueueDefinition>>(std::string_view name)> queue;
+  std::function<Result<std::vector<std::shared_ptr<const v1::QueueDefinition>>>()> queues;
   // The distinct queues of those jobs that exist.
   std::function<Result<std::vector<std::string>>(std::span<const std::string> job_ids)> queues_of;
 };

@@ -4,6 +4,7 @@
 
 #include "armada/executor_api.pb.h"
 #include "armada/job.pb.h"
+#include "armada/scheduler_reporting.pb.h"
 #include "berth/v1/executors.pb.h"
 #include "berth/v1/pools.pb.h"
 
@@ -61,6 +62,39 @@ Result<Demand> watch_if_specs(const Message& message) {
   return to_watch({request.job_ids().begin(), request.job_ids().end()});
 }
 
+Demand to_see_jobs(std::vector<std::string> job_ids) {
+  Demand demand = to_watch(std::move(job_ids));
+  demand.is_for_hidden_jobs = true;
+  return demand;
+}
+
+Demand to_see_queue(const std::string& queue) {
+  Demand demand = to_see_jobs({});
+  demand.queue = queue;
+  return demand;
+}
+
+Result<Demand> see_job(const Message& request) {
+  return to_see_jobs({text_field(request, "job_id")});
+}
+
+Result<Demand> see_queue(const Message& request) {
+  return to_see_queue(text_field(request, "queue_name"));
+}
+
+Result<Demand> see_subject_of_report(const Message& message) {
+  const auto& request = as<schedulerobjects::SchedulingReportRequest>(message);
+  if (request.has_most_recent_for_job())
+    return to_see_jobs({request.most_recent_for_job().job_id()});
+  if (!request.has_most_recent_for_queue()) return Demand{};
+  return to_see_queue(request.most_recent_for_queue().queue_name());
+}
+
+Result<Demand> see_stored_jobs(const Message& message) {
+  const auto& ids = as<v1::AssignPoolsRequest>(message).job_ids();
+  return ids.empty() ? Demand{} : to_see_jobs({ids.begin(), ids.end()});
+}
+
 Result<Demand> cordon_place(const Message& request) {
   const bool whole_cluster = as<v1::PlaceRequest>(request).node().empty();
   return Demand{.permission = whole_cluster ? update_executor_settings : cordon_nodes};
@@ -79,6 +113,7 @@ Result<Demand> connecting_executor(const Message& message) {
 
 std::map<std::string, Rule> make_table() {
   constexpr bool audited = true;
+  const Rule job_list{.demand = anyone, .lists_jobs = true};
   std::map<std::string, Rule> table{
       {"api.Submit.SubmitJobs", {on_queue<submit_any_jobs>, audited}},
       {"api.Submit.CancelJobs", {on_queue<cancel_any_jobs>, audited}},
@@ -110,37 +145,38 @@ std::map<std::string, Rule> make_table() {
       {"api.Node.PreemptOnNode", {global<preempt_any_jobs>, audited}},
       {"api.Node.CancelOnNode", {global<cancel_any_jobs>, audited}},
 
-      {"api.Jobs.GetJobStatus", {anyone}},
-      {"api.Jobs.GetJobStatusUsingExternalJobUri", {anyone}},
-      {"api.Jobs.GetJobDetails", {watch_if_specs}},
-      {"api.Jobs.GetJobErrors", {anyone}},
-      {"api.Jobs.GetJobRunDetails", {anyone}},
+      {"api.Jobs.GetJobStatus", job_list},
+      {"api.Jobs.GetJobStatusUsingExternalJobUri", job_list},
+      {"api.Jobs.GetJobDetails", {.demand = watch_if_specs, .lists_jobs = true}},
+      {"api.Jobs.GetJobErrors", job_list},
+      {"api.Jobs.GetJobRunDetails", job_list},
       {"api.Jobs.GetActiveQueues", {anyone}},
 
       {"binoculars.Binoculars.Logs", {watch_job}},
       {"binoculars.Binoculars.Cordon", {global<cordon_nodes>, audited}},
 
-      {"schedulerobjects.SchedulerReporting.GetSchedulingReport", {anyone}},
-      {"schedulerobjects.SchedulerReporting.GetQueueReport", {anyone}},
-      {"schedulerobjects.SchedulerReporting.GetJobReport", {anyone}},
+      {"schedulerobjects.SchedulerReporting.GetSchedulingReport", {see_subject_of_report}},
+      {"schedulerobjects.SchedulerReporting.GetQueueReport", {see_queue}},
+      {"schedulerobjects.SchedulerReporting.GetJobReport", {see_job}},
 
       {"executorapi.ExecutorApi.LeaseJobRuns", {polling_executor}},
       // It names runs, so its handler asks `Gate::speaks_for` about each.
       {"executorapi.ExecutorApi.ReportEvents", {global<execute_jobs>}},
       {"berth.v1.Executors.Connect", {connecting_executor}},
 
-      {"berth.v1.Jobs.ListJobs", {anyone}},
-      {"berth.v1.Jobs.CountJobs", {anyone}},
-      {"berth.v1.Jobs.GroupJobs", {anyone}},
+      {"berth.v1.Jobs.ListJobs", job_list},
+      {"berth.v1.Jobs.CountJobs", job_list},
+      {"berth.v1.Jobs.GroupJobs", job_list},
       {"berth.v1.Jobs.ReadJobFile", {anyone}},
       {"berth.v1.Jobs.DescribeJob", {watch_job}},
-      {"berth.v1.Jobs.ExplainJob", {anyone}},
+      {"berth.v1.Jobs.ExplainJob", {see_job}},
       {"berth.v1.Jobs.DryRun", {on_queue<submit_any_jobs>}},
+      {"berth.v1.Jobs.FindClientIds", {on_queue<submit_any_jobs>}},
       {"berth.v1.Jobs.ReadLogs", {watch_job}},
-      {"berth.v1.Jobs.GetUsage", {anyone}},
-      {"berth.v1.Jobs.GetLatency", {anyone}},
+      {"berth.v1.Jobs.GetUsage", job_list},
+      {"berth.v1.Jobs.GetLatency", job_list},
 
-      {"berth.v1.Pools.AssignPools", {anyone}},
+      {"berth.v1.Pools.AssignPools", {see_stored_jobs}},
       {"berth.v1.Pools.ListPools", {anyone}},
       {"berth.v1.Callers.GetCaller", {anyone}},
       {"berth.v1.Clusters.ListClusters", {anyone}},

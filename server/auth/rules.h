@@ -23,6 +23,8 @@ struct Demand {
   std::vector<std::string> job_ids;
   // The caller's credential must also be bound to this executor.
   std::optional<std::string> executor;
+  // All of the above is demanded only with auth.jobsNeedWatch.
+  bool is_for_hidden_jobs = false;
 };
 
 struct Rule {
@@ -30,6 +32,8 @@ struct Rule {
   Result<Demand> (*demand)(const google::protobuf::Message& request);
   // Whether the audit log records the call. Executors' reports are in the event stream instead.
   bool audited = false;
+  // Its handler must leave out the jobs beyond the caller's `watchable_queues`.
+  bool lists_jobs = false;
 };
 
 // Null for a method without a rule, which must be refused.

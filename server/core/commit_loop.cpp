@@ -173,6 +173,7 @@ Status CommitLoop::load() {
   auto ledger = std::make_unique<Ledger>(config_.scheduling, world_.seed(), began);
   BERTH_ASSIGN(auto executors, session_->read_executors());
   BERTH_ASSIGN(const store::Catalog catalog, session_->read_catalog());
+  ledger->limit_batches(pace_.limit());
   ledger->refresh(std::move(executors), began);
   ledger->replace_catalog(catalog, began);
   BERTH_ASSIGN(const std::size_t jobs, load_jobs(session_, term_, ledger->engine(), began));
@@ -212,6 +213,7 @@ Status CommitLoop::cut() {
   changed_ = false;
   const bool with_heartbeats = began >= heartbeats_due_at_;
   if (with_heartbeats) heartbeats_due_at_ = began + config_.leader_lease / renewals_per_lease;
+  ledger_->limit_batches(pace_.limit());
   cut_ = ledger_->cut(now, with_heartbeats);
   lock.unlock();
   observers_.scheduled(world_.ticks() - began);
@@ -226,7 +228,12 @@ Status CommitLoop::store() {
   if (stored_epoch != term_.epoch) {
     return fail(ErrorCode::unavailable, "another server has become the leader");
   }
-  BERTH_TRY(session_->commit(cut_.batch));
+  const Ticks began = world_.ticks();
+  cut_.batch.grace = pace_.grace_for(cut_.batch.size());
+  const Status stored = session_->commit(cut_.batch);
+  pace_.learn(cut_.batch.size(), std::chrono::floor<Duration>(world_.ticks() - began),
+              stored.has_value());
+  BERTH_TRY(stored);
   // As of the cut, so that a pause since then is noticed too.
   renewed_at_ = cut_at_;
   due_at_ = world_.ticks() +

@@ -10,6 +10,7 @@
 #include <type_traits>
 
 #include "os/clock.h"
+#include "server/core/batch_pace.h"
 #include "server/core/ledger.h"
 #include "server/core/watched_session.h"
 #include "server/core/yielding_mutex.h"
@@ -151,6 +152,7 @@ class CommitLoop {
   WatchedSession session_{world_.ticks};
   store::Term term_;
   Cut cut_;
+  BatchPace pace_{config_.leader_lease};
   bool is_last_cut_ = false;
   // When the stage is next due, at the latest.
   Ticks due_at_{0};

@@ -10,6 +10,8 @@ namespace {
 
 // Leases and reports share a batch with submissions, so a flood of those must not make it long.
 constexpr std::size_t submitted_jobs_per_batch = 5000;
+// Pending, running and ended, which a batch stores as one change.
+constexpr std::size_t reports_per_run = 3;
 
 template <typename Map>
 void merge_edits(Map& into, const Map& edits, bool keep_deletions) {
@@ -121,12 +123,36 @@ void Ledger::submit(store::Submission submission, SubmitWaiter waiter, Time now)
   submissions_.push_back({std::move(submission), std::move(waiter)});
 }
 
+void Ledger::take_reports(ReportSource reports, Waiter waiter, Time now) {
+  waiting_reports_.emplace_back(std::move(reports), std::move(waiter));
+  record_waiting_reports(now);
+}
+
+void Ledger::record_waiting_reports(Time now) {
+  const std::size_t most = batch_limit_ * reports_per_run;
+  std::size_t room = most - std::min(most, reports_in_batch_);
+  for (; !waiting_reports_.empty(); waiting_reports_.pop_front()) {
+    auto& [reports, waiter] = waiting_reports_.front();
+    if (!reports(*this, room, now)) break;
+    after_commit(std::move(waiter));
+  }
+  reports_in_batch_ = most - room;
+}
+
+void Ledger::limit_batches(std::size_t jobs) {
+  batch_limit_ = jobs;
+  engine_.limit_changes(jobs);
+}
+
 std::optional<Time> Ledger::next_wakeup() const {
-  const bool work_left = verdicts_due_ || !submissions_.empty() || !order_waiters_.empty();
+  const bool work_left = verdicts_due_ || !waiting_reports_.empty() || !submissions_.empty() ||
+                         !order_waiters_.empty();
   return work_left ? Time{} : engine_.next_wakeup();
 }
 
 Cut Ledger::cut(Time now, bool with_heartbeats) {
+  record_waiting_reports(now);
+  reports_in_batch_ = 0;
   engine_.schedule(now);
   next_.batch.changes = engine_.take_changes();
   verdicts_due_ = false;
@@ -145,7 +171,8 @@ Cut Ledger::cut(Time now, bool with_heartbeats) {
 
 void Ledger::take_submissions() {
   std::vector<store::Submission>& taken = next_.batch.submissions;
-  for (std::size_t jobs = 0; jobs < submitted_jobs_per_batch && !submissions_.empty();
+  for (std::size_t jobs = 0;
+       jobs < std::min(submitted_jobs_per_batch, batch_limit_) && !submissions_.empty();
        submissions_.pop_front()) {
     auto& [submission, waiter] = submissions_.front();
     jobs += submission.jobs.size();
@@ -173,6 +200,7 @@ void Ledger::abandon(const Error& reason) {
   for (const WaitingSubmission& waiting : std::exchange(submissions_, {})) {
     waiting.waiter(fail(reason));
   }
+  for (const auto& [reports, waiter] : std::exchange(waiting_reports_, {})) waiter(fail(reason));
   for (Waiter& waiter : std::exchange(order_waiters_, {})) after_commit(std::move(waiter));
   std::exchange(next_, {}).settle(fail(reason));
 }

@@ -15,6 +15,12 @@ namespace berth::server {
 using Waiter = std::function<void(const Result<const store::Batch*>&)>;
 using SubmitWaiter = std::function<void(const Result<const store::Submission*>&)>;
 
+class Ledger;
+
+// Records up to `room` of an executor's reports, and takes their number off it. Returns whether
+// none is left.
+using ReportSource = std::function<bool(Ledger&, std::size_t& room, Time now)>;
+
 // A batch to commit, and those who wait for it.
 struct Cut {
   store::Batch batch;
@@ -54,6 +60,8 @@ class Ledger {
   [[nodiscard]] Status edit_catalog(const store::Catalog& edits, Time now);
   // Gives the jobs their ids. The engine sees them only once they are committed.
   void submit(store::Submission submission, SubmitWaiter waiter, Time now);
+  // Records as many as the next batch has room for, and the rest in later ones, in order.
+  void take_reports(ReportSource reports, Waiter waiter, Time now);
   // Stored with the next renewal, so that heartbeats cause no commits of their own.
   void heard_from(const std::string& executor, Time now) { heartbeats_[executor] = now; }
   // For what the engine has no part in.
@@ -67,6 +75,8 @@ class Ledger {
   // Also waits for orders that take several rounds.
   void after_orders(Waiter waiter) { order_waiters_.push_back(std::move(waiter)); }
 
+  // About how many jobs a batch may lease, how many it may submit, and how many it may report on.
+  void limit_batches(std::size_t jobs);
   // When a cut is next needed if no command comes.
   [[nodiscard]] std::optional<Time> next_wakeup() const;
   // Runs a round and takes what is ready to be committed.
@@ -83,6 +93,7 @@ class Ledger {
 
   [[nodiscard]] Status apply_catalog_edits(const store::Catalog& edits, Time now);
   void take_submissions();
+  void record_waiting_reports(Time now);
 
   Engine engine_;
   IdSource job_ids_;
@@ -92,6 +103,9 @@ class Ledger {
 
   Cut next_;
   std::deque<WaitingSubmission> submissions_;
+  std::deque<std::pair<ReportSource, Waiter>> waiting_reports_;
+  std::size_t batch_limit_ = SIZE_MAX / 4;
+  std::size_t reports_in_batch_ = 0;
   // By queue, the jobs between `submit` and `admit`.
   std::map<std::string, std::uint64_t, std::less<>> unadmitted_;
   std::vector<Waiter> order_waiters_;

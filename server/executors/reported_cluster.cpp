@@ -1,5 +1,6 @@
 #include "server/executors/reported_cluster.h"
 
+#include "model/text.h"
 #include "os/log.h"
 #include "server/messages/conversions.h"
 #include "store/schema/codec.h"
@@ -48,6 +49,20 @@ void ReportedCluster::put(const executorapi::NodeInfo& node) {
   }
 }
 
+void ReportedCluster::put(const v1::RuntimeClasses& classes) {
+  RuntimeClasses& known = terms_.runtime_classes.emplace();
+  for (const v1::RuntimeClasses::Class& given : classes.classes()) {
+    const Result<RuntimeClass> read = spec::to_runtime_class(given.adds());
+    if (!read) {
+      log::warning(
+          "a RuntimeClass cannot be read, and counts as adding nothing",
+          {{"executor", terms_.name}, {"class", given.name()}, {"cause", read.error().message}});
+    }
+    known[clean_text(given.name())] = read.value_or(RuntimeClass());
+  }
+  shape_may_differ_ = true;
+}
+
 void ReportedCluster::remove(const std::string& node) {
   conditions_.erase(node);
   if (nodes_.erase(node) != 0) shape_may_differ_ = true;
@@ -57,9 +72,11 @@ void ReportedCluster::apply(const v1::NodeChanges& changes) {
   if (changes.complete() && !continued_) {
     nodes_.clear();
     conditions_.clear();
+    terms_.runtime_classes.reset();
     shape_may_differ_ = true;
   }
   continued_ = changes.more();
+  if (changes.has_runtime_classes()) put(changes.runtime_classes());
   for (const std::string& node : changes.removed()) remove(node);
   for (const executorapi::NodeInfo& node : changes.changed()) put(node);
 }

@@ -25,6 +25,7 @@ class ReportedCluster {
   ReportedCluster(ExecutorShape terms, std::string pool)
       : terms_(std::move(terms)), fallback_pool_(std::move(pool)) {}
 
+  void put(const v1::RuntimeClasses& classes);
   void remove(const std::string& node);
   [[nodiscard]] store::ExecutorEdit difference_from(const ExecutorRecord& stored);
 

@@ -115,11 +115,15 @@ Status RunNews::read(const v1::UsageReport& report) {
 Status RunNews::read(const v1::RunReport& report) {
   Progress progress{.report = {.at = to_report_time(report.unix_millis()),
                                .pod_uid = clean_text(report.pod_uid(), longest_word),
-                               .attempted = report.attempted()}};
+                               .attempted = report.attempted(),
+                               .concerns_cluster = report.concerns_cluster()}};
   BERTH_ASSIGN(progress.report.run, to_run_id(report.run_id()));
   BERTH_ASSIGN(progress.report.kind, to_report_kind(report.kind()));
   if (carries_failure(progress.report.kind)) progress.report.failure = to_failure(report.failure());
-  if (!report.log_tail().lines().empty()) progress.log_tail = store::compress(report.log_tail());
+  if (const v1::LogText& tail = report.log_tail();
+      !tail.lines().empty() || tail.truncated() || tail.lacks_end()) {
+    progress.log_tail = store::compress(tail);
+  }
   for (const auto& [port, address] : report.ingress_addresses()) {
     progress.addresses[port] = clean_text(address);
   }
@@ -127,15 +131,24 @@ Status RunNews::read(const v1::RunReport& report) {
   return {};
 }
 
-void RunNews::record(Ledger& ledger, Time now) const {
-  for (const Use& use : uses_) record_use(ledger, use, now);
-  for (const Progress& progress : progress_) {
-    if (!progress.addresses.empty()) record_addresses(ledger, progress, now);
-    if (!progress.log_tail.empty()) {
-      ledger.next_batch().log_tails.push_back({progress.report.run, executor_, progress.log_tail});
+bool RunNews::record(Ledger& ledger, std::size_t& room, Time now) {
+  for (; recorded_ < uses_.size() + progress_.size(); ++recorded_, --room) {
+    if (room == 0) return false;
+    if (recorded_ < uses_.size()) {
+      record_use(ledger, uses_[recorded_], now);
+    } else {
+      record_progress(ledger, progress_[recorded_ - uses_.size()], now);
     }
-    ledger.engine().report(executor_, progress.report, now);
   }
+  return true;
+}
+
+void RunNews::record_progress(Ledger& ledger, const Progress& progress, Time now) const {
+  if (!progress.addresses.empty()) record_addresses(ledger, progress, now);
+  if (!progress.log_tail.empty()) {
+    ledger.next_batch().log_tails.push_back({progress.report.run, executor_, progress.log_tail});
+  }
+  ledger.engine().report(executor_, progress.report, now);
 }
 
 void RunNews::record_use(Ledger& ledger, const Use& use, Time now) const {

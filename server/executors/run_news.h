@@ -14,7 +14,8 @@ class RunNews {
  public:
   RunNews(std::string executor, const v1::ReportBatch& batch);
 
-  void record(Ledger& ledger, Time now) const;
+  // Goes on where the last call stopped, as a ReportSource does.
+  [[nodiscard]] bool record(Ledger& ledger, std::size_t& room, Time now);
   // The runs that the executor says are over.
   [[nodiscard]] std::vector<RunId> ended_runs() const;
 
@@ -33,11 +34,14 @@ class RunNews {
   [[nodiscard]] Status read(const v1::UsageReport& report);
   [[nodiscard]] Status read(const v1::RunReport& report);
   void record_use(Ledger& ledger, const Use& use, Time now) const;
+  void record_progress(Ledger& ledger, const Progress& progress, Time now) const;
   void record_addresses(Ledger& ledger, const Progress& progress, Time now) const;
 
   std::string executor_;
   std::vector<Use> uses_;
   std::vector<Progress> progress_;
+  // Of the uses, and then of the rest.
+  std::size_t recorded_ = 0;
 };
 
 }  // namespace berth::server

@@ -69,37 +69,41 @@ Status ExecutorSession::take_run_list(const v1::RunList& list) {
                      .instance = link_->instance(),
                      .resend = !std::exchange(has_listed_, true)};
   for (const v1::RunList::Entry& run : list.runs()) {
-    add_listed_run(listing, run.run_id(), run.node());
+    add_listed_run(listing, run.run_id(), run.node(), run.obstacle());
   }
-  drop_ended_runs(listing);
   if (!list.room().empty()) {
     BERTH_ASSIGN(listing.room, spec::to_resources(list.room()));
   }
   return record([&](Ledger& ledger, Time now) {
+    drop_ended_runs(listing, ledger.engine());
     ledger.heard_from(listing.executor, now);
     ledger.engine().reconcile(listing, now);
   });
 }
 
-// A run stays listed until our acknowledgement arrives. The engine has forgotten it by then, and
-// would close its node to new leases for holding a stranger.
-void ExecutorSession::drop_ended_runs(RunListing& listing) {
+// A run stays listed until our acknowledgement arrives. Once the engine has had the report and has
+// forgotten the run, it would close its node to new leases for holding a stranger.
+void ExecutorSession::drop_ended_runs(RunListing& listing, const Engine& engine) {
   const absl::flat_hash_set<RunId> ended = std::exchange(ended_, {});
   for (const ListedRun& listed : listing.runs) {
     if (ended.contains(listed.run)) ended_.insert(listed.run);
   }
-  std::erase_if(listing.runs, [&](const ListedRun& run) { return ended_.contains(run.run); });
+  std::erase_if(listing.runs, [&](const ListedRun& run) {
+    return ended_.contains(run.run) && !engine.find_run(run.run);
+  });
 }
 
 Status ExecutorSession::take_reports(const v1::ReportBatch& batch) {
-  const RunNews news(link_->name(), batch);
-  for (const RunId run : news.ended_runs()) ended_.insert(run);
-  return record([&](Ledger& ledger, Time now) {
-    news.record(ledger, now);
-    ledger.after_commit([link = link_, sequence = batch.sequence()](const auto& committed) {
-      if (committed) link->acknowledge(sequence);
-    });
-  });
+  const auto news = std::make_shared<RunNews>(link_->name(), batch);
+  for (const RunId run : news->ended_runs()) ended_.insert(run);
+  const auto acknowledge = [link = link_, sequence = batch.sequence()](const auto& committed) {
+    if (committed) link->acknowledge(sequence);
+  };
+  // The executor sends again what a closed link has left unacknowledged.
+  const auto reports = [news, link = link_](Ledger& ledger, std::size_t& room, Time now) {
+    return link->is_closed() || news->record(ledger, room, now);
+  };
+  return record([&](Ledger& ledger, Time now) { ledger.take_reports(reports, acknowledge, now); });
 }
 
 // A closed link belongs to an earlier term or an earlier stream, and must change nothing.

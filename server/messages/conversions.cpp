@@ -70,8 +70,10 @@ std::vector<JobId> valid_job_ids(const Strings& texts) {
   return ids;
 }
 
-Result<store::JobFilter> to_filter(const v1::JobFilter& filter) {
-  store::JobFilter result{.queue = clean_text(filter.queue()),
+Result<store::JobFilter> to_filter(const v1::JobFilter& filter,
+                                   const std::optional<std::vector<std::string>>& visible_queues) {
+  store::JobFilter result{.among_queues = visible_queues,
+                          .queue = clean_text(filter.queue()),
                           .job_set = clean_text(filter.job_set()),
                           .owner = clean_text(filter.owner()),
                           .pool = clean_text(filter.pool()),
@@ -80,6 +82,10 @@ Result<store::JobFilter> to_filter(const v1::JobFilter& filter) {
   if (!result.job_set.empty() && result.queue.empty()) {
     return invalid("a job set's name is unique only within its queue; give the queue too");
   }
+  if (!filter.gang_ids().empty() && result.queue.empty()) {
+    return invalid("a gang's id is unique only within its queue; give the queue too");
+  }
+  for (const std::string& id : filter.gang_ids()) result.gang_ids.push_back(clean_text(id));
   for (const std::string& text : filter.job_ids()) {
     BERTH_ASSIGN(const JobId id, to_job_id(text));
     (result.ids ? *result.ids : result.ids.emplace()).push_back(id);

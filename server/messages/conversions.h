@@ -30,7 +30,9 @@ using Strings = google::protobuf::RepeatedPtrField<std::string>;
 // Leaves out what is no id, since that names no job.
 [[nodiscard]] std::vector<JobId> valid_job_ids(const Strings& texts);
 
-[[nodiscard]] Result<store::JobFilter> to_filter(const v1::JobFilter& filter);
+// `visible_queues` is unset for a caller who may see all.
+[[nodiscard]] Result<store::JobFilter> to_filter(
+    const v1::JobFilter& filter, const std::optional<std::vector<std::string>>& visible_queues);
 // NOT_FOUND if there is no such job.
 [[nodiscard]] Result<store::JobRecord> find_job(store::Connection& connection,
                                                 std::string_view job_id);

@@ -18,4 +18,12 @@ Result<store::QueuePtr> look_up_queue(CommitLoop& loop, store::ConnectionPool& d
   return stored;
 }
 
+Result<std::vector<store::QueuePtr>> look_up_queues(CommitLoop& loop) {
+  return loop.peek([](Ledger& ledger, Time) -> Result<std::vector<store::QueuePtr>> {
+    std::vector<store::QueuePtr> queues;
+    for (const auto& [name, queue] : ledger.catalog().queues) queues.push_back(queue);
+    return queues;
+  });
+}
+
 }  // namespace berth::server

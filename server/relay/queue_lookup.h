@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "server/core/commit_loop.h"
 #include "store/postgres/connection_pool.h"
@@ -12,5 +13,8 @@ namespace berth::server {
 [[nodiscard]] Result<store::QueuePtr> look_up_queue(CommitLoop& loop,
                                                     store::ConnectionPool& database,
                                                     std::string_view name);
+
+// All that this replica has heard of.
+[[nodiscard]] Result<std::vector<store::QueuePtr>> look_up_queues(CommitLoop& loop);
 
 }  // namespace berth::server

@@ -25,6 +25,7 @@ constexpr auto answered_by_any_replica = std::to_array<std::string_view>({
     "berth.v1.Callers.GetCaller",
     "berth.v1.Jobs.CountJobs",
     "berth.v1.Jobs.DescribeJob",
+    "berth.v1.Jobs.FindClientIds",
     "berth.v1.Jobs.GetLatency",
     "berth.v1.Jobs.GetUsage",
     "berth.v1.Jobs.GroupJobs",

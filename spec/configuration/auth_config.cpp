@@ -219,13 +219,19 @@ void read_auth_config(const Section& root, AuthConfig& auth) {
   auth.by_claim = read_permission_mapping(section.section("permissionClaimMapping"));
   section.read("executorNames", auth.executor_names);
   section.read("logsAndSpecsNeedWatch", auth.logs_and_specs_need_watch);
+  section.read("jobsNeedWatch", auth.jobs_need_watch);
+  if (auth.jobs_need_watch && !auth.logs_and_specs_need_watch) {
+    section.refuse("jobsNeedWatch",
+                   "contradicts logsAndSpecsNeedWatch: false; remove one of the two");
+  }
   if (std::string path; section.read("auditLog", path)) auth.audit_log = path;
 
   // With no way in configured, everybody has every right, which such a file cannot have meant.
-  const bool restricts =
-      section.has("anonymousAuth") || !auth.by_group.empty() || !auth.by_scope.empty() ||
-      !auth.by_claim.empty() || !auth.executor_names.empty() || section.has("basicAuth") ||
-      section.has("openIdAuth") || section.has("kubernetesAuth") || section.has("kerberos");
+  const bool restricts = section.has("anonymousAuth") || !auth.by_group.empty() ||
+                         !auth.by_scope.empty() || !auth.by_claim.empty() ||
+                         !auth.executor_names.empty() || auth.jobs_need_watch ||
+                         section.has("basicAuth") || section.has("openIdAuth") ||
+                         section.has("kubernetesAuth") || section.has("kerberos");
   if (restricts && !auth.anonymous && !auth.checks_credentials()) {
     root.refuse("auth",
                 "nobody could sign in; give basicAuth.users, openIdAuth or kubernetesAuth, or set "

@@ -101,6 +101,8 @@ struct AuthConfig {
   // name. "*" stands for any.
   std::map<std::string, std::vector<std::string>, std::less<>> executor_names;
   bool logs_and_specs_need_watch = true;
+  // Hides a queue's jobs altogether from those who may not watch it.
+  bool jobs_need_watch = false;
   // Empty writes audit records to the server's log.
   std::filesystem::path audit_log;
 

@@ -38,7 +38,9 @@ struct SubmissionConfig {
          .effect = TaintEffect::no_schedule}}}};
   ByName<std::vector<Toleration>> tolerations_by_resource{
       {"nvidia.com/gpu",
-       {{.key = "armadaproject.io/gpu", .value = "true", .effect = TaintEffect::no_schedule}}}};
+       {{.key = "armadaproject.io/gpu", .value = "true", .effect = TaintEffect::no_schedule},
+        // As the admission plugin ExtendedResourceToleration adds it, on GKE for one.
+        {.key = "nvidia.com/gpu", .any_value = true, .effect = TaintEffect::no_schedule}}}};
   std::vector<std::string> restricted_toleration_keys;
 
   Duration default_grace_period = std::chrono::seconds(30);

@@ -20,6 +20,12 @@ constexpr const char* external_job_uri = "armadaproject.io/externalJobUri";
 constexpr const char* pools = "berth/pools";
 constexpr const char* clusters = "berth/clusters";
 constexpr const char* requeue_if_preempted = "berth/requeueIfPreempted";
+constexpr const char* simulated_arrival = "berth/simulatedArrival";
+constexpr const char* simulated_duration = "berth/simulatedDuration";
+constexpr const char* simulated_exit_code = "berth/simulatedExitCode";
+constexpr const char* simulated_output = "berth/simulatedOutput";
+// Set by `berth run`, for the process backend.
+constexpr const char* local_directory = "berth/local-directory";
 
 // Set in a lease. The executor turns the uniformity ones into variables of the same names.
 constexpr const char* pool = "armadaproject.io/pool";

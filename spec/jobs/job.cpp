@@ -52,6 +52,8 @@ void fit_pod_to_lease(core::PodSpec& pod, const Lease& lease, const Config& conf
   }
   // Berth's classes need not exist in Kubernetes, which refuses a pod that names an unknown one.
   pod.clear_priorityclassname();
+  // It also refuses one whose policy is not its class's. Berth has seen to the policy.
+  pod.clear_preemptionpolicy();
   if (!config.pod_priority_class.empty()) pod.set_priorityclassname(config.pod_priority_class);
 }
 

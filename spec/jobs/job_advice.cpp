@@ -50,6 +50,46 @@ std::optional<std::string> meant_resource(std::string_view name) {
   return name.find('/') == std::string_view::npos ? nearest(name, usual) : std::nullopt;
 }
 
+std::optional<std::string> word_annotation_slip(std::string_view key) {
+  using namespace annotation;
+  static const std::vector<std::string> meaningful{gang_id,
+                                                   gang_cardinality,
+                                                   gang_uniformity_label,
+                                                   fail_fast,
+                                                   price_band,
+                                                   external_job_uri,
+                                                   pool,
+                                                   pools,
+                                                   clusters,
+                                                   requeue_if_preempted,
+                                                   simulated_arrival,
+                                                   simulated_duration,
+                                                   simulated_exit_code,
+                                                   simulated_output,
+                                                   local_directory};
+  if (std::ranges::count(meaningful, key) > 0) return std::nullopt;
+  const std::size_t slash = key.find('/');
+  const std::string_view prefix = slash == std::string_view::npos ? "" : key.substr(0, slash);
+  const std::string_view name = key.substr(slash + 1);
+  const bool is_like_berths =
+      nearest(prefix.substr(0, prefix.find('.')), std::vector<std::string>{"berth"}).has_value();
+  // Sites have annotations of their own under Armada's prefix, and under none.
+  const bool is_like_armadas = equal_ignoring_case(prefix.substr(0, 6), "armada");
+  for (const std::string& known : meaningful) {
+    if (known == pool) continue;
+    const bool is_armadas = known.starts_with("armada");
+    const std::array own_name{known.substr(known.find('/') + 1)};
+    const bool has_its_name = equal_ignoring_case(name, own_name[0]);
+    const bool is_near = is_like_berths || (is_like_armadas && (is_armadas || has_its_name));
+    if (is_near ? nearest(name, own_name).has_value()
+                : prefix.empty() && is_armadas && has_its_name) {
+      return fmt::format("means nothing to Berth; did you mean {}?", known);
+    }
+  }
+  if (!equal_ignoring_case(prefix, "berth")) return std::nullopt;
+  return "means nothing to Berth, which keeps the prefix berth/ for its own annotations";
+}
+
 }  // namespace
 
 void JobAdviser::skip(Value unknown, std::span<const std::string> known) {
@@ -76,23 +116,8 @@ void JobAdviser::review(Value job) {
 }
 
 void JobAdviser::review_annotations(Value annotations) {
-  static const std::vector<std::string> meaningful{annotation::gang_id,
-                                                   annotation::gang_cardinality,
-                                                   annotation::gang_uniformity_label,
-                                                   annotation::fail_fast,
-                                                   annotation::pools,
-                                                   annotation::clusters,
-                                                   annotation::requeue_if_preempted};
   for (const Value entry : annotations) {
-    const std::string_view key = entry.key();
-    // Armada's own names differ from each other by little more than a slip does.
-    const auto meant = std::ranges::find_if(meaningful, [&](std::string_view known) {
-      return equal_ignoring_case(key, known) || key == known.substr(0, known.size() - 1) ||
-             (known.starts_with("armada") && key == known.substr(known.find('/') + 1));
-    });
-    if (meant != meaningful.end() && *meant != key) {
-      warnings.remark(entry, fmt::format("means nothing to Berth; did you mean {}?", *meant));
-    }
+    if (const auto slip = word_annotation_slip(entry.key())) warnings.remark(entry, *slip);
   }
   if (const Value size = annotations[annotation::gang_cardinality];
       size.exists() && !annotations[annotation::gang_id].exists()) {

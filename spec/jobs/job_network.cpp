@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include <absl/strings/ascii.h>
+
 #include "spec/documents/field_error.h"
 #include "spec/documents/name_checks.h"
 #include "spec/documents/names.h"
@@ -17,6 +19,12 @@ using ServicePorts = google::protobuf::RepeatedPtrField<core::ServicePort>;
 
 // Each service repeats the pod's ports, so their number bounds the size of a lease.
 constexpr int most_network_objects = 100;
+
+// Whether this is the UDP or SCTP side of a number that has several protocols.
+bool is_second_protocol(const core::ServicePort& port, const ServicePorts& ports) {
+  return protocol_of(port) != "TCP" &&
+         std::ranges::count(ports, port.port(), &core::ServicePort::port) > 1;
+}
 
 // A host port is reachable already, and an ordinary init container has ended before anyone calls.
 ServicePorts servable_ports(const core::PodSpec& pod,
@@ -35,6 +43,10 @@ ServicePorts servable_ports(const core::PodSpec& pod,
   for (const core::Container& container : pod.containers()) add_ports_of(container);
   for (const core::Container& init : pod.initcontainers()) {
     if (is_sidecar(init)) add_ports_of(init);
+  }
+  for (core::ServicePort& port : ports) {
+    if (!is_second_protocol(port, ports)) continue;
+    port.mutable_name()->append("-" + absl::AsciiStrToLower(port.protocol()));
   }
   return ports;
 }
@@ -105,6 +117,7 @@ class NetworkBuilder {
     *object.mutable_objectmeta()->mutable_annotations() = wanted.annotations();
     networking::IngressSpec& ingress = *object.mutable_ingress();
     for (const core::ServicePort& port : ports) {
+      if (is_second_protocol(port, ports)) continue;
       const std::string host = fmt::format("{}-{}.{}.", port.name(), pod_name_, item_.namespace_());
       add_ingress_rule(ingress, host, service, port.port());
     }

@@ -19,4 +19,10 @@ using NetworkObjects = google::protobuf::RepeatedPtrField<armadaevents::Kubernet
                                              const std::string& job_id, const JobSet& job_set,
                                              const std::string& owner);
 
+// Of a container's port or a service's.
+template <typename Port>
+[[nodiscard]] std::string_view protocol_of(const Port& port) {
+  return port.protocol().empty() ? std::string_view("TCP") : port.protocol();
+}
+
 }  // namespace berth::spec

@@ -9,6 +9,7 @@
 #include "spec/documents/name_checks.h"
 #include "spec/documents/names.h"
 #include "spec/documents/scalars.h"
+#include "spec/jobs/job_network.h"
 #include "spec/jobs/pod_resources.h"
 #include "spec/wire/pod_constraints.h"
 
@@ -44,14 +45,14 @@ class ContainerChecker {
     if (port.containerport() < 1 || port.containerport() > 65'535) {
       return invalid("containerPort: give a number from 1 to 65535");
     }
-    if (ports_.insert(port.containerport()).second) return {};
-    return invalid("containerPort: the pod already has port {}; declare it once",
-                   port.containerport());
+    if (ports_.emplace(port.containerport(), protocol_of(port)).second) return {};
+    return invalid("containerPort: the pod already has port {} for {}; declare it once",
+                   port.containerport(), protocol_of(port));
   }
 
   bool is_alone_;
   absl::flat_hash_set<std::string_view> names_;
-  absl::flat_hash_set<std::int32_t> ports_;
+  absl::flat_hash_set<std::pair<std::int32_t, std::string_view>> ports_;
 };
 
 Status check_containers(const core::PodSpec& pod) {
@@ -74,6 +75,17 @@ Status check_pod_fields(const core::PodSpec& pod, const Config& config) {
   }
   if (pod.terminationgraceperiodseconds() < 0) {
     return invalid("terminationGracePeriodSeconds: is negative; give zero or more");
+  }
+  const std::string& policy = pod.preemptionpolicy();
+  if (!policy.empty() && policy != "Never" && policy != "PreemptLowerPriority") {
+    return unknown_name("preemptionPolicy", "policy", policy,
+                        std::vector<std::string>{"Never", "PreemptLowerPriority"});
+  }
+  if (!pod.runtimeclassname().empty() && !is_dns_subdomain(pod.runtimeclassname())) {
+    return invalid(
+        "runtimeClassName: {} is no RuntimeClass's name; give lower-case letters, digits, dashes "
+        "and dots",
+        quote(pod.runtimeclassname()));
   }
   return {};
 }
@@ -182,6 +194,9 @@ Status prepare_pod(core::PodSpec& pod, const Config& config, SchedulingKey& key)
     pod.set_priorityclassname(config.scheduling.default_priority_class);
   }
   key.priority_class = pod.priorityclassname();
+  key.never_preempts = pod.preemptionpolicy() == "Never";
+  key.runtime_class = pod.runtimeclassname();
+  key.states_overhead = !key.runtime_class.empty() && !pod.overhead().empty();
   add_default_tolerations(pod, config.submission, key);
   add_default_times(pod, key.request, config.submission);
   return {};

@@ -5,14 +5,12 @@
 #include <string_view>
 #include <vector>
 
+#include "spec/documents/names.h"
 #include "spec/documents/scalars.h"
 
 namespace berth::spec {
 namespace {
 
-constexpr const char* duration_annotation = "berth/simulatedDuration";
-constexpr const char* exit_code_annotation = "berth/simulatedExitCode";
-constexpr const char* output_annotation = "berth/simulatedOutput";
 constexpr Duration simulated_for_ever = std::chrono::hours(24 * 365 * 10);
 
 // Shell punctuation separates words too, so that `sh -c 'sleep 2; exit 3'` is understood.
@@ -67,15 +65,15 @@ Result<Script> read_script(const core::PodSpec& pod,
   Script script = script_of_command(command_words(containers[0]));
 
   for (const auto& [name, text] : annotations) {
-    if (name == duration_annotation) {
+    if (name == annotation::simulated_duration) {
       const Result<Duration> length = parse_sleep(text);
       if (!length) return invalid("annotation {}: {}", name, length.error().message);
       script.length = *length;
-    } else if (name == exit_code_annotation) {
+    } else if (name == annotation::simulated_exit_code) {
       const Result<int> code = parse_exit_code(text);
       if (!code) return invalid("annotation {}: {}", name, code.error().message);
       script.exit_code = *code;
-    } else if (name == output_annotation) {
+    } else if (name == annotation::simulated_output) {
       script.output = text;
     }
   }

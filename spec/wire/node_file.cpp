@@ -54,6 +54,25 @@ Status read_node_spec(Value spec, executorapi::NodeInfo& info) {
   return {};
 }
 
+// Kubernetes lists a device that is unhealthy, or whose plugin is restarting, under `capacity` but
+// not under `allocatable`. Some minutes later, or after a reboot, it lists zero under both.
+void add_faulty_devices(Value capacity, executorapi::NodeInfo& info) {
+  const auto count = info.labels().find("nvidia.com/gpu.count");
+  const bool is_partitioned = std::ranges::any_of(info.total_resources(), [](const auto& entry) {
+    return entry.first.starts_with("nvidia.com/") && entry.first != resource::gpu;
+  });
+  for (const Value amount : capacity) {
+    const std::string name(amount.key());
+    if (name.find('/') == std::string::npos) continue;
+    Amount installed = parse_amount(name, amount.text()).value_or(0);
+    if (installed == 0 && name == resource::gpu && count != info.labels().end() &&
+        !is_partitioned) {
+      installed = parse_amount(name, count->second).value_or(0);
+    }
+    count_as_installed(info, name, installed);
+  }
+}
+
 Status read_node_status(Value status, executorapi::NodeInfo& info) {
   BERTH_TRY(expect_kind_or_null(status, ValueKind::map));
   const Value amounts = status[status["allocatable"].is_null() ? "capacity" : "allocatable"];
@@ -65,6 +84,7 @@ Status read_node_status(Value status, executorapi::NodeInfo& info) {
         std::string(amount.text()));
   }
   *info.mutable_allocatable_resources() = info.total_resources();
+  if (status["capacity"].is_map()) add_faulty_devices(status["capacity"], info);
   for (const Value condition : status["conditions"]) {
     if (condition["type"].text() != "Ready") continue;
     if (!equal_ignoring_case(condition["status"].text(), "True")) info.set_unschedulable(true);
@@ -128,6 +148,19 @@ Result<NodeInfos> nodes_of_document(const DocumentPtr& document) {
 }
 
 }  // namespace
+
+void count_as_installed(executorapi::NodeInfo& node, const std::string& device, Amount installed) {
+  // Pods that are not ours are counted under the priority zero.
+  constexpr std::int32_t out_of_order = 1;
+  const auto amount_in = [&](const QuantityMap& amounts) -> Amount {
+    const auto found = amounts.find(device);
+    return found == amounts.end() ? 0 : parse_amount(device, found->second.string()).value_or(0);
+  };
+  if (installed <= amount_in(node.total_resources())) return;
+  (*node.mutable_total_resources())[device].set_string(format_amount(device, installed));
+  (*(*node.mutable_non_armada_allocated_resources())[out_of_order].mutable_resources())[device]
+      .set_string(format_amount(device, installed - amount_in(node.allocatable_resources())));
+}
 
 Result<executorapi::NodeInfo> read_node(Value node) {
   BERTH_TRY(expect_kind(node, ValueKind::map));

@@ -29,4 +29,8 @@ namespace berth::spec {
 [[nodiscard]] Result<ExecutorRecord> to_executor_record(
     std::string executor, std::span<const executorapi::NodeInfo> nodes, Time last_heard);
 
+// Raises the node's total of a device. What is not allocatable of it counts as taken, so that jobs
+// wait for the devices to come back instead of being rejected.
+void count_as_installed(executorapi::NodeInfo& node, const std::string& device, Amount installed);
+
 }  // namespace berth::spec

@@ -12,19 +12,25 @@
 namespace berth::spec {
 namespace {
 
-// Kubernetes and its autoscalers set these for a while. They say "not now", never "not this job".
-constexpr std::array<std::string_view, 11> passing_taints{
-    "node.kubernetes.io/unschedulable",
-    "node.kubernetes.io/not-ready",
-    "node.kubernetes.io/unreachable",
-    "node.kubernetes.io/memory-pressure",
-    "node.kubernetes.io/disk-pressure",
-    "node.kubernetes.io/pid-pressure",
-    "node.kubernetes.io/network-unavailable",
-    "node.kubernetes.io/out-of-service",
-    "node.cloudprovider.kubernetes.io/uninitialized",
-    "ToBeDeletedByClusterAutoscaler",
-    "karpenter.sh/disrupted"};
+// Kubernetes, its autoscalers and nodes' own agents set these for a while. They say "not now",
+// never "not this job".
+bool is_passing_taint(std::string_view key) {
+  constexpr auto beginnings = std::to_array<std::string_view>(
+      {"node.kubernetes.io/unschedulable", "node.kubernetes.io/not-ready",
+       "node.kubernetes.io/unreachable", "node.kubernetes.io/memory-pressure",
+       "node.kubernetes.io/disk-pressure", "node.kubernetes.io/pid-pressure",
+       "node.kubernetes.io/network-unavailable", "node.kubernetes.io/out-of-service",
+       "node.cloudprovider.kubernetes.io/", "readiness.k8s.io/", "ToBeDeletedByClusterAutoscaler",
+       "startup-taint.cluster-autoscaler.kubernetes.io/",
+       "status-taint.cluster-autoscaler.kubernetes.io/",
+       "ignore-taint.cluster-autoscaler.kubernetes.io/", "karpenter.sh/disrupt",
+       "karpenter.sh/unregistered", "cloud.google.com/impending-node-termination",
+       "aws-node-termination-handler/"});
+  // The spelling of Cilium and of several storage drivers.
+  return key.ends_with("/agent-not-ready") ||
+         std::ranges::any_of(beginnings,
+                             [&](std::string_view each) { return key.starts_with(each); });
+}
 
 Result<ResourceList> resources_in(std::string_view field, const QuantityMap& quantities) {
   Result<ResourceList> resources = to_resources(quantities);
@@ -51,7 +57,7 @@ Result<ResourceList> foreign_use_of(const executorapi::NodeInfo& node) {
 
 Status add_node_taint(const core::Taint& given, ReportedNode& node) {
   BERTH_ASSIGN(Taint taint, to_taint(given));
-  if (std::ranges::find(passing_taints, taint.key) == passing_taints.end()) {
+  if (!is_passing_taint(taint.key)) {
     node.shape.taints.push_back(std::move(taint));
   } else if (taint.effect != TaintEffect::prefer_no_schedule) {
     node.condition.unschedulable = true;
@@ -100,6 +106,14 @@ google::protobuf::Timestamp to_timestamp(Time time) {
   timestamp.set_seconds(seconds.time_since_epoch().count());
   timestamp.set_nanos(static_cast<std::int32_t>(std::chrono::nanoseconds(time - seconds).count()));
   return timestamp;
+}
+
+Result<RuntimeClass> to_runtime_class(const core::PodSpec& adds) {
+  SchedulingKey constraints;
+  BERTH_TRY(read_constraints(adds, constraints));
+  BERTH_ASSIGN(ResourceList overhead, resources_in("overhead", adds.overhead()));
+  return RuntimeClass{std::move(overhead), std::move(constraints.node_selector),
+                      std::move(constraints.tolerations)};
 }
 
 Result<ReportedNode> to_node(const executorapi::NodeInfo& node, std::string_view fallback_pool) {

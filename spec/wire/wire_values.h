@@ -44,4 +44,6 @@ struct ReportedNode {
 
 [[nodiscard]] Result<RetryPolicy> to_retry_policy(const api::RetryPolicy& policy);
 
+[[nodiscard]] Result<RuntimeClass> to_runtime_class(const k8s::io::api::core::v1::PodSpec& adds);
+
 }  // namespace berth::spec

@@ -67,8 +67,18 @@ struct Batch {
   std::vector<RunAttachment> ingresses;
   std::vector<UsageSample> usage;
 
+  // How much longer than the lease Postgres may take over one statement.
+  Duration grace{0};
+
   // Set by the commit.
   std::vector<Digest> job_sets_with_events;
+
+  // About how many jobs it stores or changes.
+  [[nodiscard]] std::size_t size() const {
+    std::size_t jobs = std::max({changes.jobs.size(), changes.runs.size(), usage.size()});
+    for (const Submission& submission : submissions) jobs += submission.jobs.size();
+    return jobs;
+  }
 
   [[nodiscard]] bool empty() const {
     return submissions.empty() && changes.empty() && catalog_edits.empty() &&

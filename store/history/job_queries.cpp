@@ -73,6 +73,10 @@ void add_equal(std::string& sql, std::string_view column, const std::string& val
 
 // These columns are in both `jobs` and `job_packs`.
 std::string queue_and_set_condition(const JobFilter& filter, Statement& statement) {
+  if (const auto& among = filter.among_queues) {
+    if (filter.queue.empty()) return " AND queue = ANY (" + statement.bind_all(*among) + ")";
+    if (std::ranges::count(*among, filter.queue) == 0) return " AND false";
+  }
   if (!filter.job_set.empty()) {
     return " AND job_set = " + statement.bind(digest_of(JobSet{filter.queue, filter.job_set}));
   }
@@ -84,6 +88,8 @@ std::string job_condition(const JobFilter& filter, Statement& statement) {
   if (filter.ids) sql += " AND id = ANY (" + statement.bind_all(*filter.ids) + ")";
   add_equal(sql, "owner", filter.owner, statement);
   add_equal(sql, "external_uri", filter.external_uri, statement);
+  if (!filter.gang_ids.empty())
+    sql += " AND gang_id = ANY (" + statement.bind_all(filter.gang_ids) + ")";
   if (filter.states) {
     std::vector<std::int32_t> states;
     for (const JobState state : *filter.states) states.push_back(static_cast<std::int32_t>(state));
@@ -158,6 +164,23 @@ Result<std::map<JobState, std::uint64_t>> count_jobs(Connection& connection,
     counts[state] = row.integer();
   }));
   return counts;
+}
+
+Result<std::map<std::string, NamedJob>> find_by_client_id(Connection& connection,
+                                                          const std::string& queue,
+                                                          std::span<const std::string> client_ids) {
+  Statement statement;
+  const std::string sql = fmt::format(
+      "SELECT j.client_id, j.id, s.name FROM unnest({}) u (client_id) "
+      "JOIN jobs j ON j.queue = {} AND j.client_id = u.client_id JOIN job_sets s ON s.id = "
+      "j.job_set",
+      statement.bind_all(client_ids), statement.bind(queue));
+  std::map<std::string, NamedJob> jobs;
+  BERTH_TRY(statement.run(connection, sql, [&](Row& row) {
+    NamedJob& job = jobs[row.text()];
+    job = {row.id<JobId>(), row.text()};
+  }));
+  return jobs;
 }
 
 Result<std::vector<std::string>> find_queues_of(Connection& connection,

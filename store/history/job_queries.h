@@ -17,10 +17,13 @@ namespace berth::store {
 // A job must meet every field that is set.
 struct JobFilter {
   std::optional<std::vector<JobId>> ids;
+  // All that the caller may see.
+  std::optional<std::vector<std::string>> among_queues;
   std::string queue;
   std::string job_set;
   std::string owner;
   std::string external_uri;
+  std::vector<std::string> gang_ids;
   std::optional<std::vector<JobState>> states;
   // Ids start with the time of submission, so these bound both pages and times.
   JobId from;
@@ -65,6 +68,14 @@ struct JobRecord {
                                                        const JobFilter& filter, std::size_t limit);
 [[nodiscard]] Result<std::map<JobState, std::uint64_t>> count_jobs(Connection& connection,
                                                                    const JobFilter& filter);
+struct NamedJob {
+  JobId id;
+  std::string job_set;
+};
+
+// By client id, the queue's jobs that have one of these.
+[[nodiscard]] Result<std::map<std::string, NamedJob>> find_by_client_id(
+    Connection& connection, const std::string& queue, std::span<const std::string> client_ids);
 // Each queue once.
 [[nodiscard]] Result<std::vector<std::string>> find_queues_of(Connection& connection,
                                                               std::span<const JobId> jobs);

@@ -60,6 +60,19 @@ storage::Taint& put_taint(Repeated<storage::Taint>& out, const TaintOrToleration
   return stored;
 }
 
+void put_tolerations(Repeated<storage::Taint>& out, const std::vector<Toleration>& tolerations) {
+  for (const Toleration& each : tolerations) put_taint(out, each).set_any_value(each.any_value);
+}
+
+std::vector<Toleration> get_tolerations(const Repeated<storage::Taint>& stored) {
+  std::vector<Toleration> tolerations;
+  for (const storage::Taint& each : stored) {
+    tolerations.push_back(
+        {each.key(), each.value(), each.any_value(), static_cast<TaintEffect>(each.effect())});
+  }
+  return tolerations;
+}
+
 void put_expressions(Repeated<storage::SchedulingKey::Expression>& out,
                      const std::vector<Expression>& expressions) {
   for (const Expression& expression : expressions) {
@@ -137,15 +150,16 @@ std::string encode(const SchedulingKey& key) {
       put_expressions(*stored_term.mutable_on_name(), term.on_name);
     }
   }
-  for (const Toleration& toleration : key.tolerations) {
-    put_taint(*stored.mutable_tolerations(), toleration).set_any_value(toleration.any_value);
-  }
+  put_tolerations(*stored.mutable_tolerations(), key.tolerations);
   stored.set_priority_class(key.priority_class);
   stored.set_pod_namespace(key.pod_namespace);
   stored.mutable_pools()->Add(key.pools.begin(), key.pools.end());
   stored.mutable_clusters()->Add(key.clusters.begin(), key.clusters.end());
   put_pairs(*stored.mutable_avoided_nodes(), key.avoided_nodes);
   stored.set_added_memory(key.added_memory);
+  stored.set_runtime_class(key.runtime_class);
+  stored.set_states_overhead(key.states_overhead);
+  stored.set_never_preempts(key.never_preempts);
   return stored.SerializeAsString();
 }
 
@@ -154,21 +168,21 @@ Result<SchedulingKey> decode_key(std::string_view bytes) {
   BERTH_TRY(parse(bytes, stored));
   SchedulingKey key{.request = get_amounts(stored.request()),
                     .node_selector = get_pairs<Labels>(stored.node_selector()),
+                    .tolerations = get_tolerations(stored.tolerations()),
                     .priority_class = stored.priority_class(),
                     .pod_namespace = stored.pod_namespace(),
                     .pools = {stored.pools().begin(), stored.pools().end()},
                     .clusters = {stored.clusters().begin(), stored.clusters().end()},
                     .avoided_nodes = get_pairs<std::vector<NodeAddress>>(stored.avoided_nodes()),
-                    .added_memory = stored.added_memory()};
+                    .added_memory = stored.added_memory(),
+                    .runtime_class = stored.runtime_class(),
+                    .states_overhead = stored.states_overhead(),
+                    .never_preempts = stored.never_preempts()};
   if (stored.has_affinity()) {
     key.affinity.emplace();
     for (const auto& term : stored.affinity()) {
       key.affinity->push_back({get_expressions(term.on_labels()), get_expressions(term.on_name())});
     }
-  }
-  for (const storage::Taint& toleration : stored.tolerations()) {
-    key.tolerations.push_back({toleration.key(), toleration.value(), toleration.any_value(),
-                               static_cast<TaintEffect>(toleration.effect())});
   }
   return key;
 }
@@ -186,6 +200,14 @@ std::string encode(const ExecutorShape& shape) {
     put_amounts(*stored_node.mutable_allocatable(), node.allocatable);
     put_pairs(*stored_node.mutable_labels(), node.labels);
     for (const Taint& taint : node.taints) put_taint(*stored_node.mutable_taints(), taint);
+  }
+  stored.set_knows_runtime_classes(shape.runtime_classes.has_value());
+  for (const auto& [name, runtime] : shape.runtime_classes.value_or(RuntimeClasses())) {
+    storage::ExecutorShape::RuntimeClass& stored_class = *stored.add_runtime_classes();
+    stored_class.set_name(name);
+    put_amounts(*stored_class.mutable_overhead(), runtime.overhead);
+    put_pairs(*stored_class.mutable_node_selector(), runtime.node_selector);
+    put_tolerations(*stored_class.mutable_tolerations(), runtime.tolerations);
   }
   return compress(stored);
 }
@@ -206,6 +228,13 @@ Result<ExecutorShape> decode_shape(std::string_view bytes) {
       shape.nodes.back().taints.push_back(
           {taint.key(), taint.value(), static_cast<TaintEffect>(taint.effect())});
     }
+  }
+  if (!stored.knows_runtime_classes()) return shape;
+  RuntimeClasses& classes = shape.runtime_classes.emplace();
+  for (const storage::ExecutorShape::RuntimeClass& runtime : stored.runtime_classes()) {
+    classes[runtime.name()] = {get_amounts(runtime.overhead()),
+                               get_pairs<Labels>(runtime.node_selector()),
+                               get_tolerations(runtime.tolerations())};
   }
   return shape;
 }

@@ -27,9 +27,9 @@ class PostgresSession final : public Session {
  public:
   PostgresSession(std::unique_ptr<Connection> connection, const spec::Config& config,
                   ConnectionPool& readers)
-      : connection_(std::move(connection)),
+      : lease_(config.leader_lease),
+        connection_(std::move(connection)),
         readers_(readers),
-        lease_(config.leader_lease),
         leadership_(*connection_, lease_),
         pruner_(config.retention) {}
 
@@ -42,7 +42,8 @@ class PostgresSession final : public Session {
 
   Status prepare() {
     // By then the lease is over anyway.
-    connection_->set_patience([lease = lease_](Duration silence) { return silence >= lease; });
+    connection_->set_patience(
+        [this](Duration silence) { return silence >= lease_ + grace_.load(); });
     return check_free_space(*connection_);
   }
 
@@ -84,11 +85,14 @@ class PostgresSession final : public Session {
 
   Status commit(Batch& batch) override {
     if (Steady::now() >= prune_at_) BERTH_TRY(prune());
+    grace_ = batch.grace;
     connection_->begin_overlap();
     BERTH_TRY(writer_.write(*connection_, batch, term_));
     BERTH_TRY(connection_->end_overlap());
-    return leadership_.commit(term_, {.catalog_changed = !batch.catalog_edits.empty(),
-                                      .executors_changed = !batch.executor_edits.empty()});
+    BERTH_TRY(leadership_.commit(term_, {.catalog_changed = !batch.catalog_edits.empty(),
+                                         .executors_changed = !batch.executor_edits.empty()}));
+    grace_ = Duration(0);
+    return {};
   }
 
   [[nodiscard]] Duration until_chores() const override {
@@ -106,9 +110,11 @@ class PostgresSession final : public Session {
     return {};
   }
 
+  // The connection's watchdog reads these two, so they outlast it.
+  const Duration lease_;
+  std::atomic<Duration> grace_ = Duration(0);
   const std::unique_ptr<Connection> connection_;
   ConnectionPool& readers_;
-  const Duration lease_;
   Leadership leadership_;
   bool is_listening_ = false;
   std::int64_t catalog_version_ = -1;
@@ -121,9 +127,8 @@ class PostgresSession final : public Session {
 
 }  // namespace
 
-Result<std::unique_ptr<Session>> open_session(const std::string& url, const spec::Config& config,
-                                              ConnectionPool& readers) {
-  BERTH_ASSIGN(auto connection, Connection::open(url));
+Result<std::unique_ptr<Session>> open_session(const spec::Config& config, ConnectionPool& readers) {
+  BERTH_ASSIGN(auto connection, readers.open_ahead_of_readers());
   auto session = std::make_unique<PostgresSession>(std::move(connection), config, readers);
   BERTH_TRY(session->prepare());
   return std::unique_ptr<Session>(std::move(session));

@@ -47,9 +47,9 @@ class Session {
   [[nodiscard]] virtual Status resign() = 0;
 };
 
-// `readers` are told when Postgres is found hung. It and `config` must outlive the session.
-[[nodiscard]] Result<std::unique_ptr<Session>> open_session(const std::string& url,
-                                                            const spec::Config& config,
+// Connects to the database of `readers`, which are told when Postgres is found hung. They and
+// `config` must outlive the session.
+[[nodiscard]] Result<std::unique_ptr<Session>> open_session(const spec::Config& config,
                                                             ConnectionPool& readers);
 
 }  // namespace berth::store

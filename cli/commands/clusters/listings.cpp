@@ -16,13 +16,14 @@ struct NodesFlags {
   v1::ListNodesRequest request;
 };
 
+std::string word_cordon(const std::string& reason) {
+  return reason.empty() ? "cordoned" : "cordoned: " + reason;
+}
+
 std::string cluster_state(const v1::Cluster& cluster) {
   std::vector<std::string> words;
   if (cluster.silent()) words.push_back("silent for " + age(cluster.last_heard()));
-  if (cluster.cordoned()) {
-    const std::string& reason = cluster.cordon_reason();
-    words.push_back(reason.empty() ? "cordoned" : "cordoned: " + reason);
-  }
+  if (cluster.cordoned()) words.push_back(word_cordon(cluster.cordon_reason()));
   return words.empty() ? "ready" : comma_list(words);
 }
 
@@ -74,7 +75,10 @@ Status show_clusters(const Client& client, const ClustersFlags& flags) {
 
 std::string node_state(const v1::Node& node) {
   std::vector<std::string> words;
-  if (node.cordoned()) words.emplace_back("cordoned");
+  if (node.cluster_silent()) words.emplace_back("cluster silent");
+  if (node.cluster_cordoned())
+    words.push_back("cluster " + word_cordon(node.cluster_cordon_reason()));
+  if (node.cordoned()) words.push_back(word_cordon(node.cordon_reason()));
   if (node.unschedulable()) words.emplace_back("unschedulable in Kubernetes");
   return words.empty() ? "ready" : comma_list(words);
 }
@@ -96,6 +100,10 @@ Json node_json(const v1::Node& node) {
           {"pool", node.pool()},
           {"runs", node.runs()},
           {"cordoned", node.cordoned()},
+          {"cordon_reason", text_json(node.cordon_reason())},
+          {"cluster_silent", node.cluster_silent()},
+          {"cluster_cordoned", node.cluster_cordoned()},
+          {"cluster_cordon_reason", text_json(node.cluster_cordon_reason())},
           {"unschedulable", node.unschedulable()},
           {"allocatable", amounts_json(node.allocatable())},
           {"allocated", amounts_json(node.allocated())},

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include <google/protobuf/util/message_differencer.h>
 
@@ -30,6 +31,8 @@ struct JobOrder {
   SendOrder send;
   // Whether `send` without ids covers the whole job set.
   bool covers_sets = false;
+  // Whether it reaches the whole gang of a job that it names.
+  bool covers_gangs = false;
   // Why the order left the job as it was, or empty if it took effect.
   std::function<std::string(const v1::JobSummary& before, const v1::JobSummary& after)> obstacle;
 };
@@ -49,6 +52,55 @@ Result<Summaries> choose_targets(const Client& client, const ControlFlags& flags
   BERTH_ASSIGN(Summaries jobs, list_jobs(client, keep_live(filter)));
   std::erase_if(jobs, [](const v1::JobSummary& job) { return has_ended(job.state()); });
   return jobs;
+}
+
+// The live members of the jobs' gangs, apart from the jobs themselves.
+Result<Summaries> find_gang_mates(const Client& client, const Summaries& jobs) {
+  std::map<std::string, std::set<std::string>> gangs_by_queue;
+  std::set<std::string> named;
+  for (const v1::JobSummary& job : jobs) {
+    if (job.gang_id().empty() || has_ended(job.state())) continue;
+    gangs_by_queue[job.queue()].insert(job.gang_id());
+    named.insert(job.job_id());
+  }
+  Summaries mates;
+  for (const auto& [queue, gangs] : gangs_by_queue) {
+    v1::JobFilter filter;
+    filter.set_queue(queue);
+    filter.mutable_gang_ids()->Add(gangs.begin(), gangs.end());
+    BERTH_ASSIGN(Summaries members, list_jobs(client, keep_live(filter)));
+    for (v1::JobSummary& member : members) {
+      if (gangs.contains(member.gang_id()) && !named.contains(member.job_id()))
+        mates.push_back(std::move(member));
+    }
+  }
+  return mates;
+}
+
+Result<Summaries> read_again(const Client& client, const Summaries& jobs) {
+  std::vector<std::string> ids;
+  for (const v1::JobSummary& job : jobs) ids.push_back(job.job_id());
+  return find_jobs(client, ids);
+}
+
+Result<std::size_t> count_affected(const Client& client, const JobOrder& order,
+                                   const Summaries& before) {
+  if (before.empty()) return 0;
+  BERTH_ASSIGN(const Summaries after, read_again(client, before));
+  std::size_t affected = 0;
+  for (std::size_t index = 0; index < before.size(); ++index) {
+    affected += order.obstacle(before[index], after[index]).empty() ? 1 : 0;
+  }
+  return affected;
+}
+
+void print_outcome(const ControlFlags& flags, const JobOrder& order, std::size_t named,
+                   std::size_t mates) {
+  if (flags.client.json) return print_json({{"jobs", named + mates}});
+  const std::string gangs =
+      fmt::format(": {} named, and {} in the same gang", with_commas(named), with_commas(mates));
+  print_line(
+      fmt::format("{} {}{}.", order.done, count_of(named + mates, "job"), mates == 0 ? "" : gangs));
 }
 
 Status send_by_job_set(const JobOrder& order, const Summaries& jobs) {
@@ -71,10 +123,11 @@ Status send_by_job_set(const JobOrder& order, const Summaries& jobs) {
 // The server does not say what an order achieved, so the jobs are read again.
 Result<int> order_jobs(const Client& client, const ControlFlags& flags, const JobOrder& order) {
   BERTH_ASSIGN(const Summaries before, choose_targets(client, flags));
+  BERTH_ASSIGN(const Summaries mates,
+               order.covers_gangs ? find_gang_mates(client, before) : Summaries());
   BERTH_TRY(send_by_job_set(order, before));
-  std::vector<std::string> ids;
-  for (const v1::JobSummary& job : before) ids.push_back(job.job_id());
-  BERTH_ASSIGN(const Summaries after, find_jobs(client, ids));
+  BERTH_ASSIGN(const Summaries after, read_again(client, before));
+  BERTH_ASSIGN(const std::size_t changed_mates, count_affected(client, order, mates));
 
   std::size_t changed = 0;
   std::size_t refused = 0;
@@ -88,10 +141,9 @@ Result<int> order_jobs(const Client& client, const ControlFlags& flags, const Jo
       continue;
     }
     if (!has_ended(after[index].state())) ++refused;
-    if (index - changed < 10) note(fmt::format("Job {} {}.", ids[index], obstacle));
+    if (index - changed < 10) note(fmt::format("Job {} {}.", before[index].job_id(), obstacle));
   }
-  flags.client.json ? print_json({{"jobs", changed}})
-                    : print_line(fmt::format("{} {}.", order.done, count_of(changed, "job")));
+  print_outcome(flags, order, changed, changed_mates);
   return refused == 0 ? 0 : 1;
 }
 
@@ -103,8 +155,7 @@ Result<int> order_job_set(const Client& client, const ControlFlags& flags, const
                 shell_word(flags.filter.queue()), shell_word(flags.filter.job_set()));
   }
   BERTH_TRY(order.send({flags.filter.queue(), flags.filter.job_set()}, {}));
-  flags.client.json ? print_json({{"jobs", before.live()}})
-                    : print_line(fmt::format("{} {}.", order.done, count_of(before.live(), "job")));
+  print_outcome(flags, order, before.live(), 0);
   return 0;
 }
 
@@ -144,6 +195,7 @@ JobOrder cancel_order(const Client& client, const ControlFlags& flags) {
                 return client.order("api.Submit/CancelJobs", request);
               },
           .covers_sets = true,
+          .covers_gangs = true,
           .obstacle =
               [](const v1::JobSummary&, const v1::JobSummary& after) {
                 return after.state() == api::CANCELLED ? "" : unchanged_state(after);
@@ -170,6 +222,7 @@ JobOrder preempt_order(const Client& client, const ControlFlags& flags) {
                 request.set_reason(flags.reason);
                 return client.order("api.Submit/PreemptJobs", request);
               },
+          .covers_gangs = true,
           .obstacle = preemption_obstacle};
 }
 
@@ -206,10 +259,11 @@ void add_stopping_command(Command& command,
 }  // namespace
 
 void add_cancel_command(Command& root) {
-  add_stopping_command(root.add("cancel", "Cancel jobs",
-                                {"berth cancel 01jq3x5v8k2m9c4t7w6y0zr1ab",
-                                 "berth cancel --queue research --job-set sweep --state queued"}),
-                       cancel_order);
+  Command& command = root.add("cancel", "Cancel jobs",
+                              {"berth cancel 01jq3x5v8k2m9c4t7w6y0zr1ab",
+                               "berth cancel --queue research --job-set sweep --state queued"});
+  command.details = "Cancelling one member of a gang cancels them all.";
+  add_stopping_command(command, cancel_order);
 }
 
 void add_preempt_command(Command& root) {

@@ -96,6 +96,12 @@ void print_description(const v1::JobDescription& description, const std::string&
   print_field("Priority", fmt::format("{} in class {}", job.priority(), job.priority_class()));
   print_field("Gang", job.gang_id());
   print_field("Request", amounts_text(job.request()));
+  if (job.state() == api::RUNNING) {
+    const auto& hosts = job.latest_run().ingress_addresses();
+    for (const auto& [port, host] : std::map<int, std::string>(hosts.begin(), hosts.end())) {
+      print_field("Ingress", fmt::format("{} for port {}", host, port));
+    }
+  }
 
   const auto& pod = description.spec().pod_spec();
   if (pod.activedeadlineseconds() > 0) {
@@ -124,7 +130,7 @@ Status describe_job(const OneJobFlags& flags) {
   }
 
   std::string waiting;
-  if (description.job().state() == api::QUEUED) {
+  if (description.job().state() == api::QUEUED || description.job().state() == api::PENDING) {
     const auto why = client.call<v1::Explanation>("berth.v1.Jobs/ExplainJob", flags.job);
     waiting = why ? why->summary() : why.error().message;
   }

@@ -23,15 +23,18 @@ Status show_logs(const LogsFlags& flags) {
   request.set_tail_lines(flags.tail);
 
   std::string text;
+  bool is_mid_line = false;
   const auto add_line = [&](std::string_view time, std::string_view line) {
     if (flags.client.json) {
       if (line.ends_with('\n')) line.remove_suffix(1);
       return print_json_line({{"time", text_json(std::string(time))}, {"line", line}});
     }
-    if (flags.timestamps) text += fmt::format("{} ", time);
+    if (flags.timestamps && !is_mid_line) text += fmt::format("{} ", time);
+    is_mid_line = !line.ends_with('\n');
     text += line;
   };
-  return read_log(client, request, add_line, [&] { print_raw(std::exchange(text, {})); });
+  BERTH_TRY(read_log(client, request, add_line, [&] { print_raw(std::exchange(text, {})); }));
+  return {};
 }
 
 }  // namespace

@@ -1,10 +1,4 @@
-#include <unistd.h>
-
-#include <atomic>
-#include <csignal>
 #include <filesystem>
-#include <set>
-#include <thread>
 
 #include <fmt/ranges.h>
 
@@ -12,9 +6,10 @@
 #include "cli/client/definitions.h"
 #include "cli/client/format.h"
 #include "cli/client/job_query.h"
-#include "cli/client/log_reader.h"
 #include "cli/client/submission.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/jobs/run_narrator.h"
+#include "cli/commands/jobs/run_output.h"
 #include "cli/commands/jobs/run_request.h"
 #include "cli/framework/json_list.h"
 #include "cli/framework/signals.h"
@@ -30,103 +25,17 @@ struct RunFlags {
   bool detach = false;
 };
 
-// Prints the output of each attempt of some jobs as it comes, a thread for each.
-class OutputFollower {
- public:
-  OutputFollower(Client client, bool json) : client_(std::move(client)), json_(json) {}
-
-  void follow(std::span<const v1::JobSummary> jobs) {
-    for (std::size_t rank = 0; rank < std::min(jobs.size(), most_ranks); ++rank) {
-      const v1::RunSummary& run = jobs[rank].latest_run();
-      const bool has_output = run.started().seconds() != 0 ||
-                              run.state() == api::RUN_STATE_SUCCEEDED || run.exit_code() != 0;
-      if (!has_output || !followed_.insert(run.run_id()).second) continue;
-      v1::ReadLogsRequest request;
-      request.set_job_id(jobs[rank].job_id());
-      request.set_run_id(run.run_id());
-      request.set_follow(true);
-      const std::string prefix = jobs.size() > 1 ? fmt::format("[{}] ", rank) : "";
-      threads_.emplace_back([this, request, prefix](const std::stop_token& stop) {
-        copy_output(request, prefix, stop);
-        ++finished_;
-      });
-    }
-  }
-
-  [[nodiscard]] std::size_t finished() const { return finished_; }
-  [[nodiscard]] bool idle() const { return finished_ == threads_.size(); }
-  [[nodiscard]] Time last_output() const { return last_output_; }
-
-  static constexpr std::size_t most_ranks = 64;
-
- private:
-  void copy_output(const v1::ReadLogsRequest& request, const std::string& prefix,
-                   const std::stop_token& stop) {
-    std::string text;
-    const auto add_line = [&](std::string_view, std::string_view line) {
-      text.append(prefix).append(line);
-      if (!prefix.empty() && !line.ends_with('\n')) text += '\n';
-    };
-    const auto flush = [&] {
-      last_output_ = Time::max();
-      if (json_) {
-        std::fwrite(text.data(), 1, text.size(), stderr);
-      } else if (!try_print(text)) {
-        // Nobody reads any more, which would end a local command too.
-        kill(getpid(), SIGTERM);
-      }
-      last_output_ = os::now();
-      text.clear();
-    };
-    if (const Status read = read_log(client_, request, add_line, flush, stop); !read) {
-      warn(fmt::format("cannot show the output of {}: {}", request.job_id(), read.error().message));
-    }
-  }
-
-  Client client_;
-  bool json_;
-  std::set<std::string> followed_;
-  std::atomic<std::size_t> finished_ = 0;
-  std::atomic<Time> last_output_;
-  std::vector<std::jthread> threads_;
-};
-
-// Says why a job has not started, once that has taken a moment and whenever the reason changes.
-class WaitNarrator {
- public:
-  void update(const Client& client, const v1::JobSummary& job) {
-    const Time now = os::now();
-    if (job.state() == api::RUNNING || has_ended(job.state())) {
-      next_ = now + first_delay;
-      return;
-    }
-    if (now < next_) return;
-    next_ = now + std::chrono::seconds(15);
-    v1::JobRequest request;
-    request.set_job_id(job.job_id());
-    const auto why = client.call<v1::Explanation>("berth.v1.Jobs/ExplainJob", request);
-    if (!why || why->summary() == std::exchange(last_said_, why->summary())) return;
-    note(fmt::format("berth: job {}: {}", job.job_id(), why->summary()));
-  }
-
- private:
-  static constexpr Duration first_delay = std::chrono::seconds(2);
-  Time next_ = os::now() + first_delay;
-  std::string last_said_;
-};
-
 // Returns the jobs as they were when all had ended, or when a stop signal came.
-Result<std::vector<v1::JobSummary>> attend(const Client& client, const RunFlags& flags,
+Result<std::vector<v1::JobSummary>> attend(const Client& client, OutputFollower& output,
                                            const std::vector<std::string>& ids) {
   constexpr Duration tick(10);
-  OutputFollower output(client, flags.client.json);
-  WaitNarrator narrator;
+  RunNarrator narrator(client);
   Time last_change = os::now();
   while (true) {
     const std::size_t finished_before = output.finished();
     BERTH_ASSIGN(auto jobs, find_jobs(client, ids));
+    narrator.update(jobs.front());
     output.follow(jobs);
-    narrator.update(client, jobs.front());
 
     if (std::ranges::all_of(jobs, has_ended, &v1::JobSummary::state)) {
       // The run of a cancelled job may be on a cluster that no longer answers.
@@ -207,7 +116,8 @@ Result<int> run_command(RunFlags& flags) {
     note(fmt::format("berth: showing the first {} members; `berth logs` has the others",
                      OutputFollower::most_ranks));
   }
-  const auto jobs = attend(client, flags, ids);
+  OutputFollower output(client, flags.client.json);
+  const auto jobs = attend(client, output, ids);
   if (!jobs) {
     return fail(jobs.error().code, "{}\nJob {} may still run; `berth logs --follow` takes it up.",
                 jobs.error().message, ids.front());
@@ -216,7 +126,13 @@ Result<int> run_command(RunFlags& flags) {
     return cancel_run(client, flags.spec, ids, wait_for_stop());
   }
   if (flags.client.json) print_json_list(*jobs, job_json);
-  return report_outcome(*jobs);
+  const int code = report_outcome(*jobs);
+  if (code != 0 || output.has_shown_all(*jobs)) return code;
+  note(
+      fmt::format("berth: job {} succeeded, but not all of its output could be shown; have it "
+                  "write large output to a file",
+                  ids.front()));
+  return 1;
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ void annotate_run(TextMap& annotations, const RunSpec& run, const std::string& t
   };
   set(spec::annotation::pools, fmt::format("{}", fmt::join(run.pools, ",")));
   set(spec::annotation::clusters, fmt::format("{}", fmt::join(run.clusters, ",")));
-  set("berth/local-directory", run.local_directory);
+  set(spec::annotation::local_directory, run.local_directory);
   if (run.requeue) set(spec::annotation::requeue_if_preempted, "true");
   if (run.gang > 1) {
     set(spec::annotation::gang_id, "run-" + token);

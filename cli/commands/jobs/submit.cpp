@@ -54,6 +54,7 @@ Json dry_run_json(const v1::DryRunResponse::Outcome& outcome) {
   Json entry = assignment_json(outcome.assignment());
   if (outcome.would_start()) entry["pool"] = outcome.pool();
   entry.update({{"would_start", outcome.would_start()},
+                {"exists", outcome.exists()},
                 {"would_be_rejected", outcome.assignment().never()},
                 {"cluster", text_json(outcome.cluster())},
                 {"node", text_json(outcome.node())},
@@ -63,6 +64,7 @@ Json dry_run_json(const v1::DryRunResponse::Outcome& outcome) {
 }
 
 std::string dry_run_text(const v1::DryRunResponse::Outcome& outcome) {
+  if (outcome.exists()) return "be no new job: " + outcome.reason();
   if (outcome.assignment().never()) return "be rejected: " + outcome.reason();
   if (!outcome.would_start()) return "wait: " + outcome.reason();
   std::string start =
@@ -95,6 +97,10 @@ Status show_dry_run(const Client& client, const SubmitFlags& flags, const spec::
                dry_run_text(outcomes[index])});
   }
   table.print();
+  if (const auto known = std::ranges::count_if(outcomes, &v1::DryRunResponse::Outcome::exists)) {
+    note(fmt::format("{} of {} already {}.", with_commas(known), count_of(outcomes.size(), "job"),
+                     known == 1 ? "exists" : "exist"));
+  }
   note("Nothing was submitted.");
   return {};
 }
@@ -108,6 +114,28 @@ void fill_client_ids(spec::JobFile& file, const std::string& key) {
       if (item.client_id().empty()) item.set_client_id(fmt::format("{}-{}", key, number));
     }
   }
+}
+
+// By id, with their job sets.
+using ExistingJobs = std::map<std::string, std::string>;
+
+// Armada's reply to a submission does not tell new jobs from those that its client ids had already.
+Result<ExistingJobs> find_existing_jobs(const Client& client, const spec::JobFile& file) {
+  ExistingJobs existing;
+  for (const Slice& slice : slice_jobs(file, 10'000)) {
+    v1::FindClientIdsRequest request;
+    request.set_queue(slice.batch->job_set.queue);
+    for (const auto& item : std::span(slice.batch->items.data() + slice.first, slice.count)) {
+      if (!item->client_id().empty()) request.add_client_ids(item->client_id());
+    }
+    if (request.client_ids().empty()) continue;
+    const auto known = client.call<v1::KnownClientIds>("berth.v1.Jobs/FindClientIds", request);
+    // Armada, or an earlier release.
+    if (!known && known.error().code == ErrorCode::unimplemented) break;
+    BERTH_TRY(known);
+    for (const auto& [client_id, job] : known->jobs()) existing[job.job_id()] = job.job_set();
+  }
+  return existing;
 }
 
 // The first request is all or nothing by itself. The others are tried on the server beforehand,
@@ -149,26 +177,44 @@ Result<std::vector<std::string>> send_jobs(const Client& client, std::span<const
   return ids;
 }
 
+// `earlier_sets` has the job set of each job that was there before.
+std::string word_submission(const spec::JobBatch& batch,
+                            const std::multiset<std::string>& earlier_sets) {
+  const std::size_t known = earlier_sets.size();
+  std::string text = fmt::format("Submitted {} to queue {}, job set {}.",
+                                 count_of(batch.items.size() - known, "job"), batch.job_set.queue,
+                                 batch.job_set.name);
+  if (known == 0) return text;
+  const std::set<std::string> names(earlier_sets.begin(), earlier_sets.end());
+  return fmt::format(
+      "{} {} already existed under the same client {}, in {}.", text, count_of(known, "job"),
+      known == 1 ? "id" : "ids",
+      names.size() == 1 ? "job set " + *names.begin() : count_of(names.size(), "job set"));
+}
+
 void print_submitted(const SubmitFlags& flags, const spec::JobFile& file,
-                     const std::vector<std::string>& ids) {
-  if (flags.client.json) {
-    Json list = Json::array();
-    for (const spec::JobBatch& batch : file.batches) {
-      for (const api::JobSubmitRequestItem& item : batch.items) {
-        list.push_back({{"id", ids.at(list.size())},
-                        {"queue", batch.job_set.queue},
-                        {"job_set", batch.job_set.name},
-                        {"client_id", item.client_id()}});
-      }
+                     const std::vector<std::string>& ids, ExistingJobs existing) {
+  Json list = Json::array();
+  std::vector<std::string> remarks;
+  auto id = ids.begin();
+  for (const spec::JobBatch& batch : file.batches) {
+    std::multiset<std::string> earlier_sets;
+    for (const api::JobSubmitRequestItem& item : batch.items) {
+      const auto [job, is_new] = existing.try_emplace(*id++, batch.job_set.name);
+      if (!is_new) earlier_sets.insert(job->second);
+      if (!flags.client.json) continue;
+      list.push_back({{"id", job->first},
+                      {"queue", batch.job_set.queue},
+                      {"job_set", job->second},
+                      {"client_id", item.client_id()},
+                      {"existed", !is_new}});
     }
-    return print_json(list);
+    remarks.push_back(word_submission(batch, earlier_sets));
   }
+  if (flags.client.json) return print_json(list);
   const bool floods_the_screen = ids.size() > 20 && isatty(STDOUT_FILENO) != 0;
   if (!floods_the_screen) print_line(fmt::format("{}", fmt::join(ids, "\n")));
-  for (const spec::JobBatch& batch : file.batches) {
-    note(fmt::format("Submitted {} to queue {}, job set {}.", count_of(batch.items.size(), "job"),
-                     batch.job_set.queue, batch.job_set.name));
-  }
+  for (const std::string& remark : remarks) note(remark);
 }
 
 Result<int> wait_for_submitted(const Client& client, const SubmitFlags& flags,
@@ -195,8 +241,10 @@ Result<int> submit_file(const SubmitFlags& flags) {
   BERTH_TRY(name_job_sets(flags, file));
   BERTH_ASSIGN(const Client client, Client::connect(flags.client));
   BERTH_TRY(require_queues(client, file));
+  if (!flags.key.empty()) fill_client_ids(file, flags.key);
   if (flags.dry_run) return show_dry_run(client, flags, file).map([] { return 0; });
 
+  BERTH_ASSIGN(const ExistingJobs existing, find_existing_jobs(client, file));
   const std::string key = flags.key.empty() ? unique_token() : flags.key;
   fill_client_ids(file, key);
   const std::vector<Slice> slices = slice_jobs(file, 2000);
@@ -206,7 +254,7 @@ Result<int> submit_file(const SubmitFlags& flags) {
   }
   BERTH_ASSIGN(const auto ids, send_jobs(client, slices, key));
 
-  if (!flags.wait || !flags.client.json) print_submitted(flags, file, ids);
+  if (!flags.wait || !flags.client.json) print_submitted(flags, file, ids, existing);
   return flags.wait ? wait_for_submitted(client, flags, ids) : 0;
 }
 

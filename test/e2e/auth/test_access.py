@@ -153,6 +153,7 @@ def rules(job_id: str) -> dict[str, Rule]:
             "DescribeJob": Rule("watch", one),
             "ExplainJob": Rule("", one),
             "DryRun": Rule("submit", submission()),
+            "FindClientIds": Rule("submit", {"queue": "team", "clientIds": ["a"]}),
             "ReadLogs": Rule("watch", one),
             "GetUsage": Rule(""),
             "GetLatency": Rule(""),
@@ -176,7 +177,7 @@ def rules(job_id: str) -> dict[str, Rule]:
     }
 
 
-def configuration(audit_log: str) -> dict[str, Any]:
+def configuration(audit_log: str, **more: object) -> dict[str, Any]:
     users = {user: {"password": f"password-of-{user}", "groups": [user]} for user in RIGHTS}
     bound = ["real", "polling", "streaming"]
     return {
@@ -187,6 +188,7 @@ def configuration(audit_log: str) -> dict[str, Any]:
             },
             "executorNames": {"executor": bound, "only-execute_jobs": bound[1:]},
             "auditLog": audit_log,
+            **more,
         }
     }
 
@@ -194,9 +196,9 @@ def configuration(audit_log: str) -> dict[str, Any]:
 class Site:
     """A server with the users of RIGHTS, a simulated cluster, and a job that has run."""
 
-    def __init__(self, sandbox: Sandbox, database: str) -> None:
+    def __init__(self, sandbox: Sandbox, database: str, **settings: object) -> None:
         self.audit_log = sandbox.folder / "audit.jsonl"
-        config = sandbox.write("config.json", configuration(str(self.audit_log)))
+        config = sandbox.write("config.json", configuration(str(self.audit_log), **settings))
         self.server = sandbox.server(database, "--config", config)
         self.api = Api(self.server)
         self.create_queues()
@@ -282,6 +284,30 @@ def test_details_without_the_spec_are_open_to_all(site: Site) -> None:
     assert SECRET not in str(details)
 
 
+def test_a_setting_hides_a_queues_jobs_from_those_who_may_not_watch_it(
+    sandbox: Sandbox, database: str
+) -> None:
+    site = Site(sandbox, database, jobsNeedWatch=True)
+    described = site.call("member", "berth.v1.Jobs.DescribeJob", {"jobId": site.job_id}).reply
+    one, ids = {"jobId": site.job_id}, {"jobIds": [site.job_id]}
+    telling: dict[str, tuple[dict[str, Any], str]] = {
+        "berth.v1.Jobs.ListJobs": ({}, site.job_id),
+        "berth.v1.Jobs.CountJobs": ({}, "1"),
+        "berth.v1.Jobs.GroupJobs": ({}, "team"),
+        "berth.v1.Jobs.ExplainJob": (one, "ucceeded"),
+        "api.Jobs.GetJobStatus": (ids, "SUCCEEDED"),
+        "api.Jobs.GetJobDetails": (ids, "team"),
+        "api.Jobs.GetJobRunDetails": ({"runIds": [described["runs"][0]["runId"]]}, site.job_id),
+        "schedulerobjects.SchedulerReporting.GetJobReport": (one, "ucceeded"),
+    }
+    for name, (request, sign) in telling.items():
+        for user in ("only-watch", "only-watch_all_events", "stranger", "only-submit"):
+            assert (sign in str(site.call(user, name, request).replies)) == ("watch" in user), (
+                name,
+                user,
+            )
+
+
 def test_no_spelling_of_an_id_gets_round_the_check(site: Site) -> None:
     own = site.call("stranger", "api.Submit.SubmitJobs", submission("other")).reply
     own_id = own["jobResponseItems"][0]["jobId"]
@@ -333,9 +359,10 @@ def lease_to_polling_executor(site: Site) -> tuple[str, str]:
 def test_ids_from_another_queue_are_not_acted_on(site: Site) -> None:
     job_id, _ = lease_to_polling_executor(site)
     request = {"queue": "other", "jobSetId": "held", "jobIds": [job_id]}
-    site.call("stranger", "api.Submit.ReprioritizeJobs", request | {"newPriority": 7})
-    site.call("stranger", "api.Submit.PreemptJobs", request)
-    site.call("stranger", "api.Submit.CancelJobs", request)
+    for method, more in (("ReprioritizeJobs", {"newPriority": 7}), ("PreemptJobs", {})):
+        [results] = site.call("stranger", f"api.Submit.{method}", request | more).reply.values()
+        assert results == {job_id: "the job is not in this queue and job set"}
+    assert site.call("stranger", "api.Submit.CancelJobs", request).reply == {}
     described = site.call("member", "berth.v1.Jobs.DescribeJob", {"jobId": job_id}).reply["job"]
     assert (described["state"], described.get("priority", 0)) == ("LEASED", 0)
     events = site.call("member", "api.Event.GetJobSetEvents", {"queue": "team", "id": "held"})

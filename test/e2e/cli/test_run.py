@@ -103,3 +103,19 @@ def test_it_rides_out_a_killed_server_without_repeating_a_line(sandbox: Sandbox)
     up.restart()
     sandbox.write("go", "")
     assert (run.wait(), run.stdout) == (5, "before\nafter\n")
+
+
+def test_a_long_line_arrives_as_it_was_printed(up: Server) -> None:
+    script = "head -c 1200000 /dev/zero | tr '\\0' x"
+    assert up.run("run", "--", "sh", "-c", script).stdout == "x" * 1_200_000
+
+
+def test_it_fails_if_output_was_discarded_before_it_was_read(up: Server) -> None:
+    script = f"echo ready; {until_file('flood')}; seq 6000000; touch flooded"
+    command = up.start("run", "--", "sh", "-c", script)
+    command.wait_for_text("ready")
+    command.popen.send_signal(signal.SIGSTOP)
+    (up.sandbox.folder / "flood").touch()
+    eventually(lambda: (up.sandbox.folder / "flooded").exists())
+    command.popen.send_signal(signal.SIGCONT)
+    assert command.wait() == 1 and "not all of its output could be shown" in command.stderr

@@ -71,7 +71,7 @@ export const followLogs = (
   id: string,
   part: { runId: string; container: string; tailLines: string },
   signal: AbortSignal,
-): AsyncGenerator<{ text?: string; truncated?: boolean }> =>
+): AsyncGenerator<{ text?: string; truncated?: boolean; lacksEnd?: boolean }> =>
   stream(`${jobPath(id)}/logs?${query({ ...part, follow: "true" })}`, signal);
 
 const naming = (job: Wire.Job): object => ({

@@ -80,6 +80,9 @@ export interface ClusterNode {
   foreign?: Quantities;
   unschedulable?: boolean;
   cordoned?: boolean;
+  cordonReason?: string;
+  clusterSilent?: boolean;
+  clusterCordoned?: boolean;
   runs?: number;
 }
 
@@ -174,6 +177,7 @@ export interface DryRunOutcome {
   node?: string;
   wouldPreempt?: string[];
   reason?: string;
+  exists?: boolean;
 }
 
 export interface OpenIdClient {

@@ -10,7 +10,8 @@ import { labelOf, mainResources, parseQuantity } from "../resources";
 import { type Fields, href, Link, navigate, useFields } from "../router";
 
 const keyOf = (node: ClusterNode): string => `${node.cluster}/${node.name}`;
-const isClosed = (node: ClusterNode): boolean => Boolean(node.cordoned ?? node.unschedulable);
+const isClosed = (node: ClusterNode): boolean =>
+  [node.cordoned, node.unschedulable, node.clusterSilent, node.clusterCordoned].some(Boolean);
 
 /** The fraction that is taken of the node's scarcest resource. */
 function fillOf({ allocatable = {}, allocated = {}, foreign = {} }: ClusterNode): number {
@@ -88,6 +89,9 @@ const COLUMNS: Column<ClusterNode>[] = [
       <>
         <Link to={href("jobs", { cluster: node.cluster, node: node.name })}>{node.name}</Link>{" "}
         {node.cordoned && <Badge kind="warning">cordoned</Badge>}{" "}
+        {node.cordonReason && <span className="quiet">{node.cordonReason}</span>}{" "}
+        {node.clusterSilent && <Badge kind="warning">cluster silent</Badge>}{" "}
+        {node.clusterCordoned && <Badge kind="warning">cluster cordoned</Badge>}{" "}
         {node.unschedulable && <Badge kind="warning">unschedulable</Badge>}
       </>
     ),

@@ -70,6 +70,7 @@ async function judge(text: string): Promise<Answer> {
 
 function headline(outcome: DryRunOutcome): [kind: string, word: string, detail?: string] {
   const { assignment, wouldStart, wouldPreempt, cluster, node, pool, reason } = outcome;
+  if (outcome.exists) return ["", "exists already", "A job of the queue has its client id."];
   if (assignment?.never) return ["bad", "would be rejected", "No known node could ever take it."];
   if (wouldStart) {
     const victims = wouldPreempt ? `, preempting ${count(wouldPreempt.length, "job")}` : "";

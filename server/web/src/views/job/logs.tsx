@@ -16,6 +16,7 @@ const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
 
 interface Log {
   text: string;
+  lacksEnd?: boolean | undefined;
   isCut?: boolean;
   hasEnded?: boolean;
   error?: unknown;
@@ -38,7 +39,7 @@ function useLog(jobId: string, runId: string, container: string): Log {
           const bytes = Uint8Array.from(atob(chunk.text ?? ""), (byte) => byte.charCodeAt(0));
           const text = sofar.text + decoder.decode(bytes, { stream: true });
           const isCut = sofar.isCut || chunk.truncated || text.length > MOST_CHARACTERS;
-          setLog((sofar = { text: text.slice(-MOST_CHARACTERS), isCut }));
+          setLog((sofar = { text: text.slice(-MOST_CHARACTERS), isCut, lacksEnd: chunk.lacksEnd }));
         }
         setLog({ ...sofar, hasEnded: true });
       } catch (error) {
@@ -58,7 +59,11 @@ function useLog(jobId: string, runId: string, container: string): Log {
 }
 
 function Output(props: { jobId: string; runId: string; container: string }): JSX.Element {
-  const { text, isCut, hasEnded, error } = useLog(props.jobId, props.runId, props.container);
+  const { text, isCut, lacksEnd, hasEnded, error } = useLog(
+    props.jobId,
+    props.runId,
+    props.container,
+  );
   const box = useRef<HTMLPreElement>(null);
   const isAtEnd = useRef(true);
   useLayoutEffect(() => {
@@ -70,6 +75,7 @@ function Output(props: { jobId: string; runId: string; container: string }): JSX
       {(isCut || text.split("\n").length > TAIL_LINES) && (
         <p className="quiet">Earlier output is left out.</p>
       )}
+      {lacksEnd && <p className="quiet">The end may be missing: the node no longer had the log.</p>}
       {text ? (
         <pre
           ref={box}
@@ -83,7 +89,8 @@ function Output(props: { jobId: string; runId: string; container: string }): JSX
           {text.replace(TERMINAL_CODES, "")}
         </pre>
       ) : (
-        !error && <Empty title={hasEnded ? "The run printed nothing" : "No output so far"} />
+        !error &&
+        !lacksEnd && <Empty title={hasEnded ? "The run printed nothing" : "No output so far"} />
       )}
     </>
   );

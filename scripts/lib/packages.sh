@@ -95,21 +95,49 @@ install_promtool() {
   export PATH=$PATH:$prefix/usr/bin
 }
 
+# install_from_conda_forge PREFIX PACKAGE... makes PREFIX anew.
+install_from_conda_forge() {
+  local prefix=$1 installer
+  shift
+  if ! installer=$(conda_program); then
+    echo "Install micromamba, which is needed to install $*." >&2
+    return 1
+  fi
+  echo "Installing $* in ${prefix#"$PWD"/}" >&2
+  rm -rf "$prefix"
+  "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+    "$@" >/dev/null
+}
+
+conda_program() { command -v micromamba || command -v mamba || command -v conda; }
+
 # Debian ships neither Kubernetes's servers nor Helm. Without them the tests that need them skip.
 install_kubernetes() {
-  local prefix=$tools/kubernetes installer
+  local prefix=$tools/kubernetes
   if [[ -n ${BERTH_K8S_BIN:-} ]]; then return; fi
   if [[ ! -x $prefix/bin/kube-apiserver || ! -x $prefix/bin/helm ]]; then
-    if ! installer=$(command -v micromamba || command -v mamba || command -v conda); then
+    if ! conda_program >/dev/null; then
       echo "Install micromamba to have etcd, Kubernetes and Helm installed for the tests." >&2
       return
     fi
-    echo "Installing etcd, Kubernetes and Helm in ${prefix#"$PWD"/}" >&2
-    rm -rf "$prefix"
-    "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-      etcd kubernetes-server kubernetes-client kubernetes-helm >/dev/null
+    install_from_conda_forge "$prefix" etcd kubernetes-server kubernetes-client kubernetes-helm
   fi
   export BERTH_K8S_BIN=$prefix/bin
+}
+
+# An emulator, and what it boots.
+install_real_node() {
+  local recipe=test/e2e/real_node/guest/build-disk
+  install_packages qemu-system-x86 socat e2fsprogs mmdebstrap openssl python3-venv
+  install_python_tools
+  install_kubernetes
+  [[ -x $tools/coredns/bin/coredns ]] || install_from_conda_forge "$tools/coredns" coredns
+  if ! cmp -s $recipe "$tools/guest/build-disk"; then
+    echo "Building the guest's disk in ${tools#"$PWD"/}/guest" >&2
+    mkdir -p "$tools/guest"
+    as_root $recipe "$tools/guest"
+    cp $recipe "$tools/guest/"
+  fi
 }
 
 install_test_tools() {

@@ -118,6 +118,10 @@ class Api:
 class ControlPlane:
     """An empty cluster, with its files and logs in `folder`. `close` stops it."""
 
+    # These rely on controllers that do not run here: one would refuse every pod, and the other
+    # would taint every node for good.
+    disabled_admission: tuple[str, ...] = ("ServiceAccount", "TaintNodesByCondition")
+
     def __init__(self, folder: Path, *api_server_flags: str, scheduler: bool = True) -> None:
         for program in ("etcd", "kube-apiserver", "kube-scheduler"):
             kubernetes_program(program)
@@ -217,9 +221,7 @@ class ControlPlane:
             "--kubelet-preferred-address-types=InternalIP",
             # Endpoints may not hold a loopback address.
             "--endpoint-reconciler-type=none",
-            # These rely on controllers that do not run here: one would refuse every pod, and the
-            # other would taint every node for good.
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            f"--disable-admission-plugins={','.join(self.disabled_admission)}",
             *flags,
         )
 

@@ -25,6 +25,8 @@ struct FoundRun {
 // What a backend has and can do when it opens.
 struct Inventory {
   std::vector<executorapi::NodeInfo> nodes;
+  // Absent if the backend does not know them.
+  std::optional<v1::RuntimeClasses> runtime_classes;
   // Every run that was started and not yet forgotten, ended ones included.
   std::vector<FoundRun> runs;
   // As in `Hello`.
@@ -57,6 +59,7 @@ class BackendEvents {
   // RUNNING) are dropped. The core cleans and cuts all text and the log tail, and fills in a
   // missing time. A final report says that the run no longer holds room on its node. A report on
   // a run that the core does not hold is dropped, so name a run that turns up late with `found`.
+  // The message of each PENDING report, a repeated one too, says what keeps the run from starting.
   virtual void report(v1::RunReport report) = 0;
   virtual void found(FoundRun run) = 0;
 

@@ -11,6 +11,11 @@
 #include "spec/wire/wire_values.h"
 
 namespace berth::executor {
+namespace {
+
+constexpr std::size_t longest_obstacle = 400;
+
+}  // namespace
 
 Core::Core(CoreSettings settings, Inventory inventory, Link& link, Backend& backend,
            std::uint64_t seed)
@@ -29,6 +34,7 @@ Core::Core(CoreSettings settings, Inventory inventory, Link& link, Backend& back
 
   v1::NodeChanges nodes;
   for (executorapi::NodeInfo& node : inventory.nodes) *nodes.add_changed() = std::move(node);
+  if (inventory.runtime_classes) *nodes.mutable_runtime_classes() = *inventory.runtime_classes;
   nodes_.apply(nodes);
   for (const FoundRun& run : inventory.runs) on(run, Time{});
 }
@@ -83,6 +89,11 @@ void Core::on(v1::ServerMessage message, Time now) {
 void Core::on(const v1::NodeChanges& changes, Time /*now*/) { nodes_.apply(changes); }
 
 void Core::on(v1::RunReport report, Time now) {
+  if (HeldRun* run = runs_.find(report.run_id());
+      run != nullptr && report.kind() == v1::RunReport::PENDING) {
+    run->obstacle = clean_text(report.failure().message(), longest_obstacle);
+    report.clear_failure();
+  }
   if (!runs_.advance(report)) return;
 
   // An earlier process of this executor, or the host, ended the run. The job is not at fault.

@@ -73,6 +73,7 @@ class Core {
   [[nodiscard]] Time advance(Time now);
 
   [[nodiscard]] bool holds_runs() const { return !runs_.all().empty(); }
+  [[nodiscard]] bool is_connected() const { return stream_ == Stream::up; }
   // A server is listening, and has yet to acknowledge some reports.
   [[nodiscard]] bool is_delivering() const { return stream_ == Stream::up && !outbox_.empty(); }
 

@@ -52,9 +52,15 @@ void Core::send_nodes(std::vector<v1::NodeChanges> messages) {
 void Core::send_run_list(Time now) {
   v1::ExecutorMessage message;
   v1::RunList& list = *message.mutable_runs();
+  // A list is one message, which an outage of a registry must not make too large.
+  int obstacles_left = 1000;
   for (std::string& run_id : held_run_ids()) {
+    const HeldRun& run = *runs_.find(run_id);
     v1::RunList::Entry& entry = *list.add_runs();
-    entry.set_node(runs_.find(run_id)->node);
+    entry.set_node(run.node);
+    if (run.phase == RunPhase::pending && !run.obstacle.empty() && obstacles_left-- > 0) {
+      entry.set_obstacle(run.obstacle);
+    }
     entry.set_run_id(std::move(run_id));
   }
   if (room_.limit) {

@@ -1,6 +1,7 @@
 #include "executor/executor.h"
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -16,6 +17,7 @@ namespace berth::executor {
 namespace {
 
 constexpr Duration last_reports_patience = std::chrono::seconds(1);
+constexpr Duration longest_rest = std::chrono::minutes(1);
 
 std::vector<net::ChannelOptions> each_server(const net::ChannelOptions& servers) {
   std::vector<net::ChannelOptions> each;
@@ -49,6 +51,7 @@ class ThreadedExecutor final : public Executor {
                                    {"nodes", inventory.nodes.size()},
                                    {"recovered_runs", inventory.runs.size()}});
     core_.emplace(std::move(settings), std::move(inventory), link_, *backend_, os::random_seed());
+    advanced_at_ = steady_now();
     thread_ = std::thread([this] { run(); });
     return {};
   }
@@ -59,6 +62,11 @@ class ThreadedExecutor final : public Executor {
     inbox_.wake();
     advanced_.wait_for(lock, patience, [this] { return !core_->holds_runs(); });
   }
+
+  [[nodiscard]] bool is_stuck() const override {
+    return steady_now() - advanced_at_.load() > 2 * longest_rest;
+  }
+  [[nodiscard]] bool is_connected() const override { return is_connected_; }
 
  private:
   // The time of day, but safe from steps of the clock, which would stall heartbeats.
@@ -73,13 +81,17 @@ class ThreadedExecutor final : public Executor {
       if (stopping_) return;
       const Time now = steady_now();
       for (Input& input : inputs) core_->handle(std::move(input), now);
-      patience = std::min<Duration>(core_->advance(now) - now, std::chrono::minutes(1));
+      patience = std::min<Duration>(core_->advance(now) - now, longest_rest);
+      advanced_at_ = now;
+      is_connected_ = core_->is_connected();
       advanced_.notify_all();
     }
   }
 
   const Time started_ = os::now();
   const std::chrono::steady_clock::time_point ticks_ = std::chrono::steady_clock::now();
+  std::atomic<Time> advanced_at_ = started_;
+  std::atomic<bool> is_connected_ = false;
   Inbox inbox_;
   GrpcLink link_;
   std::unique_ptr<Backend> backend_;

@@ -40,6 +40,10 @@ class Executor {
   // Ends every run, and waits up to `patience` for the server to hear of it. Their jobs go back
   // to their queues at no cost. For when the executor's host goes away with it.
   virtual void return_runs(Duration patience) = 0;
+
+  // Neither of these blocks.
+  [[nodiscard]] virtual bool is_stuck() const = 0;
+  [[nodiscard]] virtual bool is_connected() const = 0;
 };
 
 // Runs each job's command on this host, which it reports as one node.

@@ -24,6 +24,10 @@ std::string canonical_bytes(const executorapi::NodeInfo& node) {
 }  // namespace
 
 void NodeTable::apply(const v1::NodeChanges& changes) {
+  if (changes.has_runtime_classes()) {
+    runtime_classes_ = changes.runtime_classes();
+    runtime_classes_changed_ = true;
+  }
   if (changes.complete()) {
     std::set<std::string> gone;
     for (const auto& [name, bytes] : nodes_) gone.insert(gone.end(), name);
@@ -52,7 +56,7 @@ std::vector<v1::NodeChanges> NodeTable::take_all() {
 }
 
 std::vector<v1::NodeChanges> NodeTable::take_changes() {
-  if (changed_.empty()) return {};
+  if (changed_.empty() && !runtime_classes_changed_) return {};
   return take(false);
 }
 
@@ -62,6 +66,9 @@ void NodeTable::remove(const std::string& name) {
 
 std::vector<v1::NodeChanges> NodeTable::take(bool complete) {
   std::vector<v1::NodeChanges> messages(1);
+  if ((std::exchange(runtime_classes_changed_, false) || complete) && runtime_classes_) {
+    *messages.front().mutable_runtime_classes() = *runtime_classes_;
+  }
   std::size_t bytes = 0;
   for (const std::string& name : std::exchange(changed_, {})) {
     if (bytes > max_batch_bytes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ class NodeTable {
   // Serialized, which is a tenth of the size and quick to compare.
   std::map<std::string, std::string> nodes_;
   std::set<std::string> changed_;
+  std::optional<v1::RuntimeClasses> runtime_classes_;
+  bool runtime_classes_changed_ = false;
   bool closed_ = false;
 };
 

@@ -40,6 +40,12 @@ v1::RunReport make_report(const std::string& run_id, v1::RunReport::Kind kind, T
   return report;
 }
 
+v1::RunReport make_attempt_report(const std::string& run_id, std::string_view message) {
+  v1::RunReport report = make_report(run_id, v1::RunReport::RETURNED, {}, message);
+  report.set_attempted(true);
+  return report;
+}
+
 v1::RunReport make_exit_report(const std::string& run_id, Time at, const std::string& container,
                                int exit_code, std::string_view detail) {
   const std::string message = fmt::format("container {} exited with code {}{}{}", container,

@@ -24,6 +24,10 @@ constexpr int max_reported_containers = 32;
 [[nodiscard]] v1::RunReport make_report(const std::string& run_id, v1::RunReport::Kind kind,
                                         Time at, std::string_view message = {});
 
+// RETURNED, and counted as an attempt.
+[[nodiscard]] v1::RunReport make_attempt_report(const std::string& run_id,
+                                                std::string_view message);
+
 // FAILED, for a container that ended with a code other than zero.
 [[nodiscard]] v1::RunReport make_exit_report(const std::string& run_id, Time at,
                                              const std::string& container, int exit_code,

@@ -22,6 +22,8 @@ enum class RunPhase : std::uint8_t {
 struct HeldRun {
   std::string node;
   std::string backend_id;
+  // What keeps it from starting, while it is pending.
+  std::string obstacle;
   RunPhase phase = RunPhase::leased;
   // The backend was given the run, or found it.
   bool in_backend = false;

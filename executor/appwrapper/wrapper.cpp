@@ -4,6 +4,8 @@
 
 #include <fmt/ranges.h>
 
+#include "executor/pods/pod_start.h"
+#include "executor/reports.h"
 #include "model/ids.h"
 #include "model/text.h"
 #include "spec/wire/proto_json.h"
@@ -112,7 +114,8 @@ Result<WrapperVersion> discover_wrapper_version(const kube::Client& client) {
       client.access().origin);
 }
 
-std::string wrapper_json(const WrapperVersion& version, std::span<const PodManifest> pods) {
+std::string wrapper_json(const WrapperVersion& version, std::span<const PodManifest> pods,
+                         Duration pending_timeout) {
   const ObjectMeta& first = pods.front().metadata;
   ObjectMeta metadata;
   metadata.set_name(first.name());
@@ -125,8 +128,18 @@ std::string wrapper_json(const WrapperVersion& version, std::span<const PodManif
   std::vector<std::string> members;
   for (const PodManifest& pod : pods) members.push_back(pod.run_id + "=" + pod.node);
   annotations[members_annotation] = fmt::format("{}", fmt::join(members, ","));
-  // A retry by the operator would start one run id twice.
-  if (!version.is_mcad) annotations[fmt::format("{}retryLimit", operator_prefix)] = "0";
+  if (!version.is_mcad) {
+    const auto set = [&](std::string_view name, const std::string& value) {
+      annotations[fmt::format("{}{}", operator_prefix, name)] = value;
+    };
+    // A retry by the operator would start one run id twice.
+    set("retryLimit", "0");
+    // By itself it allows a minute to be scheduled and five to start. Berth's own limits hold
+    // instead, and a day is the most that the operator takes by default.
+    set("admissionGracePeriodDuration",
+        fmt::format("{}s", std::chrono::ceil<std::chrono::seconds>(pending_timeout).count()));
+    set("warmupGracePeriodDuration", "24h");
+  }
   return fmt::format(R"({{"apiVersion":"{}","kind":"AppWrapper","metadata":{},"spec":{}}})",
                      version.resource.api_version, spec::to_json(metadata),
                      wrapper_spec(version, pods));
@@ -138,7 +151,9 @@ WrapperState read_wrapper(const WrapperVersion& version, kube::Value wrapper) {
       .path = version.resource.path(kube::metadata_of(wrapper, "namespace"),
                                     kube::metadata_of(wrapper, "name")),
       .phase = version.is_mcad ? mcad_phase(wrapper["status"]) : operator_phase(wrapper),
+      .reason = kube::text_of(kube::true_condition(wrapper, "Unhealthy")["reason"]),
       .message = latest_message(wrapper),
+      .keeps_its_pods = !kube::true_condition(wrapper, "ResourcesDeployed").is_null(),
       .is_deleted = !wrapper["metadata"]["deletionTimestamp"].is_null() ||
                     wrapper["status"]["state"].text() == "Deleted"};
   for (const std::string& member : split_list(kube::annotation_of(wrapper, members_annotation))) {
@@ -147,6 +162,22 @@ WrapperState read_wrapper(const WrapperVersion& version, kube::Value wrapper) {
     state.members.push_back({member.substr(0, equals), member.substr(equals + 1)});
   }
   return state;
+}
+
+v1::RunReport judge_failure(const WrapperState& wrapper) {
+  const std::string message = "the AppWrapper failed: " + wrapper.message;
+  if (wrapper.reason == "CreateFailed") {
+    // The operator passes on the API server's words, but not its status code.
+    const bool is_invalid = wrapper.message.find(" is invalid") != std::string::npos;
+    const Error refusal{is_invalid ? ErrorCode::invalid_argument : ErrorCode::permission_denied,
+                        wrapper.message};
+    return *judge_refusal("", refusal, /*as_submitter=*/false);
+  }
+  const bool is_clusters_fault = wrapper.reason == "MissingComponent" ||
+                                 wrapper.reason == "InsufficientPodsReady" ||
+                                 wrapper.reason == "AutopilotNoExecute";
+  return is_clusters_fault ? make_attempt_report("", message)
+                           : make_report("", v1::RunReport::FAILED, {}, message);
 }
 
 }  // namespace berth::executor

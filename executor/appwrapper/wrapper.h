@@ -28,7 +28,7 @@ struct WrapperVersion {
 
 // It has the name and the labels of its first pod. All pods must share a namespace.
 [[nodiscard]] std::string wrapper_json(const WrapperVersion& version,
-                                       std::span<const PodManifest> pods);
+                                       std::span<const PodManifest> pods, Duration pending_timeout);
 
 struct WrapperMember {
   std::string run_id;
@@ -43,11 +43,18 @@ struct WrapperState {
   std::vector<WrapperMember> members;
   // While it is `failing`, its pods may still hold their room.
   Phase phase = Phase::pending;
+  // Why its operator finds it unhealthy, if it does.
+  std::string reason;
   std::string message;
+  // Its operator has not removed them, so one that is missing was deleted by somebody else.
+  bool keeps_its_pods = false;
   bool is_deleted = false;
   bool is_gone = false;
 };
 
 [[nodiscard]] WrapperState read_wrapper(const WrapperVersion& version, kube::Value wrapper);
+
+// What the members of a wrapper that has failed come to, unless their pods say more.
+[[nodiscard]] v1::RunReport judge_failure(const WrapperState& wrapper);
 
 }  // namespace berth::executor

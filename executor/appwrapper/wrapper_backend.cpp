@@ -6,6 +6,7 @@
 #include "executor/appwrapper/capacity_metric.h"
 #include "executor/appwrapper/wrapper.h"
 #include "executor/kubernetes/cluster_backend.h"
+#include "executor/pods/pod_outcome.h"
 #include "executor/reports.h"
 #include "os/clock.h"
 #include "os/log.h"
@@ -13,6 +14,8 @@
 
 namespace berth::executor {
 namespace {
+
+constexpr Duration last_status_patience = std::chrono::seconds(2);
 
 class WrapperBackend final : public ClusterBackend {
  public:
@@ -45,7 +48,7 @@ class WrapperBackend final : public ClusterBackend {
   struct Member : WrapperMember {
     bool has_started = false;
     bool is_reported = false;
-    std::optional<v1::LogText> tail;
+    bool is_log_followed = false;
   };
 
   struct Dispatch {
@@ -64,7 +67,7 @@ class WrapperBackend final : public ClusterBackend {
     bool is_in_doubt = false;
     // What all members come to once the wrapper, which we are deleting, has gone.
     std::optional<v1::RunReport> verdict;
-    Time failing_since;
+    Time ended_since;
     Time finished_at;
     Time deleted_at;
 
@@ -152,7 +155,7 @@ class WrapperBackend final : public ClusterBackend {
     const auto known = by_run_.find(key);
     if (known == by_run_.end()) {
       // A pod that has outlived its wrapper.
-      if (const auto pod = pods_.find(key); pod && pod->is_gone) pods_.drop(key);
+      if (const auto pod = pods_.find(key); pod && pod->is_gone) drop_pod(key);
       return std::nullopt;
     }
     const DispatchPtr dispatch = known->second;
@@ -183,7 +186,9 @@ class WrapperBackend final : public ClusterBackend {
       return conclude_all(dispatch, v1::RunReport::FAILED,
                           "an AppWrapper has one namespace, and the gang's members have several");
     }
-    const auto body = [&] { return wrapper_json(version_, dispatch.manifests); };
+    const auto body = [&] {
+      return wrapper_json(version_, dispatch.manifests, options_.pending_timeout);
+    };
     const Created created = try_to_create({.kind = "AppWrapper",
                                            .resource = version_.resource,
                                            .pod = first,
@@ -202,13 +207,14 @@ class WrapperBackend final : public ClusterBackend {
 
   Next follow(Dispatch& dispatch, const WrapperState& wrapper, const std::stop_token& stop) {
     const Time now = os::now();
-    if (wrapper.phase == Phase::failing && dispatch.failing_since == Time{})
-      dispatch.failing_since = now;
+    if (wrapper.phase >= Phase::succeeded && dispatch.ended_since == Time{})
+      dispatch.ended_since = now;
     if (dispatch.must_stop) dispatch.verdict = make_report("", v1::RunReport::STOPPED, {});
+    const v1::RunReport failure = failure_of(dispatch, wrapper);
     Time next = Time::max();
     for (Member& member : dispatch.members) {
-      if (!member.is_reported)
-        next = std::min(next, follow_member(dispatch, wrapper, member, stop));
+      if (member.is_reported) continue;
+      next = std::min(next, follow_member(dispatch, wrapper, failure, member, stop));
     }
     if (std::ranges::all_of(dispatch.members, &Member::is_reported)) {
       dispatch.finished_at = now;
@@ -222,9 +228,18 @@ class WrapperBackend final : public ClusterBackend {
     return next == Time::max() ? std::nullopt : Next(std::max(next - now, Duration(0)));
   }
 
+  // To its controller, a pod that its node has ended is a failed pod like any other.
+  v1::RunReport failure_of(const Dispatch& dispatch, const WrapperState& wrapper) const {
+    for (const Member& member : dispatch.members) {
+      const std::optional<PodState> pod = pods_.find(member.run_id);
+      if (pod && pod->is_disrupted && pod->outcome && !pod->own_result) return *pod->outcome;
+    }
+    return judge_failure(wrapper);
+  }
+
   // Returns when the member's patience runs out.
-  Time follow_member(Dispatch& dispatch, const WrapperState& wrapper, Member& member,
-                     const std::stop_token& stop) {
+  Time follow_member(Dispatch& dispatch, const WrapperState& wrapper, const v1::RunReport& failure,
+                     Member& member, const std::stop_token& stop) {
     const std::optional<PodState> pod = pods_.find(member.run_id);
     const bool has_run = wrapper.phase == Phase::running || wrapper.phase == Phase::succeeded;
     member.has_started = member.has_started || (pod ? pod->has_started : has_run);
@@ -233,32 +248,52 @@ class WrapperBackend final : public ClusterBackend {
     report_progress(progress);
     if (dispatch.verdict) return Time::max();
 
-    const v1::RunReport failure =
-        make_report("", v1::RunReport::FAILED, {}, "the AppWrapper failed: " + wrapper.message);
     const bool has_failed = wrapper.phase == Phase::failing || wrapper.phase == Phase::failed;
     // The operator deletes the pods of a wrapper that has failed, which is no reason to try again.
-    if (pod && pod->outcome && !(has_failed && pod->outcome->kind() == v1::RunReport::RETURNED)) {
-      conclude(member, *pod->outcome, stop);
+    const bool has_own_end =
+        pod && pod->outcome &&
+        (!has_failed || pod->is_disrupted || pod->outcome->kind() != v1::RunReport::RETURNED);
+    if (has_own_end) {
+      const std::optional<v1::RunReport> outcome = review_.outcome_of(*pod, stop);
+      if (!outcome) return os::now() + retry_pause;
+      conclude(member, *outcome, stop);
+    } else if (pod && pod->runs_on_after_failure) {
+      dispatch.verdict = make_report("", v1::RunReport::FAILED, {},
+                                     "a container of another member of the gang failed");
     } else if (wrapper.phase == Phase::succeeded) {
-      conclude(member, make_report("", v1::RunReport::SUCCEEDED, {}), stop);
+      return follow_success(dispatch, wrapper, member, pod, stop);
     } else if (wrapper.phase == Phase::failed && (!pod || pod->outcome)) {
       conclude(member, failure, stop);
     } else if (has_failed) {
       return expire_at(dispatch,
                        wrapper.phase == Phase::failed
                            ? Time{}
-                           : dispatch.failing_since + options_.terminating_timeout,
+                           : dispatch.ended_since + options_.terminating_timeout,
                        failure);
-    } else if (!member.has_started && pod) {
-      const Patience patience = patience_for(*pod, options_);
+    } else if (pod && (!member.has_started || pod->stranded_since)) {
+      Patience patience = patience_for(*pod, start_limits());
+      if (os::now() >= patience.until) add_warnings(*pod, patience.verdict, stop);
       return expire_at(dispatch, patience.until, patience.verdict);
     } else if (!member.has_started) {
-      return expire_at(
-          dispatch, dispatch.since + options_.pending_timeout,
-          make_attempt_report(
-              "", fmt::format("the AppWrapper did not start within {}: {}",
-                              format_duration(options_.pending_timeout), wrapper.message)));
+      const auto text = fmt::format("the AppWrapper did not start within {}: {}",
+                                    format_duration(options_.pending_timeout), wrapper.message);
+      return expire_at(dispatch, dispatch.since + options_.pending_timeout,
+                       wrapper.reason == "CreateFailed" ? failure : make_attempt_report("", text));
     }
+    return Time::max();
+  }
+
+  // To its controller, a pod that was told to stop and exited with zero has succeeded too.
+  Time follow_success(const Dispatch& dispatch, const WrapperState& wrapper, Member& member,
+                      const std::optional<PodState>& pod, const std::stop_token& stop) {
+    if (pod && (pod->if_gone || pod->is_disrupted)) return Time::max();
+    // The pod's last status comes by another watch.
+    const Time patience = dispatch.ended_since + last_status_patience;
+    if ((pod || wrapper.keeps_its_pods) && os::now() < patience) return patience;
+    conclude(member,
+             !pod && wrapper.keeps_its_pods ? make_deletion_report("")
+                                            : make_report("", v1::RunReport::SUCCEEDED, {}),
+             stop);
     return Time::max();
   }
 
@@ -274,13 +309,20 @@ class WrapperBackend final : public ClusterBackend {
     for (Member& member : dispatch.members) {
       const std::optional<PodState> pod = pods_.find(member.run_id);
       if (!pod || member.is_reported) continue;
-      if (!member.tail) member.tail = logs_.tail(*pod, stop).value_or(v1::LogText());
+      if (!std::exchange(member.is_log_followed, true)) tails_.follow_to_end(*pod, stop);
       has_pods = has_pods || !pod->outcome;
       last_due = std::max(last_due, pod->deletion_due);
     }
     if (dispatch.deleted_at == Time{}) return delete_wrapper(dispatch, wrapper, stop);
     const bool is_stuck = os::now() >= last_due + options_.terminating_timeout;
     if ((has_pods || !wrapper.is_gone) && !is_stuck) return retry_pause * 4;
+    // The server takes the first failure in a gang for the cause of the others.
+    for (Member& member : dispatch.members) {
+      std::optional<PodState> pod = pods_.find(member.run_id);
+      if (member.is_reported || dispatch.must_stop || !pod || !pod->own_result) continue;
+      mark_gone(*pod);
+      conclude(member, *pod->outcome, stop);
+    }
     return conclude_all(dispatch, *dispatch.verdict);
   }
 
@@ -296,11 +338,7 @@ class WrapperBackend final : public ClusterBackend {
 
   void conclude(Member& member, v1::RunReport report, const std::stop_token& stop) {
     report.set_run_id(member.run_id);
-    if (const std::optional<PodState> pod = pods_.find(member.run_id)) {
-      report.set_pod_uid(pod->uid);
-      if (!member.tail) member.tail = logs_.tail(*pod, stop);
-    }
-    if (member.tail) *report.mutable_log_tail() = *std::exchange(member.tail, std::nullopt);
+    if (const std::optional<PodState> pod = pods_.find(member.run_id)) complete(report, *pod, stop);
     member.is_reported = true;
     events_->report(std::move(report));
   }
@@ -333,11 +371,9 @@ class WrapperBackend final : public ClusterBackend {
       if (is_at_rest && left > Duration(0) && !dispatch.must_clear) return left;
       return delete_wrapper(dispatch, *wrapper, stop);
     }
+    for (const Member& member : dispatch.members) drop_pod(member.run_id);
     const std::lock_guard lock(mutex_);
-    for (const Member& member : dispatch.members) {
-      by_run_.erase(member.run_id);
-      pods_.drop(member.run_id);
-    }
+    for (const Member& member : dispatch.members) by_run_.erase(member.run_id);
     return std::nullopt;
   }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "executor/kubernetes/usage_sampler.h"
+#include "executor/pods/pod_polling.h"
+#include "executor/pods/pod_warnings.h"
 #include "executor/reports.h"
 #include "model/text.h"
 #include "os/clock.h"
@@ -18,7 +20,11 @@ constexpr Duration node_report_period{50};
 constexpr Duration outage_patience = std::chrono::seconds(30);
 constexpr std::size_t most_errands = 256;
 constexpr std::size_t most_warnings = 3;
-constexpr std::size_t most_warning_bytes = 500;
+// Most pods start sooner.
+constexpr Duration first_look_at_warnings = std::chrono::seconds(3);
+// Before a kubelet is likely to rotate the log, which it considers every ten seconds.
+constexpr Duration first_copy_of_log = std::chrono::seconds(1);
+constexpr kube::Resource runtime_classes{"node.k8s.io/v1", "runtimeclasses"};
 
 }  // namespace
 
@@ -36,27 +42,57 @@ Result<Inventory> ClusterBackend::open(BackendEvents& events) {
   need_in_our_namespaces(needed, kube::pods, {"list", "watch"});
   need_in_our_namespaces(needed, {"v1", "pods/log"}, {"get"});
   BERTH_TRY(check(needed));
-  if (options_.impersonate) {
-    needed.insert(needed.end(), {{"impersonate", "", "users"}, {"impersonate", "", "groups"}});
-  }
+  if (options_.impersonate) BERTH_TRY(check_impersonation(needed));
   BERTH_TRY(kube::require_permissions(client_, needed));
 
   BERTH_TRY(
       watch({kube::nodes.path()}, {[this](kube::Value node) { nodes_.node_changed(node); },
                                    [this](const std::string& uid) { nodes_.node_removed(uid); }}));
+  BERTH_TRY(watch_runtime_classes());
   BERTH_TRY(watch_pods());
   Inventory inventory{.namespaces = options_.namespaces};
   BERTH_TRY(recover(inventory));
   const v1::NodeChanges nodes = nodes_.take_changes();
   inventory.nodes.assign(nodes.changed().begin(), nodes.changed().end());
+  if (nodes.has_runtime_classes()) inventory.runtime_classes = nodes.runtime_classes();
 
   work_.start(options_.max_requests);
   routines_.emplace_back([this](const std::stop_token& stop) { keep_reporting_nodes(stop); });
+  routines_.emplace_back([this](const std::stop_token& stop) { keep_reading_warnings(stop); });
+  routines_.emplace_back([this](const std::stop_token& stop) { keep_copying_logs(stop); });
   routines_.emplace_back([this](const std::stop_token& stop) {
     UsageSampler sampler(options_, client_, pods_);
     while (os::pause(options_.sample_interval, stop)) sampler.sample(*events_, stop);
   });
   return inventory;
+}
+
+// Roles that were written for an earlier release lack some rights, and must go on working.
+Status ClusterBackend::check_impersonation(std::vector<kube::Permission>& needed) const {
+  needed.insert(needed.end(), {{"impersonate", "", "users"}, {"impersonate", "", "groups"}});
+  BERTH_ASSIGN(const bool is_allowed,
+               kube::is_allowed(client_, {"impersonate", "", "serviceaccounts"}));
+  if (!is_allowed) {
+    log::warning(
+        "jobs that service accounts submit may not start; allow impersonate on serviceaccounts");
+  }
+  return {};
+}
+
+Status ClusterBackend::watch_runtime_classes() {
+  for (const std::string_view verb : {"list", "watch"}) {
+    BERTH_ASSIGN(const bool is_allowed, kube::is_allowed(client_, {verb, runtime_classes.group(),
+                                                                   runtime_classes.plural}));
+    if (is_allowed) continue;
+    log::warning(
+        "RuntimeClasses cannot be seen, so their overhead, selectors and tolerations do not count; "
+        "allow list and watch on runtimeclasses.node.k8s.io");
+    return {};
+  }
+  nodes_.expect_runtime_classes();
+  return watch({runtime_classes.path()},
+               {[this](kube::Value given) { nodes_.runtime_class_changed(given); },
+                [this](const std::string& uid) { nodes_.runtime_class_removed(uid); }});
 }
 
 Status ClusterBackend::watch(kube::Selection selection, kube::Watcher::Handlers handlers) {
@@ -189,34 +225,69 @@ Result<bool> ClusterBackend::remove(const std::string& path, const std::string& 
 }
 
 void ClusterBackend::report_progress(const PodState& pod) const {
-  v1::RunReport report = make_report(pod.run_id, v1::RunReport::PENDING, {});
+  v1::RunReport report =
+      make_report(pod.run_id, v1::RunReport::PENDING, pod.created_at, obstacle_of(pod));
   report.set_pod_uid(pod.uid);
-  events_->report(report);
+  events_->report(std::move(report));
   if (!pod.has_started) return;
-  report.set_kind(v1::RunReport::RUNNING);
+  report = make_report(pod.run_id, v1::RunReport::RUNNING, pod.started_at);
+  report.set_pod_uid(pod.uid);
   add_addresses(read_network(pod.network), report);
   events_->report(std::move(report));
 }
 
 void ClusterBackend::add_warnings(const PodState& pod, v1::RunReport& report,
                                   const std::stop_token& stop) const {
-  const Result<kube::Object> page = client_.call(
-      {.path = kube::events.path(pod.name_space),
-       .query = {{"fieldSelector", "type=Warning,involvedObject.uid=" + pod.uid}, {"limit", "500"}},
-       .timeout = std::chrono::seconds(10),
-       .stop = stop});
-  if (!page) return;
-  std::vector<std::string> warnings;
-  for (const kube::Value event : (*page)["items"]) {
-    std::string text = clean_text(event["message"].text(), most_warning_bytes);
-    std::erase(warnings, text);
-    warnings.push_back(std::move(text));
-  }
+  const std::vector<PodWarning> warnings =
+      read_warnings(client_, pod, stop).value_or(std::vector<PodWarning>());
   std::string& message = *report.mutable_failure()->mutable_message();
-  for (const std::string& text :
+  for (const PodWarning& warning :
        std::span(warnings).last(std::min(warnings.size(), most_warnings))) {
-    if (message.find(text) == std::string::npos) message += "; Kubernetes warned: " + text;
+    if (message.find(warning.message) != std::string::npos) continue;
+    message += "; Kubernetes warned: " + warning.message;
+    if (waits_silently(pod) && tells_of_missing_object(warning.message))
+      report.set_concerns_cluster(true);
   }
+}
+
+void ClusterBackend::complete(v1::RunReport& report, const PodState& pod,
+                              const std::stop_token& stop) {
+  report.set_pod_uid(pod.uid);
+  if (!pod.has_started) return;
+  *report.mutable_log_tail() = tails_.final_tail(pod, stop);
+  report.mutable_log_tail()->set_container(clean_text(pod.telling_container));
+}
+
+void ClusterBackend::drop_pod(const std::string& run_id) {
+  pods_.drop(run_id);
+  tails_.drop(run_id);
+}
+
+void ClusterBackend::keep_reading_warnings(const std::stop_token& stop) {
+  const auto first_due = [](const PodState& pod) -> std::optional<Time> {
+    if (!pod.is_bound || !waits_silently(pod)) return std::nullopt;
+    return pod.seen_at + first_look_at_warnings;
+  };
+  const auto read = [&](const PodState& pod) {
+    const std::vector<PodWarning> warnings =
+        read_warnings(client_, pod, stop).value_or(std::vector<PodWarning>());
+    if (warnings.empty()) return;
+    pods_.set_warning(pod.run_id, warnings.back().message);
+    pod_changed(pod.run_id);
+  };
+  poll_pods(pods_, first_due, read, stop);
+}
+
+void ClusterBackend::keep_copying_logs(const std::stop_token& stop) {
+  const auto first_due = [](const PodState& pod) -> std::optional<Time> {
+    if (!pod.has_started || pod.outcome) return std::nullopt;
+    return pod.started_at + first_copy_of_log;
+  };
+  const auto copy = [&](const PodState& pod) {
+    tails_.refresh(pod, stop);
+    if (!pods_.find(pod.run_id)) tails_.drop(pod.run_id);
+  };
+  poll_pods(pods_, first_due, copy, stop);
 }
 
 void ClusterBackend::keep_reporting_nodes(const std::stop_token& stop) {
@@ -226,8 +297,9 @@ void ClusterBackend::keep_reporting_nodes(const std::stop_token& stop) {
       return since != Time{} && os::now() - since > outage_patience;
     }));
     v1::NodeChanges changes = nodes_.take_changes();
-    if (changes.changed_size() + changes.removed_size() > 0)
+    if (changes.changed_size() + changes.removed_size() > 0 || changes.has_runtime_classes()) {
       events_->nodes_changed(std::move(changes));
+    }
   }
 }
 

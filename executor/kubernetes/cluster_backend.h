@@ -9,8 +9,10 @@
 
 #include "executor/kubernetes/manifests.h"
 #include "executor/kubernetes/node_reporter.h"
-#include "executor/kubernetes/pod_logs.h"
+#include "executor/kubernetes/outcome_review.h"
 #include "executor/kubernetes/work_queue.h"
+#include "executor/pods/pod_logs.h"
+#include "executor/pods/pod_start.h"
 #include "kube/permissions.h"
 #include "kube/watch.h"
 
@@ -80,8 +82,14 @@ class ClusterBackend : public Backend {
                                     const std::stop_token& stop) const;
   // Reports that the pod is pending or running.
   void report_progress(const PodState& pod) const;
-  // Adds the pod's latest warnings to the message of a run that never started.
+  [[nodiscard]] StartLimits start_limits() const {
+    return {options_.pending_timeout, options_.image_pull_timeout};
+  }
+  // Adds the pod's latest warnings to the verdict on a run that never started.
   void add_warnings(const PodState& pod, v1::RunReport& report, const std::stop_token& stop) const;
+  // Adds the pod's UID and the end of its output.
+  void complete(v1::RunReport& report, const PodState& pod, const std::stop_token& stop);
+  void drop_pod(const std::string& run_id);
   void shut_down();
 
   const KubeOptions options_;
@@ -89,7 +97,9 @@ class ClusterBackend : public Backend {
   BackendEvents* events_ = nullptr;
   NodeReporter nodes_;
   OwnPods pods_;
-  PodLogs logs_{client_, pods_};
+  OutcomeReview review_{client_, pods_, nodes_};
+  LogTails tails_{client_};
+  PodLogs logs_{client_, pods_, tails_};
   WorkQueue work_;
 
  private:
@@ -102,7 +112,11 @@ class ClusterBackend : public Backend {
                                           const std::stop_token& stop) const;
   [[nodiscard]] Status watch(kube::Selection selection, kube::Watcher::Handlers handlers);
   [[nodiscard]] Status watch_pods();
+  [[nodiscard]] Status watch_runtime_classes();
+  [[nodiscard]] Status check_impersonation(std::vector<kube::Permission>& needed) const;
   void keep_reporting_nodes(const std::stop_token& stop);
+  void keep_reading_warnings(const std::stop_token& stop);
+  void keep_copying_logs(const std::stop_token& stop);
   void run_errand(std::uint64_t order, std::function<Status(const std::stop_token&)> errand);
 
   std::vector<std::unique_ptr<kube::Watcher>> watchers_;

@@ -4,6 +4,7 @@
 
 #include <absl/strings/str_replace.h>
 
+#include "executor/pods/pod_state.h"
 #include "executor/run_environment.h"
 #include "spec/documents/names.h"
 #include "spec/wire/proto_json.h"

@@ -18,8 +18,6 @@ using NetworkObject = armadaevents::KubernetesObject;
 
 // Its value is the executor's name. Nothing without it is ours to touch.
 constexpr const char* executor_label = "berth/executor";
-// A pod's services and ingresses, so that an executor that restarts can finish making them.
-constexpr const char* network_annotation = "berth/network";
 
 struct PodManifest {
   std::string run_id;

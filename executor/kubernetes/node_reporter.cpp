@@ -1,5 +1,6 @@
 #include "executor/kubernetes/node_reporter.h"
 
+#include "os/clock.h"
 #include "os/log.h"
 #include "spec/documents/names.h"
 #include "spec/wire/node_file.h"
@@ -9,6 +10,8 @@
 
 namespace berth::executor {
 namespace {
+
+constexpr Duration missing_device_patience = std::chrono::hours(1);
 
 // Only the parts that count are read, so that a field from a later Kubernetes cannot spoil them.
 Result<ResourceList> read_foreign_request(kube::Value given) {
@@ -33,6 +36,19 @@ Result<ResourceList> read_foreign_request(kube::Value given) {
   return spec::effective_request(pod);
 }
 
+Status read_additions(kube::Value runtime_class, spec::core::PodSpec& adds) {
+  for (const kube::Value amount : runtime_class["overhead"]["podFixed"]) {
+    (*adds.mutable_overhead())[std::string(amount.key())].set_string(kube::text_of(amount));
+  }
+  for (const kube::Value label : runtime_class["scheduling"]["nodeSelector"]) {
+    (*adds.mutable_nodeselector())[std::string(label.key())] = kube::text_of(label);
+  }
+  for (const kube::Value toleration : runtime_class["scheduling"]["tolerations"]) {
+    BERTH_TRY(spec::read_message(toleration, *adds.add_tolerations()));
+  }
+  return {};
+}
+
 }  // namespace
 
 void NodeReporter::node_changed(kube::Value node) {
@@ -48,9 +64,53 @@ void NodeReporter::node_changed(kube::Value node) {
     info->set_name(name);
     info->set_unschedulable(true);
   }
-  nodes_[name] = {uid, std::move(*info)};
+  KnownNode& known = nodes_[name];
+  if (known.uid != uid) known = {.uid = uid};
+  known.info = std::move(*info);
+  known.is_ready =
+      kube::condition_of(node, "Ready").is_null() || !kube::true_condition(node, "Ready").is_null();
+  remember_devices(known, os::now());
   names_by_uid_[uid] = name;
   changed_.insert(name);
+}
+
+// A device plugin that restarts takes its devices off the node for a while.
+void NodeReporter::remember_devices(KnownNode& node, Time now) {
+  for (auto& [name, devices] : node.devices)
+    devices.short_since = devices.short_since.value_or(now);
+  for (const auto& [name, quantity] : node.info.total_resources()) {
+    if (name.find('/') == std::string::npos) continue;
+    const Amount shown = parse_amount(name, quantity.string()).value_or(0);
+    if (shown >= node.devices[name].most_seen) node.devices[name] = {.most_seen = shown};
+  }
+  std::erase_if(node.devices, [&](const auto& entry) {
+    return now - entry.second.short_since.value_or(now) > missing_device_patience;
+  });
+  for (const auto& [name, devices] : node.devices)
+    spec::count_as_installed(node.info, name, devices.most_seen);
+}
+
+void NodeReporter::expect_runtime_classes() {
+  const std::lock_guard lock(mutex_);
+  runtime_classes_changed_ = true;
+}
+
+void NodeReporter::runtime_class_changed(kube::Value given) {
+  v1::RuntimeClasses::Class read;
+  read.set_name(kube::metadata_of(given, "name"));
+  if (const Status status = read_additions(given, *read.mutable_adds()); !status) {
+    log::warning("a RuntimeClass cannot be read in full",
+                 {{"class", read.name()}, {"cause", status.error().message}});
+  }
+  const std::lock_guard lock(mutex_);
+  runtime_classes_[kube::metadata_of(given, "uid")] = std::move(read);
+  runtime_classes_changed_ = true;
+}
+
+void NodeReporter::runtime_class_removed(const std::string& uid) {
+  const std::lock_guard lock(mutex_);
+  runtime_classes_.erase(uid);
+  runtime_classes_changed_ = true;
 }
 
 void NodeReporter::node_removed(const std::string& uid) {
@@ -105,6 +165,10 @@ void NodeReporter::set_reachable(bool reachable) {
 v1::NodeChanges NodeReporter::take_changes() {
   const std::lock_guard lock(mutex_);
   v1::NodeChanges changes;
+  if (std::exchange(runtime_classes_changed_, false)) {
+    v1::RuntimeClasses& classes = *changes.mutable_runtime_classes();
+    for (const auto& [uid, one] : runtime_classes_) *classes.add_classes() = one;
+  }
   for (const std::string& name : std::exchange(changed_, {})) {
     const auto node = nodes_.find(name);
     if (node == nodes_.end()) {
@@ -128,6 +192,12 @@ v1::NodeChanges NodeReporter::take_changes() {
 bool NodeReporter::has_node(const std::string& name) const {
   const std::lock_guard lock(mutex_);
   return nodes_.contains(name);
+}
+
+bool NodeReporter::is_ready(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto node = nodes_.find(name);
+  return node != nodes_.end() && node->second.is_ready;
 }
 
 std::string NodeReporter::hostname_of(const std::string& name) const {

@@ -51,7 +51,7 @@ class PodBackend final : public ClusterBackend {
     bool has_network = false;
     // Why we are deleting a pod that has not ended.
     std::optional<v1::RunReport> verdict;
-    std::optional<v1::LogText> tail;
+    bool is_log_followed = false;
     Time reported_at;
     Time deleted_at;
     Time forced_at;
@@ -124,41 +124,43 @@ class PodBackend final : public ClusterBackend {
       if (!made) run.verdict = judge_refusal(pod.run_id, made.error(), options_.impersonate);
     }
     report_progress(pod);
-    if (pod.outcome) {
-      if (auto tail = logs_.tail(pod, stop)) run.tail = std::move(tail);
-      const bool was_cut_short = run.deleted_at != Time{};
-      return conclude(run, was_cut_short ? reason_to_end(run, pod) : *pod.outcome, pod.uid);
-    }
-    if (!pod.has_started && !is_ending && pod.deletion_due == Time{}) {
-      Patience patience = patience_for(pod, options_);
+    if (pod.outcome) return conclude(run, pod, stop);
+    const bool must_go = pod.deletion_due != Time{} || pod.runs_on_after_failure;
+    if ((!pod.has_started || pod.stranded_since) && !is_ending && !must_go) {
+      Patience patience = patience_for(pod, start_limits());
       if (os::now() < patience.until && !run.verdict) {
         return run.has_network ? std::min(patience.until - os::now(), options_.pending_timeout)
                                : retry_pause;
       }
       if (!run.verdict) add_warnings(pod, run.verdict.emplace(std::move(patience.verdict)), stop);
     }
-    if (!run.verdict && !run.must_stop && pod.deletion_due == Time{}) {
+    if (!run.verdict && !run.must_stop && !must_go) {
       return run.has_network ? std::nullopt : Next(retry_pause);
     }
-    if (!run.tail) run.tail = logs_.tail(pod, stop).value_or(v1::LogText());
+    if (!std::exchange(run.is_log_followed, true)) tails_.follow_to_end(pod, stop);
     // Only a finalizer can keep a pod after it was forced, and nothing of it runs by then.
     if (run.forced_at != Time{} && os::now() - run.forced_at >= options_.terminating_timeout) {
-      return conclude(run, reason_to_end(run, pod), pod.uid);
+      PodState gone = pod;
+      mark_gone(gone);
+      return conclude(run, gone, stop);
     }
     return delete_pod(run, pod, stop);
   }
 
-  static v1::RunReport reason_to_end(const PodRun& run, const PodState& pod) {
-    if (run.must_stop) return make_report(pod.run_id, v1::RunReport::STOPPED, {});
-    if (run.verdict) return *run.verdict;
-    PodState gone = pod;
-    mark_gone(gone);
-    return *gone.outcome;
+  Next conclude(PodRun& run, const PodState& pod, const std::stop_token& stop) {
+    const bool was_cut_short = run.deleted_at != Time{} && (run.must_stop || run.verdict);
+    std::optional<v1::RunReport> report = run.verdict;
+    if (!was_cut_short) {
+      report = review_.outcome_of(pod, stop);
+    } else if (run.must_stop) {
+      report = make_report(pod.run_id, v1::RunReport::STOPPED, {});
+    }
+    if (!report) return retry_pause;
+    complete(*report, pod, stop);
+    return conclude(run, std::move(*report));
   }
 
-  Next conclude(PodRun& run, v1::RunReport report, const std::string& pod_uid = {}) {
-    report.set_pod_uid(pod_uid);
-    if (run.tail) *report.mutable_log_tail() = *std::exchange(run.tail, std::nullopt);
+  Next conclude(PodRun& run, v1::RunReport report) {
     run.reported_at = os::now();
     events_->report(std::move(report));
     return std::nullopt;
@@ -269,7 +271,7 @@ class PodBackend final : public ClusterBackend {
   }
 
   Next drop(const std::string& run_id) {
-    pods_.drop(run_id);
+    drop_pod(run_id);
     const std::lock_guard lock(mutex_);
     runs_.erase(run_id);
     return std::nullopt;

@@ -1,5 +1,6 @@
 #include "executor/kubernetes/usage_sampler.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "kube/watch.h"
@@ -11,7 +12,6 @@ namespace berth::executor {
 namespace {
 
 constexpr kube::Resource pod_metrics{"metrics.k8s.io/v1beta1", "pods"};
-constexpr std::string_view gpu_metric = "DCGM_FI_DEV_GPU_UTIL{";
 constexpr std::int64_t dcgm_port = 9400;
 
 // Takes name="value" pairs off the front of `text`, up to and with the closing brace.
@@ -39,19 +39,39 @@ void add_use(UsageSample& sample, kube::Value container) {
   }
 }
 
-}  // namespace
-
-std::map<PodName, double> read_gpu_use(std::string_view page) {
-  std::map<PodName, double> use;
+// `opening` ends with the brace. A device that is busy throughout reads `full`.
+std::map<PodName, GpuUse> read_metric(std::string_view page, std::string_view opening,
+                                      double full) {
+  std::map<PodName, GpuUse> use;
   for (const std::string& line : split_list(page, '\n')) {
-    if (!line.starts_with(gpu_metric)) continue;
-    std::string_view rest = std::string_view(line).substr(gpu_metric.size());
+    if (!line.starts_with(opening)) continue;
+    std::string_view rest = std::string_view(line).substr(opening.size());
     auto labels = take_metric_labels(rest);
     rest = trimmed(rest);
-    double percent = -1;
-    std::from_chars(rest.data(), rest.data() + rest.size(), percent);
+    double value = -1;
+    std::from_chars(rest.data(), rest.data() + rest.size(), value);
     // DCGM gives a huge number for "unknown".
-    if (percent >= 0 && percent <= 100) use[{labels["namespace"], labels["pod"]}] += percent / 100;
+    if (value >= 0 && value <= full) {
+      use[{labels["namespace"], labels["pod"]}][labels["GPU_I_PROFILE"]] += value / full;
+    }
+  }
+  return use;
+}
+
+// With MIG's strategy "single", a slice is asked for as a plain GPU.
+std::string resource_of_profile(const PodState& pod, std::string profile) {
+  std::ranges::replace(profile, '+', '.');
+  const std::string slice = "nvidia.com/mig-" + profile;
+  return std::ranges::count(pod.gpu_slices, slice) > 0 ? slice : std::string(resource::gpu);
+}
+
+}  // namespace
+
+std::map<PodName, GpuUse> read_gpu_use(std::string_view page) {
+  // A MIG slice has only the first of these, and an older GPU only the second.
+  std::map<PodName, GpuUse> use = read_metric(page, "DCGM_FI_PROF_GR_ENGINE_ACTIVE{", 1);
+  for (auto& [pod, devices] : read_metric(page, "DCGM_FI_DEV_GPU_UTIL{", 100)) {
+    if (devices.contains("")) use[pod][""] = devices[""];
   }
   return use;
 }
@@ -105,7 +125,10 @@ Status UsageSampler::sample_gpus(const Running& running, BackendEvents& events,
     for (const auto& [name, gpus] : read_gpu_use(page->body)) {
       const auto pod = running.find(name);
       if (pod == running.end()) continue;
-      events.sampled({.run_id = pod->second.run_id, .use = {{std::string(resource::gpu), gpus}}});
+      UsageSample sample{.run_id = pod->second.run_id};
+      for (const auto& [profile, busy] : gpus)
+        sample.use[resource_of_profile(pod->second, profile)] += busy;
+      events.sampled(std::move(sample));
     }
   }
   return outcome;

@@ -7,7 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "executor/kubernetes/own_pods.h"
+#include "executor/kubernetes/options.h"
+#include "executor/pods/own_pods.h"
 #include "kube/client.h"
 #include "net/http/client.h"
 
@@ -16,8 +17,11 @@ namespace berth::executor {
 // A pod's namespace and name.
 using PodName = std::pair<std::string, std::string>;
 
-// How many GPUs' worth each pod keeps busy, from a DCGM exporter's page.
-[[nodiscard]] std::map<PodName, double> read_gpu_use(std::string_view page);
+// How many devices' worth a pod keeps busy, by MIG profile. Whole GPUs have none.
+using GpuUse = std::map<std::string, double>;
+
+// From a DCGM exporter's page.
+[[nodiscard]] std::map<PodName, GpuUse> read_gpu_use(std::string_view page);
 
 // Samples what our running pods use. A source that fails is logged once and otherwise ignored.
 class UsageSampler {

@@ -100,6 +100,11 @@ executor:
   impersonate: false
   # Lets Armada's Binoculars API mark nodes unschedulable. `berth cordon` does not need it.
   cordonNodes: false
+  # Where GPU use is measured: the DCGM exporter's pods, such as those in gpu-operator, or its pages.
+  dcgm:
+    namespace: ""
+    selector: app=nvidia-dcgm-exporter
+    urls: []
 
   # For a server that another release runs: its HOST:PORT, and a Secret with the keys `password`
   # and, if `tls` is privateAuthority, `ca.crt`.

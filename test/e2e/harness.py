@@ -66,6 +66,12 @@ def eventually(check: Callable[[], T | None], what: str = "", timeout: float = P
     return value
 
 
+def http_get(url: str) -> str:
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(url, timeout=PATIENCE) as reply:
+        return str(reply.read().decode())
+
+
 class Process:
     """A program in the background, with its two outputs in files."""
 
@@ -205,9 +211,7 @@ class Server(Berth):
         eventually(lambda: len(self.json("nodes")) >= count, f"{count} nodes")
 
     def get(self, path: str) -> str:
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(self.url + path, timeout=PATIENCE) as reply:
-            return str(reply.read().decode())
+        return http_get(self.url + path)
 
 
 def postgres_program(name: str) -> str:

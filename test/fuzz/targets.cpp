@@ -7,7 +7,7 @@
 
 #include "armada/binoculars.pb.h"
 #include "berth/v1/jobs.pb.h"
-#include "executor/kubernetes/pod_state.h"
+#include "executor/pods/pod_state.h"
 #include "kube/watch_frames.h"
 #include "model/quantity.h"
 #include "model/text.h"

@@ -8,6 +8,7 @@
 #include "cli/commands/running/executor_kube.h"
 #include "cli/framework/log_options.h"
 #include "cli/framework/signals.h"
+#include "executor/health.h"
 #include "model/text.h"
 #include "spec/documents/names.h"
 #include "spec/documents/scalars.h"
@@ -25,6 +26,7 @@ struct ExecutorFlags {
   std::string backend;
   executor::ExecutorOptions options;
   bool stop_runs_on_exit = false;
+  std::optional<net::Endpoint> health_address;
   std::string nodes;
   executor::ProcessOptions process;
   const KubeFlags* kube = nullptr;
@@ -123,10 +125,13 @@ Status run_executors(const ExecutorFlags& flags) {
 
   catch_stop_signals();
   std::vector<std::unique_ptr<executor::Executor>> executors;
+  executor::HealthServer health(backends.size());
+  if (flags.health_address) BERTH_TRY(health.listen(*flags.health_address));
   for (NamedBackend& cluster : backends) {
     options.name = cluster.name;
     BERTH_ASSIGN(executors.emplace_back(),
                  executor::Executor::start(options, std::move(cluster.backend)));
+    health.add(*executors.back());
   }
   const int signal = wait_for_stop();
   // Simulated runs exist only in this process.
@@ -174,6 +179,15 @@ void add_cluster_options(Command& command, ExecutorFlags& flags) {
                 return {};
               })
       .value("FILE");
+  command
+      .custom("--health-address", "Where to answer /healthz and /readyz, such as 0.0.0.0:8081",
+              [&flags](const std::string& text) -> Status {
+                flags.health_address = net::parse_endpoint(text);
+                if (flags.health_address) return {};
+                return invalid("{} is not a numeric address with a port, such as 0.0.0.0:8081",
+                               spec::quote(text));
+              })
+      .value("IP:PORT");
   command.flag("--stop-runs-on-exit", flags.stop_runs_on_exit,
                "On SIGTERM, end all runs and put their jobs back in their queues");
 }

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Mapping
 from pathlib import Path
 
-from harness import Process, Sandbox
+from harness import Process, Sandbox, free_port
 from kube.control_plane import ControlPlane
 from specs import Object
 
@@ -29,7 +29,8 @@ class LocalPod:
             token = cluster.account_token(pod["serviceAccountName"], self.namespace)
             env["KUBECONFIG"] = str(cluster.write_kubeconfig(self.root.name, {"token": token}))
         words = [self.relocate(word) for word in container["args"]]
-        for old, new in rewrites.items():
+        self.health_address = f"127.0.0.1:{free_port()}"
+        for old, new in {"0.0.0.0:8081": self.health_address, **rewrites}.items():
             words = [word.replace(old, new) for word in words]
         self.process: Process = sandbox.berth.with_env(**env).start(*words)
 

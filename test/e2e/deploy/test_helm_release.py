@@ -12,7 +12,7 @@ import yaml
 
 from deploy.chart import CHART, Helm, code_blocks
 from deploy.local_pod import LocalPod, read_secret
-from harness import Berth, Sandbox, eventually, free_port
+from harness import Berth, Sandbox, eventually, free_port, http_get
 from kube.cluster import Cluster
 from specs import Object
 
@@ -113,6 +113,11 @@ def test_a_release_runs_jobs_and_a_second_cluster_is_enrolled(
     assert release.start_client("queues", standby).process.wait() == 0
     executor = release.start_client("executor", standby)
     release.run_job_on("local")
+    [container] = workload(hub, "executor")["spec"]["template"]["spec"]["containers"]
+    for name in ("startupProbe", "livenessProbe", "readinessProbe"):
+        path = container[name]["httpGet"]["path"]
+        assert http_get(f"http://{executor.health_address}{path}") == "ok\n"
+    assert "RuntimeClasses cannot be seen" not in executor.process.stderr
     assert release.admin.json("queue", "get", "research")["limits"][0]["amount"] == "64"
     assert "needs the verb submit" in release.signed_in("ci").error("run", "--", "true")
     assert "create_queue" in release.signed_in("local").error("queue", "create", "mine")

@@ -145,3 +145,15 @@ def test_monitoring_finds_the_release(helm: Helm) -> None:
         assert 'job="berth", namespace="berth"' in rule["expr"]
     dashboard = only(objects, "ConfigMap", "berth-dashboard")["data"]["berth.json"]
     assert json.loads(dashboard)["title"] == "Berth"
+
+
+def test_the_executor_is_told_where_the_dcgm_exporter_is(helm: Helm) -> None:
+    def flags(values: str) -> list[str]:
+        pod = only(helm.render(values), "Deployment", "berth-executor")["spec"]["template"]["spec"]
+        return [word for word in pod["containers"][0]["args"] if "dcgm" in word]
+
+    assert flags("") == flags("{executor: {dcgm: null}}") == []
+    assert flags("{executor: {dcgm: {namespace: gpus, urls: ['http://e:9400/metrics']}}}") == [
+        "--dcgm-pods=gpus/app=nvidia-dcgm-exporter",
+        "--dcgm-url=http://e:9400/metrics",
+    ]

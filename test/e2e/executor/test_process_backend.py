@@ -5,11 +5,12 @@ import random
 import signal
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from harness import Berth, Postgres, Process, Sandbox, Server, eventually
+from harness import Berth, Postgres, Process, Sandbox, Server, eventually, free_port, http_get
 from specs import Object, gang, job, job_file
 
 OFFER = "cpu=8,memory=8Gi,nvidia.com/gpu=2"
@@ -258,3 +259,23 @@ def test_no_run_starts_twice_across_kills_of_server_and_executor(own_host: Host)
     assert len(set(runs)) == len(runs)
     # Every command that started was taken over, so no job had to run a second time either.
     assert Counter(jobs) == Counter(ids)
+
+
+def test_the_executor_is_ready_only_while_it_reaches_a_server(
+    sandbox: Sandbox, database: str
+) -> None:
+    server, address = sandbox.server(database), f"127.0.0.1:{free_port()}"
+    server.executor("--backend", "process", "--health-address", address)
+
+    def passes(probe: str) -> bool:
+        with suppress(OSError):
+            return http_get(f"http://{address}/{probe}") == "ok\n"
+        return False
+
+    eventually(lambda: passes("readyz"))
+    server.process.kill()
+    eventually(lambda: not passes("readyz"))
+    assert passes("healthz")
+    assert "such as 0.0.0.0:8081" in server.error(
+        "executor", "--backend", "process", "--health-address", "8081"
+    )

@@ -2,8 +2,9 @@
 
 It moves each pod that is bound to a node through its phases, finishes deletions, and serves logs.
 The first container's command is read as a script in which `echo WORDS`, `sleep SECONDS` and
-`exit CODE` have their usual effect, and all else has none. An image with `non-existing` in its
-name cannot be pulled. A pod with the annotation MANUAL is left to the test, but for its deletion.
+`exit CODE` have their usual effect, `trap "SCRIPT" TERM` is played at a deletion, and all else has
+none. An image with `non-existing` in its name cannot be pulled. A pod with the annotation MANUAL is
+left to the test, but for its deletion. test_stand_in.py compares it with a real kubelet.
 """
 
 import json
@@ -26,6 +27,7 @@ from kube.control_plane import HOST, UNREACHABLE, ApiError, ControlPlane, in_bas
 from specs import Object
 
 MANUAL = "stand-in/manual"
+TRAP = re.compile(r'trap "([^"]*)" TERM')
 
 # Takes the query and the JSON body. Gives a JSON object, or text in pieces.
 Route = Callable[[dict[str, str], Any], Object | Iterator[str]]
@@ -59,7 +61,8 @@ def waiting(pod: Object, reason: str, message: str = "") -> Object:
 
 def ended(pod: Object, code: int, why: str = "", text: str = "", **more: object) -> Object:
     why = why or ("Error" if code else "Completed")
-    end = {"exitCode": code, "reason": why, "message": text, "finishedAt": timestamp()}
+    end: Object = {"exitCode": code, "reason": why, "message": text}
+    end |= {"startedAt": timestamp(), "finishedAt": timestamp()}
     return status_of(pod, "Failed" if code else "Succeeded", {"terminated": end}, **more)
 
 
@@ -115,12 +118,22 @@ class Container:
     lines: list[str] = field(default_factory=list)
     killed: threading.Event = field(default_factory=threading.Event)
     over: threading.Event = field(default_factory=threading.Event)
+    # Of its pod, as the kubelet has last seen it and as it has last said.
+    generation: int = 1
+    phase: str = "Pending"
+    # The log holds only the lines from here on, as after a rotation.
+    first_kept: int = 0
+    is_log_lost: bool = False
+    log_reads: int = 0
 
     def print(self, text: str) -> None:
         self.lines.append(f"{timestamp()} {text}\n")
 
     def serve(self, query: dict[str, str], _: object) -> Iterator[str]:
-        sent = max(0, len(self.lines) - int(query.get("tailLines", len(self.lines))))
+        if self.is_log_lost:
+            yield "unable to retrieve container logs for containerd://0123"
+            return
+        sent = max(self.first_kept, len(self.lines) - int(query.get("tailLines", len(self.lines))))
         while True:
             last = self.over.is_set() or query.get("follow") != "true"
             fresh = self.lines[sent:]
@@ -128,17 +141,30 @@ class Container:
             stamped = query.get("timestamps") == "true"
             yield "".join(line if stamped else line.partition(" ")[2] for line in fresh)
             if last:
+                self.log_reads += 1
                 return
             self.over.wait(0.05)
 
 
-def script_of(pod: Object) -> list[list[str]]:
+def script_of(pod: Object) -> str:
     first = pod["spec"]["containers"][0]
     words = first.get("command", []) + first.get("args", [])
     script = " ".join(words[words.index("-c") + 1 :] if "-c" in words else words)
     variables = {one["name"]: one.get("value", "") for one in first.get("env", [])}
-    script = re.sub(r"\$(\w+)", lambda name: variables.get(name[1], ""), script)
-    return [step.split() for step in re.split(r";|&&|\n", script) if step.split()]
+    return re.sub(r"\$(\w+)", lambda name: variables.get(name[1], ""), script)
+
+
+def play(script: str, container: Container) -> int | None:
+    """The exit code, or None if it is told to stop."""
+    for command, *words in filter(None, map(str.split, re.split(r";|&&|\n", script))):
+        if command == "echo":
+            container.print(" ".join(words))
+        with suppress(ValueError, IndexError):
+            if command == "sleep" and container.killed.wait(float(words[0].rstrip("s"))):
+                return None
+            if command == "exit":
+                return int(words[0])
+    return 0
 
 
 class StandIn:
@@ -173,6 +199,9 @@ class StandIn:
         self.api.create("/api/v1/nodes", node)
 
     def set_status(self, pod: Object, status: Object) -> None:
+        container = self.containers.get(pod["metadata"]["uid"], Container())
+        container.phase = status["phase"]
+        status = {"observedGeneration": container.generation} | status
         # The UID keeps a late change from reaching another pod of the same name.
         change = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
         self.insist(lambda: self.api.patch(pod_path(pod) + "/status", change))
@@ -260,6 +289,7 @@ class StandIn:
                     self.web.routes[logs + one["name"]] = self.containers[uid].serve
                 threading.Thread(target=self.run, args=(pod,), daemon=True).start()
             container = self.containers[uid]
+            container.generation = pod["metadata"].get("generation", 1)
             doomed = change == "DELETED" or "deletionTimestamp" in pod["metadata"]
             if doomed and not container.killed.is_set():
                 container.killed.set()
@@ -271,24 +301,28 @@ class StandIn:
         image = pod["spec"]["containers"][0]["image"]
         if MANUAL in pod["metadata"].get("annotations", {}):
             container.killed.wait()
+            if container.phase == "Running":
+                self.terminate(pod, container)
         elif "non-existing" in image:
-            problem = f"failed to pull and unpack image {image}: not found"
+            problem = f"rpc error: code = NotFound desc = failed to pull image {image}: not found"
             self.set_status(pod, waiting(pod, "ErrImagePull", problem))
+            self.set_status(pod, waiting(pod, "ImagePullBackOff", "Back-off pulling image"))
         else:
             self.set_status(pod, running(pod))
-            self.set_status(pod, ended(pod, self.play(pod, container)))
+            code = play(TRAP.sub("", script_of(pod)), container)
+            if code is None:
+                self.terminate(pod, container)
+            else:
+                # The phase follows only when the pod's sandbox has been stopped.
+                end = ended(pod, code)
+                self.set_status(pod, end | {"phase": "Running"})
+                self.set_status(pod, end)
         container.over.set()
 
-    def play(self, pod: Object, container: Container) -> int:
-        for command, *words in script_of(pod):
-            if command == "echo":
-                container.print(" ".join(words))
-            with suppress(ValueError, IndexError):
-                if command == "sleep" and container.killed.wait(float(words[0].rstrip("s"))):
-                    return 143
-                if command == "exit":
-                    return int(words[0])
-        return 0
+    def terminate(self, pod: Object, container: Container) -> None:
+        trap = TRAP.search(script_of(pod))
+        code = play(trap[1], container) if trap else None
+        self.set_status(pod, ended(pod, 143 if code is None else code))
 
     def finish_deletion(self, pod: Object) -> None:
         uid = pod["metadata"]["uid"]

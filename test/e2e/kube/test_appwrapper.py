@@ -7,9 +7,10 @@ from typing import Any
 import pytest
 
 from harness import eventually
+from kube import recorded
 from kube.control_plane import ControlPlane
 from kube.site import Site
-from kube.stand_in import MANUAL, ended, running, timestamp
+from kube.stand_in import MANUAL, ended, pod_path, running, timestamp
 from kube.test_kube_access import account, documented_rules, grant, refusal
 from specs import Object, gang, job, node
 
@@ -91,9 +92,9 @@ class Controller:
         pods = [item["generictemplate"]["spec"]["template"] for item in items]
         return [pod | {"metadata": pod["metadata"] | {"generateName": "of-job-"}} for pod in pods]
 
-    def move(self, job_id: str, state: str) -> None:
+    def move(self, job_id: str, state: str, **why: str) -> None:
         holds = {"Running": "PodsReady", "Failed": "Unhealthy", "Succeeded": "QuotaReserved"}[state]
-        condition = {"type": holds, "status": "True", "message": "so says the controller"}
+        condition = {"type": holds, "status": "True", "message": "so says the controller"} | why
         status = (
             {"state": state.replace("Succeeded", "Completed")} if self.is_mcad else {"phase": state}
         )
@@ -163,6 +164,65 @@ def test_a_wrapped_pod_gives_its_log_and_its_cause(site: Site, controller: Contr
     kubelet.set_status(pod, ended(pod, 137, "OOMKilled"))
     runs = site.ending(job_id)["runs"]
     assert [(run["state"], run["failure_category"]) for run in runs[1:]] == [("failed", "oom")]
+
+
+def test_a_wrapper_that_the_cluster_fails_is_tried_again(
+    site: Site, controller: Controller
+) -> None:
+    server = site.start(
+        "--pending-timeout", "15m", backend="appwrapper", config={"scheduling": {"maxRetries": 2}}
+    )
+    [job_id] = site.submit(job())
+    wrapper = controller.wrapper(job_id)
+    prefix = "workload.codeflare.dev.appwrapper"
+    annotations = wrapper["metadata"]["annotations"]
+    assert annotations[f"{prefix}/admissionGracePeriodDuration"] == "900s"
+    assert annotations[f"{prefix}/warmupGracePeriodDuration"] == "24h"
+
+    # Only two of these cost an attempt.
+    for why in (
+        {"reason": "CreateFailed", "message": 'pods "a" is forbidden: exceeded quota: gpus'},
+        {"reason": "MissingComponent"},
+        {"reason": "InsufficientPodsReady"},
+    ):
+        controller.move(job_id, "Failed", **why)
+        wrapper = controller.wrapper(job_id, after=wrapper)
+    controller.move(job_id, "Failed", reason="CreateFailed", message='Pod "a" is invalid: spec')
+    server.wait_for_state(job_id, "failed")
+    assert [run["state"] for run in site.ending(job_id)["runs"]] == ["returned"] * 3 + ["failed"]
+
+
+@pytest.mark.parametrize("controller", VERSIONS[1:], indirect=True)
+def test_a_wrapped_pod_whose_container_fails_is_ended(site: Site, controller: Controller) -> None:
+    site.start(backend="appwrapper")
+    member = job(
+        annotations=gang("g", 2) | {MANUAL: "true"}, pod=recorded.containers("one-container-fails")
+    )
+    job_id, _ = site.submit(member, member)
+    kubelet = site.cluster.kubelet
+    pod, mate = (
+        site.api.create(site.pods, one) for one in controller.pods_of(controller.wrapper(job_id))
+    )
+    eventually(lambda: all(one["metadata"]["uid"] in kubelet.containers for one in (pod, mate)))
+    status = recorded.statuses("one-container-fails")[-1]
+    del status["qosClass"]
+    kubelet.set_status(mate, running(mate))
+    kubelet.set_status(pod, status)
+    eventually(lambda: not site.api.items(controller.wrappers), "the wrapper to be deleted")
+    for one in (mate, pod):
+        site.api.delete(pod_path(one))
+    [run] = site.ending(job_id)["runs"]
+    assert "container main exited with code 5" in run["reason"]
+
+
+def test_a_wrapper_whose_pod_was_deleted_has_not_succeeded(
+    site: Site, controller: Controller
+) -> None:
+    site.start(backend="appwrapper")
+    [job_id] = site.submit(job())
+    first = controller.wrapper(job_id)
+    controller.move(job_id, "Succeeded", type="ResourcesDeployed")
+    controller.wrapper(job_id, after=first)
 
 
 def test_one_process_serves_two_clusters_and_a_large_gang_avoids_v1beta2(

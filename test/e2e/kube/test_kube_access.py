@@ -3,15 +3,17 @@
 import json
 import re
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 import yaml
 
 from harness import ROOT, eventually, free_port
+from identity_provider import AUDIENCE, IdentityProvider
 from kube.control_plane import Api, ApiError, in_base64
 from kube.site import Site
-from specs import Object, job
+from specs import Object, job, job_file
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
@@ -72,6 +74,31 @@ def test_with_impersonation_the_submitters_rights_decide(site: Site) -> None:
     rule = {"apiGroups": [""], "resources": ["pods"], "verbs": ["create"]}
     grant(site, [rule], {"kind": "User", "name": refused["owner"]}, site.name)
     assert site.ending(site.submit(job())[0])["state"] == "succeeded"
+
+
+def test_the_documented_role_can_act_as_a_service_account(site: Site) -> None:
+    kubeconfig, subject = account(site)
+    roles = ("berth-nodes", "berth-pods", "berth-impersonation")
+    grant(site, [rule for role in roles for rule in documented_rules(role)], subject)
+    rule = {"apiGroups": [""], "resources": ["pods"], "verbs": ["create"]}
+    grant(site, [rule], {"kind": "ServiceAccount", "name": "ci", "namespace": site.name}, site.name)
+    name = f"system:serviceaccount:{site.name}:ci"
+    with closing(IdentityProvider()) as provider:
+        everything = {
+            right: ["everyone"]
+            for right in ("create_queue", "execute_jobs", "submit_any_jobs", "watch_all_events")
+        }
+        auth = {
+            "openIdAuth": {"providerUrl": provider.url, "clientId": AUDIENCE},
+            "anonymousAuth": True,
+            "permissionGroupMapping": everything,
+        }
+        server = site.start("--kubeconfig", kubeconfig, "--impersonate", config={"auth": auth})
+        jobs = site.sandbox.write("jobs.json", job_file(job()))
+        token = site.sandbox.write("token", provider.token(sub=name))
+        [job_id] = server.with_env(BERTH_TOKEN_FILE=str(token)).submit(jobs)
+    ending = site.ending(job_id)
+    assert (ending["owner"], ending["state"]) == (name, "succeeded")
 
 
 @pytest.mark.parametrize("way", ["certificate", "token file", "plugin"])

@@ -79,6 +79,17 @@ def test_services_and_ingresses_belong_to_their_pod(site: Site) -> None:
     )
     details = Api(server).grpc("api.Jobs.GetJobDetails", {"jobIds": [job_id], "expandJobRun": True})
     assert details.reply["jobDetails"][job_id]["jobRuns"][0]["ingressAddresses"] == {"80": host}
+    assert f"{host} for port 80" in server.run("describe", job_id).stdout
+
+
+def test_one_port_may_be_both_tcp_and_udp(site: Site) -> None:
+    server = site.start()
+    wanted = job("sleep 600", services=[{"type": "NodePort", "ports": [53]}])
+    ports = [{"containerPort": 53, "protocol": protocol} for protocol in ("TCP", "UDP")]
+    wanted["podSpec"]["containers"][0]["ports"] = ports
+    server.wait_for_state(site.submit(wanted)[0], "running")
+    [service] = site.api.items(f"/api/v1/namespaces/{site.name}/services")
+    assert [port["protocol"] for port in service["spec"]["ports"]] == ["TCP", "UDP"]
 
 
 def test_a_failure_carries_its_cause_and_category(site: Site) -> None:

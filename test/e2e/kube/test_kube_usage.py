@@ -5,7 +5,7 @@ from contextlib import closing
 from harness import eventually
 from kube.site import Site
 from kube.stand_in import WebServer, ended, pod_path, running
-from specs import Object
+from specs import Object, job
 
 GIB = 1 << 30
 
@@ -62,3 +62,21 @@ def test_peak_and_mean_are_reported_at_intervals_at_the_end_and_on_deletion(site
     assert (used["cpu"]["mean"], used["memory"]["peak"]) == (2, GIB)
     assert (used["nvidia.com/gpu"]["requested"], used["nvidia.com/gpu"]["mean"]) == (2, 1.5)
     site.api.delete("/apis/apiregistration.k8s.io/v1/apiservices/v1beta1.metrics.k8s.io")
+
+
+def test_a_mig_slice_is_measured_under_the_name_that_it_was_asked_for_by(site: Site) -> None:
+    slices = {"nvidia.com/mig-1g.10gb": "2"}
+    site.cluster.kubelet.add_node(f"{site.name}-mig", site.name, resources=slices)
+    with closing(WebServer()) as exporter:
+        url = f"http://127.0.0.1:{exporter.server_port}/metrics"
+        server = site.start(
+            "--usage-interval", "1s", "--sample-interval", "100ms", "--dcgm-url", url
+        )
+        wanted = job("sleep 600")
+        wanted["podSpec"]["containers"][0]["resources"]["limits"] |= slices
+        [job_id] = site.submit(wanted)
+        labels = f'GPU_I_PROFILE="1g.10gb",namespace="{site.name}",pod="armada-{job_id}-0"'
+        page = [f'DCGM_FI_PROF_GR_ENGINE_ACTIVE{{GPU_I_ID="{n}",{labels}}} 0.25\n' for n in (7, 8)]
+        exporter.routes["/metrics"] = lambda *_: iter(page)
+        [used] = eventually(lambda: server.json("usage", job_id)["jobs"], "a report")
+    assert used["resources"]["nvidia.com/mig-1g.10gb"] == {"requested": 2, "mean": 0.5, "peak": 0.5}

@@ -29,7 +29,6 @@ spec:
       affinity: {{- toYaml . | nindent 8 }}
       {{- end }}
       containers:
-        # It listens on no port, so it has no probe; the alert BerthExecutorSilent watches it.
         - name: executor
           {{- include "berth.container" . | nindent 10 }}
           args:
@@ -37,6 +36,7 @@ spec:
             - --backend={{ $executor.backend }}
             - --name={{ $executor.name }}
             - --pool={{ $executor.pool }}
+            - --health-address=0.0.0.0:8081
             - --log-level={{ .Values.log.level }}
             - --log-format={{ .Values.log.format }}
             {{- range $executor.namespaces }}
@@ -45,10 +45,32 @@ spec:
             {{- if $executor.impersonate }}
             - --impersonate
             {{- end }}
+            {{- with $executor.dcgm }}
+            {{- if .namespace }}
+            - {{ printf "--dcgm-pods=%s/%s" .namespace (.selector | default "app=nvidia-dcgm-exporter") | quote }}
+            {{- end }}
+            {{- range .urls }}
+            - {{ printf "--dcgm-url=%s" . | quote }}
+            {{- end }}
+            {{- end }}
             {{- concat $client.args $executor.extraArgs | toYaml | nindent 12 }}
           {{- with $executor.extraEnv }}
           env: {{- toYaml . | nindent 12 }}
           {{- end }}
+          ports:
+            - {name: health, containerPort: 8081}
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 5
+            timeoutSeconds: 3
           resources: {{- toYaml $executor.resources | nindent 12 }}
           volumeMounts:
             - {name: client, mountPath: /etc/berth/client, readOnly: true}

@@ -31,11 +31,12 @@ metadata:
 rules:
   # Pods that are not ours take room too.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   {{- if $executor.cordonNodes }}
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
   {{- end }}
   {{- if $executor.impersonate }}
-  - {apiGroups: [""], resources: [users, groups], verbs: [impersonate]}
+  - {apiGroups: [""], resources: [users, groups, serviceaccounts], verbs: [impersonate]}
   {{- end }}
   {{- if eq $executor.backend "appwrapper" }}
   - {apiGroups: [external.metrics.k8s.io], resources: [cluster-external-metric], verbs: [list]}
@@ -59,8 +60,8 @@ rules:
   {{- else }}
   - {apiGroups: [""], resources: [pods, services], verbs: [get, create, delete]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, create, delete]}
-  - {apiGroups: [""], resources: [events], verbs: [list]}
   {{- end }}
+  - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
 {{- range $executor.namespaces | default (list "") }}

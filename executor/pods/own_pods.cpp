@@ -1,4 +1,4 @@
-#include "executor/kubernetes/own_pods.h"
+#include "executor/pods/own_pods.h"
 
 #include "os/clock.h"
 #include "spec/documents/names.h"
@@ -43,6 +43,12 @@ void OwnPods::drop(const std::string& run_id) {
   if (const auto entry = by_run_.extract(run_id)) run_by_uid_.erase(entry.mapped().state.uid);
 }
 
+void OwnPods::set_warning(const std::string& run_id, std::string warning) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = by_run_.find(run_id);
+  if (entry != by_run_.end()) entry->second.state.warning = std::move(warning);
+}
+
 std::optional<PodState> OwnPods::find(const std::string& run_id) const {
   const std::lock_guard lock(mutex_);
   const auto entry = by_run_.find(run_id);
@@ -56,11 +62,14 @@ bool OwnPods::is_watched(const std::string& run_id) const {
 }
 
 std::vector<PodState> OwnPods::all() const {
-  const std::lock_guard lock(mutex_);
   std::vector<PodState> pods;
-  pods.reserve(by_run_.size());
-  for (const auto& [run_id, entry] : by_run_) pods.push_back(entry.state);
+  for_each([&](const PodState& pod) { pods.push_back(pod); });
   return pods;
+}
+
+void OwnPods::for_each(const std::function<void(const PodState&)>& visit) const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [run_id, entry] : by_run_) visit(entry.state);
 }
 
 }  // namespace berth::executor

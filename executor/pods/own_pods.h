@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -7,7 +8,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "executor/kubernetes/pod_state.h"
+#include "executor/pods/pod_state.h"
 
 namespace berth::executor {
 
@@ -22,11 +23,14 @@ class OwnPods {
   // Returns the pod's run, if it was ours.
   std::optional<std::string> remove(const std::string& uid);
   void drop(const std::string& run_id);
+  void set_warning(const std::string& run_id, std::string warning);
 
   [[nodiscard]] std::optional<PodState> find(const std::string& run_id) const;
   // Whether the watch has shown it, and so can be relied on to show its removal.
   [[nodiscard]] bool is_watched(const std::string& run_id) const;
   [[nodiscard]] std::vector<PodState> all() const;
+  // The visitor holds up every other user, and must not call back.
+  void for_each(const std::function<void(const PodState&)>& visit) const;
 
  private:
   struct Entry {

@@ -1,0 +1,148 @@
+#include "executor/pods/log_tails.h"
+
+#include <algorithm>
+
+#include "executor/log_lines.h"
+#include "executor/pods/log_stream.h"
+#include "executor/reports.h"
+#include "os/clock.h"
+
+namespace berth::executor {
+namespace {
+
+constexpr std::uint64_t most_tail_lines = 1000;
+constexpr Duration tail_timeout = std::chrono::seconds(10);
+constexpr Duration deaf_node_pause = std::chrono::minutes(1);
+constexpr std::size_t most_bytes_in_copies = 64 << 20;
+constexpr std::size_t least_bytes_in_a_copy = 1 << 10;
+constexpr std::size_t most_followers = 32;
+constexpr Duration last_words_patience = std::chrono::seconds(2);
+
+}  // namespace
+
+bool LogTails::refresh(const PodState& pod, const std::stop_token& stop) {
+  std::optional<v1::LogText> text = read_now(pod, stop);
+  return text && compare_with_copy(pod, *text);
+}
+
+void LogTails::follow_to_end(const PodState& pod, const std::stop_token& stop) {
+  if (!refresh(pod, stop)) return;
+  const std::lock_guard lock(mutex_);
+  if (followers_.size() >= most_followers || followers_.contains(pod.run_id)) return;
+  std::promise<std::optional<v1::LogText>> promise;
+  Follower& follower = followers_[pod.run_id];
+  follower.text = promise.get_future();
+  follower.thread = std::jthread(
+      [this, pod, promise = std::move(promise)](const std::stop_token& own_stop) mutable {
+        promise.set_value(read_to_end(pod, own_stop));
+      });
+}
+
+// A stream also ends at a rotation, so the end is reached only when another brings nothing new.
+std::optional<v1::LogText> LogTails::read_to_end(const PodState& pod,
+                                                 const std::stop_token& stop) const {
+  kube::Request request = log_request(pod, pod.telling_container, most_tail_lines, stop);
+  request.query.emplace_back("follow", "true");
+  for (std::optional<v1::LogText> last;;) {
+    Result<v1::LogText> text = read(request);
+    if (!text) return is_log_gone(text.error()) ? last : std::nullopt;
+    if (last && text->lines() == last->lines()) return last;
+    last = std::move(*text);
+    last->set_container(pod.telling_container);
+  }
+}
+
+v1::LogText LogTails::final_tail(const PodState& pod, const std::stop_token& stop) {
+  if (!pod.has_started) return {};
+  std::optional<v1::LogText> text = take_followed(pod.run_id);
+  if (!text || text->container() != pod.telling_container) text = read_now(pod, stop);
+  if (text && compare_with_copy(pod, *text)) return *text;
+  const std::lock_guard lock(mutex_);
+  const auto copy = copies_.find(pod.run_id);
+  const bool has_copy = copy != copies_.end() && copy->second.container == pod.telling_container;
+  v1::LogText kept = has_copy ? copy->second.text : v1::LogText();
+  kept.set_lacks_end(true);
+  return kept;
+}
+
+std::optional<Time> LogTails::oldest_line(const std::string& run_id,
+                                          const std::string& container) const {
+  const std::lock_guard lock(mutex_);
+  const auto copy = copies_.find(run_id);
+  if (copy == copies_.end() || copy->second.container != container) return std::nullopt;
+  return copy->second.oldest_line;
+}
+
+void LogTails::drop(const std::string& run_id) {
+  std::unique_lock lock(mutex_);
+  copies_.erase(run_id);
+  const auto follower = followers_.extract(run_id);
+  lock.unlock();
+}
+
+Result<v1::LogText> LogTails::read(const kube::Request& request) const {
+  v1::LogText text;
+  LogCursor cursor;
+  std::uint64_t lines = 0;
+  BERTH_TRY(client_.stream(request, [&](std::string_view piece) {
+    lines += std::ranges::count(piece, '\n');
+    if (text.mutable_lines()->append(cursor.add(piece)).size() > 4 * max_log_tail_bytes)
+      keep_tail(text);
+    return true;
+  }));
+  text.mutable_lines()->append(cursor.finish());
+  if (cursor.has_complaint()) return fail(ErrorCode::not_found, "the node has lost the log");
+  keep_tail(text);
+  if (lines >= most_tail_lines) {
+    text.set_truncated(true);
+    text.clear_skipped_lines();
+  }
+  return text;
+}
+
+std::optional<v1::LogText> LogTails::read_now(const PodState& pod, const std::stop_token& stop) {
+  if (!pod.has_started || pod.is_gone) return std::nullopt;
+  {
+    const std::lock_guard lock(mutex_);
+    absl::erase_if(deaf_nodes_, [](const auto& node) { return node.second <= os::now(); });
+    if (deaf_nodes_.contains(pod.node)) return std::nullopt;
+  }
+  kube::Request request = log_request(pod, pod.telling_container, most_tail_lines, stop);
+  request.timeout = tail_timeout;
+  Result<v1::LogText> text = read(request);
+  if (text) return std::move(*text);
+  if (text.error().code == ErrorCode::deadline_exceeded) {
+    const std::lock_guard lock(mutex_);
+    deaf_nodes_[pod.node] = os::now() + deaf_node_pause;
+  }
+  return std::nullopt;
+}
+
+std::optional<v1::LogText> LogTails::take_followed(const std::string& run_id) {
+  std::unique_lock lock(mutex_);
+  const auto follower = followers_.extract(run_id);
+  lock.unlock();
+  if (!follower ||
+      follower.mapped().text.wait_for(last_words_patience) != std::future_status::ready) {
+    return std::nullopt;
+  }
+  return follower.mapped().text.get();
+}
+
+// Marks the text if the log has been rotated, and keeps it. False if rotation has left nothing.
+bool LogTails::compare_with_copy(const PodState& pod, v1::LogText& text) {
+  const std::optional<Time> first_line = time_of_first_line(text.lines());
+  const std::lock_guard lock(mutex_);
+  Copy& copy = copies_[pod.run_id];
+  if (copy.container != pod.telling_container) copy = {.container = pod.telling_container};
+  if (!first_line) return !copy.oldest_line;
+  if (!copy.oldest_line || *first_line < *copy.oldest_line) copy.oldest_line = first_line;
+  if (*first_line > *copy.oldest_line) text.set_truncated(true);
+  copy.text = text;
+  keep_tail(copy.text, std::clamp(most_bytes_in_copies / copies_.size(), least_bytes_in_a_copy,
+                                  max_log_tail_bytes));
+  copy.text.mutable_lines()->shrink_to_fit();
+  return true;
+}
+
+}  // namespace berth::executor

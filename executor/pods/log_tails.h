@@ -1,0 +1,64 @@
+#pragma once
+
+#include <future>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <thread>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "executor/pods/pod_state.h"
+#include "kube/client.h"
+
+namespace berth::executor {
+
+// The end of each pod's output. A kubelet throws a log away when it evicts or deletes the pod, and
+// serves only the newest file of one that it has rotated, so a copy is kept while the pod runs.
+// Thread-safe and blocking.
+class LogTails {
+ public:
+  explicit LogTails(const kube::Client& client) : client_(client) {}
+
+  // Returns whether the log could be read.
+  bool refresh(const PodState& pod, const std::stop_token& stop);
+  // For a pod that is about to be deleted: goes on reading, to catch its last words.
+  void follow_to_end(const PodState& pod, const std::stop_token& stop);
+  // What is to be stored with the run. It says which end of the output it lacks.
+  [[nodiscard]] v1::LogText final_tail(const PodState& pod, const std::stop_token& stop);
+  // The time of the oldest line that was ever seen. A log that starts later has been rotated.
+  [[nodiscard]] std::optional<Time> oldest_line(const std::string& run_id,
+                                                const std::string& container) const;
+  void drop(const std::string& run_id);
+
+ private:
+  struct Copy {
+    std::string container;
+    v1::LogText text;
+    std::optional<Time> oldest_line;
+  };
+  struct Follower {
+    std::shared_future<std::optional<v1::LogText>> text;
+    std::jthread thread;
+  };
+
+  [[nodiscard]] Result<v1::LogText> read(const kube::Request& request) const;
+  [[nodiscard]] std::optional<v1::LogText> read_now(const PodState& pod,
+                                                    const std::stop_token& stop);
+  [[nodiscard]] std::optional<v1::LogText> read_to_end(const PodState& pod,
+                                                       const std::stop_token& stop) const;
+  [[nodiscard]] std::optional<v1::LogText> take_followed(const std::string& run_id);
+  [[nodiscard]] bool compare_with_copy(const PodState& pod, v1::LogText& text);
+
+  const kube::Client& client_;
+  mutable std::mutex mutex_;
+  absl::flat_hash_map<std::string, Copy> copies_;
+  // Nodes that have not answered, and until when they are not asked. Waiting for each of a dead
+  // node's pods in turn would hold up every other report.
+  absl::flat_hash_map<std::string, Time> deaf_nodes_;
+  std::map<std::string, Follower> followers_;
+};
+
+}  // namespace berth::executor

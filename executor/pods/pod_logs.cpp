@@ -1,0 +1,108 @@
+#include "executor/pods/pod_logs.h"
+
+#include "executor/log_lines.h"
+#include "executor/pods/log_stream.h"
+#include "executor/reports.h"
+#include "os/pause.h"
+
+namespace berth::executor {
+namespace {
+
+constexpr Duration resume_pause{300};
+
+// The answer to one order, over as many streams as that takes.
+class LogAnswer {
+ public:
+  LogAnswer(const v1::LogOrder& order, BackendEvents& events, const std::stop_token& stop)
+      : order_(order), events_(events), stop_(stop), filter_(order, 0) {}
+
+  // `oldest_line` is the time of one that the log is known to have had.
+  Status read(const kube::Client& client, const PodState& pod, const std::string& container,
+              std::optional<Time> oldest_line, bool follow) {
+    const bool is_resumed = has_lines();
+    kube::Request request =
+        log_request(pod, container, is_resumed ? 0 : order_.tail_lines(), stop_);
+    const Time since = is_resumed ? cursor_.latest() : Time(Duration(order_.since_unix_millis()));
+    if (since != Time{}) {
+      request.query.emplace_back("sinceTime",
+                                 format_time(std::chrono::floor<std::chrono::seconds>(since)));
+    }
+    if (follow) request.query.emplace_back("follow", "true");
+    expected_line_.reset();
+    if (is_resumed) {
+      expected_line_ = since;
+    } else if (order_.tail_lines() == 0 && oldest_line >= since) {
+      expected_line_ = oldest_line;
+    }
+    cursor_.begin_stream();
+    Status streamed =
+        client.stream(request, [&](std::string_view piece) { return send(cursor_.add(piece)); });
+    if (!streamed && !is_log_gone(streamed.error())) at_end_of_stream_.reset();
+    if (!streamed) return streamed;
+    if (!follow) send(cursor_.finish());
+    const bool is_emptied = !follow && expected_line_ && !cursor_.first_time();
+    if (cursor_.has_complaint() || is_emptied) return no_log(order_);
+    if (follow) at_end_of_stream_ = cursor_;
+    return {};
+  }
+
+  // For when the log can be read no more. A followed stream that came to its end just before
+  // that has ended with its container, and left nothing out.
+  Status give_up() {
+    if (!at_end_of_stream_ || at_end_of_stream_->latest() != cursor_.latest())
+      return no_log(order_);
+    send(at_end_of_stream_->finish());
+    return {};
+  }
+
+  [[nodiscard]] bool has_lines() const { return cursor_.latest() != Time{}; }
+  [[nodiscard]] bool is_full() const { return filter_.is_full(); }
+
+ private:
+  bool send(std::string_view lines) {
+    v1::LogText text = filter_.pass(lines);
+    text.clear_skipped_lines();
+    if (!text.lines().empty()) {
+      const std::optional<Time> expected = std::exchange(expected_line_, std::nullopt);
+      text.set_truncated(expected && cursor_.first_time() > expected);
+      events_.reply(make_log_reply(order_.order(), std::move(text)));
+    }
+    while (events_.replies_backed_up() && os::pause(Duration(20), stop_)) {
+    }
+    return !filter_.is_full();
+  }
+
+  const v1::LogOrder& order_;
+  BackendEvents& events_;
+  const std::stop_token& stop_;
+  LineFilter filter_;
+  LogCursor cursor_;
+  std::optional<LogCursor> at_end_of_stream_;
+  // A stream that starts after this time comes from a log that has been rotated.
+  std::optional<Time> expected_line_;
+};
+
+}  // namespace
+
+// A followed stream also ends when the API server restarts or the log is rotated, so it is taken
+// up again until the pod has ended.
+Status PodLogs::answer(const v1::LogOrder& order, BackendEvents& events,
+                       const std::stop_token& stop) const {
+  LogAnswer answer(order, events, stop);
+  std::string container = order.container();
+  while (true) {
+    const std::optional<PodState> pod = pods_.find(order.run_id());
+    if (!pod || pod->is_gone) return answer.give_up();
+    if (order.container().empty() && !answer.has_lines()) container = pod->telling_container;
+    const bool is_last = !order.follow() || pod->outcome;
+    Status read =
+        answer.read(client_, *pod, container, tails_.oldest_line(pod->run_id, container), !is_last);
+    if (!read && pod->outcome) return answer.give_up();
+    const bool is_refused =
+        !read && (read.error().code == ErrorCode::permission_denied ||
+                  read.error().message.find("is not valid for pod") != std::string::npos);
+    if (is_last || is_refused || answer.is_full() || !os::pause(resume_pause, stop)) return read;
+  }
+}
+
+}  // namespace berth::executor

@@ -1,4 +1,4 @@
-"""The README's commands do what it shows, and the manual hangs together."""
+"""The manual's commands do what it shows, and its pages hang together."""
 
 import re
 import shlex
@@ -13,21 +13,36 @@ README = (ROOT / "README.md").read_text()
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_readmes_commands(sandbox: Sandbox) -> None:
+def console_steps(page: Path) -> list[tuple[str, str]]:
+    """Each command, and the output that is shown for it."""
+    blocks = re.findall(r"^```console\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    steps = [step.partition("\n") for block in blocks for step in re.split(r"(?m)^\$ ", block)[1:]]
+    return [(line, shown) for line, _, shown in steps]
+
+
+def without_figures(text: str) -> list[list[str]]:
+    return [re.sub(r"\S*\d\S*", "#", line).split() for line in text.splitlines()]
+
+
+@pytest.mark.parametrize("page", filter(console_steps, PAGES), ids=lambda page: page.name)
+def test_the_console_examples(sandbox: Sandbox, page: Path) -> None:
     """Each `berth up` replaces the one before, on a port of the test's own."""
     (sandbox.folder / "examples").symlink_to(ROOT / "examples")
-    steps = re.findall(r"^\$ berth (.*)\n((?:[^$`].*\n)*)", README, re.MULTILINE)
-    assert len(steps) == len(re.findall(r"^(\$ )?berth ", README, re.MULTILINE)) > 0
     server = None
-    for line, shown in steps:
-        words = [word for word in shlex.split(line, comments=True) if word != "&"]
+    for line, shown in console_steps(page):
+        program, *words = (word for word in shlex.split(line, comments=True) if word != "&")
+        assert program == "berth"
         if words[0] == "up":
             assert server is None or server.process.stop() == 0
             server = Server(sandbox, *words)
             continue
-        assert server
-        printed = server.run(*words).stdout
-        assert not shown or printed == shown, line
+        printed = (server or sandbox.berth).run(*words).stdout
+        if page.name == "measuring.md":
+            assert not shown or without_figures(printed) == without_figures(shown), line
+        elif shown.endswith("...\n"):
+            assert printed.startswith(shown.removesuffix("...\n")), line
+        else:
+            assert not shown or printed == shown, line
 
 
 def test_the_demo_stays_up_until_it_is_stopped(sandbox: Sandbox) -> None:

@@ -338,9 +338,8 @@ class WrapperBackend final : public ClusterBackend {
 
   void conclude(Member& member, v1::RunReport report, const std::stop_token& stop) {
     report.set_run_id(member.run_id);
-    if (const std::optional<PodState> pod = pods_.find(member.run_id)) complete(report, *pod, stop);
     member.is_reported = true;
-    events_->report(std::move(report));
+    report_end(std::move(report), stop);
   }
 
   Next conclude_all(Dispatch& dispatch, const v1::RunReport& report) {

@@ -5,6 +5,7 @@
 #include "executor/kubernetes/usage_sampler.h"
 #include "executor/pods/pod_polling.h"
 #include "executor/pods/pod_warnings.h"
+#include "executor/pods/wording.h"
 #include "executor/reports.h"
 #include "model/text.h"
 #include "os/clock.h"
@@ -250,12 +251,16 @@ void ClusterBackend::add_warnings(const PodState& pod, v1::RunReport& report,
   }
 }
 
-void ClusterBackend::complete(v1::RunReport& report, const PodState& pod,
-                              const std::stop_token& stop) {
-  report.set_pod_uid(pod.uid);
-  if (!pod.has_started) return;
-  *report.mutable_log_tail() = tails_.final_tail(pod, stop);
-  report.mutable_log_tail()->set_container(clean_text(pod.telling_container));
+void ClusterBackend::report_end(v1::RunReport report, const std::stop_token& stop) {
+  const std::string run_id = report.run_id();
+  const std::optional<PodState> pod = pods_.find(run_id);
+  if (pod) report.set_pod_uid(pod->uid);
+  if (pod && pod->has_started) {
+    *report.mutable_log_tail() = tails_.final_tail(*pod, stop);
+    report.mutable_log_tail()->set_container(clean_text(pod->telling_container));
+  }
+  events_->report(std::move(report));
+  pods_.mark_reported(run_id);
 }
 
 void ClusterBackend::drop_pod(const std::string& run_id) {

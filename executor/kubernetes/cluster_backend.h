@@ -87,8 +87,8 @@ class ClusterBackend : public Backend {
   }
   // Adds the pod's latest warnings to the verdict on a run that never started.
   void add_warnings(const PodState& pod, v1::RunReport& report, const std::stop_token& stop) const;
-  // Adds the pod's UID and the end of its output.
-  void complete(v1::RunReport& report, const PodState& pod, const std::stop_token& stop);
+  // Makes a run's final report, with its pod's UID and the end of its output.
+  void report_end(v1::RunReport report, const std::stop_token& stop);
   void drop_pod(const std::string& run_id);
   void shut_down();
 

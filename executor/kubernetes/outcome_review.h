@@ -20,9 +20,20 @@ class OutcomeReview {
                                                         const std::stop_token& stop) const;
 
  private:
+  // The other pods of a gang.
+  struct Mates {
+    std::size_t count = 0;
+    bool is_any_live = false;
+    // One that has yet to be reported.
+    bool has_earlier_failure = false;
+    std::optional<std::string> lost_node;
+  };
+
   [[nodiscard]] std::optional<v1::RunReport> review_success(const PodState& pod,
                                                             const std::stop_token& stop) const;
-  [[nodiscard]] std::optional<v1::RunReport> review_failure_in_gang(const PodState& pod) const;
+  [[nodiscard]] Mates survey_mates(const PodState& pod) const;
+  [[nodiscard]] std::optional<v1::RunReport> review_in_gang(const PodState& pod,
+                                                            const v1::RunReport& report) const;
 
   const kube::Client& client_;
   const OwnPods& pods_;

@@ -107,7 +107,7 @@ class PodBackend final : public ClusterBackend {
                                            .since = run.since,
                                            .must_stop = run.must_stop},
                                           run.is_in_doubt, stop);
-    if (created.verdict) return conclude(run, *created.verdict);
+    if (created.verdict) return conclude(run, *created.verdict, stop);
     if (!created.object) {
       raise(created.run_in_the_way, &PodRun::must_clear);
       return created.pause;
@@ -156,13 +156,12 @@ class PodBackend final : public ClusterBackend {
       report = make_report(pod.run_id, v1::RunReport::STOPPED, {});
     }
     if (!report) return retry_pause;
-    complete(*report, pod, stop);
-    return conclude(run, std::move(*report));
+    return conclude(run, std::move(*report), stop);
   }
 
-  Next conclude(PodRun& run, v1::RunReport report) {
+  Next conclude(PodRun& run, v1::RunReport report, const std::stop_token& stop) {
+    report_end(std::move(report), stop);
     run.reported_at = os::now();
-    events_->report(std::move(report));
     return std::nullopt;
   }
 

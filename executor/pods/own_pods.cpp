@@ -43,6 +43,12 @@ void OwnPods::drop(const std::string& run_id) {
   if (const auto entry = by_run_.extract(run_id)) run_by_uid_.erase(entry.mapped().state.uid);
 }
 
+void OwnPods::mark_reported(const std::string& run_id) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = by_run_.find(run_id);
+  if (entry != by_run_.end()) entry->second.state.is_reported = true;
+}
+
 void OwnPods::set_warning(const std::string& run_id, std::string warning) {
   const std::lock_guard lock(mutex_);
   const auto entry = by_run_.find(run_id);

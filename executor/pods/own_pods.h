@@ -23,6 +23,7 @@ class OwnPods {
   // Returns the pod's run, if it was ours.
   std::optional<std::string> remove(const std::string& uid);
   void drop(const std::string& run_id);
+  void mark_reported(const std::string& run_id);
   void set_warning(const std::string& run_id, std::string warning);
 
   [[nodiscard]] std::optional<PodState> find(const std::string& run_id) const;

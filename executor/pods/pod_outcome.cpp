@@ -43,7 +43,7 @@ std::optional<v1::RunReport> PodJudge::own_result() const {
     done_at = std::max(done_at, container.finished_at());
   }
   if (containers_.empty() || !was_undisturbed_at(done_at)) return std::nullopt;
-  return make_report(run_id_, v1::RunReport::SUCCEEDED, {});
+  return make_report(run_id_, v1::RunReport::SUCCEEDED, done_at);
 }
 
 // The kubelet says why it ended a pod only with the last status, so that overrules what the
@@ -156,8 +156,8 @@ bool PodJudge::was_ended_by_node() const {
 
 v1::RunReport PodJudge::blame(const Container& culprit) const {
   const std::string name(culprit.name());
-  v1::RunReport report =
-      make_exit_report(run_id_, {}, name, culprit.exit_code(), culprit.end()["message"].text());
+  v1::RunReport report = make_exit_report(run_id_, culprit.finished_at(), name, culprit.exit_code(),
+                                          culprit.end()["message"].text());
   if (culprit.end()["reason"].text() == "OOMKilled") {
     report.mutable_failure()->set_cause(api::OOM);
     report.mutable_failure()->set_message(

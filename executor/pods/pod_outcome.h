@@ -12,7 +12,7 @@
 
 namespace berth::executor {
 
-// Judges one status of a pod. Its reports carry no time.
+// Judges one status of a pod. Where a report has a time, that is by the node's clock.
 class PodJudge {
  public:
   PodJudge(kube::Value pod, std::span<const Container> containers, const std::string& run_id)

@@ -51,8 +51,6 @@ std::string obstacle_of(const PodState& pod) {
   return waits_silently(pod) ? pod.warning : with_detail(pod.waiting_reason, pod.waiting_message);
 }
 
-bool tells_of_missing_object(std::string_view text) { return mentions(text, {"\" not found"}); }
-
 std::optional<v1::RunReport> judge_refusal(const std::string& run_id, const Error& error,
                                            bool as_submitter) {
   const bool is_refusal = error.code == ErrorCode::invalid_argument ||

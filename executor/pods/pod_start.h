@@ -29,9 +29,6 @@ struct Patience {
 [[nodiscard]] bool waits_silently(const PodState& pod);
 // Empty if nothing is known to be in its way.
 [[nodiscard]] std::string obstacle_of(const PodState& pod);
-// Whether the text says that a Secret, a claim or the like does not exist, which holds for every
-// node of the cluster.
-[[nodiscard]] bool tells_of_missing_object(std::string_view text);
 
 // What a run comes to when its creation is refused. Nothing if it is worth trying again here.
 [[nodiscard]] std::optional<v1::RunReport> judge_refusal(const std::string& run_id,

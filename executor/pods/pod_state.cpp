@@ -8,6 +8,7 @@
 #include "executor/pods/wording.h"
 #include "executor/reports.h"
 #include "model/resources.h"
+#include "model/text.h"
 #include "spec/documents/names.h"
 
 namespace berth::executor {
@@ -75,6 +76,14 @@ void read_start(kube::Value pod, std::span<const Container> containers, PodState
   if (state.has_started) state.started_at = time_of_event(first_start, pod, now);
 }
 
+std::optional<v1::RunReport> read_own_result(const PodJudge& judge, kube::Value pod, Time now) {
+  std::optional<v1::RunReport> result = judge.own_result();
+  if (!result) return result;
+  const Time at = time_of_event(Time(Duration(result->unix_millis())), pod, now);
+  result->set_unix_millis(at.time_since_epoch().count());
+  return result;
+}
+
 void keep_history(PodState& state, const PodState& earlier) {
   state.seen_at = earlier.seen_at;
   state.created_at = earlier.created_at;
@@ -86,6 +95,7 @@ void keep_history(PodState& state, const PodState& earlier) {
   state.outcome_seen_at = earlier.outcome_seen_at;
   state.is_disrupted = earlier.is_disrupted;
   state.warning = earlier.warning;
+  state.is_reported = earlier.is_reported;
   // A pull fails and backs off in turn, and only the failure always says why.
   if (earlier.has_pull_trouble() && state.waiting_reason == "ImagePullBackOff") {
     state.waiting_reason = earlier.waiting_reason;
@@ -119,16 +129,22 @@ bool outlives_a_failure(std::span<const Container> containers) {
   return has_failure && has_survivor;
 }
 
-// A deadline runs from the pod's arrival on its node, so a registry's outage can use all of it.
+// A deadline runs from the pod's arrival on its node, so a wait for an image or a Secret can use it
+// up.
 std::optional<v1::RunReport> excuse_deadline(const PodState& state, const PodState& earlier) {
-  if (state.outcome->failure().cause() != api::DeadlineExceeded || earlier.has_started ||
-      !earlier.has_pull_trouble()) {
+  if (state.outcome->failure().cause() != api::DeadlineExceeded || state.has_started ||
+      earlier.is_initialising()) {
     return std::nullopt;
   }
+  const std::string& obstacle =
+      earlier.waiting_message.empty() ? earlier.warning : earlier.waiting_message;
   v1::RunReport report = make_attempt_report(
-      state.run_id,
-      with_detail("the deadline passed before the image could be pulled", earlier.waiting_message));
-  report.mutable_failure()->set_category(category::image_pull);
+      state.run_id, with_detail("the deadline passed before the pod could start", obstacle));
+  if (earlier.has_pull_trouble()) {
+    report.mutable_failure()->set_category(category::image_pull);
+  } else {
+    report.set_concerns_cluster(tells_of_missing_object(obstacle));
+  }
   return report;
 }
 
@@ -152,6 +168,9 @@ PodState read_pod(kube::Value pod, const PodState* earlier, Time now) {
   if (!state.is_bound) state.node = pod["spec"]["nodeSelector"][spec::label::hostname].text();
   if (const std::string gang = kube::annotation_of(pod, spec::annotation::gang_id); !gang.empty()) {
     state.gang = kube::label_of(pod, spec::label::queue) + "/" + gang;
+    state.gang_size =
+        to_number<std::size_t>(kube::annotation_of(pod, spec::annotation::gang_cardinality))
+            .value_or(0);
   }
   const std::vector<Container> containers = containers_of(pod);
   read_requests(pod, containers, state);
@@ -163,7 +182,7 @@ PodState read_pod(kube::Value pod, const PodState* earlier, Time now) {
   const PodJudge judge(pod, containers, state.run_id);
   // No clock is needed to judge containers that were seen to outlast the start of a deletion.
   const bool was_disturbed = earlier != nullptr && (earlier->if_gone || earlier->is_disrupted);
-  if (!state.own_result && !was_disturbed) state.own_result = judge.own_result();
+  if (!state.own_result && !was_disturbed) state.own_result = read_own_result(judge, pod, now);
   if (state.own_result && state.own_result->failure().containers_size() > 0) {
     state.telling_container = state.own_result->failure().containers(0).name();
   }

@@ -28,6 +28,7 @@ struct PodState {
   std::string network;
   // Its queue and gang id, if it has one.
   std::string gang;
+  std::size_t gang_size = 0;
   // The MIG profiles that it asks for, as resource names.
   std::vector<std::string> gpu_slices;
   bool has_storage_limit = false;
@@ -53,6 +54,8 @@ struct PodState {
   // What its run comes to if it is deleted, not by us, before its containers have a result.
   std::optional<v1::RunReport> if_gone;
   bool is_gone = false;
+  // Its run has had its final report.
+  bool is_reported = false;
 
   // What keeps it from starting, in Kubernetes's words.
   std::string waiting_reason;

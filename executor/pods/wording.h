@@ -17,6 +17,12 @@ namespace berth::executor {
   });
 }
 
+// Whether the text says that a Secret, a claim or the like does not exist, which holds for every
+// node of the cluster.
+[[nodiscard]] inline bool tells_of_missing_object(std::string_view text) {
+  return mentions(text, {"\" not found"});
+}
+
 // "text: detail", or only the text.
 [[nodiscard]] inline std::string with_detail(std::string_view text, std::string_view detail) {
   return fmt::format("{}{}{}", text, detail.empty() ? "" : ": ", detail);

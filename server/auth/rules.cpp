@@ -6,6 +6,7 @@
 #include "armada/job.pb.h"
 #include "armada/scheduler_reporting.pb.h"
 #include "berth/v1/executors.pb.h"
+#include "berth/v1/jobs.pb.h"
 #include "berth/v1/pools.pb.h"
 
 namespace berth::server {
@@ -95,6 +96,25 @@ Result<Demand> see_stored_jobs(const Message& message) {
   return ids.empty() ? Demand{} : to_see_jobs({ids.begin(), ids.end()});
 }
 
+// To say that there are no such jobs would be untrue.
+template <typename Request>
+Result<Demand> see_filtered_jobs(const Message& message) {
+  const v1::JobFilter* filter = nullptr;
+  if constexpr (std::is_same_v<Request, v1::JobFilter>) {
+    filter = &as<Request>(message);
+  } else {
+    filter = &as<Request>(message).filter();
+  }
+  if (!filter->queue().empty()) return to_see_queue(filter->queue());
+  const auto& ids = filter->job_ids();
+  return ids.empty() ? Demand{} : to_see_jobs({ids.begin(), ids.end()});
+}
+
+template <typename Request>
+Rule filtered_list() {
+  return {.demand = see_filtered_jobs<Request>, .lists_jobs = true};
+}
+
 Result<Demand> cordon_place(const Message& request) {
   const bool whole_cluster = as<v1::PlaceRequest>(request).node().empty();
   return Demand{.permission = whole_cluster ? update_executor_settings : cordon_nodes};
@@ -164,17 +184,17 @@ std::map<std::string, Rule> make_table() {
       {"executorapi.ExecutorApi.ReportEvents", {global<execute_jobs>}},
       {"berth.v1.Executors.Connect", {connecting_executor}},
 
-      {"berth.v1.Jobs.ListJobs", job_list},
-      {"berth.v1.Jobs.CountJobs", job_list},
-      {"berth.v1.Jobs.GroupJobs", job_list},
+      {"berth.v1.Jobs.ListJobs", filtered_list<v1::ListJobsRequest>()},
+      {"berth.v1.Jobs.CountJobs", filtered_list<v1::JobFilter>()},
+      {"berth.v1.Jobs.GroupJobs", filtered_list<v1::GroupJobsRequest>()},
       {"berth.v1.Jobs.ReadJobFile", {anyone}},
       {"berth.v1.Jobs.DescribeJob", {watch_job}},
       {"berth.v1.Jobs.ExplainJob", {see_job}},
       {"berth.v1.Jobs.DryRun", {on_queue<submit_any_jobs>}},
       {"berth.v1.Jobs.FindClientIds", {on_queue<submit_any_jobs>}},
       {"berth.v1.Jobs.ReadLogs", {watch_job}},
-      {"berth.v1.Jobs.GetUsage", job_list},
-      {"berth.v1.Jobs.GetLatency", job_list},
+      {"berth.v1.Jobs.GetUsage", filtered_list<v1::UsageRequest>()},
+      {"berth.v1.Jobs.GetLatency", filtered_list<v1::JobFilter>()},
 
       {"berth.v1.Pools.AssignPools", {see_stored_jobs}},
       {"berth.v1.Pools.ListPools", {anyone}},

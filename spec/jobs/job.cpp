@@ -54,6 +54,8 @@ void fit_pod_to_lease(core::PodSpec& pod, const Lease& lease, const Config& conf
   pod.clear_priorityclassname();
   // It also refuses one whose policy is not its class's. Berth has seen to the policy.
   pod.clear_preemptionpolicy();
+  // Templates write an empty name for none, on which the API server fails.
+  if (pod.runtimeclassname().empty()) pod.clear_runtimeclassname();
   if (!config.pod_priority_class.empty()) pod.set_priorityclassname(config.pod_priority_class);
 }
 

@@ -308,6 +308,17 @@ def test_a_setting_hides_a_queues_jobs_from_those_who_may_not_watch_it(
             )
 
 
+def test_commands_on_hidden_jobs_name_the_missing_right(sandbox: Sandbox, database: str) -> None:
+    site = Site(sandbox, database, jobsNeedWatch=True)
+    failing = sandbox.write("jobs.json", job_file(job("exit 3"), queue="team"))
+    for user, *words in (
+        ("only-submit", "submit", failing, "--wait"),
+        ("only-cancel", "cancel", "--queue", "team", "--all"),
+        ("only-cancel", "cancel", site.job_id),
+    ):
+        assert "needs the verb watch" in site.server.error(*words, *site.flags(str(user)))
+
+
 def test_no_spelling_of_an_id_gets_round_the_check(site: Site) -> None:
     own = site.call("stranger", "api.Submit.SubmitJobs", submission("other")).reply
     own_id = own["jobResponseItems"][0]["jobId"]

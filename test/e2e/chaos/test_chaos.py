@@ -80,7 +80,7 @@ def test_a_cut_off_clusters_stale_run_goes_on_until_it_is_heard_again(
     pids = sandbox.write("pids", "")
     with closing(TcpProxy(server.port)) as network:
         host = ("--backend", "process", "--stop-runs-on-exit")
-        server.executor(*host, "--name", "far", "--server", network.address)
+        far = server.executor(*host, "--name", "far", "--server", network.address)
         lasting = job(f"echo $$$$ >> {pids}; exec sleep 600")
         [job_id] = server.submit(sandbox.write("job.json", job_file(lasting)))
         server.wait_for_state(job_id, "running")
@@ -93,6 +93,8 @@ def test_a_cut_off_clusters_stale_run_goes_on_until_it_is_heard_again(
         network.flow()
         eventually(lambda: not stale.exists(), "the stale run to be stopped")
         assert retry.exists()
+        # It waits for its last report to arrive, so it must stop while the network is there.
+        assert far.stop() == 0
         server.wait_for_state(job_id, "running")
         assert [run["state"] for run in server.json("describe", job_id)["runs"]] == [
             "lost",

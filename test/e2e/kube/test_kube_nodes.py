@@ -46,6 +46,7 @@ def test_a_runtime_class_adds_its_overhead_selector_and_tolerations(site: Site) 
         sandboxed, site.name, cpu=4, labels={"sandbox": "yes"}, taints=[taint]
     )
     server = site.start()
+    assert site.ending(site.submit(job(pod={"runtimeClassName": ""}))[0])["state"] == "succeeded"
     wanted = {"runtimeClassName": site.name}
     assert (
         f"has no RuntimeClass {site.name}" in site.ending(site.submit(job(pod=wanted))[0])["reason"]

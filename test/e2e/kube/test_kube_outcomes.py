@@ -177,10 +177,7 @@ def test_a_job_whose_claim_is_in_another_cluster_goes_there(site: Site) -> None:
 def test_a_member_that_fails_because_its_gang_lost_another_is_not_blamed(site: Site) -> None:
     site.start()
     kubelet = site.cluster.kubelet
-    members = site.submit(*[job(annotations=gang("g", 2) | {MANUAL: "true"})] * 2)
-    lost, bereft = map(site.bound_pod, members)
-    for pod in (lost, bereft):
-        kubelet.set_status(pod, running(pod))
+    members, (lost, bereft) = start_gang(site, "g")
     kubelet.set_status(bereft, ended(bereft, 1))
     time.sleep(0.5)
     eviction = {"type": "DisruptionTarget", "status": "True", "reason": "DeletionByTaintManager"}
@@ -188,6 +185,44 @@ def test_a_member_that_fails_because_its_gang_lost_another_is_not_blamed(site: S
     run = first_run(site, members[1])
     assert run["state"] == "returned" and "the gang lost its member" in run["reason"]
     site.bound_pod(members[0], after=lost)
+
+
+def start_gang(site: Site, name: str) -> tuple[list[str], list[Object]]:
+    members = site.submit(*[job(annotations=gang(name, 2) | {MANUAL: "true"})] * 2)
+    pods = list(map(site.bound_pod, members))
+    for member, pod in zip(members, pods, strict=True):
+        site.cluster.kubelet.set_status(pod, running(pod))
+        site.server.wait_for_state(member, "running")
+    return members, pods
+
+
+def test_the_member_that_failed_first_is_the_cause_of_its_gangs_failure(site: Site) -> None:
+    site.start()
+    for code in (1, 0):
+        members, (first, second) = start_gang(site, f"g{code}")
+        site.cluster.kubelet.set_status(first, ended(first, 7))
+        time.sleep(1.1)
+        site.cluster.kubelet.set_status(second, ended(second, code))
+        assert all("exited with code 7" in site.ending(member)["reason"] for member in members)
+
+
+def test_a_gang_that_lost_a_pod_while_the_executor_was_away_is_tried_again(site: Site) -> None:
+    site.start()
+    members, (deleted, bereft) = start_gang(site, "g")
+    site.executor.kill()
+    site.api.delete(pod_path(deleted))
+    eventually(lambda: not site.api.find(pod_path(deleted)))
+    site.cluster.kubelet.set_status(bereft, ended(bereft, 1))
+    site.executor.start()
+    site.bound_pod(members[1], after=bereft)
+
+
+def test_a_deadline_that_passes_before_the_start_names_the_obstacle(site: Site) -> None:
+    site.start()
+    job_id, pod = replay(site, "missing-secret")
+    site.cluster.kubelet.set_status(pod, {"phase": "Failed", "reason": "DeadlineExceeded"})
+    run = first_run(site, job_id)
+    assert run["state"] == "returned" and "absent-secret" in run["reason"]
 
 
 def test_a_log_that_the_node_loses_or_rotates_is_kept_in_part_and_says_so(site: Site) -> None:

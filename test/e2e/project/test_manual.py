@@ -24,7 +24,7 @@ def without_figures(text: str) -> list[list[str]]:
     return [re.sub(r"\S*\d\S*", "#", line).split() for line in text.splitlines()]
 
 
-@pytest.mark.parametrize("page", filter(console_steps, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(console_steps, PAGES)], ids=lambda page: page.name)
 def test_the_console_examples(sandbox: Sandbox, page: Path) -> None:
     """Each `berth up` replaces the one before, on a port of the test's own."""
     (sandbox.folder / "examples").symlink_to(ROOT / "examples")

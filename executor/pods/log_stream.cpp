@@ -18,8 +18,7 @@ kube::Request log_request(const PodState& pod, const std::string& container,
 }
 
 std::optional<Time> time_of_first_line(std::string_view lines) {
-  const auto time = parse_time(lines.substr(0, lines.find(' ')));
-  return time ? std::optional(*time) : std::nullopt;
+  return parse_time(lines.substr(0, lines.find(' ')));
 }
 
 void LogCursor::begin_stream() {

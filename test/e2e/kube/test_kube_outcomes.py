@@ -8,7 +8,7 @@ from harness import eventually
 from kube import recorded
 from kube.cluster import Cluster
 from kube.site import Site
-from kube.stand_in import MANUAL, ended, pod_path, running, status_of, timestamp, waiting
+from kube.stand_in import MANUAL, Container, ended, pod_path, running, status_of, timestamp, waiting
 from real_node.pods import TRAP
 from specs import Object, gang, job
 
@@ -16,9 +16,13 @@ HOLD = {"metadata": {"finalizers": ["example.org/hold"]}}
 LET_GO = {"metadata": {"finalizers": None}}
 
 
+def container_of(site: Site, pod: Object) -> Container:
+    return eventually(lambda: site.cluster.kubelet.containers.get(pod["metadata"]["uid"]))
+
+
 def replay(site: Site, name: str) -> tuple[str, Object]:
     job_id, pod = site.submit_manual(pod=recorded.containers(name))
-    eventually(lambda: site.cluster.kubelet.containers.get(pod["metadata"]["uid"]))
+    container_of(site, pod)
     for status in recorded.statuses(name)[1:]:
         # It is bound already, and Kubernetes fixes its class of service.
         scheduled = {"type": "PodScheduled", "status": "False"}.items()
@@ -228,10 +232,7 @@ def test_a_deadline_that_passes_before_the_start_names_the_obstacle(site: Site) 
 def test_a_log_that_the_node_loses_or_rotates_is_kept_in_part_and_says_so(site: Site) -> None:
     server, kubelet = site.start("--finished-pod-ttl", "1s"), site.cluster.kubelet
     (evicted, first), (rotated, second) = site.submit_manual(), site.submit_manual()
-    lost, cut = (
-        eventually(lambda uid=pod["metadata"]["uid"]: kubelet.containers.get(uid))
-        for pod in (first, second)
-    )  # type: ignore[misc]
+    lost, cut = container_of(site, first), container_of(site, second)
     for pod, container in ((first, lost), (second, cut)):
         container.print("epoch 1")
         kubelet.set_status(pod, running(pod))
@@ -266,7 +267,7 @@ def test_the_stored_output_is_that_of_the_container_that_failed(site: Site) -> N
     server = site.start()
     job_id, pod = site.submit_manual(pod=recorded.containers("one-container-fails"))
     kubelet = site.cluster.kubelet
-    eventually(lambda: kubelet.containers.get(pod["metadata"]["uid"])).print("sleeping")
+    container_of(site, pod).print("sleeping")
     logs = "/containerLogs/{namespace}/{name}/helper".format(**pod["metadata"])
     kubelet.web.routes[logs] = lambda *_: iter([f"{timestamp()} bad shard\n"])
     status = running(pod)

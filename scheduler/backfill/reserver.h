@@ -41,10 +41,10 @@ class Reserver {
   void let_entitled_runs_stay(const Pool& pool);
   // Chooses all nodes anew if any has changed. Call it before the fleet's garbage goes.
   void follow_fleet();
+  [[nodiscard]] bool nodes_hold(const Reservation& reservation) const;
 
  private:
   [[nodiscard]] bool choose_nodes(const Pool& pool, const PoolOption& home);
-  [[nodiscard]] bool nodes_hold(const Reservation& reservation) const;
 
   const Parts parts_;
   nodedb::Fleet::Revision followed_ = 0;

@@ -52,7 +52,13 @@ void PoolPass::serve_home() {
     if (reservation() == nullptr) serve_in_order();
     if (reservation() == nullptr && busy_lanes_ < most_busy_lanes) return;
   }
+  const std::uint64_t placements = round_.placements;
   backfill();
+  // A job with a better claim may have taken reserved room, which moves the reservation.
+  if (round_.placements > placements && reservation() != nullptr &&
+      !parts_.reserver.nodes_hold(*reservation())) {
+    parts_.changes.wake(pool_);
+  }
 }
 
 void PoolPass::serve_guests() {

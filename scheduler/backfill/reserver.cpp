@@ -17,7 +17,13 @@ bool Reserver::reserve(const Pool& pool, const Candidate& candidate) {
   const Version conditions = parts_.changes.of(pool).conditions;
   if (candidate.memory(home).unreservable_at == conditions) return false;
   hand_over(pool, candidate);
-  if (choose_nodes(pool, home)) return true;
+  if (choose_nodes(pool, home)) {
+    // It may keep a part of the queue's cap that a less urgent reservation had counted on.
+    for (const auto& [id, other] : parts_.reservations.all()) {
+      if (other.queue == &candidate.queue && other.pool != &pool) parts_.changes.wake(*other.pool);
+    }
+    return true;
+  }
   parts_.plan.unreserve(pool);
   candidate.memory(home).unreservable_at = conditions;
   return false;

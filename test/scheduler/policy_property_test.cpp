@@ -83,8 +83,8 @@ TEST_CASE(
   std::vector<std::uint64_t> all_seeds = seeds(120);
   // In these the nodes are regrouped while one withholds room or is in debt, which is rare.
   all_seeds.insert(all_seeds.end(), {8156, 10078, 13809, 19335});
-  // In this one a job takes room that is reserved.
-  all_seeds.push_back(22272);
+  // In these a reservation loses its room, or its part of a cap.
+  all_seeds.insert(all_seeds.end(), {22272, 51935});
   for (const std::uint64_t seed : all_seeds) {
     INFO("seed " << seed);
     Dice dice(seed);

@@ -49,7 +49,8 @@ net::HttpClientRequest to_http(const Request& request, const Access& access) {
                               .body = request.body,
                               .timeout = request.timeout,
                               .max_body_bytes = max_answer_bytes,
-                              .stop = request.stop};
+                              .stop = request.stop,
+                              .on_accepted = request.on_accepted};
   char separator = '?';
   for (const auto& [name, value] : request.query) {
     if (value.empty()) continue;

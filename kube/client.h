@@ -27,6 +27,8 @@ struct Request {
   // For each attempt.
   Duration timeout = std::chrono::seconds(30);
   std::stop_token stop;
+  // If set, is called when the server has begun a successful answer.
+  std::function<void()> on_accepted;
 };
 
 struct ClientOptions {

@@ -1,6 +1,7 @@
 #include "executor/pods/log_tails.h"
 
 #include <algorithm>
+#include <semaphore>
 
 #include "executor/log_lines.h"
 #include "executor/pods/log_stream.h"
@@ -27,21 +28,27 @@ bool LogTails::refresh(const PodState& pod, const std::stop_token& stop) {
 
 void LogTails::follow_to_end(const PodState& pod, const std::stop_token& stop) {
   if (!refresh(pod, stop)) return;
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (followers_.size() >= most_followers || followers_.contains(pod.run_id)) return;
   std::promise<std::optional<v1::LogText>> promise;
+  const auto opened = std::make_shared<std::counting_semaphore<>>(0);
   Follower& follower = followers_[pod.run_id];
   follower.text = promise.get_future();
   follower.thread = std::jthread(
-      [this, pod, promise = std::move(promise)](const std::stop_token& own_stop) mutable {
-        promise.set_value(read_to_end(pod, own_stop));
+      [this, pod, opened, promise = std::move(promise)](const std::stop_token& own_stop) mutable {
+        promise.set_value(read_to_end(pod, own_stop, [&] { opened->release(); }));
+        opened->release();
       });
+  lock.unlock();
+  // A pod that stops at once could otherwise be gone before its log is asked for.
+  std::ignore = opened->try_acquire_for(tail_timeout);
 }
 
 // A stream also ends at a rotation, so the end is reached only when another brings nothing new.
-std::optional<v1::LogText> LogTails::read_to_end(const PodState& pod,
-                                                 const std::stop_token& stop) const {
+std::optional<v1::LogText> LogTails::read_to_end(const PodState& pod, const std::stop_token& stop,
+                                                 std::function<void()> on_opened) const {
   kube::Request request = log_request(pod, pod.telling_container, most_tail_lines, stop);
+  request.on_accepted = std::move(on_opened);
   request.query.emplace_back("follow", "true");
   for (std::optional<v1::LogText> last;;) {
     Result<v1::LogText> text = read(request);

@@ -24,7 +24,7 @@ class LogTails {
 
   // Returns whether the log could be read.
   bool refresh(const PodState& pod, const std::stop_token& stop);
-  // For a pod that is about to be deleted: goes on reading, to catch its last words.
+  // For a pod that is about to be deleted: opens a stream that will catch its last words.
   void follow_to_end(const PodState& pod, const std::stop_token& stop);
   // What is to be stored with the run. It says which end of the output it lacks.
   [[nodiscard]] v1::LogText final_tail(const PodState& pod, const std::stop_token& stop);
@@ -48,7 +48,8 @@ class LogTails {
   [[nodiscard]] std::optional<v1::LogText> read_now(const PodState& pod,
                                                     const std::stop_token& stop);
   [[nodiscard]] std::optional<v1::LogText> read_to_end(const PodState& pod,
-                                                       const std::stop_token& stop) const;
+                                                       const std::stop_token& stop,
+                                                       std::function<void()> on_opened) const;
   [[nodiscard]] std::optional<v1::LogText> take_followed(const std::string& run_id);
   [[nodiscard]] bool compare_with_copy(const PodState& pod, v1::LogText& text);
 

@@ -189,9 +189,14 @@ class CurlExchange {
   }
 
   static std::size_t take_header(char* data, std::size_t, std::size_t size, void* exchange) {
-    auto& headers = static_cast<CurlExchange*>(exchange)->response_.headers;
+    auto& self = *static_cast<CurlExchange*>(exchange);
+    auto& headers = self.response_.headers;
     if (headers.size() >= 1000) return 0;
     const std::string_view line(data, size);
+    if (line == "\r\n" && self.request_.on_accepted) {
+      self.note_status();
+      if (self.response_.ok()) self.request_.on_accepted();
+    }
     const auto colon = line.find(':');
     if (colon == std::string_view::npos) return size;
     const std::string_view value = trimmed(line.substr(colon + 1));

@@ -44,6 +44,8 @@ struct HttpClientRequest {
   // If set, takes the body of a 2xx response piece by piece, in place of the response's `body`.
   // Returning false ends the exchange early, which is not an error.
   std::function<bool(std::string_view)> on_data;
+  // If set, is called when the headers of a 2xx response have come.
+  std::function<void()> on_accepted;
 };
 
 struct HttpClientResponse {

@@ -257,6 +257,7 @@ def test_a_cancelled_jobs_last_words_are_stored(site: Site) -> None:
     server = site.start()
     [job_id] = site.submit(job(f"{TRAP}; echo started; sleep 600"))
     server.wait_for_state(job_id, "running")
+    eventually(lambda: server.run("logs", job_id).stdout, "the job to print")
     server.run("cancel", job_id)
     eventually(lambda: server.json("clusters")[0]["runs"] == 0, "the run to end")
     said = server.run("logs", job_id)

@@ -1,5 +1,5 @@
-# PyTorch on two nodes of eight GPUs. Each member of a gang is told its rank, the gang's size and
-# the address of rank 0, which is all that torchrun needs.
+# PyTorch on two nodes of eight GPUs. torchrun finds its rank, the gang's size and the address of
+# rank 0 in the variables that each member of a gang gets.
 #   berth submit examples/torchrun.yaml
 queue: default
 jobSetId: torchrun
@@ -17,13 +17,7 @@ jobs:
       containers:
         - name: main
           image: pytorch/pytorch:2.5.1-cuda12.4-cudnn9-runtime
-          command:
-            - sh
-            - -c
-            - >-
-              exec torchrun --nnodes "$BERTH_GANG_SIZE" --node-rank "$BERTH_GANG_RANK"
-              --master-addr "$BERTH_GANG_LEADER" --master-port 29500 --nproc-per-node 8
-              --no-python python -c "$PROGRAM"
+          command: [torchrun, --nproc-per-node=8, --no-python, python, -c, $(PROGRAM)]
           env:
             - name: PROGRAM
               value: |

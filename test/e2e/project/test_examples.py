@@ -12,6 +12,9 @@ JOB_FILES = {
     "gang.yaml": [("succeeded", "gpu")] * 2,
     "torchrun.yaml": [("succeeded", "gpu")] * 2,
     "preemptible.yaml": [("succeeded", "cpu")],
+    "pipeline.yaml": [("succeeded", "cpu")] * 10,
+    "seeds.sbatch": [("succeeded", "cpu")] * 3,
+    "kueue-job.yaml": [("succeeded", "cpu")] * 3,
 }
 OTHER_FILES = {"nodes.yaml", "config.yaml", "queues.yaml", "retry-policy.yaml"}
 

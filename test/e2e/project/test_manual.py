@@ -3,6 +3,7 @@
 import re
 import shlex
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,22 @@ def test_the_console_examples(sandbox: Sandbox, page: Path) -> None:
             assert printed.startswith(shown.removesuffix("...\n")), line
         else:
             assert not shown or printed == shown, line
+
+
+def test_the_python_page_prints_what_it_shows(sandbox: Sandbox) -> None:
+    page = (ROOT / "docs/python.md").read_text()
+    program, shown = (
+        "".join(re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
+        for language in ("python", "text")
+    )
+    up = sandbox.up()
+    env = up.env | {"no_grpc_proxy": "127.0.0.1"}
+    script = sandbox.start(sys.executable, sandbox.write("page.py", program), env=env)
+    assert script.wait() == 0, script.stderr
+    assert script.stdout == shown
+    assert up.json("jobs", "sweep", "--count") == {"succeeded": 19, "failed": 1}
+    assert up.run("logs", "clean-up").stdout == "cleaned\n"
+    assert [rerun["tasks"] for rerun in up.json("rerun", "--failed", "sweep")] == [1]
 
 
 def test_the_demo_stays_up_until_it_is_stopped(sandbox: Sandbox) -> None:

@@ -20,7 +20,7 @@ berth_folder(os USES berth_model Threads::Threads
 add_subdirectory(proto)
 berth_folder(net USES berth_os protobuf::libprotobuf
              PRIVATE PkgConfig::grpc grpc_reflection Boost::headers OpenSSL::SSL CURL::libcurl
-                     ZLIB::ZLIB ${CJOSE} absl::strings nlohmann_json::nlohmann_json)
+                     ZLIB::ZLIB ${CJOSE} ${WSLAY} absl::strings nlohmann_json::nlohmann_json)
 berth_folder(spec WIRE USES berth_os berth_proto nlohmann_json::nlohmann_json PRIVATE yaml-cpp)
 berth_folder(store WIRE USES berth_spec PRIVATE PkgConfig::pqxx PkgConfig::zstd OpenSSL::Crypto)
 berth_folder(kube WIRE USES berth_spec berth_net PRIVATE OpenSSL::Crypto)
@@ -28,9 +28,10 @@ berth_folder(server WIRE USES berth_scheduler berth_store berth_kube
              PRIVATE Boost::headers prometheus-cpp::core OpenSSL::Crypto crypt)
 berth_folder(executor WIRE USES berth_kube PRIVATE PkgConfig::re2 absl::strings)
 berth_folder(simulator USES berth_scheduler berth_spec PRIVATE absl::strings)
-berth_folder(cli WIRE USES berth_server berth_executor berth_simulator PRIVATE CLI11::CLI11)
+berth_folder(cli WIRE USES berth_server berth_executor berth_simulator PRIVATE CLI11::CLI11 absl::strings)
 
 add_subdirectory(migrations)
+add_subdirectory(spec/job_files/sbatch)
 # libpqxx 7.8 links only with code that is compiled as C++17.
 set_source_files_properties(store/postgres/pqxx_connection.cpp PROPERTIES COMPILE_OPTIONS -std=gnu++17
                             SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)

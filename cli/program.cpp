@@ -28,11 +28,12 @@ void add_section(Command& root, const std::string& heading,
 int run_program(std::vector<std::string> words) {
   Command root("berth", "Berth schedules batch jobs on Kubernetes clusters.",
                {"berth up --data ./berth-data", "berth run -- echo hello", "berth help submit"});
-  add_section(
-      root, "Jobs",
-      {add_run_command, add_submit_command, add_pools_command, add_jobs_command,
-       add_describe_command, add_why_command, add_logs_command, add_watch_command, add_wait_command,
-       add_cancel_command, add_preempt_command, add_reprioritize_command});
+  add_section(root, "Jobs",
+              {add_run_command, add_submit_command, add_pools_command, add_jobs_command,
+               add_describe_command, add_why_command, add_logs_command, add_watch_command,
+               add_wait_command, add_cancel_command, add_preempt_command, add_reprioritize_command,
+               add_hold_command, add_release_command, add_throttle_command, add_rerun_command,
+               add_exec_command, add_port_forward_command});
   add_section(root, "Queues and clusters",
               {add_queue_command, add_retry_policy_command, add_clusters_command, add_nodes_command,
                add_cordon_command, add_uncordon_command, add_drain_command});

@@ -18,6 +18,7 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 # Its pkg-config file asks for Jansson's headers, which its own do not need.
 find_library(CJOSE cjose REQUIRED)
+find_library(WSLAY wslay REQUIRED)
 find_library(JEMALLOC jemalloc REQUIRED)
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 add_library(grpc_reflection INTERFACE)

@@ -102,6 +102,12 @@ class Backend {
   // Both are answered with `reply`. Order numbers are never used twice.
   virtual void read_log(v1::LogOrder order) = 0;
   virtual void cordon(v1::CordonOrder order) = 0;
+  // Opens a tunnel into a run that it holds, or passes on more input. It is answered with `reply`
+  // too, unless it fails here.
+  [[nodiscard]] virtual Status tunnel(const v1::TunnelOrder& /*order*/) {
+    return fail(ErrorCode::failed_precondition,
+                "the job's cluster runs nothing that could be entered");
+  }
   // Nobody waits for the answer any more.
   virtual void abandon(std::uint64_t order) = 0;
 };

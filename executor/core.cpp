@@ -30,6 +30,7 @@ Core::Core(CoreSettings settings, Inventory inventory, Link& link, Backend& back
   hello_.set_pool(settings_.pool);
   spec::set_quantities(*hello_.mutable_minimum_job_size(), settings_.minimum_job_size);
   for (const std::string& name : inventory.namespaces) hello_.add_namespaces(name);
+  hello_.set_opens_tunnels(settings_.allows_exec);
   hello_.set_max_pod_sets(inventory.max_pod_sets);
 
   v1::NodeChanges nodes;
@@ -77,6 +78,9 @@ void Core::on(v1::ServerMessage message, Time now) {
     case v1::ServerMessage::kCordon:
       message.mutable_cordon()->set_order(adopt_order(message.cordon().order()));
       backend_.cordon(message.cordon());
+      break;
+    case v1::ServerMessage::kTunnel:
+      take_tunnel_order(std::move(*message.mutable_tunnel()), now);
       break;
     case v1::ServerMessage::kAbandonOrder:
       abandon_order(message.abandon_order());
@@ -224,13 +228,31 @@ std::uint64_t Core::adopt_order(std::uint64_t servers_number) {
   return last_order_;
 }
 
-void Core::abandon_order(std::uint64_t servers_number) {
+std::uint64_t Core::own_number_of(std::uint64_t servers_number) const {
   const auto order = std::find_if(orders_.begin(), orders_.end(), [&](const auto& entry) {
     return entry.second == servers_number;
   });
-  if (order == orders_.end()) return;
-  backend_.abandon(order->first);
-  orders_.erase(order);
+  return order == orders_.end() ? 0 : order->first;
+}
+
+void Core::take_tunnel_order(v1::TunnelOrder order, Time now) {
+  const bool is_new = order.input().has_opening();
+  order.set_order(is_new ? adopt_order(order.order()) : own_number_of(order.order()));
+  const HeldRun* run = runs_.find(order.run_id());
+  Status taken;
+  if (!settings_.allows_exec) {
+    taken = fail(ErrorCode::failed_precondition, "the executor was not started with --allow-exec");
+  } else if (is_new && (run == nullptr || !run->in_backend || run->is_over())) {
+    taken = fail(ErrorCode::failed_precondition, "the job no longer runs");
+  } else {
+    taken = backend_.tunnel(order);
+  }
+  if (!taken) on(make_last_reply(order.order(), taken), now);
+}
+
+void Core::abandon_order(std::uint64_t servers_number) {
+  const std::uint64_t order = own_number_of(servers_number);
+  if (orders_.erase(order) > 0) backend_.abandon(order);
 }
 
 }  // namespace berth::executor

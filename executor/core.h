@@ -26,6 +26,7 @@ struct CoreSettings {
   std::size_t server_count = 1;
   Duration usage_interval = std::chrono::seconds(60);
   Categories categories;
+  bool allows_exec = false;
   Duration heartbeat_period = std::chrono::seconds(2);
   // An idle stream is tested this often.
   Duration probe_period = std::chrono::seconds(10);
@@ -96,6 +97,9 @@ class Core {
   void give_back(const std::vector<std::string>& run_ids, std::string_view why, Time now);
   void take_acknowledgement(std::uint64_t sequence, Time now);
   [[nodiscard]] std::uint64_t adopt_order(std::uint64_t servers_number);
+  void take_tunnel_order(v1::TunnelOrder order, Time now);
+  // Zero if it is not open.
+  [[nodiscard]] std::uint64_t own_number_of(std::uint64_t servers_number) const;
   void abandon_order(std::uint64_t servers_number);
 
   void connect(Time now);

@@ -114,7 +114,8 @@ Result<std::unique_ptr<Executor>> Executor::start(ExecutorOptions options,
                         .minimum_job_size = std::move(options.minimum_job_size),
                         .server_count = servers.size(),
                         .usage_interval = options.usage_interval,
-                        .categories = std::move(options.categories)};
+                        .categories = std::move(options.categories),
+                        .allows_exec = options.allows_exec};
   auto executor = std::make_unique<ThreadedExecutor>(std::move(servers), std::move(backend));
   BERTH_TRY(executor->open(std::move(settings)));
   return std::unique_ptr<Executor>(std::move(executor));

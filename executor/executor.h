@@ -26,6 +26,8 @@ struct ExecutorOptions {
   // How often a run's peak and mean use are reported.
   Duration usage_interval = std::chrono::seconds(60);
   Categories categories;
+  // For `berth exec` and `berth port-forward`.
+  bool allows_exec = false;
 };
 
 // An executor at work on its own threads. It keeps trying to reach a server for as long as it

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "executor/reports.h"
 #include "os/log.h"
 
 namespace berth::executor {
@@ -28,7 +29,7 @@ void GrpcLink::open(std::size_t server) {
 void GrpcLink::send(v1::ExecutorMessage message) {
   const std::lock_guard lock(mutex_);
   if (closed_) return;
-  unwritten_reply_bytes_ += message.reply().log().lines().size();
+  unwritten_reply_bytes_ += bytes_in(message.reply());
   inbox_.set_unwritten_reply_bytes(unwritten_reply_bytes_);
   unwritten_.push_back(std::move(message));
   changed_.notify_one();
@@ -81,7 +82,7 @@ void GrpcLink::write_until_closed(net::Stream& stream) {
     lock.unlock();
     if (!stream.write(message)) return;
     lock.lock();
-    unwritten_reply_bytes_ -= message.reply().log().lines().size();
+    unwritten_reply_bytes_ -= bytes_in(message.reply());
     inbox_.set_unwritten_reply_bytes(unwritten_reply_bytes_);
   }
 }

@@ -1,12 +1,14 @@
 #include "executor/inbox.h"
 
+#include "executor/reports.h"
+
 namespace berth::executor {
 
 void Inbox::post(Input input) {
   {
     const std::lock_guard lock(mutex_);
     if (const auto* reply = std::get_if<v1::Reply>(&input)) {
-      untaken_reply_bytes_ += reply->log().lines().size();
+      untaken_reply_bytes_ += bytes_in(*reply);
     }
     inputs_.push_back(std::move(input));
   }

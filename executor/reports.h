@@ -37,6 +37,10 @@ constexpr int max_reported_containers = 32;
                                                  Duration deadline);
 
 [[nodiscard]] v1::Reply make_log_reply(std::uint64_t order, v1::LogText text);
+// What the reply holds of a job's output.
+[[nodiscard]] inline std::size_t bytes_in(const v1::Reply& reply) {
+  return reply.log().lines().size() + reply.tunnel().data().size() + reply.tunnel().errors().size();
+}
 // The last part of the answer to an order.
 [[nodiscard]] v1::Reply make_last_reply(std::uint64_t order, const Status& status = {});
 

@@ -4,7 +4,7 @@
 
 namespace berth::executor {
 
-Variables run_variables(const v1::RunLease& lease, std::string_view leader_address) {
+Variables run_variables(const v1::RunLease& lease, const GangAddress& gang) {
   const executorapi::JobRunLease& run = lease.lease();
   Variables variables{{"ARMADA_JOB_ID", run.job().job_id()},
                       {"ARMADA_QUEUE", run.queue()},
@@ -14,10 +14,15 @@ Variables run_variables(const v1::RunLease& lease, std::string_view leader_addre
 
   const v1::GangSeat& seat = lease.gang();
   variables.emplace_back("ARMADA_GANG_ID", seat.id());
-  variables.emplace_back("ARMADA_GANG_CARDINALITY", std::to_string(seat.size()));
-  variables.emplace_back("BERTH_GANG_RANK", std::to_string(seat.rank()));
-  variables.emplace_back("BERTH_GANG_SIZE", std::to_string(seat.size()));
-  variables.emplace_back("BERTH_GANG_LEADER", leader_address);
+  const auto set = [&](std::initializer_list<const char*> names, const auto& value) {
+    for (const char* name : names) variables.emplace_back(name, fmt::format("{}", value));
+  };
+  // A bare torchrun reads those with PET_, and PyTorch itself the ones after them.
+  set({"ARMADA_GANG_CARDINALITY", "BERTH_GANG_SIZE", "PET_NNODES", "WORLD_SIZE"}, seat.size());
+  set({"BERTH_GANG_RANK", "PET_NODE_RANK", "RANK"}, seat.rank());
+  set({"BERTH_GANG_LEADER", "PET_MASTER_ADDR", "MASTER_ADDR"}, gang.leader_host);
+  set({"PET_MASTER_PORT", "MASTER_PORT"}, gang.leader_port);
+  if (!gang.domain.empty()) set({"BERTH_GANG_DOMAIN"}, gang.domain);
   const auto& annotations = run.job().objectmeta().annotations();
   for (const char* name : {spec::annotation::uniformity_name, spec::annotation::uniformity_value}) {
     if (const auto found = annotations.find(name); found != annotations.end()) {

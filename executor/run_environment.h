@@ -1,22 +1,27 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
 
 #include "berth/v1/executors.pb.h"
+#include "spec/wire/pod_variables.h"
 
 namespace berth::executor {
 
-using Variables = std::vector<std::pair<std::string, std::string>>;
+using spec::Variables;
 
-// What every backend tells a run about itself. A container's own variable of the same name wins.
-//
-//   always     ARMADA_JOB_ID, ARMADA_QUEUE, ARMADA_JOB_SET_ID, BERTH_RUN_ID
-//   in a gang  ARMADA_GANG_ID, ARMADA_GANG_CARDINALITY, BERTH_GANG_RANK, BERTH_GANG_SIZE,
-//              BERTH_GANG_LEADER (`leader_address`: the host at which rank 0 is reached) and, with
-//              a uniformity label, ARMADA_GANG_NODE_UNIFORMITY_LABEL_NAME and _VALUE
-[[nodiscard]] Variables run_variables(const v1::RunLease& lease, std::string_view leader_address);
+// How the members of a gang reach each other.
+struct GangAddress {
+  // Of rank 0.
+  std::string leader_host;
+  // PyTorch's usual one.
+  std::uint16_t leader_port = 29'500;
+  // If not empty, rank N is at rank-N.DOMAIN.
+  std::string domain;
+};
+
+// What every backend tells a run about itself, as docs/executors.md lists it. A container's own
+// variable of the same name wins.
+[[nodiscard]] Variables run_variables(const v1::RunLease& lease, const GangAddress& gang);
 
 }  // namespace berth::executor

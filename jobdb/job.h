@@ -25,6 +25,7 @@ struct Job {
   Ref key = no_ref;
   Ref job_set = no_ref;
   Ref gang = no_ref;
+  Ref array = no_ref;
   // The scheduler's: the line that the job waits in, and its run or claim.
   Ref lane = no_ref;
   Ref run = no_ref;
@@ -39,11 +40,19 @@ struct Job {
   // Commands that cover the job and have yet to reach it. It must not start meanwhile.
   std::uint16_t pending_commands = 0;
   JobState state = JobState::queued;
-  bool fail_fast = false;
-  bool requeue_if_preempted = false;
-  bool awaiting_verdict = false;
+  bool fail_fast : 1 = false;
+  bool requeue_if_preempted : 1 = false;
+  bool awaiting_verdict : 1 = false;
   // Postgres too says `awaiting_verdict`, so it must hear when that ends.
-  bool stored_as_awaiting = false;
+  bool stored_as_awaiting : 1 = false;
+  // JobDb keeps these three, and the extras themselves.
+  bool has_extras : 1 = false;
+  bool held : 1 = false;
+  bool awaits_parents : 1 = false;
+  // A task that counts against its array's throttle: it is in line, or has a run.
+  bool has_slot : 1 = false;
+  // A tie has kept it out of line, so it counts as just submitted when it joins. It is not stored.
+  bool was_kept_out = false;
   // Another job has taken its run or its claim. It is not stored.
   bool was_displaced = false;
 
@@ -63,6 +72,8 @@ struct Gang {
   Time since;
   // All members have been there. Some may have finished since.
   bool sealed = false;
+  // How many members are held or await parents.
+  std::uint32_t hindrances = 0;
 
   [[nodiscard]] bool is_whole() const { return members.size() == spec->cardinality; }
 };

@@ -36,7 +36,8 @@ Status check_member(const GangTerms& terms, const JobTraits& member) {
   }
   if (terms.members >= gang.cardinality) {
     return invalid(
-        "gang \"{}\" already has all its {} members; use another gang id, or wait until it ends",
+        "gang \"{}\" already has all its {} members; use another gang id or manifest name, or wait "
+        "until it ends",
         printable(gang.id), gang.cardinality);
   }
   return {};
@@ -99,10 +100,13 @@ Job& JobDb::add(const NewJob& job, const JobProgress& progress) {
   BERTH_CHECK(by_id_.insert(ref).second);
   join_set(added, job.job_set);
   if (job.traits.gang) join_gang(added, job.traits.gang);
+  if (job.traits.extras != JobExtras()) set_extras(added, job.traits.extras);
   return added;
 }
 
 void JobDb::remove(Job& job) {
+  count_hindrances(job, -1);
+  if (job.has_extras) extras_.erase(job.self);
   if (job.gang != no_ref) leave_gang(job);
   leave_set(job);
   keys_.release(job.key);
@@ -117,6 +121,25 @@ void JobDb::undo_add(Job& job) {
 
 void JobDb::change_key(Job& job, const KeyPtr& key) {
   keys_.release(std::exchange(job.key, keys_.acquire(key)));
+}
+
+void JobDb::set_extras(Job& job, const JobExtras& extras) {
+  extras_[job.self] = extras;
+  highest_promotion_ = std::max(highest_promotion_, extras.promotion);
+  job.has_extras = true;
+  count_hindrances(job, -1);
+  job.held = extras.held;
+  count_hindrances(job, 1);
+}
+
+void JobDb::set_awaits_parents(Job& job, bool awaits) {
+  count_hindrances(job, -1);
+  job.awaits_parents = awaits;
+  count_hindrances(job, 1);
+}
+
+void JobDb::count_hindrances(const Job& job, int sign) {
+  if (job.gang != no_ref && (job.held || job.awaits_parents)) gangs_[job.gang].hindrances += sign;
 }
 
 Job* JobDb::find(JobId id) {

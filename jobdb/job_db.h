@@ -45,6 +45,8 @@ class JobDb {
   // Removes a job as if it had never been added, so that its gang awaits that member again.
   void undo_add(Job& job);
   void change_key(Job& job, const KeyPtr& key);
+  void set_extras(Job& job, const JobExtras& extras);
+  void set_awaits_parents(Job& job, bool awaits);
 
   [[nodiscard]] Job* find(JobId id);
   [[nodiscard]] Job* find(Ticket ticket) {
@@ -58,6 +60,18 @@ class JobDb {
   [[nodiscard]] const JobSetPtr& job_set(const Job& job) const { return sets_[job.job_set].name; }
   [[nodiscard]] std::uint32_t queue_id(const Job& job) const {
     return sets_[job.job_set].roster->id;
+  }
+  [[nodiscard]] JobExtras extras(const Job& job) const {
+    return job.has_extras ? extras_.at(job.self) : JobExtras();
+  }
+  // Higher than any that a job has, or that was given out before.
+  [[nodiscard]] std::uint32_t next_promotion() { return ++highest_promotion_; }
+  // Whether it, or a member of its gang, is held or awaits parents.
+  [[nodiscard]] bool is_hindered(const Job& job) const {
+    return job.gang == no_ref ? job.held || job.awaits_parents : gangs_[job.gang].hindrances > 0;
+  }
+  [[nodiscard]] bool may_be_in_line(const Job& job) const {
+    return !is_hindered(job) && (job.array == no_ref || job.has_slot);
   }
   // Null for a job that runs alone.
   [[nodiscard]] const Gang* gang(const Job& job) const {
@@ -115,12 +129,15 @@ class JobDb {
   void leave_set(Job& job);
   void join_gang(Job& job, const std::shared_ptr<const GangSpec>& spec);
   void leave_gang(Job& job);
+  void count_hindrances(const Job& job, int sign);
 
   Slab<Job> jobs_;
   absl::flat_hash_set<Ref, ById, ById> by_id_;
   KeyTable keys_;
   Slab<SetEntry> sets_;
   Slab<Gang> gangs_;
+  absl::flat_hash_map<Ref, JobExtras> extras_;
+  std::uint32_t highest_promotion_ = 0;
   std::map<std::string, Roster, std::less<>> rosters_;
 };
 

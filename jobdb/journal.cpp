@@ -6,7 +6,9 @@ namespace berth::jobdb {
 
 JobUpdate& Journal::update(Job& job) {
   job.stored_as_awaiting = job.awaiting_verdict;
-  return changes_.jobs.emplace_back(JobUpdate{job.id, job.progress(), job.priority});
+  JobUpdate& update = changes_.jobs.emplace_back(JobUpdate{job.id, job.progress(), job.priority});
+  if (job.has_extras) update.extras = jobs_.extras(job);
+  return update;
 }
 
 JobUpdate& Journal::move(Job& job, JobState state) {

@@ -30,6 +30,10 @@ class Journal {
   void send(Lease lease) { changes_.leases.push_back(std::move(lease)); }
   void send(Stop stop) { changes_.stops.push_back(std::move(stop)); }
 
+  void update(const ArrayUpdate& array) { changes_.arrays.push_back(array); }
+  void settle_conditions(JobId owner) { changes_.settled_conditions.push_back(owner); }
+  void inquire(JobId parent) { changes_.inquiries.push_back(parent); }
+
   // Counts the calls of `take`.
   [[nodiscard]] std::uint64_t batch() const { return batch_; }
   [[nodiscard]] Changes take() {

@@ -176,6 +176,18 @@ Status Client::stream(const Request& request,
   return {};
 }
 
+Result<net::WebSocket::Opened> Client::open_socket(const Request& request,
+                                                   const std::string& protocols) const {
+  BERTH_ASSIGN(const Credential credential, state_->credentials.current());
+  net::HttpClientRequest http = to_http(request, state_->access);
+  http.headers.emplace_back("Sec-WebSocket-Protocol", protocols);
+  if (!credential.token.empty())
+    http.headers.emplace_back("Authorization", "Bearer " + credential.token);
+  BERTH_ASSIGN(net::WebSocket::Opened opened, net::WebSocket::open(*credential.http, http));
+  if (!opened.socket) return fail(refusal_of(opened.response));
+  return opened;
+}
+
 const Access& Client::access() const { return state_->access; }
 
 Error to_error(int http_status, Value status) {

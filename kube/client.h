@@ -11,6 +11,7 @@
 
 #include "kube/access.h"
 #include "kube/object.h"
+#include "net/http/web_socket.h"
 
 namespace berth::kube {
 
@@ -59,6 +60,10 @@ class Client {
   // sets no limit.
   [[nodiscard]] Status stream(const Request& request,
                               const std::function<bool(std::string_view)>& on_data) const;
+
+  // `protocols` is a list for Sec-WebSocket-Protocol. The socket is not null.
+  [[nodiscard]] Result<net::WebSocket::Opened> open_socket(const Request& request,
+                                                           const std::string& protocols) const;
 
   [[nodiscard]] const Access& access() const;
 

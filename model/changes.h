@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -73,6 +74,16 @@ struct JobUpdate {
   FailurePtr failure;
   // Set when the job is cancelled.
   std::shared_ptr<const Request> request;
+  // Absent only if all have their defaults, and are stored so.
+  std::optional<JobExtras> extras;
+};
+
+// An array's durable state after a change. Of several for one array, the last holds.
+struct ArrayUpdate {
+  JobId id;
+  std::uint32_t throttle = 0;
+  bool has_failure = false;
+  bool has_ended = false;
 };
 
 // A run's durable state after a change. Of several for one run, the last holds.
@@ -98,9 +109,15 @@ struct Changes {
   // A gang's leases are next to each other.
   std::vector<Lease> leases;
   std::vector<Stop> stops;
+  std::vector<ArrayUpdate> arrays;
+  // The jobs and arrays whose conditions no longer matter, since they are met or it has ended.
+  std::vector<JobId> settled_conditions;
+  // Parents that the engine no longer has. It waits for `Engine::learn` to say how they ended.
+  std::vector<JobId> inquiries;
 
   [[nodiscard]] bool empty() const {
-    return jobs.empty() && runs.empty() && events.empty() && leases.empty() && stops.empty();
+    return jobs.empty() && runs.empty() && events.empty() && leases.empty() && stops.empty() &&
+           arrays.empty() && settled_conditions.empty() && inquiries.empty();
   }
 };
 

@@ -74,6 +74,11 @@ JobId IdSource::next_job(Time now) {
   return {high_, low_};
 }
 
+JobId IdSource::next_array(std::uint32_t tasks, Time now) {
+  advance(now);
+  return {high_, std::exchange(low_, low_ + tasks)};
+}
+
 RunId IdSource::next_run(Time now) {
   advance(now);
   return {high_, low_};

@@ -49,6 +49,8 @@ class IdSource {
   explicit IdSource(std::uint64_t seed) : random_(seed) {}
 
   [[nodiscard]] JobId next_job(Time now);
+  // Also sets aside the ids of its tasks.
+  [[nodiscard]] JobId next_array(std::uint32_t tasks, Time now);
   [[nodiscard]] RunId next_run(Time now);
 
  private:

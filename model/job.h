@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "model/conditions.h"
 #include "model/ids.h"
 #include "model/scheduling_key.h"
 
@@ -46,6 +47,18 @@ struct GangSpec {
   bool operator==(const GangSpec&) const = default;
 };
 
+// What few jobs have, so the others need not pay for it.
+struct JobExtras {
+  // Set by a move to the front of the queue. Higher goes first, whatever the priority.
+  std::uint32_t promotion = 0;
+  // How often it may yet be run again after a failure, and after reaching its time limit.
+  std::uint16_t retries_left = 0;
+  std::uint16_t limit_requeues_left = 0;
+  bool held = false;
+
+  bool operator==(const JobExtras&) const = default;
+};
+
 // What scheduling needs to know of a job's spec.
 struct JobTraits {
   KeyPtr key;
@@ -57,6 +70,7 @@ struct JobTraits {
   std::uint32_t deadline_seconds = 0;
   bool fail_fast = false;
   bool requeue_if_preempted = false;
+  JobExtras extras;
 };
 
 // A job as submitted. Its id carries the time of submission.
@@ -65,6 +79,18 @@ struct NewJob {
   SpecId spec{};
   JobSetPtr job_set;
   JobTraits traits;
+  // Null if there are none to wait for, and for a task, which has its array's.
+  ConditionsPtr conditions;
+};
+
+// An array as submitted or stored. Its tasks are jobs, and come later in the order of their ids.
+struct NewArray {
+  JobId id;
+  ArrayShape shape;
+  ConditionsPtr conditions;
+  // For one that is restored: how many tasks were stored, and whether one has not succeeded.
+  std::uint32_t stored_tasks = 0;
+  bool has_failure = false;
 };
 
 // The part of a job that the engine changes and a restart must bring back.

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -130,7 +131,12 @@ bool assume_identity(const Identity& identity) {
 [[noreturn]] void become_program(const Launch& launch) {
   const Command& command = launch.command;
   const int report = ::fcntl(launch.failure_pipe, F_DUPFD_CLOEXEC, 3);
-  if (command.own_process_group) ::setpgid(0, 0);
+  if (command.takes_terminal) {
+    ::setsid();
+    ::ioctl(command.input, TIOCSCTTY, 0);
+  } else if (command.own_process_group) {
+    ::setpgid(0, 0);
+  }
   if (!redirect_standard_streams(command)) abandon_launch(report, LaunchFailure::redirect);
   close_other_descriptors_on_exec();
   if (!command.directory.empty() && ::chdir(command.directory.c_str()) != 0) {

@@ -38,6 +38,8 @@ struct Command {
 
   // A group of its own hides the child from Ctrl-C, and lets `signal` reach its descendants.
   bool own_process_group = false;
+  // With `own_process_group`: also a session of its own, with `input` as its terminal.
+  bool takes_terminal = false;
   // Needs root. Supplementary groups are dropped.
   std::optional<Identity> identity;
   // Sent to the child (not its descendants) when this process dies, however it dies. Zero: none.

@@ -14,6 +14,7 @@ namespace berth {
 
 // Which live jobs a command covers. A job must meet every field that is set.
 struct JobSelector {
+  // An array's id stands for its tasks.
   std::vector<JobId> ids;
   std::vector<std::string> queues;
   std::optional<std::string> job_set;

@@ -117,6 +117,10 @@ class DryRuns::Part {
     }
     assignment.never = parts_.assigner.rejects(*verdict, queue_);
     if (!is_whole || assignment.never) return entry;
+    if (parts_.jobs.is_hindered(*job)) {
+      entry.outcome.reason = "It would be held until `berth release`.";
+      return entry;
+    }
     entry.leader = &parts_.jobs.leader(*job);
     trial_.line_up(*entry.leader);
     return entry;

@@ -14,6 +14,11 @@ struct Engine::Parts {
   Parts(SchedulingConfig settings, std::uint64_t seed, Time now)
       : config(std::move(settings)), start(now), seed(seed) {}
 
+  [[nodiscard]] const Job* find_job_or_task(JobId id) {
+    const Array* array = ties.arrays().find(id);
+    return array == nullptr ? jobs.find(id) : ties.arrays().find_foremost_task(*array);
+  }
+
   const SchedulingConfig config;
   const Time start;
   const std::uint64_t seed;
@@ -38,6 +43,7 @@ struct Engine::Parts {
   Judge judge{capacity, classes, caps, work};
   Assigner assigner{capacity, judge, caps, work};
   Arrivals arrivals{jobs};
+  Ties ties{jobs, journal, arrivals};
   Lines lines{{jobs, queues, capacity.fleet(), demand, changes, judge, assigner, work}};
   Plan plan{
       {jobs, capacity, runs, usage, evicted, reservations, rate_limits, changes, lines, work}};
@@ -53,22 +59,23 @@ struct Engine::Parts {
   Leases leases{jobs, journal, capacity, runs, seed};
   RetryRules retries{jobs, queues, capacity, assigner};
   Aftermath aftermath{capacity, runs, usage, changes};
-  Endings endings{{jobs, journal, capacity, runs, reservations, changes, arrivals, lines, plan,
-                   retries, aftermath}};
-  Intake intake{
-      {jobs, journal, queues, classes, capacity, runs, assigner, arrivals, lines, endings, work}};
-  JobCommands commands{{jobs, journal, queues, capacity, runs, lines, plan, endings, work}};
+  Endings endings{{jobs, journal, capacity, runs, reservations, changes, arrivals, ties, lines,
+                   plan, retries, aftermath}};
+  Intake intake{{jobs, journal, queues, classes, capacity, runs, assigner, arrivals, ties, lines,
+                 endings, work}};
+  JobCommands commands{
+      {jobs, journal, queues, capacity, runs, arrivals, ties, lines, plan, endings, work}};
   Reconciliation reconciliation{{jobs, journal, capacity, runs, changes, plan, leases, endings}};
 
   Rounds rounds{
       {jobs, demand, reservations, changes, shares, lines, rules, decider, reserver, plan, work},
-      {reconciliation, aftermath, arrivals, intake, commands, endings, leases}};
+      {reconciliation, aftermath, arrivals, ties, intake, commands, endings, leases}};
 
   WaitWords words{capacity, caps, reservations, nodes, work};
   Forecaster forecaster{{jobs, capacity, runs, demand, reservations, changes, shares, lines, nodes,
                          backfill, earliest, plan, work}};
-  Explainer explainer{{jobs, queues, capacity, runs, reservations, shares, assigner, lines, decider,
-                       words, forecaster, work}};
+  Explainer explainer{{jobs, queues, capacity, runs, reservations, shares, assigner, ties, lines,
+                       decider, words, forecaster, work}};
   QueueStandings standings{{jobs, queues, capacity, usage, caps, shares, arrivals, lines, plan}};
   DryRuns dry_runs{{jobs, queues, classes, capacity, runs, reservations, assigner, lines, decider,
                     words, plan, rounds, work}};
@@ -124,6 +131,10 @@ void Engine::admit(std::span<const NewJob> jobs, Time now) {
   for (const NewJob& job : jobs) at(now).intake.admit(job);
 }
 
+void Engine::admit(const NewArray& array) { parts_->ties.add(array); }
+
+void Engine::learn(std::span<const ParentEnding> parents) { parts_->ties.learn(parents); }
+
 void Engine::restore(const NewJob& job, const JobProgress& progress, const Run* run, Time now) {
   at(now).intake.restore(job, progress, run);
   if (progress.state != JobState::queued) parts_->reconciliation.note_restored_run();
@@ -140,6 +151,21 @@ std::size_t Engine::preempt(const JobSelector& jobs, Request request, Time now) 
 std::size_t Engine::reprioritize(const JobSelector& jobs, std::uint32_t priority, Request request,
                                  Time now) {
   return at(now).commands.give(JobCommands::Verb::reprioritize, jobs, std::move(request), priority);
+}
+
+std::uint32_t Engine::next_promotion() { return parts_->jobs.next_promotion(); }
+
+std::size_t Engine::promote(const JobSelector& jobs, std::uint32_t promotion, Time now) {
+  return at(now).commands.give(JobCommands::Verb::promote, jobs, {}, promotion);
+}
+
+std::size_t Engine::set_held(const JobSelector& jobs, bool is_held, Time now) {
+  const auto verb = is_held ? JobCommands::Verb::hold : JobCommands::Verb::release;
+  return at(now).commands.give(verb, jobs, {});
+}
+
+bool Engine::throttle(JobId array, std::uint32_t most_tasks, Time now) {
+  return at(now).commands.throttle(array, most_tasks);
 }
 
 std::size_t Engine::requeue(const NodeAddress& place, const Request& request, Time now) {
@@ -203,7 +229,7 @@ std::vector<PoolAssignment> Engine::assign_pools(std::string_view queue,
 
 std::optional<PoolAssignment> Engine::assign_pools(JobId job, Time now) {
   Parts& parts = at(now);
-  const Job* live = parts.jobs.find(job);
+  const Job* live = parts.find_job_or_task(job);
   if (live == nullptr) return std::nullopt;
   if (live->state != JobState::queued) {
     return PoolAssignment{.pools = {parts.runs[live->run].pool->name()}};
@@ -212,7 +238,7 @@ std::optional<PoolAssignment> Engine::assign_pools(JobId job, Time now) {
 }
 
 std::optional<Explanation> Engine::explain(JobId job, Time now) {
-  const Job* live = parts_->jobs.find(job);
+  const Job* live = parts_->find_job_or_task(job);
   if (live == nullptr) return std::nullopt;
   return at(now).explainer.explain(*live);
 }
@@ -231,7 +257,7 @@ std::uint64_t Engine::queued_jobs(std::string_view queue) const {
 }
 
 JobSetPtr Engine::job_set_of(JobId job) const {
-  const Job* live = parts_->jobs.find(job);
+  const Job* live = parts_->find_job_or_task(job);
   return live == nullptr ? nullptr : parts_->jobs.job_set(*live);
 }
 

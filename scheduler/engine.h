@@ -22,7 +22,7 @@ namespace berth {
 //
 // It does no I/O, reads no clock and is not thread-safe. Commands only record what happened, and
 // `schedule` acts on it. After a failed commit the engine is thrown away and loaded anew, in this
-// order: queues and policies, `refresh`, cordons, `restore`.
+// order: queues and policies, `refresh`, cordons, arrays, `restore`.
 class Engine {
  public:
   // `seed` makes the run ids. Executors count as heard from no earlier than `now` when their runs'
@@ -51,6 +51,10 @@ class Engine {
   // has gone or its gang is full, is rejected. A job whose first verdict is still open at the next
   // `take_changes` is updated with `awaiting_verdict`.
   void admit(std::span<const NewJob> jobs, Time now);
+  // Takes a new or a restored array, before any of its tasks.
+  void admit(const NewArray& array);
+  // Answers the `inquiries` of earlier changes.
+  void learn(std::span<const ParentEnding> parents);
   // Brings back a live job, in any order, with its run unless it is queued.
   void restore(const NewJob& job, const JobProgress& progress, const Run* run, Time now);
 
@@ -60,6 +64,13 @@ class Engine {
   std::size_t preempt(const JobSelector& jobs, Request request, Time now);
   std::size_t reprioritize(const JobSelector& jobs, std::uint32_t priority, Request request,
                            Time now);
+  // Moves jobs ahead of all with a lower promotion. A new priority takes that back.
+  std::size_t promote(const JobSelector& jobs, std::uint32_t promotion, Time now);
+  [[nodiscard]] std::uint32_t next_promotion();
+  // Concerns only queued jobs, each with its gang.
+  std::size_t set_held(const JobSelector& jobs, bool is_held, Time now);
+  // Zero sets no limit. Returns whether the array is live.
+  bool throttle(JobId array, std::uint32_t most_tasks, Time now);
   // Stops the runs on a node or a cluster and returns their jobs to the queue at no cost.
   std::size_t requeue(const NodeAddress& place, const Request& request, Time now);
   // Whether such a command is still taking effect. Its caller is answered only afterwards.
@@ -91,7 +102,7 @@ class Engine {
   // The queue's caps count if `queue` exists.
   [[nodiscard]] std::vector<PoolAssignment> assign_pools(std::string_view queue,
                                                          std::span<const JobTraits> jobs, Time now);
-  // Nothing if the job is not live.
+  // Nothing if the job is not live. Here and below, an array stands for its foremost task.
   [[nodiscard]] std::optional<PoolAssignment> assign_pools(JobId job, Time now);
   [[nodiscard]] std::optional<Explanation> explain(JobId job, Time now);
   // What would happen if these jobs were submitted now. It is `advance` until the end.

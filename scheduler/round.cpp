@@ -19,6 +19,7 @@ void Rounds::limit_changes(std::size_t jobs) {
 void Rounds::run() {
   act_on_time();
   lifecycle_.commands.carry_out();
+  act_on_ties();
   follow_fleet();
   Work intake = intake_per_round;
   const RoundProgress progress = decide(budget_, [&] {
@@ -49,6 +50,13 @@ void Rounds::act_on_time() {
     retry_at_ = Time::max();
     deciding_.changes.wake_all();
   }
+}
+
+void Rounds::act_on_ties() {
+  if (!lifecycle_.ties.has_work()) return;
+  lifecycle_.ties.act(lifecycle_.commands.jobs_per_step(), [&](Job& job, const auto& request) {
+    lifecycle_.endings.cancel(job, request);
+  });
 }
 
 void Rounds::follow_fleet() {
@@ -94,7 +102,8 @@ bool Rounds::has_decisions_due() const {
 }
 
 std::optional<Time> Rounds::next_wakeup() const {
-  if (lifecycle_.commands.are_unfinished() || deciding_.lines.is_behind() || has_decisions_due()) {
+  if (lifecycle_.commands.are_unfinished() || lifecycle_.ties.has_work() ||
+      deciding_.lines.is_behind() || has_decisions_due()) {
     return Time{};
   }
   Time next = retry_at_;

@@ -20,6 +20,7 @@ class Rounds {
     Reconciliation& reconciliation;
     Aftermath& aftermath;
     Arrivals& arrivals;
+    Ties& ties;
     Intake& intake;
     JobCommands& commands;
     Endings& endings;
@@ -42,6 +43,7 @@ class Rounds {
 
  private:
   void act_on_time();
+  void act_on_ties();
   // Passes over the pools until nothing more changes or the budget is spent.
   RoundProgress decide(SearchBudget& budget, const std::function<void()>& before_each_sweep);
   // Returns whether any pool was due.

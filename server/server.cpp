@@ -11,8 +11,11 @@ namespace {
 
 void add_all_methods(Router& router) {
   add_submit_methods(router);
-  add_what_if_methods(router);
+  add_dry_run_methods(router);
+  add_pool_query_methods(router);
   add_control_methods(router);
+  add_rerun_methods(router);
+  add_tunnel_methods(router);
   add_queue_methods(router);
   add_retry_policy_methods(router);
   add_cluster_methods(router);

@@ -1,6 +1,7 @@
 #include "simulator/workloads.h"
 #include "spec/documents/names.h"
-#include "spec/jobs/job_file.h"
+#include "spec/documents/scalars.h"
+#include "spec/job_files/job_file.h"
 #include "spec/jobs/simulated_script.h"
 
 namespace berth::simulator {
@@ -23,22 +24,45 @@ Result<SimulatedJob> simulate_item(const api::JobSubmitRequestItem& item, JobTra
   const bool overruns = deadline > Duration(0) && script.length > deadline;
   return SimulatedJob{.arrival = arrival,
                       .length = overruns ? deadline : script.length,
-                      .fails = overruns || script.exit_code != 0,
-                      .traits = std::move(traits)};
+                      .fails = script.exit_code != 0,
+                      .traits = std::move(traits),
+                      .past_limit = overruns ? script.length - deadline : Duration(0)};
 }
 
 Status add_batch(spec::JobBatch& batch, std::uint32_t queue, const spec::Config& config,
                  std::vector<SimulatedJob>& jobs) {
   const auto traits = spec::prepare_jobs(batch.items, config);
   if (!traits) return fail(spec::locate(batch, traits.error()));
-  auto written = batch.source["jobs"].begin();
-  for (int i = 0; i < batch.items.size(); ++i, ++written) {
+  for (int i = 0; i < batch.items.size(); ++i) {
     Result<SimulatedJob> job = simulate_item(batch.items[i], (*traits)[i]);
-    if (!job) return (*written).error("{}", job.error().message);
+    if (!job)
+      return fail(spec::locate(batch, invalid("jobs[{}]: {}", i, job.error().message).value()));
     job->queue = queue;
-    job->position = static_cast<std::uint32_t>(jobs.size());
-    job->origin = job->position + 1;
+    job->origin = static_cast<std::uint32_t>(jobs.size()) + 1;
     jobs.push_back(std::move(*job));
+  }
+  return {};
+}
+
+// A job cannot be submitted before its parents are.
+Status tie_jobs(const spec::JobGraph& graph, std::vector<SimulatedJob>& jobs) {
+  for (const std::size_t place : graph.order()) {
+    const spec::JobTies& asked = graph.items()[place].ties;
+    if (!graph.has_references() && !asked.array) continue;
+    SimulatedTies ties{place, asked.array.value_or(ArrayShape())};
+    for (const spec::Reference& reference : asked.references) {
+      const auto target = graph.find(reference);
+      if (!target) {
+        return invalid(
+            "jobs[{}].{}: no job of this file is called {}, and a simulation has no others", place,
+            reference.field(), spec::quote(reference.text));
+      }
+      ties.conditions.push_back(graph.condition_on(*target, reference.kind));
+      for (const std::size_t parent : target->places) {
+        jobs[place].arrival = std::max(jobs[place].arrival, jobs[parent].arrival);
+      }
+    }
+    jobs[place].ties = std::make_shared<const SimulatedTies>(std::move(ties));
   }
   return {};
 }
@@ -47,12 +71,30 @@ Status add_batch(spec::JobBatch& batch, std::uint32_t queue, const spec::Config&
 
 Status add_job_file(std::string text, std::string source, const spec::Config& config,
                     Scenario& scenario) {
-  BERTH_ASSIGN(spec::JobFile file, spec::parse_job_file(std::move(text), std::move(source)));
+  constexpr std::size_t most_jobs = 10'000'000;
+  const auto site = [&] {
+    return scenario.cluster.shape ? spec::site_defaults(config, {&scenario.cluster.shape, 1})
+                                  : spec::SiteDefaults();
+  };
+  BERTH_ASSIGN(spec::JobFile file, spec::parse_job_file(std::move(text), source, {.site = site}));
   scenario.warnings.insert(scenario.warnings.end(), file.warnings.begin(), file.warnings.end());
+  BERTH_ASSIGN(const spec::JobGraph graph, spec::graph_of(file));
   QueueIndex queues(scenario.queues);
+  std::vector<SimulatedJob> items;
   for (spec::JobBatch& batch : file.batches) {
     const std::string& name = batch.job_set.queue;
-    BERTH_TRY(add_batch(batch, queues[name.empty() ? "default" : name], config, scenario.jobs));
+    BERTH_TRY(add_batch(batch, queues[name.empty() ? "default" : name], config, items));
+  }
+  if (Status tied = tie_jobs(graph, items); !tied) return fail(spec::locate(file, tied.error()));
+  for (SimulatedJob& item : items) {
+    const std::size_t tasks =
+        item.ties && item.ties->array.indices ? item.ties->array.indices->size() : 1;
+    if (scenario.jobs.size() + tasks > most_jobs)
+      return invalid("{}: has over {} jobs and tasks; simulate fewer", source, most_jobs);
+    for (std::size_t task = 0; task < tasks; ++task) {
+      item.position = static_cast<std::uint32_t>(scenario.jobs.size());
+      scenario.jobs.push_back(item);
+    }
   }
   return {};
 }

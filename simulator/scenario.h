@@ -19,6 +19,15 @@ namespace berth::simulator {
 
 constexpr std::string_view simulated_cluster = "local";
 
+// What ties one item of a job file to others.
+struct SimulatedTies {
+  // Its place in the file, by which placeholders name it.
+  std::size_t item = 0;
+  // Without indices for a job. Each task is a simulated job, and they follow each other.
+  ArrayShape array;
+  Conditions conditions;
+};
+
 struct SimulatedJob {
   // From the start of the simulation.
   Duration arrival{0};
@@ -34,6 +43,10 @@ struct SimulatedJob {
   // How many jobs come before it in the input.
   std::uint32_t position = 0;
   JobTraits traits;
+  // How much longer it would need, if `length` is its time limit.
+  Duration past_limit{0};
+  // Null unless its file has arrays or dependencies.
+  std::shared_ptr<const SimulatedTies> ties;
 };
 
 struct Scenario {

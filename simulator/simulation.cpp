@@ -4,6 +4,7 @@
 #include <queue>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include "scheduler/engine.h"
 
@@ -74,12 +75,16 @@ class Simulation {
     // The first member stands for its trace job in the history.
     bool is_first = false;
     bool has_run = false;
+    // In attempts that reached the time limit. It is taken to go on from a checkpoint.
+    Duration progress{0};
   };
   struct ActiveRun {
     std::uint32_t job = 0;
     Amount held = 0;
     // Its index in the history's runs, if those are kept.
     std::size_t record = 0;
+    // Set if it will reach its time limit.
+    JobId overrunning;
   };
   using Ending = std::pair<Time, RunId>;
 
@@ -114,25 +119,60 @@ class Simulation {
 
   void admit_due_jobs() {
     std::vector<NewJob> arrivals;
-    for (; next_job_ < scenario_.jobs.size(); ++next_job_) {
-      const SimulatedJob& job = scenario_.jobs[next_job_];
-      if (job.arrival > elapsed()) break;
-      for (std::uint32_t member = 0; member < job.members; ++member) {
-        const JobId id = ids_.next_job(now_);
-        members_[id] = {.job = next_job_, .is_first = member == 0};
-        arrivals.push_back({.id = id, .job_set = job_sets_[job.queue], .traits = job.traits});
-      }
+    std::vector<const SimulatedTies*> tied;
+    while (next_job_ < scenario_.jobs.size() && scenario_.jobs[next_job_].arrival <= elapsed()) {
+      if (const auto& ties = scenario_.jobs[next_job_].ties) tied.push_back(ties.get());
+      add_next_item(arrivals);
       last_change_ = now_;
     }
+    for (const SimulatedTies* ties : tied) {
+      const JobId id = item_ids_[ties->item];
+      const ConditionsPtr conditions =
+          ties->conditions.empty() ? nullptr : fill_placeholders(ties->conditions, item_ids_);
+      if (ties->array.indices) {
+        engine_.admit(NewArray{id, ties->array, conditions});
+      } else {
+        std::ranges::lower_bound(arrivals, id, {}, &NewJob::id)->conditions = conditions;
+      }
+    }
     if (!arrivals.empty()) engine_.admit(arrivals, now_);
+  }
+
+  // A job, a trace's gang, or all the tasks of an array.
+  void add_next_item(std::vector<NewJob>& arrivals) {
+    const SimulatedJob& job = scenario_.jobs[next_job_];
+    const auto add = [&](JobId id, bool is_first) {
+      members_[id] = {.job = next_job_, .is_first = is_first};
+      arrivals.push_back({.id = id, .job_set = job_sets_[job.queue], .traits = job.traits});
+    };
+    const ArrayIndices* indices = job.ties ? job.ties->array.indices.get() : nullptr;
+    const JobId id =
+        indices != nullptr ? ids_.next_array(indices->size(), now_) : ids_.next_job(now_);
+    if (job.ties) {
+      item_ids_.resize(std::max(item_ids_.size(), job.ties->item + 1));
+      item_ids_[job.ties->item] = id;
+    }
+    if (indices != nullptr) {
+      for (std::uint32_t ordinal = 0; ordinal < indices->size(); ++ordinal, ++next_job_)
+        add(task_id(id, ordinal), true);
+      return;
+    }
+    add(id, true);
+    for (std::uint32_t member = 1; member < job.members; ++member) add(ids_.next_job(now_), false);
+    ++next_job_;
   }
 
   void end_due_runs() {
     for (; !endings_.empty() && endings_.top().first <= now_; endings_.pop()) {
       const auto run = runs_.find(endings_.top().second);
       if (run == runs_.end()) continue;
-      const bool fails = scenario_.jobs[run->second.job].fails;
-      end_run(run->first, fails ? ReportKind::failed : ReportKind::succeeded);
+      const SimulatedJob& job = scenario_.jobs[run->second.job];
+      if (const auto member = members_.find(run->second.overrunning); member != members_.end()) {
+        member->second.progress += job.length;
+        end_run(run->first, ReportKind::failed, overrun_);
+      } else {
+        end_run(run->first, job.fails ? ReportKind::failed : ReportKind::succeeded, failure_);
+      }
     }
   }
 
@@ -147,11 +187,14 @@ class Simulation {
           {.job = member.job, .placement = run.placement, .started = elapsed()});
     }
     record_usage(member.job, held);
-    endings_.emplace(now_ + scenario_.jobs[member.job].length, run.id);
+    const SimulatedJob& job = scenario_.jobs[member.job];
+    const Duration left = job.length + job.past_limit - member.progress;
+    if (left > job.length) runs_[run.id].overrunning = run.job;
+    endings_.emplace(now_ + std::min(left, job.length), run.id);
     engine_.report(executor_, {.run = run.id, .kind = ReportKind::running, .at = now_}, now_);
   }
 
-  void end_run(RunId id, ReportKind kind) {
+  void end_run(RunId id, ReportKind kind, const FailurePtr& failure = nullptr) {
     if (const auto run = runs_.extract(id)) {
       record_usage(run.mapped().job, -run.mapped().held);
       if (observation_.keeps_runs) {
@@ -162,7 +205,7 @@ class Simulation {
       }
     }
     RunReport report{.run = id, .kind = kind, .at = now_};
-    if (kind == ReportKind::failed) report.failure = failure_;
+    if (kind == ReportKind::failed) report.failure = failure;
     engine_.report(executor_, report, now_);
   }
 
@@ -195,18 +238,28 @@ class Simulation {
     for (const JobUpdate& update : changes.jobs) {
       if (is_final(update.progress.state)) record_end(update);
     }
+    for (const ArrayUpdate& array : changes.arrays) {
+      if (array.has_failure) unsuccessful_.insert(array.id);
+    }
+    for (const JobId parent : changes.inquiries) {
+      engine_.learn(std::array{ParentEnding{
+          parent, unsuccessful_.contains(parent) ? Completion::failure : Completion::success}});
+    }
   }
 
   void record_end(const JobUpdate& update) {
     const auto member = members_.extract(update.id);
     if (!member || !member.mapped().is_first) return;
     ++ended_jobs_;
+    if (!item_ids_.empty() && update.progress.state != JobState::succeeded)
+      unsuccessful_.insert(update.id);
     JobHistory& job = history_.jobs[member.mapped().job];
     job.ended = elapsed();
     if (!member.mapped().has_run) {
       job.fate = Fate::rejected;
-      if (update.failure && history_.remarks.size() < most_remarks) {
-        history_.remarks.push_back({member.mapped().job, update.failure->message});
+      if ((update.failure || update.request) && history_.remarks.size() < most_remarks) {
+        history_.remarks.push_back({member.mapped().job, update.failure ? update.failure->message
+                                                                        : update.request->reason});
       }
     } else if (update.progress.state == JobState::preempted) {
       job.fate = Fate::preempted;
@@ -244,6 +297,8 @@ class Simulation {
   const std::string executor_;
   const FailurePtr failure_ =
       std::make_shared<const Failure>(Failure{.message = "the simulated job failed"});
+  const FailurePtr overrun_ = std::make_shared<const Failure>(
+      Failure{Cause::deadline_exceeded, "the simulated job reached its time limit"});
   Time now_ = simulation_start;
   Time last_change_ = simulation_start;
   Engine engine_;
@@ -254,6 +309,9 @@ class Simulation {
   std::uint64_t ended_jobs_ = 0;
   absl::flat_hash_map<JobId, Member> members_;
   absl::flat_hash_map<RunId, ActiveRun> runs_;
+  // Both only for a file with ties: the id of each item, and what has ended without succeeding.
+  std::vector<JobId> item_ids_;
+  absl::flat_hash_set<JobId> unsuccessful_;
   // Also holds those of runs that were stopped early.
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> endings_;
   History history_;

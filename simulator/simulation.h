@@ -22,7 +22,7 @@ enum class Fate : std::uint8_t {
   failed,
   // Preempted and not requeued.
   preempted,
-  // Ended by the scheduler without ever having run.
+  // Ended by the scheduler without ever having run, also because of a parent.
   rejected,
   // Waiting, running or yet to arrive when the clock was stopped.
   unfinished,

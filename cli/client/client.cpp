@@ -128,6 +128,10 @@ Status Client::read_stream(const StreamCall& call) const {
   return state_->persist(attempt, call.stop);
 }
 
+Result<std::unique_ptr<net::Stream>> Client::open(std::string_view method) const {
+  return state_->channel().open(method);
+}
+
 const std::string& Client::address() const { return state_->channel().address(); }
 
 const std::string& Client::same_server() const { return state_->same_server; }

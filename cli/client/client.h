@@ -78,6 +78,9 @@ class Client {
   // A stop is no error.
   [[nodiscard]] Status read_stream(const StreamCall& call) const;
 
+  // For a method that streams both ways. It is not tried again.
+  [[nodiscard]] Result<std::unique_ptr<net::Stream>> open(std::string_view method) const;
+
   [[nodiscard]] const std::string& address() const;
   // What to append to a suggested command so that it reaches the same server.
   [[nodiscard]] const std::string& same_server() const;

@@ -44,6 +44,10 @@ std::string state_name(api::JobRunState state) {
   return lower_case(name.substr(name.rfind('_') + 1));
 }
 
+std::string display_name(const v1::JobSummary& job) {
+  return job.has_array_index() ? fmt::format("{}_{}", job.name(), job.array_index()) : job.name();
+}
+
 bool has_ended(api::JobState state) {
   return state == api::SUCCEEDED || state == api::FAILED || state == api::CANCELLED ||
          state == api::PREEMPTED || state == api::REJECTED;

@@ -26,6 +26,8 @@ template <typename Value>
 [[nodiscard]] std::string state_name(api::JobState state);
 [[nodiscard]] std::string state_name(api::JobRunState state);
 [[nodiscard]] bool has_ended(api::JobState state);
+// With the index for a task: sweep_17. Empty if it has no name and is no task.
+[[nodiscard]] std::string display_name(const v1::JobSummary& job);
 
 // Null stands for empty text, and for a time that has not come.
 [[nodiscard]] Json text_json(const std::string& text);

@@ -2,17 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <thread>
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include "cli/client/definitions.h"
 #include "cli/client/format.h"
 #include "model/ids.h"
 #include "model/text.h"
-#include "os/clock.h"
 #include "spec/documents/scalars.h"
-#include "spec/wire/wire_values.h"
 
 namespace berth::cli {
 namespace {
@@ -21,24 +19,6 @@ constexpr std::array states_in_order{api::QUEUED,    api::LEASED,    api::PENDIN
                                      api::RUNNING,   api::SUCCEEDED, api::FAILED,
                                      api::CANCELLED, api::PREEMPTED, api::REJECTED};
 
-Result<api::JobState> read_state(std::string_view word) {
-  std::vector<std::string> names;
-  for (const api::JobState state : states_in_order) {
-    names.push_back(state_name(state));
-    if (spec::equal_ignoring_case(names.back(), word)) return state;
-  }
-  return invalid("{} is not one of {}", spec::quote(word), fmt::join(names, ", "));
-}
-
-Status read_states(const std::string& list, v1::JobFilter& filter) {
-  if (split_list(list).empty()) return invalid("it names no state");
-  for (const std::string& word : split_list(list)) {
-    BERTH_ASSIGN(const api::JobState state, read_state(word));
-    filter.add_states(state);
-  }
-  return {};
-}
-
 Json exit_code_json(const v1::RunSummary& run) {
   return run.exit_code() != 0 || run.state() == api::RUN_STATE_SUCCEEDED ? Json(run.exit_code())
                                                                          : Json();
@@ -46,81 +26,13 @@ Json exit_code_json(const v1::RunSummary& run) {
 
 }  // namespace
 
-Result<std::string> read_job_id(const std::string& text) {
-  if (const std::optional<JobId> id = parse_job_id(text)) return to_text(*id);
-  return invalid("{} is not a job id, which has 26 letters and digits; `berth jobs` lists them",
-                 spec::quote(text));
-}
-
-void add_job_argument(Command& command, std::string& job_id) {
-  command
-      .custom("JOB", "The job's id",
-              [&job_id](const std::string& text) -> Status {
-                BERTH_ASSIGN(job_id, read_job_id(text));
-                return {};
-              })
-      .required();
-}
-
-void add_job_arguments(Command& command, v1::JobFilter& filter) {
-  command
-      .custom("JOB", "Job ids",
-              [&filter](const std::string& text) -> Status {
-                BERTH_ASSIGN(*filter.add_job_ids(), read_job_id(text));
-                return {};
-              })
-      .repeats();
-}
-
-void add_filter_options(Command& command, v1::JobFilter& filter) {
-  command.custom("-q,--queue", "Only this queue's jobs", name_reader(*filter.mutable_queue()))
-      .value("NAME");
-  command
-      .custom("--job-set", "Only this job set of the queue", name_reader(*filter.mutable_job_set()))
-      .value("NAME");
-  command
-      .custom("--state", "Only jobs in these states, such as queued,running",
-              [&filter](const std::string& list) { return read_states(list, filter); })
-      .value("LIST")
-      .repeats();
-  command
-      .custom("--since", "Only jobs submitted within this time, such as 2h",
-              [&filter](const std::string& text) -> Status {
-                BERTH_ASSIGN(const Duration span, parse_duration(text));
-                *filter.mutable_submitted_from() = spec::to_timestamp(os::now() - span);
-                return {};
-              })
-      .value("TIME");
-  command.custom("--pool", "Only jobs last run in this pool", name_reader(*filter.mutable_pool()))
-      .value("NAME");
-  command
-      .custom("--cluster", "Only jobs last run on this cluster",
-              name_reader(*filter.mutable_cluster()))
-      .value("NAME");
-  command.custom("--node", "Only jobs last run on this node", name_reader(*filter.mutable_node()))
-      .value("NAME");
-}
-
-Status check_filter(const v1::JobFilter& filter) {
-  if (!filter.job_set().empty() && filter.queue().empty()) {
-    return invalid("--job-set needs --queue, since each queue has its own job sets");
+Result<api::JobState> read_state(std::string_view word) {
+  std::vector<std::string> names;
+  for (const api::JobState state : states_in_order) {
+    names.push_back(state_name(state));
+    if (spec::equal_ignoring_case(names.back(), word)) return state;
   }
-  return {};
-}
-
-Status check_filter(const Client& client, const v1::JobFilter& filter) {
-  BERTH_TRY(check_filter(filter));
-  BERTH_TRY(find_jobs(client, std::vector(filter.job_ids().begin(), filter.job_ids().end())));
-  if (filter.queue().empty()) return {};
-
-  // A deleted queue's jobs can still be read.
-  v1::JobFilter whole_queue;
-  whole_queue.set_queue(filter.queue());
-  BERTH_ASSIGN(const auto any, list_jobs(client, whole_queue, 1));
-  if (any.empty()) {
-    BERTH_TRY(find_queue(client, filter.queue()));
-  }
-  return {};
+  return invalid("{} is not one of {}", spec::quote(word), fmt::join(names, ", "));
 }
 
 v1::JobFilter keep_live(v1::JobFilter filter) {
@@ -132,36 +44,52 @@ v1::JobFilter keep_live(v1::JobFilter filter) {
 }
 
 std::vector<v1::JobFilter> split_filter(const v1::JobFilter& filter) {
-  if (filter.job_ids().empty()) return {filter};
+  if (filter.job_ids().empty() && filter.array_ids().empty()) return {filter};
   v1::JobFilter rest = filter;
   rest.clear_job_ids();
-  std::vector<std::string> ids(filter.job_ids().begin(), filter.job_ids().end());
-  std::ranges::sort(ids, std::greater());
-  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  rest.clear_array_ids();
+  // Newest first, each with whether it is an array's.
+  std::map<std::string, bool, std::greater<>> ids;
+  for (const std::string& id : filter.job_ids()) ids[id] = false;
+  for (const std::string& id : filter.array_ids()) ids[id] = true;
 
   std::vector<v1::JobFilter> parts;
-  for (std::size_t index = 0; index < ids.size(); ++index) {
-    if (index % ids_per_request == 0) parts.push_back(rest);
-    parts.back().add_job_ids(std::move(ids[index]));
+  for (const auto& [id, is_array] : ids) {
+    if (is_array || parts.empty() || !parts.back().array_ids().empty() ||
+        std::cmp_equal(parts.back().job_ids_size(), ids_per_request)) {
+      parts.push_back(rest);
+    }
+    is_array ? parts.back().add_array_ids(id) : parts.back().add_job_ids(id);
   }
   return parts;
 }
 
 Result<std::vector<v1::JobSummary>> list_jobs(const Client& client, const v1::JobFilter& filter,
-                                              std::size_t limit) {
+                                              std::size_t limit, Arrays arrays) {
   // A page of jobs with long reasons must still fit one message.
   constexpr std::size_t page_size = 500;
   std::vector<v1::JobSummary> jobs;
   for (v1::JobFilter& part : split_filter(filter)) {
     v1::ListJobsRequest request;
     *request.mutable_filter() = std::move(part);
-    do {
+    request.set_fold_arrays(arrays == Arrays::folded);
+    for (bool has_more = true; has_more;) {
       request.set_page_size(limit == 0 ? page_size : std::min(page_size, limit - jobs.size()));
       BERTH_ASSIGN(auto page, client.call<v1::JobList>("berth.v1.Jobs/ListJobs", request));
-      for (v1::JobSummary& job : *page.mutable_jobs()) jobs.push_back(std::move(job));
+      if (page.tasks_to_come() > 0 && limit == 0 && arrays == Arrays::as_tasks) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(200));
+        continue;
+      }
+      for (v1::JobSummary& job : *page.mutable_jobs()) {
+        // A task that is named beside its array comes with that.
+        const bool is_repeat = !request.filter().job_ids().empty() &&
+                               std::ranges::count(filter.array_ids(), job.array_id()) > 0;
+        if (!is_repeat) jobs.push_back(std::move(job));
+      }
       if (limit != 0 && jobs.size() >= limit) return jobs;
       request.set_page_token(page.next_page_token());
-    } while (!request.page_token().empty());
+      has_more = !request.page_token().empty();
+    }
   }
   return jobs;
 }
@@ -224,14 +152,21 @@ Json Tally::json() const {
   return counts;
 }
 
+Result<Tally> to_tally(const google::protobuf::Map<std::string, std::uint64_t>& by_state) {
+  Tally tally;
+  for (const auto& [name, jobs] : by_state) {
+    BERTH_ASSIGN(const api::JobState state, read_state(name));
+    tally.add(state, jobs);
+  }
+  return tally;
+}
+
 Result<Tally> count_jobs(const Client& client, const v1::JobFilter& filter) {
   Tally tally;
   for (const v1::JobFilter& part : split_filter(filter)) {
     BERTH_ASSIGN(const auto counts, client.call<v1::JobCounts>("berth.v1.Jobs/CountJobs", part));
-    for (const auto& [name, jobs] : counts.by_state()) {
-      BERTH_ASSIGN(const api::JobState state, read_state(name));
-      tally.add(state, jobs);
-    }
+    BERTH_ASSIGN(const Tally counted, to_tally(counts.by_state()));
+    tally.add(counted);
   }
   return tally;
 }
@@ -239,11 +174,16 @@ Result<Tally> count_jobs(const Client& client, const v1::JobFilter& filter) {
 Json job_json(const v1::JobSummary& job) {
   const v1::RunSummary& run = job.latest_run();
   return {{"id", job.job_id()},
+          {"name", text_json(job.name())},
+          {"array_id", text_json(job.array_id())},
+          {"array_index", job.has_array_index() ? Json(job.array_index()) : Json()},
+          {"labels", Json(sorted(job.labels()))},
           {"queue", job.queue()},
           {"job_set", job.job_set()},
           {"client_id", text_json(job.client_id())},
           {"owner", job.owner()},
           {"state", state_name(job.state())},
+          {"held", job.held()},
           {"reason", text_json(job.reason())},
           {"priority", job.priority()},
           {"priority_class", job.priority_class()},

@@ -18,28 +18,20 @@ namespace berth::cli {
 // The most job ids that go into one request.
 constexpr std::size_t ids_per_request = 500;
 
-// Refuses text that is no job id, and gives the id as the server spells it.
-[[nodiscard]] Result<std::string> read_job_id(const std::string& text);
-
-void add_job_argument(Command& command, std::string& job_id);
-void add_job_arguments(Command& command, v1::JobFilter& filter);
-// Adds --queue, --job-set, --state, --since, --pool, --cluster and --node.
-void add_filter_options(Command& command, v1::JobFilter& filter);
-[[nodiscard]] Status check_filter(const v1::JobFilter& filter);
-
-// Also makes sure that the queue and the jobs which the filter names exist, so that a typing
-// mistake does not look like an empty result.
-[[nodiscard]] Status check_filter(const Client& client, const v1::JobFilter& filter);
+[[nodiscard]] Result<api::JobState> read_state(std::string_view word);
 
 // Narrows a filter without states to the jobs that have not ended.
 [[nodiscard]] v1::JobFilter keep_live(v1::JobFilter filter);
-// The filter in parts of at most `ids_per_request` ids each.
+// The filter in parts of at most `ids_per_request` ids each, and one for each array.
 [[nodiscard]] std::vector<v1::JobFilter> split_filter(const v1::JobFilter& filter);
 
-// Newest first. A limit of zero gives all.
+enum class Arrays : std::uint8_t { as_tasks, folded };
+
+// Newest first. A limit of zero gives all, and so waits for tasks that are still being stored.
 [[nodiscard]] Result<std::vector<v1::JobSummary>> list_jobs(const Client& client,
                                                             const v1::JobFilter& filter,
-                                                            std::size_t limit = 0);
+                                                            std::size_t limit = 0,
+                                                            Arrays arrays = Arrays::as_tasks);
 // In the order of `ids`. An unknown id is an error.
 [[nodiscard]] Result<std::vector<v1::JobSummary>> find_jobs(const Client& client,
                                                             std::span<const std::string> ids);
@@ -61,6 +53,8 @@ class Tally {
   std::map<api::JobState, std::uint64_t> jobs_;
 };
 
+[[nodiscard]] Result<Tally> to_tally(
+    const google::protobuf::Map<std::string, std::uint64_t>& by_state);
 [[nodiscard]] Result<Tally> count_jobs(const Client& client, const v1::JobFilter& filter);
 
 [[nodiscard]] Json job_json(const v1::JobSummary& job);

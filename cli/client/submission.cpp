@@ -32,26 +32,44 @@ class OpenGangs {
 }  // namespace
 
 void add_job_file_options(Command& command, JobFileFlags& flags) {
-  command.argument("JOBS", flags.path, "A job file in YAML or JSON, or - for standard input")
+  command
+      .argument("JOBS", flags.path,
+                "A job file, Kubernetes manifests or an sbatch script; - is standard input")
       .required();
   command.option("-q,--queue", flags.queue, "Use this queue instead of the file's").value("NAME");
+  command.option("--image", flags.image, "The image that an sbatch script runs in").value("IMAGE");
   command.flag("--strict", flags.strict, "Refuse a file with unknown keys, instead of warning");
 }
 
-Result<spec::JobFile> load_job_file(const JobFileFlags& flags) {
-  BERTH_ASSIGN(spec::JobFile file, spec::read_job_file(flags.path));
+Result<spec::JobFile> load_job_file(const JobFileFlags& flags, spec::ScriptOptions script) {
+  script.image = flags.image;
+  BERTH_ASSIGN(spec::JobFile file, spec::read_job_file(flags.path, script));
   if (flags.strict && !file.warnings.empty()) return invalid("{}", fmt::join(file.warnings, "\n"));
   for (const std::string& warning : file.warnings) warn(warning);
   for (const std::string& remark : file.notes) warn(remark);
   if (!flags.queue.empty()) {
     for (spec::JobBatch& batch : file.batches) batch.job_set.queue = flags.queue;
   }
-  BERTH_TRY(spec::check_job_file(file));
   return file;
 }
 
+Result<spec::SiteDefaults> ask_for_site_defaults(const Client& client) {
+  const auto site =
+      client.call<v1::JobDefaults>("berth.v1.Jobs/GetJobDefaults", v1::JobDefaultsRequest());
+  if (!site && site.error().code == ErrorCode::unimplemented) return spec::SiteDefaults();
+  BERTH_TRY(site);
+  return spec::SiteDefaults{site->image(),
+                            site->millicores_per_gpu(),
+                            site->memory_per_gpu(),
+                            site->shared_memory_per_gpu(),
+                            {site->pools().begin(), site->pools().end()},
+                            {site->queues().begin(), site->queues().end()}};
+}
+
 spec::JobItems Slice::items() const {
-  return {batch->items.begin() + first, batch->items.begin() + first + count};
+  spec::JobItems items;
+  for (const int index : indices) *items.Add() = batch->items[index];
+  return items;
 }
 
 api::JobSubmitRequest Slice::submit_request() const {
@@ -63,31 +81,41 @@ api::JobSubmitRequest Slice::submit_request() const {
 }
 
 tl::unexpected<Error> Slice::locate(Error error) const {
-  return fail(spec::locate(*batch, std::move(error), first));
+  return fail(spec::locate(*batch, std::move(error), indices));
 }
 
-std::vector<Slice> slice_jobs(const spec::JobFile& file, int jobs_per_slice) {
+std::vector<Slice> slice_jobs(const spec::JobFile& file, int jobs_per_slice,
+                              std::span<const std::size_t> order) {
   // Every server takes 4 MiB.
   constexpr std::size_t usual_bytes = 3 << 20;
   constexpr std::size_t most_bytes = (4 << 20) - (64 << 10);
   constexpr std::size_t framing_bytes = 8;
 
+  std::vector<std::size_t> starts{0};
+  for (const spec::JobBatch& batch : file.batches)
+    starts.push_back(starts.back() + batch.items.size());
   std::vector<Slice> slices;
-  for (const spec::JobBatch& batch : file.batches) {
-    slices.push_back({.batch = &batch});
-    OpenGangs gangs;
-    std::size_t bytes = 0;
-    for (int index = 0; index < batch.items.size(); ++index) {
-      const std::size_t item_bytes = batch.items[index].ByteSizeLong() + framing_bytes;
-      const bool full = slices.back().count >= jobs_per_slice || bytes >= usual_bytes;
-      if (bytes > 0 && ((full && !gangs.any()) || bytes + item_bytes > most_bytes)) {
-        slices.push_back({.batch = &batch, .first = index});
-        bytes = 0;
-      }
-      ++slices.back().count;
-      bytes += item_bytes;
-      gangs.pass(batch.items[index]);
+  OpenGangs gangs;
+  bool has_cut_gang = false;
+  std::size_t bytes = 0;
+  for (std::size_t turn = 0; turn < starts.back(); ++turn) {
+    const std::size_t place = order.empty() ? turn : order[turn];
+    const auto start = std::prev(std::ranges::upper_bound(starts, place));
+    const spec::JobBatch& batch = file.batches[start - starts.begin()];
+    const auto index = static_cast<int>(place - *start);
+    const std::size_t item_bytes = batch.items[index].ByteSizeLong() + framing_bytes;
+    const bool is_new_batch = slices.empty() || slices.back().batch != &batch;
+    if (is_new_batch && order.empty()) gangs = {};
+    if (is_new_batch || bytes + item_bytes > most_bytes ||
+        (!gangs.any() && (has_cut_gang || bytes >= usual_bytes ||
+                          std::ssize(slices.back().indices) >= jobs_per_slice))) {
+      slices.push_back({&batch, *start});
+      has_cut_gang = gangs.any();
+      bytes = 0;
     }
+    slices.back().indices.push_back(index);
+    bytes += item_bytes;
+    gangs.pass(batch.items[index]);
   }
   return slices;
 }
@@ -112,7 +140,9 @@ std::vector<std::string> job_labels(const spec::JobFile& file) {
   for (const spec::JobBatch& batch : file.batches) {
     for (const api::JobSubmitRequestItem& item : batch.items) {
       labels.push_back(std::to_string(labels.size() + 1));
-      if (!item.client_id().empty()) labels.back() += " " + item.client_id();
+      const auto name = item.annotations().find(spec::annotation::name);
+      const std::string& word = name != item.annotations().end() ? name->second : item.client_id();
+      if (!word.empty()) labels.back() += " " + word;
     }
   }
   return labels;

@@ -19,8 +19,10 @@ Status note_failures(const Client& client, v1::JobFilter filter, const Tally& ta
   }
   BERTH_ASSIGN(const auto jobs, list_jobs(client, filter, most_shown));
   for (const v1::JobSummary& job : jobs) {
-    note(fmt::format("{} {}{}{}", job.job_id(), state_name(job.state()),
-                     job.reason().empty() ? "" : ": ", printable(job.reason())));
+    note(fmt::format("{}{} {}{}{}", job.job_id(),
+                     display_name(job).empty() ? "" : " (" + printable(display_name(job)) + ")",
+                     state_name(job.state()), job.reason().empty() ? "" : ": ",
+                     printable(job.reason())));
   }
   if (failures > jobs.size()) note(fmt::format("and {} more", with_commas(failures - jobs.size())));
   return {};

@@ -17,6 +17,12 @@ void add_wait_command(Command& root);
 void add_cancel_command(Command& root);
 void add_preempt_command(Command& root);
 void add_reprioritize_command(Command& root);
+void add_hold_command(Command& root);
+void add_release_command(Command& root);
+void add_throttle_command(Command& root);
+void add_rerun_command(Command& root);
+void add_exec_command(Command& root);
+void add_port_forward_command(Command& root);
 
 void add_queue_command(Command& root);
 void add_retry_policy_command(Command& root);

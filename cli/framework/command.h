@@ -136,6 +136,8 @@ class Command {
   std::vector<std::unique_ptr<Command>> children;
   // If set, takes the words after "--" exactly as they are.
   std::vector<std::string>* trailing = nullptr;
+  // They are a command to run, rather than optional arguments.
+  bool takes_command = true;
   // Runs when no child is named.
   Action act;
 

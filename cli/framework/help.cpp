@@ -27,7 +27,8 @@ std::string wrapped(std::string_view text, std::size_t width) {
 
 class HelpFormatter final : public CLI::Formatter {
  public:
-  explicit HelpFormatter(const Command& command) : takes_command_(command.trailing != nullptr) {
+  explicit HelpFormatter(const Command& command)
+      : takes_command_(command.trailing != nullptr && command.takes_command) {
     column_width(command.options.empty() ? command_column_width : flag_column_width);
     label("OPTIONS", "flags");
     label("Positionals", "Arguments");

@@ -22,7 +22,8 @@ tl::unexpected<Error> refuse_flag(const Command& command, const std::string& fla
   std::vector<std::string> known;
   for (const Option& option : command.options) known.push_back(option.long_name());
   std::string hint = did_you_mean(flag, known);
-  if (hint.empty() && command.trailing != nullptr) hint = "; put -- before the command to run";
+  if (hint.empty() && command.trailing != nullptr && command.takes_command)
+    hint = "; put -- before the command to run";
   return invalid("unknown flag {}{}", flag, hint);
 }
 
@@ -30,7 +31,7 @@ tl::unexpected<Error> refuse_flag(const Command& command, const std::string& fla
 
 tl::unexpected<Error> refuse_word(const Command& command, const std::string& word) {
   if (looks_like_flag(word)) return refuse_flag(command, word.substr(0, word.find('=')));
-  if (command.trailing != nullptr) {
+  if (command.trailing != nullptr && command.takes_command) {
     return invalid("put -- before the command to run, as in: -- {}", word);
   }
   if (command.children.empty()) return refuse_argument(word);

@@ -91,18 +91,23 @@ Status give_values(const Option& option, const Words& values, bool from_variable
 }
 
 Status fill_options(const Command& command, const CLI::App& app, Words after_dashes) {
-  if (command.trailing != nullptr) *command.trailing = std::exchange(after_dashes, {});
   for (const Option& option : command.options) {
     const CLI::Option* parsed = app.get_option(option.long_name());
     Words values = parsed->results();
     const bool from_variable =
         !values.empty() && std::ranges::count(app.parse_order(), parsed) == 0;
     if (option.is_positional()) {
-      std::ranges::move(std::exchange(after_dashes, {}), std::back_inserter(values));
+      const bool takes_all = command.trailing == nullptr;
+      const std::size_t wanted =
+          takes_all ? after_dashes.size() : std::size_t{values.empty() ? 1U : 0U};
+      const auto end = after_dashes.begin() + std::min(wanted, after_dashes.size());
+      values.insert(values.end(), after_dashes.begin(), end);
+      after_dashes.erase(after_dashes.begin(), end);
       if (values.size() > 1 && !option.is_repeated) return refuse_argument(values[1]);
     }
     BERTH_TRY(give_values(option, values, from_variable));
   }
+  if (command.trailing != nullptr) *command.trailing = std::exchange(after_dashes, {});
   if (!after_dashes.empty()) return refuse_argument(after_dashes.front());
   return {};
 }

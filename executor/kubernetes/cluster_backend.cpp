@@ -325,7 +325,16 @@ void ClusterBackend::cordon(v1::CordonOrder order) {
   });
 }
 
+Status ClusterBackend::tunnel(const v1::TunnelOrder& order) {
+  return tunnels_.take(
+      order, *events_,
+      [this](const v1::TunnelOrder& first, Tunnel& tunnel, const std::stop_token& stop) {
+        return serve_pod_tunnel(client_, pods_, first, tunnel, stop);
+      });
+}
+
 void ClusterBackend::abandon(std::uint64_t order) {
+  tunnels_.abandon(order);
   const auto errand = errands_.find(order);
   if (errand != errands_.end()) errand->second.thread.request_stop();
 }
@@ -350,6 +359,7 @@ void ClusterBackend::run_errand(std::uint64_t order,
 void ClusterBackend::shut_down() {
   routines_.clear();
   errands_.clear();
+  tunnels_.clear();
   watchers_.clear();
   work_.stop();
 }

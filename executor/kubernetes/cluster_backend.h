@@ -13,6 +13,7 @@
 #include "executor/kubernetes/work_queue.h"
 #include "executor/pods/pod_logs.h"
 #include "executor/pods/pod_start.h"
+#include "executor/pods/pod_tunnels.h"
 #include "kube/permissions.h"
 #include "kube/watch.h"
 
@@ -31,6 +32,7 @@ class ClusterBackend : public Backend {
   Result<Inventory> open(BackendEvents& events) final;
   void read_log(v1::LogOrder order) final;
   void cordon(v1::CordonOrder order) final;
+  Status tunnel(const v1::TunnelOrder& order) final;
   void abandon(std::uint64_t order) final;
 
  protected:
@@ -121,6 +123,7 @@ class ClusterBackend : public Backend {
 
   std::vector<std::unique_ptr<kube::Watcher>> watchers_;
   std::map<std::uint64_t, Errand> errands_;
+  Tunnels tunnels_;
   std::vector<std::jthread> routines_;
 };
 

@@ -1,8 +1,7 @@
 #include "executor/kubernetes/manifests.h"
 
 #include <algorithm>
-
-#include <absl/strings/str_replace.h>
+#include <set>
 
 #include "executor/pods/pod_state.h"
 #include "executor/run_environment.h"
@@ -13,19 +12,6 @@ namespace berth::executor {
 namespace {
 
 namespace core = k8s::io::api::core::v1;
-
-// They go first, so that the container's own variables can refer to them as $(NAME).
-void add_variables(core::Container& container, const Variables& variables) {
-  auto& env = *container.mutable_env();
-  const int own = env.size();
-  for (const auto& [name, value] : variables) {
-    if (std::ranges::find(env, name, &core::EnvVar::name) != env.end()) continue;
-    core::EnvVar& added = *env.Add();
-    added.set_name(name);
-    added.set_value(absl::StrReplaceAll(value, {{"$", "$$"}}));
-  }
-  std::rotate(env.pointer_begin(), env.pointer_begin() + own, env.pointer_end());
-}
 
 void pin_to_node(core::PodSpec& pod, const std::string& node, const std::string& hostname) {
   auto& selector = *pod.mutable_nodeselector();
@@ -63,16 +49,49 @@ std::string leader_service_name(const v1::GangSeat& seat) {
   return spec::pod_name(seat.leader_job_id()) + "-gang";
 }
 
-// It resolves before the pod is ready, since members wait for each other to become so.
-NetworkObject leader_service(const v1::RunLease& leader) {
+std::string ranks_service_name(const v1::GangSeat& seat) {
+  return spec::pod_name(seat.leader_job_id()) + "-ranks";
+}
+
+const core::PodSpec& pod_of(const v1::RunLease& lease) {
+  return lease.lease().job().mainobject().pod_spec().pod_spec();
+}
+
+bool names_itself(const core::PodSpec& pod) {
+  return !pod.hostname().empty() || !pod.subdomain().empty();
+}
+
+// It resolves before its pods are ready, since members wait for each other to become so.
+NetworkObject headless_service(const v1::RunLease& lease, const std::string& name,
+                               bool is_for_whole_gang) {
   NetworkObject object;
-  object.mutable_objectmeta()->set_name(leader_service_name(leader.gang()));
-  object.mutable_objectmeta()->set_namespace_(leader.lease().job().objectmeta().namespace_());
+  object.mutable_objectmeta()->set_name(name);
+  object.mutable_objectmeta()->set_namespace_(lease.lease().job().objectmeta().namespace_());
   core::ServiceSpec& service = *object.mutable_service();
   service.set_clusterip("None");
   service.set_publishnotreadyaddresses(true);
-  (*service.mutable_selector())[spec::label::run_id] = leader.lease().job_run_id();
+  if (is_for_whole_gang && lease.has_gang()) {
+    (*service.mutable_selector())[spec::label::gang_run] = lease.gang().leader_run_id();
+  } else {
+    (*service.mutable_selector())[spec::label::run_id] = lease.lease().job_run_id();
+  }
   return object;
+}
+
+// Each is made with the first member that needs it. `made` has their namespaces and names.
+void add_headless_services(PodManifest& pod, const v1::RunLease& lease,
+                           std::set<std::string>& made) {
+  const auto add = [&](const std::string& name, bool is_for_whole_gang) {
+    if (!made.insert(pod.metadata.namespace_() + "/" + name).second) return;
+    pod.network.push_back(headless_service(lease, name, is_for_whole_gang));
+  };
+  if (lease.has_gang() && lease.gang().rank() == 0) add(leader_service_name(lease.gang()), false);
+  if (lease.has_gang() && !names_itself(pod_of(lease))) add(ranks_service_name(lease.gang()), true);
+  const auto& annotations = pod.metadata.annotations();
+  if (const auto own = annotations.find(spec::annotation::headless_service);
+      own != annotations.end()) {
+    add(own->second, own->second == pod_of(lease).subdomain());
+  }
 }
 
 void add_suffixes(NetworkObject& object, const KubeOptions& options) {
@@ -86,10 +105,11 @@ void add_suffixes(NetworkObject& object, const KubeOptions& options) {
   }
 }
 
-void add_network(PodManifest& pod, const v1::RunLease& lease, const KubeOptions& options) {
+void add_network(PodManifest& pod, const v1::RunLease& lease, const KubeOptions& options,
+                 std::set<std::string>& services) {
   const auto& objects = lease.lease().job().objects();
   pod.network.assign(objects.begin(), objects.end());
-  if (lease.has_gang() && lease.gang().rank() == 0) pod.network.push_back(leader_service(lease));
+  add_headless_services(pod, lease, services);
   pod.metadata.mutable_annotations()->erase(network_annotation);
   if (pod.network.empty()) return;
   armadaevents::SubmitJob holder;
@@ -102,7 +122,7 @@ void add_network(PodManifest& pod, const v1::RunLease& lease, const KubeOptions&
 }
 
 PodManifest make_manifest(v1::RunLease& lease, const std::string& leader_address,
-                          const KubeOptions& options) {
+                          const KubeOptions& options, std::set<std::string>& services) {
   const executorapi::JobRunLease& run = lease.lease();
   PodManifest pod{.run_id = run.job_run_id(), .node = lease.node()};
   if (options.impersonate) pod.submitter = {run.user(), {run.groups().begin(), run.groups().end()}};
@@ -115,18 +135,23 @@ PodManifest make_manifest(v1::RunLease& lease, const std::string& leader_address
   auto& annotations = *pod.metadata.mutable_annotations() = given.annotations();
   annotations[spec::annotation::job_set] = run.jobset();
   annotations[spec::annotation::owner] = run.user();
-  add_network(pod, lease, options);
+  add_network(pod, lease, options, services);
 
-  const Variables variables = run_variables(lease, leader_address);
   pod.spec.Swap(lease.mutable_lease()
                     ->mutable_job()
                     ->mutable_mainobject()
                     ->mutable_pod_spec()
                     ->mutable_pod_spec());
   pod.spec.set_restartpolicy("Never");
-  for (auto* containers : {pod.spec.mutable_initcontainers(), pod.spec.mutable_containers()}) {
-    for (core::Container& container : *containers) add_variables(container, variables);
+  GangAddress gang{leader_address};
+  labels.erase(spec::label::gang_run);
+  if (lease.has_gang()) labels[spec::label::gang_run] = lease.gang().leader_run_id();
+  if (lease.has_gang() && !names_itself(pod.spec)) {
+    pod.spec.set_hostname(fmt::format("rank-{}", lease.gang().rank()));
+    pod.spec.set_subdomain(ranks_service_name(lease.gang()));
+    gang.domain = fmt::format("{}.{}.svc", pod.spec.subdomain(), given.namespace_());
   }
+  spec::add_variables(pod.spec, run_variables(lease, gang));
   return pod;
 }
 
@@ -139,8 +164,9 @@ std::vector<PodManifest> make_manifests(
   const std::string address = fmt::format("{}.{}.svc", leader_service_name(leader.gang()),
                                           leader.lease().job().objectmeta().namespace_());
   std::vector<PodManifest> pods;
+  std::set<std::string> services;
   for (v1::RunLease& lease : leases) {
-    PodManifest& pod = pods.emplace_back(make_manifest(lease, address, options));
+    PodManifest& pod = pods.emplace_back(make_manifest(lease, address, options, services));
     pin_to_node(pod.spec, pod.node, hostname_of(pod.node));
   }
   return pods;

@@ -233,8 +233,9 @@ class PodBackend final : public ClusterBackend {
       const std::string its_run = kube::label_of(other, spec::label::run_id);
       if (its_run == pod.run_id) continue;
       const std::optional<PodState> its_pod = pods_.find(its_run);
-      if (!is_ours(other) || (its_pod && !its_pod->outcome))
-        return invalid("{}", made.error().message);
+      const bool is_in_use = its_pod && !its_pod->outcome && its_pod->deletion_due == Time{} &&
+                             !is_being_stopped(its_run);
+      if (!is_ours(other) || is_in_use) return invalid("{}", made.error().message);
       BERTH_TRY(remove(path, kube::metadata_of(other, "uid"), false, stop));
       return fail(made.error());
     }
@@ -251,6 +252,11 @@ class PodBackend final : public ClusterBackend {
              kube::label_of(found->root(), spec::label::run_id) != pod.run_id ||
              remove(path, kube::metadata_of(found->root(), "uid"), false, stop).has_value();
     });
+  }
+
+  bool is_being_stopped(const std::string& run_id) {
+    const std::shared_ptr<PodRun> run = find(run_id);
+    return run && run->must_stop;
   }
 
   void add(const std::string& run_id, const std::shared_ptr<PodRun>& run) {

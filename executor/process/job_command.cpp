@@ -1,6 +1,7 @@
 #include "executor/process/job_command.h"
 
 #include <cstdlib>
+#include <set>
 #include <vector>
 
 #include <fmt/ranges.h>
@@ -56,7 +57,9 @@ Status set_variables(const v1::RunLease& lease, const spec::core::Container& con
                      std::map<std::string, std::string>& variables) {
   for (const auto& source : container.envfrom()) {
     if (source.secretref().optional() || source.configmapref().optional()) continue;
-    return invalid("envFrom needs a Kubernetes cluster; give the variables in env");
+    return invalid(
+        "envFrom, which --secret sets, needs a Kubernetes cluster; give the variables in env or "
+        "with --env");
   }
   for (const spec::core::EnvVar& variable : container.env()) {
     const auto& source = variable.valuefrom();
@@ -75,6 +78,24 @@ Status set_variables(const v1::RunLease& lease, const spec::core::Container& con
   return {};
 }
 
+// All gangs share this host's ports. These lie below those that Linux hands out by itself.
+std::uint16_t leader_port(const v1::RunLease& lease) {
+  const RunId attempt = parse_run_id(lease.gang().leader_run_id()).value_or(RunId{});
+  return 20'000 + attempt.low % 12'000;
+}
+
+std::optional<std::string> attached_file(const v1::RunLease& lease, const std::string& word,
+                                         const std::filesystem::path& files) {
+  const std::filesystem::path path(word);
+  const std::string key =
+      fmt::format("{}{}", spec::annotation::file_prefix, path.filename().string());
+  if (path.parent_path() != spec::attached_files_folder ||
+      !lease.lease().job().objectmeta().annotations().contains(key)) {
+    return std::nullopt;
+  }
+  return files / path.filename();
+}
+
 std::filesystem::path choose_directory(const v1::RunLease& lease,
                                        const std::filesystem::path& scratch) {
   const std::string& named = leased_pod(lease).containers(0).workingdir();
@@ -88,18 +109,21 @@ std::filesystem::path choose_directory(const v1::RunLease& lease,
 
 }  // namespace
 
-Result<os::Command> to_command(const v1::RunLease& lease, const std::filesystem::path& scratch) {
+Result<os::Command> to_command(const v1::RunLease& lease, const std::filesystem::path& scratch,
+                               const std::filesystem::path& files) {
   if (leased_pod(lease).containers().empty()) return invalid("the pod has no container");
   const spec::core::Container& container = leased_pod(lease).containers(0);
 
   os::Command command;
   command.inherit_environment = false;
   command.directory = choose_directory(lease, scratch);
-  for (auto& [name, value] : run_variables(lease, this_host)) command.environment[name] = value;
+  for (auto& [name, value] : run_variables(lease, {this_host, leader_port(lease)}))
+    command.environment[name] = value;
   BERTH_TRY(set_variables(lease, container, command.environment));
   for (const auto* words : {&container.command(), &container.args()}) {
     for (const std::string& word : *words) {
-      command.arguments.push_back(expand_variables(word, command.environment));
+      command.arguments.push_back(
+          attached_file(lease, word, files).value_or(expand_variables(word, command.environment)));
     }
   }
   if (command.arguments.empty()) {
@@ -113,14 +137,49 @@ Result<os::Command> to_command(const v1::RunLease& lease, const std::filesystem:
   return command;
 }
 
-std::string skipped_containers_notice(const v1::RunLease& lease) {
+void point_names_at_this_host(std::vector<v1::RunLease>& leases) {
+  std::set<std::string, std::less<>> names;
+  for (const v1::RunLease& lease : leases) {
+    if (!lease.lease().job().objectmeta().annotations().contains(
+            spec::annotation::headless_service))
+      continue;
+    const spec::core::PodSpec& pod = leased_pod(lease);
+    names.insert(pod.subdomain().empty() ? pod.hostname() : pod.hostname() + "." + pod.subdomain());
+  }
+  for (v1::RunLease& lease : leases) {
+    auto& pod = *lease.mutable_lease()
+                     ->mutable_job()
+                     ->mutable_mainobject()
+                     ->mutable_pod_spec()
+                     ->mutable_pod_spec();
+    if (names.empty() || pod.containers().empty()) return;
+    for (spec::core::EnvVar& variable : *pod.mutable_containers(0)->mutable_env()) {
+      const std::string_view host =
+          std::string_view(variable.value()).substr(0, variable.value().find(':'));
+      if (!host.empty() && names.contains(host))
+        variable.mutable_value()->replace(0, host.size(), this_host);
+    }
+  }
+}
+
+std::string skipped_parts_notice(const v1::RunLease& lease) {
   const spec::core::PodSpec& pod = leased_pod(lease);
   std::vector<std::string_view> names;
   for (const auto& container : pod.initcontainers()) names.emplace_back(container.name());
   for (int i = 1; i < pod.containers_size(); ++i) names.emplace_back(pod.containers(i).name());
-  if (names.empty()) return {};
-  return fmt::format("berth: the process backend runs only the first container, not {}\n",
-                     fmt::join(names, ", "));
+  std::string notice;
+  if (!names.empty()) {
+    notice = fmt::format("berth: the process backend runs only the first container, not {}\n",
+                         fmt::join(names, ", "));
+  }
+  for (const spec::core::Volume& volume : pod.volumes()) {
+    const auto& source = volume.volumesource();
+    if (!source.has_persistentvolumeclaim() && !source.has_secret()) continue;
+    notice += fmt::format("berth: the process backend does not mount {}\n",
+                          source.has_secret() ? source.secret().secretname()
+                                              : source.persistentvolumeclaim().claimname());
+  }
+  return notice;
 }
 
 std::string expand_variables(std::string_view text,

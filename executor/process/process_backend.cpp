@@ -12,8 +12,10 @@
 
 #include "executor/executor.h"
 #include "executor/process/host.h"
+#include "executor/process/job_command.h"
 #include "executor/process/output.h"
 #include "executor/process/process_run.h"
+#include "executor/process/run_tunnels.h"
 #include "executor/reports.h"
 #include "model/ids.h"
 #include "os/clock.h"
@@ -54,6 +56,7 @@ class ProcessBackend final : public Backend {
   explicit ProcessBackend(ProcessOptions options) : options_(std::move(options)) {}
 
   ~ProcessBackend() override {
+    tunnels_.clear();
     if (!thread_.joinable()) return;
     post([this] { closing_ = true; });
     thread_.join();
@@ -73,6 +76,7 @@ class ProcessBackend final : public Backend {
 
   void start(std::vector<v1::RunLease> leases) override {
     post([this, leases = std::move(leases)]() mutable {
+      point_names_at_this_host(leases);
       for (v1::RunLease& lease : leases) launch(lease);
     });
   }
@@ -91,7 +95,16 @@ class ProcessBackend final : public Backend {
     post([this, order = std::move(order)] { begin_reading(order); });
   }
 
+  Status tunnel(const v1::TunnelOrder& order) override {
+    return tunnels_.take(
+        order, *events_,
+        [this](const v1::TunnelOrder& first, Tunnel& tunnel, const std::stop_token& stop) {
+          return serve_run_tunnel(RunFolder(runs_directory_ / first.run_id()), first, tunnel, stop);
+        });
+  }
+
   void abandon(std::uint64_t order) override {
+    tunnels_.abandon(order);
     post([this, order] { readings_.erase(order); });
   }
 
@@ -269,6 +282,9 @@ class ProcessBackend final : public Backend {
   BackendEvents* events_ = nullptr;
   os::Descriptor lock_;
   std::filesystem::path runs_directory_;
+
+  // Unlike the rest, these belong to the thread that calls the backend.
+  Tunnels tunnels_;
 
   GpuAssigner gpus_;
   std::map<std::string, ProcessRun> runs_;

@@ -79,13 +79,15 @@ TreeUse ProcessTable::use_below(pid_t root) const {
   return use;
 }
 
+bool was_started_with(pid_t process, const std::string& variable) {
+  return read_proc_file(process, "environ").find(variable + '\0') != std::string::npos;
+}
+
 std::vector<pid_t> ProcessTable::members(pid_t session, const std::string& variable) const {
   std::vector<pid_t> found;
   for (const auto& [parent, process] : by_parent_) {
-    if (process.session != session) continue;
-    if (read_proc_file(process.pid, "environ").find(variable + '\0') != std::string::npos) {
+    if (process.session == session && was_started_with(process.pid, variable))
       found.push_back(process.pid);
-    }
   }
   return found;
 }

@@ -25,6 +25,9 @@ struct TreeUse {
   double memory_bytes = 0;
 };
 
+// Whether its environment began with this "NAME=VALUE".
+[[nodiscard]] bool was_started_with(pid_t process, const std::string& variable);
+
 // This host's processes at the moment of its making, from /proc.
 class ProcessTable {
  public:

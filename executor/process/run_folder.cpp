@@ -7,6 +7,7 @@
 
 #include "os/files.h"
 #include "os/log.h"
+#include "spec/documents/names.h"
 
 namespace berth::executor {
 namespace {
@@ -30,6 +31,12 @@ Result<os::Descriptor> RunFolder::create(const v1::RunLease& lease) const {
   if (!control.is_open()) {
     const std::string problem = os::system_problem();
     return fail(ErrorCode::unavailable, "cannot create {}: {}", path_.string(), problem);
+  }
+  for (const auto& [key, content] : lease.lease().job().objectmeta().annotations()) {
+    if (!key.starts_with(spec::annotation::file_prefix) || !spec::is_qualified_name(key)) continue;
+    ::mkdir(files().c_str(), 0700);
+    BERTH_TRY(os::write_file(files() / key.substr(spec::annotation::file_prefix.size()), content,
+                             std::filesystem::perms::owner_all));
   }
   BERTH_TRY(os::write_file(path_ / "lease", lease.SerializeAsString(), os::owner_only));
   return control;

@@ -27,6 +27,7 @@ struct RunProgress {
 //   control   a named pipe that the supervisor holds open while it lives; a byte in it means stop
 //   progress  written once the command has started
 //   outcome   the final report, written once every process of the run is gone
+//   files/    the files that travel with the job, such as its script
 //   output/   see output.h
 //   work/     where the command runs, unless the job names a folder
 class RunFolder {
@@ -52,6 +53,7 @@ class RunFolder {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::filesystem::path output() const { return path_ / "output"; }
+  [[nodiscard]] std::filesystem::path files() const { return path_ / "files"; }
   [[nodiscard]] std::filesystem::path work() const { return path_ / "work"; }
 
  private:

@@ -81,11 +81,11 @@ class Supervisor {
   }
 
   v1::RunReport see_through() {
-    Result<os::Command> command = to_command(lease_, folder_.work());
+    Result<os::Command> command = to_command(lease_, folder_.work(), folder_.files());
     if (!command) {
       return make_report(run_id(), v1::RunReport::FAILED, os::now(), command.error().message);
     }
-    output_.write(skipped_containers_notice(lease_), os::now());
+    output_.write(skipped_parts_notice(lease_), os::now());
     RunProgress progress{.supervisor = ::getpid(), .started = os::now()};
     if (const Status started = start(std::move(*command)); !started) {
       return report_failed_start(started.error());

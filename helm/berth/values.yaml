@@ -98,6 +98,8 @@ executor:
   namespaces: [default]
   # Creates each job's objects as its submitter.
   impersonate: false
+  # For `berth exec` and `berth port-forward`, which users also need a permission for.
+  allowExec: false
   # Lets Armada's Binoculars API mark nodes unschedulable. `berth cordon` does not need it.
   cordonNodes: false
   # Where GPU use is measured: the DCGM exporter's pods, such as those in gpu-operator, or its pages.

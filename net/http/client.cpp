@@ -75,15 +75,27 @@ class CurlExchange {
       return fail(ErrorCode::resource_exhausted, "{} answered with more than {} bytes", server_,
                   request_.max_body_bytes);
     }
-    if (*code != CURLE_OK && !had_enough_) {
-      return fail(code_for_curl(*code), "{}: {}", server_,
-                  detail_[0] != 0 ? detail_.data() : curl_easy_strerror(*code));
-    }
+    if (*code != CURLE_OK && !had_enough_) return failure(*code);
     note_status();
     return std::move(response_);
   }
 
+  Status connect(const HttpClientOptions& options) {
+    BERTH_TRY(set_destination(options));
+    set_tls(options);
+    set_transfer(options);
+    curl_easy_setopt(easy_, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(easy_, CURLOPT_HTTPPROXYTUNNEL, 1L);
+    const CURLcode code = curl_easy_perform(easy_);
+    return code == CURLE_OK ? Status() : failure(code);
+  }
+
  private:
+  [[nodiscard]] tl::unexpected<Error> failure(CURLcode code) const {
+    return fail(code_for_curl(code), "{}: {}", server_,
+                detail_[0] != 0 ? detail_.data() : curl_easy_strerror(code));
+  }
+
   Status set_destination(const HttpClientOptions& options) {
     const CurlOwned<CURLU, curl_url_cleanup> url(curl_url());
     if (const auto code =
@@ -229,6 +241,40 @@ class CurlExchange {
   bool too_large_ = false;
 };
 
+class CurlRawConnection final : public RawConnection {
+ public:
+  explicit CurlRawConnection(std::string url) : request_{.url = std::move(url)} {}
+
+  Status connect(const HttpClientOptions& options) { return exchange_.connect(options); }
+
+  [[nodiscard]] int descriptor() const override {
+    curl_socket_t socket = CURL_SOCKET_BAD;
+    curl_easy_getinfo(connection_.easy.get(), CURLINFO_ACTIVESOCKET, &socket);
+    return socket;
+  }
+
+  std::optional<std::size_t> read(std::span<char> buffer) override {
+    std::size_t count = 0;
+    const CURLcode code =
+        curl_easy_recv(connection_.easy.get(), buffer.data(), buffer.size(), &count);
+    if (code == CURLE_AGAIN) return 0;
+    return code == CURLE_OK && count > 0 ? std::optional(count) : std::nullopt;
+  }
+
+  std::optional<std::size_t> write(std::string_view bytes) override {
+    std::size_t count = 0;
+    const CURLcode code =
+        curl_easy_send(connection_.easy.get(), bytes.data(), bytes.size(), &count);
+    if (code == CURLE_AGAIN) return 0;
+    return code == CURLE_OK ? std::optional(count) : std::nullopt;
+  }
+
+ private:
+  const HttpClientRequest request_;
+  const CurlConnection connection_;
+  CurlExchange exchange_{connection_, request_};
+};
+
 }  // namespace
 
 struct HttpClient::Connections {
@@ -264,6 +310,12 @@ Result<HttpClientResponse> HttpClient::send(const HttpClientRequest& request) co
   auto response = CurlExchange(connection, request).run(options_);
   connections_->give_back(std::move(connection));
   return response;
+}
+
+Result<std::unique_ptr<RawConnection>> HttpClient::connect(const std::string& url) const {
+  auto connection = std::make_unique<CurlRawConnection>(url);
+  BERTH_TRY(connection->connect(options_));
+  return std::unique_ptr<RawConnection>(std::move(connection));
 }
 
 std::string_view HttpClientResponse::header(std::string_view name) const {

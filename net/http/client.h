@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -59,6 +60,18 @@ struct HttpClientResponse {
   [[nodiscard]] std::string_view header(std::string_view name) const;
 };
 
+// A connection that is not for HTTP alone. Nothing in it blocks.
+class RawConnection {
+ public:
+  virtual ~RawConnection() = default;
+
+  [[nodiscard]] virtual int descriptor() const = 0;
+  // Both give zero where they would have to wait, and nothing once the connection has ended. What
+  // TLS has buffered does not show on the descriptor, so read until zero before polling it.
+  [[nodiscard]] virtual std::optional<std::size_t> read(std::span<char> buffer) = 0;
+  [[nodiscard]] virtual std::optional<std::size_t> write(std::string_view bytes) = 0;
+};
+
 // Blocking HTTP and HTTPS. Thread-safe: each call in flight has a connection of its own, which is
 // kept for a later call. Redirects are not followed, so credentials go only where they were sent.
 class HttpClient {
@@ -74,6 +87,8 @@ class HttpClient {
   //   resource_exhausted   the body is too large
   //   invalid_argument     a malformed URL or header
   [[nodiscard]] Result<HttpClientResponse> send(const HttpClientRequest& request) const;
+  // To the URL's server, with the same TLS and proxy.
+  [[nodiscard]] Result<std::unique_ptr<RawConnection>> connect(const std::string& url) const;
 
  private:
   struct Connections;

@@ -121,7 +121,8 @@ void PoolPass::hand_over_within_queue() {
   const Lane& own = *parts_.lines.lane_of(reserved);
   const Position position = parts_.lines.position_of(reserved, own.verdict());
   const Position first_of_class{position.negated_class_priority};
-  const Position first_peer{position.negated_class_priority, position.priority};
+  const Position first_peer{position.negated_class_priority, position.inverted_promotion,
+                            position.priority};
   const LaneTree& line = parts_.lines.of(*own.queue);
   const Work start = parts_.work.total();
   for (const ListedLane* listed = line.next(&first_of_class, {});

@@ -203,6 +203,7 @@ void Endings::end_job(Job& job, JobState state, FailurePtr failure,
   JobUpdate& update = parts_.journal.move(job, state);
   update.failure = std::move(failure);
   update.request = std::move(request);
+  parts_.ties.end(job);
   parts_.jobs.remove(job);
 }
 

@@ -7,7 +7,7 @@
 #include "scheduler/lifecycle/aftermath.h"
 #include "scheduler/lifecycle/retry_rules.h"
 #include "scheduler/plan/plan.h"
-#include "scheduler/queueing/arrivals.h"
+#include "scheduler/ties/ties.h"
 
 namespace berth::scheduler {
 
@@ -39,6 +39,7 @@ class Endings {
     const Reservations& reservations;
     ChangeTracker& changes;
     Arrivals& arrivals;
+    Ties& ties;
     Lines& lines;
     Plan& plan;
     RetryRules& retries;
@@ -59,7 +60,7 @@ class Endings {
   // For both, the job must have a live run.
   void preempt(Job& job, const PreemptionNotice& notice);
   void preempt(const Eviction& eviction);
-  // For a job that is about to be cancelled.
+  // For a job that is about to be cancelled or held.
   void take_out_of_line(Job& job);
   // The job may be in any live state.
   void cancel(Job& job, const std::shared_ptr<const Request>& asked);

@@ -22,10 +22,12 @@ void Intake::admit(const NewJob& job) {
     fits = parts_.jobs.check_gangs(queue, {&job.traits, 1});
   }
   if (!fits) {
+    parts_.ties.reject(job);
     return parts_.journal.reject(job, jobdb::make_failure(Cause::rejected, fits.error().message),
                                  parts_.capacity.now());
   }
-  const Job& added = parts_.jobs.add(job, {.awaiting_verdict = true});
+  Job& added = parts_.jobs.add(job, {.awaiting_verdict = true});
+  parts_.ties.add(added, job.conditions);
   parts_.arrivals.add(added);
   admitted_.push_back(added.ticket());
 }
@@ -33,6 +35,7 @@ void Intake::admit(const NewJob& job) {
 void Intake::restore(const NewJob& job, const JobProgress& progress, const Run* run) {
   Job& restored = parts_.jobs.add(job, progress);
   parts_.queues.adopt(restored);
+  parts_.ties.add(restored, job.conditions);
   restored.stored_as_awaiting = progress.awaiting_verdict;
   if (progress.state == JobState::queued) return parts_.arrivals.add(restored);
   BERTH_CHECK(run != nullptr);
@@ -92,9 +95,17 @@ void Intake::take(Job& job) {
   if (leader.not_before > parts_.capacity.now()) {
     return parts_.arrivals.park(leader, leader.not_before);
   }
-  JobShape& shape = parts_.lines.shape_of(leader, Lines::Grouping::may_change);
-  if (leader.awaiting_verdict && !give_first_verdict(leader, shape)) return;
-  parts_.lines.join(leader, shape);
+  // One that could never run is rejected at once, whatever else it waits for.
+  const auto shape = [&]() -> JobShape& {
+    return parts_.lines.shape_of(leader, Lines::Grouping::may_change);
+  };
+  JobShape* judged = leader.awaiting_verdict ? &shape() : nullptr;
+  if (judged != nullptr && !give_first_verdict(leader, *judged)) return;
+  const bool was_kept_out = std::exchange(leader.was_kept_out, !parts_.ties.lets_into_line(leader));
+  if (leader.was_kept_out) return;
+  JobShape& own = judged != nullptr ? *judged : shape();
+  parts_.lines.join(leader, own);
+  if (was_kept_out) parts_.lines.begin_epoch(own);
 }
 
 void Intake::await_members(const Job& job, const jobdb::Gang& gang) {

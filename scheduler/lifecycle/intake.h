@@ -9,7 +9,7 @@ namespace berth::scheduler {
 
 // How jobs get into the engine, and into line.
 //
-// A queued job is in exactly one of these places: the arrivals, a lane, or the plan.
+// A queued job is in exactly one of these places: the arrivals, its ties, a lane, or the plan.
 class Intake {
  public:
   struct Parts {
@@ -21,6 +21,7 @@ class Intake {
     Runs& runs;
     Assigner& assigner;
     Arrivals& arrivals;
+    Ties& ties;
     Lines& lines;
     Endings& endings;
     WorkMeter& work;

@@ -29,8 +29,15 @@ std::string by_whom(const Request& request) {
 template <typename Visitor>
 void JobCommands::for_each_candidate(const JobSelector& selector, const Visitor& visit) {
   if (!selector.ids.empty()) {
-    for (const JobId id : std::set(selector.ids.begin(), selector.ids.end())) {
-      if (Job* job = parts_.jobs.find(id)) visit(*job);
+    const std::set ids(selector.ids.begin(), selector.ids.end());
+    for (const JobId id : ids) {
+      if (Job* job = parts_.jobs.find(id)) {
+        if (job->array == no_ref || !ids.contains(parts_.ties.arrays().of(*job).id)) visit(*job);
+      } else if (const Array* array = parts_.ties.arrays().find(id)) {
+        for (const Ref task : array->tasks) {
+          if (task != no_ref) visit(parts_.jobs[task]);
+        }
+      }
     }
     return;
   }
@@ -77,9 +84,30 @@ std::size_t JobCommands::give(Verb verb, const JobSelector& selector, Request re
   });
   latest_verdict_ = {};
   const std::size_t covered = command.jobs.size();
+  enqueue(std::move(command));
+  return covered;
+}
+
+bool JobCommands::throttle(JobId id, std::uint32_t most_tasks) {
+  Array* array = parts_.ties.arrays().find(id);
+  if (array == nullptr) return false;
+  parts_.ties.arrays().set_throttle(*array, most_tasks);
+  if (most_tasks == 0 || array->slots_taken <= most_tasks) return true;
+  Command command{Verb::line_up_again};
+  for (const Ref ref : array->tasks) {
+    if (ref == no_ref) continue;
+    Job& task = parts_.jobs[ref];
+    if (!task.has_slot || task.state != JobState::queued) continue;
+    ++task.pending_commands;
+    command.jobs.push_back(task.ticket());
+  }
+  enqueue(std::move(command));
+  return true;
+}
+
+void JobCommands::enqueue(Command command) {
   commands_.push_back(std::move(command));
   if (commands_.size() == 1) carry_out();
-  return covered;
 }
 
 // Jobs that are about to be cancelled would hold up those behind them.
@@ -108,11 +136,49 @@ void JobCommands::carry_out() {
       if (job == nullptr) continue;
       parts_.work.add();
       --job->pending_commands;
-      if (command.verb == Verb::cancel) parts_.endings.cancel(*job, command.request);
-      if (command.verb == Verb::preempt) preempt(*job, command);
-      if (command.verb == Verb::reprioritize) reprioritize(*job, command);
+      apply(command, *job);
     }
   }
+}
+
+void JobCommands::apply(const Command& command, Job& job) {
+  switch (command.verb) {
+    case Verb::cancel:
+      return parts_.endings.cancel(job, command.request);
+    case Verb::preempt:
+      return preempt(job, command);
+    case Verb::reprioritize:
+      return reprioritize(job, command);
+    case Verb::promote:
+      return move_in_line(job, job.priority, command.priority);
+    case Verb::hold:
+    case Verb::release:
+      return set_held(job, command.verb == Verb::hold);
+    case Verb::line_up_again:
+      if (job.state != JobState::queued) return;
+      leave_line(job);
+      return parts_.arrivals.add(job);
+  }
+}
+
+void JobCommands::set_held(Job& job, bool is_held) {
+  if (job.state != JobState::queued) return;
+  if (is_held) leave_line(job);
+  for (const Ref ref : parts_.jobs.unit(job)) {
+    Job& member = parts_.jobs[ref];
+    if (member.held == is_held) continue;
+    JobExtras extras = parts_.jobs.extras(member);
+    extras.held = is_held;
+    parts_.jobs.set_extras(member, extras);
+    parts_.journal.update(member);
+  }
+  if (!is_held) parts_.arrivals.add(job);
+}
+
+void JobCommands::leave_line(Job& job) {
+  parts_.plan.withdraw_claim(job);
+  parts_.endings.take_out_of_line(job);
+  parts_.ties.arrays().give_up_slot(job);
 }
 
 void JobCommands::preempt(Job& job, const Command& command) {
@@ -130,10 +196,16 @@ void JobCommands::reprioritize(Job& job, const Command& command) {
     event.new_priority = command.priority;
   };
   if (command.names_jobs) announce(EventKind::reprioritizing);
-  if (job.priority == command.priority) return;
-  parts_.lines.reprioritize(job, command.priority);
+  const bool changes = job.priority != command.priority;
+  if (changes || parts_.jobs.extras(job).promotion != 0) move_in_line(job, command.priority, 0);
+  if (changes) announce(EventKind::reprioritized);
+}
+
+void JobCommands::move_in_line(Job& job, std::uint32_t priority, std::uint32_t promotion) {
+  parts_.lines.reprioritize(job, priority, promotion);
   parts_.journal.update(job);
-  announce(EventKind::reprioritized);
+  // It has a new place among the tasks that wait for a slot too.
+  if (job.array != no_ref && !job.has_slot) parts_.arrivals.add(job);
 }
 
 std::size_t JobCommands::drain(const NodeAddress& place, const Request& request) {

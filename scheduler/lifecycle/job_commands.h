@@ -14,7 +14,16 @@ namespace berth::scheduler {
 // that one for a million jobs stalls nothing.
 class JobCommands {
  public:
-  enum class Verb : std::uint8_t { cancel, preempt, reprioritize };
+  enum class Verb : std::uint8_t {
+    cancel,
+    preempt,
+    reprioritize,
+    promote,
+    hold,
+    release,
+    // For a task whose array has a lower throttle.
+    line_up_again
+  };
 
   struct Parts {
     jobdb::JobDb& jobs;
@@ -22,6 +31,8 @@ class JobCommands {
     const Queues& queues;
     const Capacity& capacity;
     Runs& runs;
+    Arrivals& arrivals;
+    Ties& ties;
     Lines& lines;
     Plan& plan;
     Endings& endings;
@@ -30,11 +41,14 @@ class JobCommands {
 
   explicit JobCommands(const Parts& parts) : parts_(parts) {}
 
-  // Returns how many jobs the command covers.
+  // Returns how many jobs the command covers. `priority` is the promotion for `promote`.
   std::size_t give(Verb verb, const JobSelector& selector, Request request,
                    std::uint32_t priority = 0);
+  // Returns whether the array is live.
+  bool throttle(JobId array, std::uint32_t most_tasks);
   void carry_out();
   void limit_step(std::size_t jobs) { jobs_per_step_ = std::min(jobs, usual_jobs_per_step); }
+  [[nodiscard]] std::size_t jobs_per_step() const { return jobs_per_step_; }
   [[nodiscard]] bool are_unfinished() const { return !commands_.empty(); }
 
   // Stops the runs on a node or a cluster and requeues their jobs, at once. Returns how many.
@@ -61,6 +75,11 @@ class JobCommands {
   void clear_lines();
   void preempt(Job& job, const Command& command);
   void reprioritize(Job& job, const Command& command);
+  void move_in_line(Job& job, std::uint32_t priority, std::uint32_t promotion);
+  void set_held(Job& job, bool is_held);
+  void leave_line(Job& job);
+  void apply(const Command& command, Job& job);
+  void enqueue(Command command);
 
   const Parts parts_;
   std::deque<Command> commands_;

@@ -26,8 +26,14 @@ Retry RetryRules::count_attempt(Job& job) {
 }
 
 Retry RetryRules::count_failure(Job& job, const Run& run, const Failure& failure) {
+  const bool is_at_limit = failure.cause == Cause::deadline_exceeded;
+  if (is_at_limit && spend(job, &JobExtras::limit_requeues_left)) return {.requeue = true};
   const std::optional<RetryRule> rule = find_rule(job, failure);
-  if (!rule) return {};
+  if (!rule) {
+    if (is_at_limit || fails_fast(job) || !spend(job, &JobExtras::retries_left)) return {};
+    back_off(job);
+    return {.requeue = true};
+  }
   KeyPtr key = rule->avoid_same_node ? jobdb::avoiding(*run.key, run.placement->address) : nullptr;
   if (rule->memory_factor > 0 || rule->memory_increase > 0) {
     key = jobdb::with_more_memory(key ? *key : *run.key, *rule);
@@ -39,6 +45,17 @@ Retry RetryRules::count_failure(Job& job, const Run& run, const Failure& failure
   for (const Ref member : jobs_.unit(job)) increment(jobs_[member].policy_retries);
   back_off(job);
   return {.requeue = true, .new_key = key};
+}
+
+bool RetryRules::spend(const Job& job, std::uint16_t JobExtras::* allowance) {
+  if (jobs_.extras(job).*allowance == 0) return false;
+  for (const Ref ref : jobs_.unit(job)) {
+    JobExtras extras = jobs_.extras(jobs_[ref]);
+    if (extras.*allowance == 0) continue;
+    --(extras.*allowance);
+    jobs_.set_extras(jobs_[ref], extras);
+  }
+  return true;
 }
 
 void RetryRules::back_off(Job& job) {

@@ -35,6 +35,8 @@ class RetryRules {
   [[nodiscard]] bool has_other_cluster(const Job& job, const Run& run);
 
  private:
+  // Takes one from what the job itself asked for, and from each member of its gang.
+  [[nodiscard]] bool spend(const Job& job, std::uint16_t JobExtras::* allowance);
   [[nodiscard]] bool fails_fast(const Job& job) const;
   [[nodiscard]] std::optional<RetryRule> find_rule(const Job& job, const Failure& failure) const;
 

@@ -110,6 +110,7 @@ void Plan::requeue_withdrawn() {
   for (const jobdb::Ticket ticket : std::exchange(withdrawn_, {})) {
     Job* leader = parts_.jobs.find(ticket);
     if (leader == nullptr || leader->run != no_ref || leader->lane != no_ref) continue;
+    if (!parts_.jobs.may_be_in_line(*leader)) continue;
     join(*leader, parts_.lines.shape_of(*leader, Lines::Grouping::stays));
   }
 }

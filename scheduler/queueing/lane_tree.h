@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <tuple>
 
 #include "nodedb/treap.h"
 #include "scheduler/state/pool.h"
@@ -15,11 +16,18 @@ struct Lane;
 // Where a job stands in its queue's line. Less goes first.
 struct Position {
   std::int32_t negated_class_priority = 0;
+  // Less for a job that was moved to the front, and least for the latest.
+  std::uint32_t inverted_promotion = 0;
   std::uint32_t priority = 0;
-  JobId job;
   Ref ref = no_ref;
+  JobId job;
 
-  auto operator<=>(const Position&) const = default;
+  auto operator<=>(const Position& other) const {
+    return std::tie(negated_class_priority, inverted_promotion, priority, job) <=>
+           std::tie(other.negated_class_priority, other.inverted_promotion, other.priority,
+                    other.job);
+  }
+  bool operator==(const Position&) const = default;
 };
 
 // The most modest job that could be made from the jobs of some lanes. If it could not start, none

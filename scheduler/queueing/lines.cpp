@@ -108,11 +108,15 @@ void Lines::leave(Job& leader) {
   if (lane->jobs.empty()) emptied_lanes_.push_back(lane->self);
 }
 
-void Lines::reprioritize(Job& job, std::uint32_t priority) {
+void Lines::reprioritize(Job& job, std::uint32_t priority, std::uint32_t promotion) {
   Job& leader = parts_.jobs.leader(job);
   Lane* lane = lane_of(leader);
   if (lane != nullptr) BERTH_CHECK(lane->jobs.erase(position_of(leader, lane->verdict())) == 1);
   job.priority = priority;
+  if (JobExtras extras = parts_.jobs.extras(job); extras.promotion != promotion) {
+    extras.promotion = promotion;
+    parts_.jobs.set_extras(job, extras);
+  }
   if (lane == nullptr) return;
   lane->jobs.insert(position_of(leader, lane->verdict()));
   relist(*lane);
@@ -210,9 +214,12 @@ VerdictPtr Lines::verdict_of(const Job& member) {
 }
 
 Position Lines::position_of(const Job& leader, const Verdict& verdict) const {
-  Position position{-verdict.rules().priority, leader.priority, leader.id, leader.self};
+  Position position{-verdict.rules().priority, UINT32_MAX, leader.priority, leader.self, leader.id};
   for (const Ref ref : parts_.jobs.unit(leader)) {
-    position.priority = std::min(position.priority, parts_.jobs[ref].priority);
+    const Job& member = parts_.jobs[ref];
+    position.priority = std::min(position.priority, member.priority);
+    position.inverted_promotion =
+        std::min(position.inverted_promotion, ~parts_.jobs.extras(member).promotion);
   }
   return position;
 }

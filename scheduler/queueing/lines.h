@@ -41,7 +41,7 @@ class Lines {
   // Does nothing for a job that is in no lane. Call it before its gang changes.
   void leave(Job& leader);
   // For a job in any live state.
-  void reprioritize(Job& job, std::uint32_t priority);
+  void reprioritize(Job& job, std::uint32_t priority, std::uint32_t promotion);
   // Tells the shape's pools that a job of it has been submitted or cancelled.
   void begin_epoch(const JobShape& shape);
   // Frees what has become empty. No pointer to a lane or a shape may be kept across it.

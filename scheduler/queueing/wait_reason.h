@@ -12,6 +12,9 @@ enum class WaitReason : std::uint8_t {
 
   // It is not in line.
   incomplete_gang,
+  held,
+  dependency,
+  throttle,
   back_off,
   claim,
   no_fit,
@@ -39,6 +42,12 @@ enum class WaitReason : std::uint8_t {
   switch (reason) {
     case WaitReason::incomplete_gang:
       return "gang";
+    case WaitReason::held:
+      return "held";
+    case WaitReason::dependency:
+      return "dependency";
+    case WaitReason::throttle:
+      return "throttle";
     case WaitReason::back_off:
       return "back_off";
     case WaitReason::claim:

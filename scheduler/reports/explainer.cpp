@@ -37,6 +37,9 @@ Explanation Explainer::explain(const Job& job) {
   if (const jobdb::Gang* gang = parts_.jobs.gang(job); gang != nullptr && !gang->sealed) {
     return explain_incomplete(job, *gang);
   }
+  if (const auto hindrance = parts_.ties.find_hindrance(job)) {
+    return explain_alike(job, {hindrance->reason, hindrance->words}, hindrance->outlook);
+  }
   if (job.not_before > parts_.capacity.now()) {
     const std::string words =
         fmt::format("it is pausing after {} that came to nothing", counted(job.returns, "attempt"));

@@ -2,6 +2,7 @@
 
 #include "scheduler/reports/forecaster.h"
 #include "scheduler/reports/wait_words.h"
+#include "scheduler/ties/ties.h"
 
 namespace berth::scheduler {
 
@@ -16,6 +17,7 @@ class Explainer {
     const Reservations& reservations;
     ShareTree& shares;
     Assigner& assigner;
+    Ties& ties;
     Lines& lines;
     const Decider& decider;
     const WaitWords& words;

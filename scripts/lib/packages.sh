@@ -8,7 +8,7 @@ build_packages=(
   nlohmann-json3-dev
   libyaml-cpp-dev libcli11-dev libfmt-dev libspdlog-dev libabsl-dev libre2-dev prometheus-cpp-dev
   libssl-dev libcrypt-dev libzstd-dev zlib1g-dev libexpected-dev libcurl4-openssl-dev
-  libcjose-dev esbuild node-react-dom catch2 postgresql
+  libcjose-dev libwslay-dev esbuild node-react-dom catch2 postgresql
 )
 # shellcheck disable=SC2034
 packaging_packages=(dpkg-dev file)

@@ -30,6 +30,15 @@ struct Services {
   return {clean_text(caller.user), clean_text(reason)};
 }
 
+template <typename Response>
+[[nodiscard]] Waiter replying(const ExchangePtr& exchange, Response response) {
+  return [exchange, response = std::move(response)](const auto& committed) {
+    if (!committed) return exchange->finish(fail(committed.error()));
+    exchange->send(response);
+    exchange->finish({});
+  };
+}
+
 // Calls `use(Ledger&, Time now)`, which returns the Result to reply with, and replies once all
 // that it saw and did is committed.
 template <typename Use>
@@ -38,18 +47,17 @@ template <typename Use>
                                         void (Ledger::*wait)(Waiter) = &Ledger::after_commit) {
   return services.loop.change([&](Ledger& ledger, Time now) -> Status {
     BERTH_ASSIGN(auto response, use(ledger, now));
-    (ledger.*wait)([exchange, response = std::move(response)](const auto& committed) {
-      if (!committed) return exchange->finish(fail(committed.error()));
-      exchange->send(response);
-      exchange->finish({});
-    });
+    (ledger.*wait)(replying(exchange, std::move(response)));
     return {};
   });
 }
 
 void add_submit_methods(Router& router);
-void add_what_if_methods(Router& router);
+void add_dry_run_methods(Router& router);
+void add_pool_query_methods(Router& router);
 void add_control_methods(Router& router);
+void add_rerun_methods(Router& router);
+void add_tunnel_methods(Router& router);
 void add_queue_methods(Router& router);
 void add_retry_policy_methods(Router& router);
 void add_cluster_methods(Router& router);

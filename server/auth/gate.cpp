@@ -23,10 +23,10 @@ bool lists_any(const Range& names, const std::vector<std::string>& wanted) {
 }
 
 bool queue_grants(const api::Queue& queue, const Identity& identity, std::string_view verb) {
-  if (lists(queue.user_owners(), identity.user) ||
-      lists_any(queue.group_owners(), identity.groups)) {
-    return true;
-  }
+  const bool is_owner =
+      lists(queue.user_owners(), identity.user) || lists_any(queue.group_owners(), identity.groups);
+  // Nobody has that one until it is granted by name.
+  if (is_owner && verb != "exec") return true;
   for (const auto& entry : queue.permissions()) {
     if (!lists(entry.verbs(), verb)) continue;
     for (const auto& subject : entry.subjects()) {
@@ -70,7 +70,10 @@ class RuleGate final : public Gate {
     if (allowed && rule->lists_jobs) {
       BERTH_ASSIGN(caller.watchable_queues, find_watchable_queues(*identity));
     }
-    if (allowed) return caller;
+    if (allowed) {
+      caller.identity = std::move(*identity);
+      return caller;
+    }
     if (rule->audited) {
       audit_log_.record(call, caller.user, request, allowed, [] {});
       audit_log_.flush();
@@ -80,6 +83,12 @@ class RuleGate final : public Gate {
 
   [[nodiscard]] bool speaks_for(const Caller& caller, std::string_view executor) const override {
     return lists(caller.executors, executor) || lists(caller.executors, "*");
+  }
+
+  [[nodiscard]] Status allows(const Caller& caller, spec::Permission permission,
+                              const std::optional<std::string>& queue) const override {
+    return authorize(caller.identity, caller,
+                     {permission, queue ? verb_for(permission) : "", queue});
   }
 
   void audit(const net::CallInfo& call, const Caller& caller,

@@ -10,6 +10,7 @@
 
 #include "berth/v1/queues.pb.h"
 #include "net/rpc/call.h"
+#include "server/auth/identity.h"
 #include "server/listen_options.h"
 #include "spec/configuration/config.h"
 
@@ -22,6 +23,7 @@ struct Caller {
   std::vector<std::string> executors;
   // For a method that lists jobs, where auth.jobsNeedWatch keeps the caller to these queues.
   std::optional<std::vector<std::string>> watchable_queues;
+  Identity identity;
 };
 
 // What the gate must look up to decide. All are thread-safe and may block.
@@ -49,6 +51,11 @@ class Gate {
   // Whether an admitted caller may speak for this executor. For calls that name runs rather than
   // their executor.
   [[nodiscard]] virtual bool speaks_for(const Caller& caller, std::string_view executor) const = 0;
+
+  // For what only a handler can find out. The caller needs the permission or, if a queue is given,
+  // its verb on that queue.
+  [[nodiscard]] virtual Status allows(const Caller& caller, spec::Permission permission,
+                                      const std::optional<std::string>& queue) const = 0;
 
   // Has an admitted call recorded, if it is one that changes something, and calls `then` once that
   // is done. It never blocks. `call`, `caller` and `request` must last until then.

@@ -28,14 +28,6 @@ std::string text_field(const Message& request, const std::string& name) {
   return request.GetReflection()->GetString(request, field);
 }
 
-constexpr std::string_view verb_for(spec::Permission permission) {
-  if (permission == submit_any_jobs) return "submit";
-  if (permission == cancel_any_jobs) return "cancel";
-  if (permission == preempt_any_jobs) return "preempt";
-  if (permission == reprioritize_any_jobs) return "reprioritize";
-  return permission == watch_all_events ? "watch" : "";
-}
-
 Result<Demand> anyone(const Message&) { return Demand{}; }
 
 template <spec::Permission permission>
@@ -106,13 +98,23 @@ Result<Demand> see_filtered_jobs(const Message& message) {
     filter = &as<Request>(message).filter();
   }
   if (!filter->queue().empty()) return to_see_queue(filter->queue());
-  const auto& ids = filter->job_ids();
-  return ids.empty() ? Demand{} : to_see_jobs({ids.begin(), ids.end()});
+  std::vector<std::string> ids(filter->job_ids().begin(), filter->job_ids().end());
+  ids.insert(ids.end(), filter->array_ids().begin(), filter->array_ids().end());
+  return ids.empty() ? Demand{} : to_see_jobs(std::move(ids));
 }
 
 template <typename Request>
 Rule filtered_list() {
   return {.demand = see_filtered_jobs<Request>, .lists_jobs = true};
+}
+
+// With the verb, the handler keeps the caller to their own jobs.
+Result<Demand> enter_job(const Message& message) {
+  const auto& first = as<v1::TunnelInput>(message);
+  if (!first.has_opening() || !first.data().empty()) {
+    return invalid("the first message must have `opening` alone");
+  }
+  return Demand{exec_any_jobs, verb_for(exec_any_jobs), std::nullopt, {first.opening().job_id()}};
 }
 
 Result<Demand> cordon_place(const Message& request) {
@@ -187,7 +189,9 @@ std::map<std::string, Rule> make_table() {
       {"berth.v1.Jobs.ListJobs", filtered_list<v1::ListJobsRequest>()},
       {"berth.v1.Jobs.CountJobs", filtered_list<v1::JobFilter>()},
       {"berth.v1.Jobs.GroupJobs", filtered_list<v1::GroupJobsRequest>()},
+      {"berth.v1.Jobs.ResolveJobs", job_list},
       {"berth.v1.Jobs.ReadJobFile", {anyone}},
+      {"berth.v1.Jobs.GetJobDefaults", {anyone}},
       {"berth.v1.Jobs.DescribeJob", {watch_job}},
       {"berth.v1.Jobs.ExplainJob", {see_job}},
       {"berth.v1.Jobs.DryRun", {on_queue<submit_any_jobs>}},
@@ -195,6 +199,15 @@ std::map<std::string, Rule> make_table() {
       {"berth.v1.Jobs.ReadLogs", {watch_job}},
       {"berth.v1.Jobs.GetUsage", filtered_list<v1::UsageRequest>()},
       {"berth.v1.Jobs.GetLatency", filtered_list<v1::JobFilter>()},
+
+      {"berth.v1.JobControl.HoldJobs", {on_queue<reprioritize_any_jobs>, audited}},
+      {"berth.v1.JobControl.ReleaseJobs", {on_queue<reprioritize_any_jobs>, audited}},
+      {"berth.v1.JobControl.MoveJobsToFront", {on_queue<reprioritize_any_jobs>, audited}},
+      {"berth.v1.JobControl.ThrottleArray", {on_queue<reprioritize_any_jobs>, audited}},
+      // Its handler finds the queues, and asks `Gate::allows` about each.
+      {"berth.v1.JobControl.RerunJobs", {anyone, audited}},
+      {"berth.v1.Tunnels.Exec", {enter_job, audited}},
+      {"berth.v1.Tunnels.PortForward", {enter_job, audited}},
 
       {"berth.v1.Pools.AssignPools", {see_stored_jobs}},
       {"berth.v1.Pools.ListPools", {anyone}},
@@ -221,6 +234,16 @@ std::map<std::string, Rule> make_table() {
 
 }  // namespace
 }  // namespace rules
+
+std::string_view verb_for(spec::Permission permission) {
+  using enum spec::Permission;
+  if (permission == submit_any_jobs) return "submit";
+  if (permission == cancel_any_jobs) return "cancel";
+  if (permission == preempt_any_jobs) return "preempt";
+  if (permission == reprioritize_any_jobs) return "reprioritize";
+  if (permission == exec_any_jobs) return "exec";
+  return permission == watch_all_events ? "watch" : "";
+}
 
 const Rule* find_rule(const google::protobuf::MethodDescriptor& method) {
   static const auto table = rules::make_table();

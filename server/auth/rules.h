@@ -36,6 +36,9 @@ struct Rule {
   bool lists_jobs = false;
 };
 
+// What will do in place of the permission, within one queue. Empty if nothing will.
+[[nodiscard]] std::string_view verb_for(spec::Permission permission);
+
 // Null for a method without a rule, which must be refused.
 [[nodiscard]] const Rule* find_rule(const google::protobuf::MethodDescriptor& method);
 

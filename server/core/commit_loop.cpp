@@ -15,21 +15,22 @@ constexpr std::size_t jobs_per_sign_of_progress = 256;
 
 // Jobs of the last batch before a crash never reached the engine, so they are admitted rather
 // than restored: one of them may have to be rejected. Gives the number of jobs.
-Result<std::size_t> load_jobs(WatchedSession& session, const store::Term& term, Engine& engine,
+Result<std::size_t> load_jobs(WatchedSession& session, const store::Term& term, Ledger& ledger,
                               Time now) {
   const auto first_unjudged = static_cast<SpecId>(term.first_unjudged_pack * store::specs_per_pack);
   std::vector<NewJob> unjudged;
   std::size_t count = 0;
-  BERTH_TRY(
-      session->read_live_jobs([&](const NewJob& job, const JobProgress& progress, const Run* run) {
-        if (++count % jobs_per_sign_of_progress == 0) session.note_progress();
-        if (job.spec >= first_unjudged) {
-          unjudged.push_back(job);
-        } else {
-          engine.restore(job, progress, run, now);
-        }
-      }));
-  engine.admit(unjudged, now);
+  const auto take_job = [&](const NewJob& job, const JobProgress& progress, const Run* run) {
+    if (++count % jobs_per_sign_of_progress == 0) session.note_progress();
+    if (job.spec >= first_unjudged) {
+      unjudged.push_back(job);
+    } else {
+      ledger.engine().restore(job, progress, run, now);
+    }
+  };
+  BERTH_TRY(session->read_live_jobs(
+      {[&](const store::LiveArray& array) { ledger.restore(array); }, take_job}));
+  ledger.engine().admit(unjudged, now);
   return count;
 }
 
@@ -176,7 +177,7 @@ Status CommitLoop::load() {
   ledger->limit_batches(pace_.limit());
   ledger->refresh(std::move(executors), began);
   ledger->replace_catalog(catalog, began);
-  BERTH_ASSIGN(const std::size_t jobs, load_jobs(session_, term_, ledger->engine(), began));
+  BERTH_ASSIGN(const std::size_t jobs, load_jobs(session_, term_, *ledger, began));
   // Executors' grace runs from `began`, and a pause must not use it up.
   if (world_.now() - began > std::max(longest_load, config_.scheduling.lease_timeout / 2)) {
     return fail(ErrorCode::unavailable, "the server was held up while it loaded jobs");
@@ -244,7 +245,8 @@ Status CommitLoop::store() {
 }
 
 Status CommitLoop::settle() {
-  if (!cut_.batch.submissions.empty()) {
+  const store::Batch& batch = cut_.batch;
+  if (!batch.submissions.empty() || !batch.later_tasks.empty() || !batch.parent_endings.empty()) {
     const std::lock_guard lock(mutex_);
     ledger_->admit(cut_.batch, world_.now());
   }

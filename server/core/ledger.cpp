@@ -10,6 +10,8 @@ namespace {
 
 // Leases and reports share a batch with submissions, so a flood of those must not make it long.
 constexpr std::size_t submitted_jobs_per_batch = 5000;
+// Of large arrays: with each submission, and in each batch that follows.
+constexpr std::size_t tasks_per_batch = 2500;
 // Pending, running and ended, which a batch stores as one change.
 constexpr std::size_t reports_per_run = 3;
 
@@ -35,10 +37,6 @@ void add_deletions(Map& edits, const Map& held) {
   for (const auto& [name, value] : held) edits.try_emplace(name);
 }
 
-const std::string& queue_of(const store::Submission& submission) {
-  return submission.jobs.front().job.job_set->queue;
-}
-
 }  // namespace
 
 void Cut::settle(const Status& outcome) const {
@@ -60,7 +58,8 @@ Result<store::QueuePtr> Ledger::queue(std::string_view name) const {
 
 std::uint64_t Ledger::queued_jobs(std::string_view queue) const {
   const auto unadmitted = unadmitted_.find(queue);
-  return engine_.queued_jobs(queue) + (unadmitted == unadmitted_.end() ? 0 : unadmitted->second);
+  return engine_.queued_jobs(queue) + backlog_.count(queue) +
+         (unadmitted == unadmitted_.end() ? 0 : unadmitted->second);
 }
 
 const ExecutorRecord* Ledger::executor(std::string_view name) const {
@@ -86,6 +85,11 @@ void Ledger::replace_catalog(const store::Catalog& stored, Time now) {
   BERTH_CHECK(apply_catalog_edits(edits, now).has_value());
 }
 
+void Ledger::restore(const store::LiveArray& array) {
+  engine_.admit(array.array);
+  backlog_.add(array.rest);
+}
+
 Status Ledger::edit_catalog(const store::Catalog& edits, Time now) {
   BERTH_TRY(apply_catalog_edits(edits, now));
   merge_catalog(next_.batch.catalog_edits, edits, /*keep_deletions=*/true);
@@ -94,9 +98,12 @@ Status Ledger::edit_catalog(const store::Catalog& edits, Time now) {
 
 Status Ledger::apply_catalog_edits(const store::Catalog& edits, Time now) {
   for (const auto& [name, queue] : edits.queues) {
-    if (!queue) {
-      BERTH_TRY(engine_.remove_queue(name));
+    if (queue) continue;
+    if (backlog_.count(name) > 0) {
+      return fail(ErrorCode::failed_precondition,
+                  "queue {} has an array that has not ended; cancel it first", name);
     }
+    BERTH_TRY(engine_.remove_queue(name));
   }
   for (const auto& [name, queue] : edits.queues) {
     if (queue) engine_.put_queue(spec::to_queue(*queue), now);
@@ -118,9 +125,34 @@ Status Ledger::apply_catalog_edits(const store::Catalog& edits, Time now) {
 }
 
 void Ledger::submit(store::Submission submission, SubmitWaiter waiter, Time now) {
-  for (store::SubmittedJob& submitted : submission.jobs) submitted.job.id = job_ids_.next_job(now);
-  if (!submission.jobs.empty()) unadmitted_[queue_of(submission)] += submission.jobs.size();
+  std::size_t tasks_left = std::min(tasks_per_batch, batch_limit_);
+  for (store::SubmittedJob& submitted : submission.jobs) {
+    const ArrayIndices* indices = submitted.array.indices.get();
+    submitted.job.id =
+        indices == nullptr ? job_ids_.next_job(now) : job_ids_.next_array(indices->size(), now);
+    if (indices == nullptr) continue;
+    // The first task holds the array's client id.
+    submitted.first_tasks = std::clamp<std::size_t>(tasks_left, 1, indices->size());
+    tasks_left -= std::min<std::size_t>(tasks_left, submitted.first_tasks);
+  }
+  count_unadmitted(submission, 1);
   submissions_.push_back({std::move(submission), std::move(waiter)});
+}
+
+void Ledger::count_unadmitted(const store::Submission& submission, int sign) {
+  const JobSet* job_set = nullptr;
+  std::uint64_t* count = nullptr;
+  for (const store::SubmittedJob& each : submission.jobs) {
+    if (std::exchange(job_set, each.job.job_set.get()) != each.job.job_set.get()) {
+      count = &unadmitted_[job_set->queue];
+    }
+    *count += sign * std::int64_t{each.array.indices ? each.array.indices->size() : 1};
+  }
+}
+
+void Ledger::give_order(const JobSelector& jobs, const Order& order, Waiter waiter, Time now) {
+  order(engine_, jobs, now);
+  order_waiters_.push_back({std::move(waiter), backlog_.keep(jobs, order)});
 }
 
 void Ledger::take_reports(ReportSource reports, Waiter waiter, Time now) {
@@ -146,7 +178,7 @@ void Ledger::limit_batches(std::size_t jobs) {
 
 std::optional<Time> Ledger::next_wakeup() const {
   const bool work_left = verdicts_due_ || !waiting_reports_.empty() || !submissions_.empty() ||
-                         !order_waiters_.empty();
+                         !order_waiters_.empty() || !backlog_.empty();
   return work_left ? Time{} : engine_.next_wakeup();
 }
 
@@ -157,8 +189,12 @@ Cut Ledger::cut(Time now, bool with_heartbeats) {
   next_.batch.changes = engine_.take_changes();
   verdicts_due_ = false;
   take_submissions();
+  next_.batch.later_tasks = backlog_.take(std::min(tasks_per_batch, batch_limit_));
   if (!engine_.has_unfinished_orders()) {
-    for (Waiter& waiter : std::exchange(order_waiters_, {})) after_commit(std::move(waiter));
+    for (OrderWaiter& each : std::exchange(order_waiters_, {})) {
+      each.standing_order.expired() ? after_commit(std::move(each.waiter))
+                                    : order_waiters_.push_back(std::move(each));
+    }
   }
   if (with_heartbeats) {
     for (const auto& [executor, heard_at] : std::exchange(heartbeats_, {})) {
@@ -175,7 +211,7 @@ void Ledger::take_submissions() {
        jobs < std::min(submitted_jobs_per_batch, batch_limit_) && !submissions_.empty();
        submissions_.pop_front()) {
     auto& [submission, waiter] = submissions_.front();
-    jobs += submission.jobs.size();
+    jobs += submission.size();
     after_commit([index = taken.size(), waiter = std::move(waiter)](const auto& batch) {
       waiter(batch.map([&](const store::Batch* stored) { return &stored->submissions[index]; }));
     });
@@ -184,16 +220,24 @@ void Ledger::take_submissions() {
 }
 
 void Ledger::admit(const store::Batch& committed, Time now) {
-  std::vector<NewJob> jobs;
+  engine_.learn(committed.parent_endings);
   for (const store::Submission& submission : committed.submissions) {
-    if (!submission.jobs.empty()) unadmitted_[queue_of(submission)] -= submission.jobs.size();
-    for (const store::SubmittedJob& submitted : submission.jobs) {
-      if (!submitted.duplicate) jobs.push_back(submitted.job);
+    count_unadmitted(submission, -1);
+    for (const store::SubmittedJob& each : submission.jobs) {
+      if (each.duplicate || !each.array.indices) continue;
+      engine_.admit(NewArray{each.job.id, each.array, each.job.conditions});
+      store::TaskRange rest = submission.first_tasks_of(each);
+      rest.first.id = task_id(rest.array, rest.count);
+      rest.count = rest.indices->size() - rest.count;
+      backlog_.add(std::move(rest));
     }
   }
-  if (jobs.empty()) return;
-  engine_.admit(jobs, now);
-  verdicts_due_ = true;
+  committed.for_each_new_job([&](const NewJob& job) {
+    engine_.admit({&job, 1}, now);
+    verdicts_due_ = true;
+  });
+  for (const store::TaskRange& tasks : committed.later_tasks)
+    backlog_.admitted(tasks, engine_, now);
 }
 
 void Ledger::abandon(const Error& reason) {
@@ -201,7 +245,7 @@ void Ledger::abandon(const Error& reason) {
     waiting.waiter(fail(reason));
   }
   for (const auto& [reports, waiter] : std::exchange(waiting_reports_, {})) waiter(fail(reason));
-  for (Waiter& waiter : std::exchange(order_waiters_, {})) after_commit(std::move(waiter));
+  for (OrderWaiter& each : std::exchange(order_waiters_, {})) after_commit(std::move(each.waiter));
   std::exchange(next_, {}).settle(fail(reason));
 }
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/engine.h"
-#include "store/batch/batch.h"
+#include "server/core/task_backlog.h"
+#include "store/jobs/arrays.h"
 
 namespace berth::server {
 
@@ -49,11 +49,13 @@ class Ledger {
   [[nodiscard]] std::uint64_t queued_jobs(std::string_view queue) const;
   // As of the last refresh; null if unknown.
   [[nodiscard]] const ExecutorRecord* executor(std::string_view name) const;
+  [[nodiscard]] const std::vector<ExecutorRecord>& executors() const { return executors_; }
   [[nodiscard]] Time refreshed_at() const { return refreshed_at_; }
 
-  // These two take what was read from the store.
+  // These three take what was read from the store.
   void refresh(std::vector<ExecutorRecord> executors, Time now);
   void replace_catalog(const store::Catalog& stored, Time now);
+  void restore(const store::LiveArray& array);
 
   // Changes the catalog. Refuses to delete a queue that has live jobs, and then changes nothing
   // more.
@@ -73,7 +75,9 @@ class Ledger {
   // engine show it.
   void after_refresh(Waiter waiter) { next_.refresh_waiters.push_back(std::move(waiter)); }
   // Also waits for orders that take several rounds.
-  void after_orders(Waiter waiter) { order_waiters_.push_back(std::move(waiter)); }
+  void after_orders(Waiter waiter) { order_waiters_.push_back({std::move(waiter)}); }
+  // Carries the order out, also on tasks that are still to come, and then waits likewise.
+  void give_order(const JobSelector& jobs, const Order& order, Waiter waiter, Time now);
 
   // About how many jobs a batch may lease, how many it may submit, and how many it may report on.
   void limit_batches(std::size_t jobs);
@@ -91,8 +95,14 @@ class Ledger {
     SubmitWaiter waiter;
   };
 
+  struct OrderWaiter {
+    Waiter waiter;
+    std::weak_ptr<const void> standing_order;
+  };
+
   [[nodiscard]] Status apply_catalog_edits(const store::Catalog& edits, Time now);
   void take_submissions();
+  void count_unadmitted(const store::Submission& submission, int sign);
   void record_waiting_reports(Time now);
 
   Engine engine_;
@@ -108,7 +118,8 @@ class Ledger {
   std::size_t reports_in_batch_ = 0;
   // By queue, the jobs between `submit` and `admit`.
   std::map<std::string, std::uint64_t, std::less<>> unadmitted_;
-  std::vector<Waiter> order_waiters_;
+  TaskBacklog backlog_;
+  std::vector<OrderWaiter> order_waiters_;
   std::map<std::string, Time> heartbeats_;
   bool verdicts_due_ = false;
 };

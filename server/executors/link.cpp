@@ -37,7 +37,11 @@ Status outcome_of(const v1::Reply& reply) {
 }
 
 Link::Link(const v1::Hello& hello, Wire wire, Time now)
-    : name_(hello.name()), instance_(hello.instance()), wire_(std::move(wire)), last_heard_(now) {}
+    : name_(hello.name()),
+      instance_(hello.instance()),
+      opens_tunnels_(hello.opens_tunnels()),
+      wire_(std::move(wire)),
+      last_heard_(now) {}
 
 void Link::deliver(LeasesAndStops orders) {
   std::erase_if(orders.leases,
@@ -98,10 +102,18 @@ std::uint64_t Link::ask(v1::ServerMessage order, ReplyListener listener) {
   }
   open_orders_[number] = std::move(listener);
   lock.unlock();
-  order.has_log() ? order.mutable_log()->set_order(number)
-                  : order.mutable_cordon()->set_order(number);
+  if (order.has_log()) order.mutable_log()->set_order(number);
+  if (order.has_cordon()) order.mutable_cordon()->set_order(number);
+  if (order.has_tunnel()) order.mutable_tunnel()->set_order(number);
   wire_.send(order);
   return number;
+}
+
+void Link::feed_tunnel(std::uint64_t order, v1::TunnelInput input) {
+  v1::ServerMessage message;
+  message.mutable_tunnel()->set_order(order);
+  *message.mutable_tunnel()->mutable_input() = std::move(input);
+  wire_.send(message);
 }
 
 void Link::abandon(std::uint64_t order) {

@@ -38,6 +38,7 @@ class Link : public std::enable_shared_from_this<Link> {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::uint64_t instance() const { return instance_; }
+  [[nodiscard]] bool opens_tunnels() const { return opens_tunnels_; }
   [[nodiscard]] bool is_closed() const { return closed_; }
   [[nodiscard]] Time last_heard() const { return last_heard_; }
   void heard_at(Time time) { last_heard_ = time; }
@@ -46,8 +47,9 @@ class Link : public std::enable_shared_from_this<Link> {
   void deliver(LeasesAndStops orders);
   void acknowledge(std::uint64_t sequence);
 
-  // Sends a log or cordon order, and returns the number that it was given.
+  // Sends a log, cordon or tunnel order, and returns the number that it was given.
   std::uint64_t ask(v1::ServerMessage order, ReplyListener listener);
+  void feed_tunnel(std::uint64_t order, v1::TunnelInput input);
   void abandon(std::uint64_t order);
   void take_reply(const v1::Reply& reply);
 
@@ -60,6 +62,7 @@ class Link : public std::enable_shared_from_this<Link> {
 
   const std::string name_;
   const std::uint64_t instance_;
+  const bool opens_tunnels_;
   const Wire wire_;
   std::atomic<Time> last_heard_;
   std::atomic<bool> closed_ = false;

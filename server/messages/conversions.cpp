@@ -4,9 +4,12 @@
 #include <array>
 
 #include "model/text.h"
+#include "spec/documents/name_checks.h"
 
 namespace berth::server {
 namespace {
+
+constexpr int most_filter_entries = 100;
 
 // In the order of JobState.
 constexpr std::array wire_job_states{api::QUEUED,    api::LEASED,    api::PENDING,
@@ -70,7 +73,7 @@ std::vector<JobId> valid_job_ids(const Strings& texts) {
   return ids;
 }
 
-Result<store::JobFilter> to_filter(const v1::JobFilter& filter,
+Result<store::JobFilter> to_filter(const v1::JobFilter& filter, std::string_view user,
                                    const std::optional<std::vector<std::string>>& visible_queues) {
   store::JobFilter result{.among_queues = visible_queues,
                           .queue = clean_text(filter.queue()),
@@ -78,10 +81,26 @@ Result<store::JobFilter> to_filter(const v1::JobFilter& filter,
                           .owner = clean_text(filter.owner()),
                           .pool = clean_text(filter.pool()),
                           .executor = clean_text(filter.cluster()),
-                          .node = clean_text(filter.node())};
-  if (!result.job_set.empty() && result.queue.empty()) {
-    return invalid("a job set's name is unique only within its queue; give the queue too");
+                          .node = clean_text(filter.node()),
+                          .name = clean_text(filter.name())};
+  if (filter.mine()) {
+    if (!result.owner.empty()) return invalid("mine and owner both choose whose jobs; give one");
+    result.owner = clean_text(user);
   }
+  if (filter.array_ids_size() > most_filter_entries || filter.labels_size() > most_filter_entries) {
+    return invalid("give at most {} array ids, and as many labels", most_filter_entries);
+  }
+  for (const std::string& text : filter.array_ids()) {
+    BERTH_ASSIGN(result.arrays.emplace_back(), to_job_id(text));
+  }
+  for (const std::string& label : filter.labels()) {
+    const std::size_t mark = std::min(label.find('='), label.size());
+    BERTH_TRY(spec::check_label("labels", label.substr(0, mark),
+                                label.substr(std::min(mark + 1, label.size()))));
+    result.labels.push_back(label);
+  }
+  if (filter.has_ended_from()) result.ended_from = first_id_at(filter.ended_from()).made_at();
+  if (filter.has_ended_until()) result.ended_until = first_id_at(filter.ended_until()).made_at();
   if (!filter.gang_ids().empty() && result.queue.empty()) {
     return invalid("a gang's id is unique only within its queue; give the queue too");
   }
@@ -105,6 +124,13 @@ Result<store::JobRecord> find_job(store::Connection& connection, std::string_vie
     return fail(ErrorCode::not_found, "there is no job {}; berth jobs lists them", to_text(id));
   }
   return std::move(jobs.front());
+}
+
+Result<store::JobRecord> find_job_or_task(store::Connection& connection, std::string_view id) {
+  Result<store::JobRecord> job = find_job(connection, id);
+  if (job || job.error().code != ErrorCode::not_found) return job;
+  BERTH_ASSIGN(auto tasks, store::find_jobs(connection, {.arrays = {*parse_job_id(id)}}, 1));
+  return tasks.empty() ? job : std::move(tasks.front());
 }
 
 Status check_name(std::string_view field, std::string_view name) {

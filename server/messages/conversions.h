@@ -32,10 +32,14 @@ using Strings = google::protobuf::RepeatedPtrField<std::string>;
 
 // `visible_queues` is unset for a caller who may see all.
 [[nodiscard]] Result<store::JobFilter> to_filter(
-    const v1::JobFilter& filter, const std::optional<std::vector<std::string>>& visible_queues);
+    const v1::JobFilter& filter, std::string_view user,
+    const std::optional<std::vector<std::string>>& visible_queues);
 // NOT_FOUND if there is no such job.
 [[nodiscard]] Result<store::JobRecord> find_job(store::Connection& connection,
                                                 std::string_view job_id);
+// For an array, its last task.
+[[nodiscard]] Result<store::JobRecord> find_job_or_task(store::Connection& connection,
+                                                        std::string_view id);
 
 [[nodiscard]] inline std::vector<std::string> to_vector(const Strings& strings) {
   return {strings.begin(), strings.end()};

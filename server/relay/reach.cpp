@@ -26,11 +26,13 @@ constexpr auto answered_by_any_replica = std::to_array<std::string_view>({
     "berth.v1.Jobs.CountJobs",
     "berth.v1.Jobs.DescribeJob",
     "berth.v1.Jobs.FindClientIds",
+    "berth.v1.Jobs.GetJobDefaults",
     "berth.v1.Jobs.GetLatency",
     "berth.v1.Jobs.GetUsage",
     "berth.v1.Jobs.GroupJobs",
     "berth.v1.Jobs.ListJobs",
     "berth.v1.Jobs.ReadJobFile",
+    "berth.v1.Jobs.ResolveJobs",
 });
 
 // Skips over the message rather than parsing it, since this runs on the transport's thread.

@@ -52,6 +52,11 @@ class Exchange final : public net::CallListener, public std::enable_shared_from_
   // Ends the call once its audit record is written, without waiting. Only the first counts.
   void finish(const Status& status);
 
+  // Records the admitted call as it begins, and then calls `then`, which must not block.
+  void audit_now(std::function<void()> then) {
+    entrance_.gate.audit(info_, caller_, *request_, {}, std::move(then));
+  }
+
   template <typename Response>
   void reply(const Result<Response>& response) {
     if (!response) return finish(fail(response.error()));

@@ -12,7 +12,7 @@ namespace berth::spec {
 namespace {
 
 // In the order of the enumeration.
-constexpr std::array<std::string_view, 14> permission_names{"submit_any_jobs",
+constexpr std::array<std::string_view, 15> permission_names{"submit_any_jobs",
                                                             "cancel_any_jobs",
                                                             "preempt_any_jobs",
                                                             "reprioritize_any_jobs",
@@ -25,8 +25,9 @@ constexpr std::array<std::string_view, 14> permission_names{"submit_any_jobs",
                                                             "update_executor_settings",
                                                             "create_retry_policy",
                                                             "update_retry_policy",
-                                                            "delete_retry_policy"};
-static_assert(permission_names.size() == 1 + static_cast<int>(Permission::delete_retry_policy));
+                                                            "delete_retry_policy",
+                                                            "exec_any_jobs"};
+static_assert(permission_names.size() == 1 + static_cast<int>(Permission::exec_any_jobs));
 
 // Sets `content` from the file that the key names.
 bool read_named_file(const Section& section, std::string_view key, std::string& content) {

@@ -32,6 +32,7 @@ enum class Permission : std::uint8_t {
   create_retry_policy,
   update_retry_policy,
   delete_retry_policy,
+  exec_any_jobs,
 };
 
 [[nodiscard]] std::string_view name_of(Permission permission);

@@ -105,6 +105,19 @@ void read_grace_periods(const Section& section, SubmissionConfig& config) {
   config.default_grace_period = within;
 }
 
+void read_gpu_defaults(const Section& section, SubmissionConfig& config) {
+  const auto read = [&](std::string_view key, std::string_view name, std::optional<Amount>& field) {
+    std::string text;
+    if (!section.read(key, text)) return;
+    const Result<Amount> amount = parse_typed_amount(name, text);
+    if (!amount) return section.refuse(key, amount.error().message);
+    field = *amount;
+  };
+  read("cpu", resource::cpu, config.cpu_per_gpu);
+  read("memory", resource::memory, config.memory_per_gpu);
+  read("sharedMemory", resource::memory, config.shared_memory_per_gpu);
+}
+
 void read_strict_rules(const Section& section, const KnownNames& resources,
                        SubmissionConfig& config) {
   section.read("requireNamespace", config.require_namespace);
@@ -145,6 +158,9 @@ void read_submission_config(const Section& root, Config& config) {
   read_label_key(section, "defaultGangNodeUniformityLabel", submission.default_uniformity_label);
   section.read("addGangIdLabel", submission.add_gang_id_label);
   section.read("allowCustomServiceNames", submission.allow_custom_service_names);
+  section.read("allowHeadlessServices", submission.allow_headless_services);
+  section.read("defaultImage", submission.default_image);
+  read_gpu_defaults(section.section("defaultsPerGpu"), submission);
   read_strict_rules(section, resources, submission);
 }
 

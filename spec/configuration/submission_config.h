@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -53,6 +54,14 @@ struct SubmissionConfig {
   std::string default_uniformity_label;
   bool add_gang_id_label = false;
   bool allow_custom_service_names = false;
+  // For the names that the controller of a JobSet, a PyTorchJob or a Volcano Job would give.
+  bool allow_headless_services = true;
+
+  // For `berth run` and sbatch scripts. Where the amounts for each GPU are unset, the nodes decide.
+  std::string default_image;
+  std::optional<Amount> cpu_per_gpu;
+  std::optional<Amount> memory_per_gpu;
+  std::optional<Amount> shared_memory_per_gpu;
 
   // Armada's strict rules.
   bool require_namespace = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,21 @@ constexpr const char* external_job_uri = "armadaproject.io/externalJobUri";
 constexpr const char* pools = "berth/pools";
 constexpr const char* clusters = "berth/clusters";
 constexpr const char* requeue_if_preempted = "berth/requeueIfPreempted";
+constexpr const char* name = "berth/name";
+constexpr const char* array = "berth/array";
+constexpr const char* hold = "berth/hold";
+// In the order of ConditionKind.
+inline constexpr std::array dependencies{"berth/after", "berth/afterAny", "berth/afterFailure",
+                                         "berth/afterSameIndex"};
+constexpr const char* retries = "berth/retries";
+constexpr const char* requeue_at_limit = "berth/requeueAtLimit";
+constexpr const char* signal = "berth/signal";
+// The rest of the key names a file, which the pod finds in `attached_files_folder`.
+constexpr std::string_view file_prefix = "berth/file.";
+// Set by the readers of manifests.
+constexpr const char* headless_service = "berth/headlessService";
+constexpr const char* hostname_prefix = "berth/hostnamePrefix";
+constexpr const char* cannot_run = "berth/cannotRun";
 constexpr const char* simulated_arrival = "berth/simulatedArrival";
 constexpr const char* simulated_duration = "berth/simulatedDuration";
 constexpr const char* simulated_exit_code = "berth/simulatedExitCode";
@@ -39,6 +55,8 @@ constexpr const char* owner = "armada_owner";
 
 namespace label {
 constexpr const char* hostname = "kubernetes.io/hostname";
+// Set by a rerun that takes the place of this job or array.
+constexpr const char* rerun_of = "berth/rerun-of";
 // Set in a lease.
 constexpr const char* preemptible = "armada_preemptible";
 // Set by the executor.
@@ -47,7 +65,13 @@ constexpr const char* run_id = "armada_job_run_id";
 constexpr const char* queue = "armada_queue_id";
 constexpr const char* pod_number = "armada_pod_number";
 constexpr const char* pod_count = "armada_pod_count";
+// Rank 0's run, which names this attempt of the gang.
+constexpr const char* gang_run = "berth/gang-run";
+// Kubernetes's, for the pods of an indexed Job. It is an annotation too.
+constexpr const char* completion_index = "batch.kubernetes.io/job-completion-index";
 }  // namespace label
+
+constexpr std::string_view attached_files_folder = "/berth";
 
 // Every attempt's pod has this name, because Armada's executor and Airflow assume it.
 [[nodiscard]] inline std::string pod_name(std::string_view job_id) {

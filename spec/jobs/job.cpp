@@ -4,12 +4,14 @@
 #include <cmath>
 #include <limits>
 
+#include "model/text.h"
 #include "spec/documents/field_error.h"
 #include "spec/documents/name_checks.h"
 #include "spec/documents/names.h"
 #include "spec/jobs/job_metadata.h"
 #include "spec/jobs/job_network.h"
 #include "spec/jobs/job_preparer.h"
+#include "spec/jobs/lease_additions.h"
 #include "spec/jobs/pod_resources.h"
 #include "spec/wire/pod_constraints.h"
 #include "spec/wire/wire_values.h"
@@ -83,6 +85,13 @@ Result<std::vector<JobTraits>> prepare_jobs(JobItems& items, const Config& confi
   return jobs;
 }
 
+Status check_runnable(const api::JobSubmitRequestItem& item) {
+  if (item.annotations().empty()) return {};
+  const auto obstacle = item.annotations().find(annotation::cannot_run);
+  if (obstacle == item.annotations().end()) return {};
+  return invalid("annotations[{}]: {}", annotation::cannot_run, clean_text(obstacle->second, 500));
+}
+
 Status validate_job_set(const JobSet& job_set) {
   BERTH_TRY(check_plain_name("queue", job_set.queue));
   return check_plain_name("jobSetId", job_set.name, longest_job_set_name);
@@ -150,6 +159,7 @@ executorapi::JobRunLease make_lease(api::JobSubmitRequestItem item, const Lease&
   core::PodSpec& pod = *job.mutable_mainobject()->mutable_pod_spec()->mutable_pod_spec();
   pod.Swap(item.mutable_pod_spec());
   fit_pod_to_lease(pod, lease, config);
+  make_lease_additions(pod, meta.annotations(), lease.run.leased_at);
   return message;
 }
 

@@ -22,6 +22,9 @@ using JobItems = google::protobuf::RepeatedPtrField<api::JobSubmitRequestItem>;
 [[nodiscard]] Result<std::vector<JobTraits>> prepare_jobs(JobItems& items, const Config& config,
                                                           std::string_view default_namespace = {});
 
+// Refuses an item that a file's reader has made only for sizing.
+[[nodiscard]] Status check_runnable(const api::JobSubmitRequestItem& item);
+
 // Checks the names that a request gives its queue and job set.
 [[nodiscard]] Status validate_job_set(const JobSet& job_set);
 

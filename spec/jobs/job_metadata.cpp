@@ -50,6 +50,10 @@ struct KnownAnnotations {
   Entry external_uri = nullptr;
   Entry pools = nullptr;
   Entry clusters = nullptr;
+  Entry hold = nullptr;
+  Entry retries = nullptr;
+  Entry limit_requeues = nullptr;
+  Entry headless_service = nullptr;
 
   void notice(const StringMap::value_type& entry) {
     const std::string_view key = entry.first;
@@ -62,6 +66,10 @@ struct KnownAnnotations {
     if (key == annotation::external_job_uri) external_uri = &entry;
     if (key == annotation::pools) pools = &entry;
     if (key == annotation::clusters) clusters = &entry;
+    if (key == annotation::hold) hold = &entry;
+    if (key == annotation::retries) retries = &entry;
+    if (key == annotation::requeue_at_limit) limit_requeues = &entry;
+    if (key == annotation::headless_service) headless_service = &entry;
   }
 };
 
@@ -94,6 +102,26 @@ Result<std::vector<std::string>> read_list_annotation(KnownAnnotations::Entry en
   if (entry == nullptr || entry->second.empty()) return {};
   BERTH_TRY(check_plain_name(annotation_field(entry->first), entry->second, longest_name_list));
   return split_list(entry->second);
+}
+
+Result<std::uint16_t> read_count_annotation(KnownAnnotations::Entry entry) {
+  if (entry == nullptr) return 0;
+  const auto count = to_number<std::uint16_t>(trimmed(entry->second));
+  if (count && *count <= most_repeats) return *count;
+  return invalid("{}: {} is not a count from 0 to {}", annotation_field(entry->first),
+                 quote(entry->second), most_repeats);
+}
+
+Status check_headless_service(KnownAnnotations::Entry entry, const SubmissionConfig& rules) {
+  if (entry == nullptr) return {};
+  const std::string field = annotation_field(entry->first);
+  if (!rules.allow_headless_services) {
+    return invalid(
+        "{}: this site lets no job name a service (allowHeadlessServices); use the "
+        "names that every gang gets",
+        field);
+  }
+  return check_dns_label(field, entry->second);
 }
 
 Status check_price_band(KnownAnnotations::Entry entry) {
@@ -144,10 +172,20 @@ Result<std::optional<GangSpec>> read_gang(const KnownAnnotations& known,
 Result<JobAnnotations> prepare_metadata(api::JobSubmitRequestItem& item,
                                         const SubmissionConfig& rules) {
   BERTH_TRY(check_job_labels(item.labels()));
+  JobAnnotations meaning;
+  BERTH_ASSIGN(meaning.ties, read_ties(item));
+  if (meaning.ties.array || !meaning.ties.references.empty()) remove_ties(item);
   BERTH_ASSIGN(const KnownAnnotations known, survey_annotations(item.annotations()));
   BERTH_TRY(check_price_band(known.price_band));
-  JobAnnotations meaning;
+  BERTH_TRY(check_headless_service(known.headless_service, rules));
   BERTH_ASSIGN(meaning.gang, read_gang(known, rules));
+  if (meaning.gang && meaning.ties.array) {
+    return invalid("{}: a task cannot be a gang; submit a gang for each index",
+                   annotation_field(annotation::array));
+  }
+  BERTH_ASSIGN(meaning.extras.held, read_flag_annotation(known.hold));
+  BERTH_ASSIGN(meaning.extras.retries_left, read_count_annotation(known.retries));
+  BERTH_ASSIGN(meaning.extras.limit_requeues_left, read_count_annotation(known.limit_requeues));
   BERTH_ASSIGN(meaning.fail_fast, read_flag_annotation(known.fail_fast));
   BERTH_ASSIGN(meaning.requeue_if_preempted, read_flag_annotation(known.requeue));
   BERTH_ASSIGN(meaning.pools, read_list_annotation(known.pools));
@@ -168,6 +206,7 @@ Result<JobAnnotations> prepare_metadata(api::JobSubmitRequestItem& item,
 
 void fill_in_job_id(StringMap& entries, std::string_view job_id) {
   for (auto& entry : entries) {
+    if (entry.first.starts_with(annotation::file_prefix)) continue;
     if (has_placeholder(entry.second)) entry.second = with_job_id(entry.second, job_id);
   }
 }

@@ -70,13 +70,16 @@ Result<JobTraits> JobPreparer::prepare(api::JobSubmitRequestItem& item) {
                     .pools = std::move(meaning.pools),
                     .clusters = std::move(meaning.clusters)};
   BERTH_TRY(inside(pod_field, prepare_pod(*item.mutable_pod_spec(), config_, key)));
+  BERTH_TRY(check_lease_additions(item, rules));
+  ties_ = std::move(meaning.ties);
 
   JobTraits traits{
       .key = intern(std::move(key)),
       .priority = to_priority(item.priority()),
       .deadline_seconds = static_cast<std::uint32_t>(item.pod_spec().activedeadlineseconds()),
       .fail_fast = meaning.fail_fast,
-      .requeue_if_preempted = meaning.requeue_if_preempted};
+      .requeue_if_preempted = meaning.requeue_if_preempted,
+      .extras = meaning.extras};
   if (meaning.gang) {
     BERTH_ASSIGN(traits.gang, join_gang(std::move(*meaning.gang), traits.key->priority_class));
   }

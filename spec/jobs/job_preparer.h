@@ -8,6 +8,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "spec/jobs/job.h"
+#include "spec/jobs/job_ties.h"
 
 namespace berth::spec {
 
@@ -19,6 +20,8 @@ class JobPreparer {
 
   // An error names the field within the item.
   [[nodiscard]] Result<JobTraits> prepare(api::JobSubmitRequestItem& item);
+  // Those of the item that was last prepared.
+  [[nodiscard]] JobTies take_ties() { return std::move(ties_); }
 
  private:
   using GangPtr = std::shared_ptr<const GangSpec>;
@@ -35,6 +38,7 @@ class JobPreparer {
   std::string_view default_namespace_;
   absl::flat_hash_set<KeyPtr, KeyHash, KeyEqual> keys_;
   KeyPtr last_key_;
+  JobTies ties_;
   absl::flat_hash_map<std::string, FirstMember> gangs_;
 };
 

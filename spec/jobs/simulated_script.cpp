@@ -14,20 +14,14 @@ namespace {
 constexpr Duration simulated_for_ever = std::chrono::hours(24 * 365 * 10);
 
 // Shell punctuation separates words too, so that `sh -c 'sleep 2; exit 3'` is understood.
-std::vector<std::string_view> command_words(const core::Container& container) {
+void add_words(std::string_view text, std::vector<std::string_view>& words) {
   constexpr std::string_view separators = " \t\n;&|()'\"";
-  std::vector<std::string_view> words;
-  for (const auto* list : {&container.command(), &container.args()}) {
-    for (const std::string_view text : *list) {
-      std::size_t start = 0;
-      while ((start = text.find_first_not_of(separators, start)) != std::string_view::npos) {
-        const std::size_t end = std::min(text.find_first_of(separators, start), text.size());
-        words.push_back(text.substr(start, end - start));
-        start = end;
-      }
-    }
+  for (std::size_t start = 0;
+       (start = text.find_first_not_of(separators, start)) != std::string_view::npos;) {
+    const std::size_t end = std::min(text.find_first_of(separators, start), text.size());
+    words.push_back(text.substr(start, end - start));
+    start = end;
   }
-  return words;
 }
 
 Result<int> parse_exit_code(std::string_view text) {
@@ -62,7 +56,13 @@ Result<Script> read_script(const core::PodSpec& pod,
                            const google::protobuf::Map<std::string, std::string>& annotations) {
   const auto& containers = pod.containers();
   if (containers.empty()) return invalid("the pod has no container");
-  Script script = script_of_command(command_words(containers[0]));
+  std::vector<std::string_view> words;
+  for (const auto* list : {&containers[0].command(), &containers[0].args()}) {
+    for (const std::string& text : *list) add_words(text, words);
+  }
+  const auto attached = annotations.find(std::string(annotation::file_prefix) + "script");
+  if (attached != annotations.end()) add_words(attached->second, words);
+  Script script = script_of_command(words);
 
   for (const auto& [name, text] : annotations) {
     if (name == annotation::simulated_duration) {

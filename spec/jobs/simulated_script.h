@@ -16,9 +16,9 @@ struct Script {
   std::string output;
 };
 
-// The job lasts as long as the `sleep`s in its first container's command add up to, and ends with
-// the code of its first `exit`. The annotations berth/simulatedDuration, berth/simulatedExitCode
-// and berth/simulatedOutput overrule that; a malformed one is an error.
+// The job lasts as long as the `sleep`s in its first container's command and its script add up to,
+// and ends with the code of its first `exit`. The annotations berth/simulatedDuration,
+// berth/simulatedExitCode and berth/simulatedOutput overrule that; a malformed one is an error.
 [[nodiscard]] Result<Script> read_script(
     const core::PodSpec& pod, const google::protobuf::Map<std::string, std::string>& annotations);
 

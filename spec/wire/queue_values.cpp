@@ -27,7 +27,7 @@ Status check_permission(const api::Queue::Permissions& entry) {
   }));
   for (const std::string& verb : entry.verbs()) {
     BERTH_TRY(check_among("verbs", "verb", verb,
-                          {"submit", "cancel", "preempt", "reprioritize", "watch"}));
+                          {"submit", "cancel", "preempt", "reprioritize", "watch", "exec"}));
   }
   return {};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -12,19 +13,62 @@
 
 namespace berth::store {
 
+// Tasks of one array whose ids and specs follow those of the first.
+struct TaskRange {
+  JobId array;
+  ArrayIndicesPtr indices;
+  std::string owner;
+  // The commit sets its spec id.
+  NewJob first;
+  std::uint32_t count = 0;
+
+  [[nodiscard]] NewJob task(std::uint32_t place) const {
+    NewJob task = first;
+    task.id.low += place;
+    task.spec = static_cast<SpecId>(static_cast<std::int64_t>(first.spec) + place);
+    return task;
+  }
+  // The ordinal of the task after these.
+  [[nodiscard]] std::uint32_t end() const { return ordinal_in(array, first.id) + count; }
+};
+
+// A job, or an array with what its tasks share.
 struct SubmittedJob {
-  // The commit sets the spec's id. For a duplicate, it replaces the job's id with the original's.
+  // The commit sets the spec's id and the conditions. For a duplicate, it replaces the id with the
+  // original's.
   NewJob job;
   std::string client_id;
   std::string external_uri;
   bool duplicate = false;
+  std::string name;
+  // As the column `labels` has them.
+  std::string labels;
+  // They may have placeholders.
+  ConditionsPtr asked_conditions;
+  // Without indices for a job.
+  ArrayShape array;
+  // How many of its tasks are stored with it.
+  std::uint32_t first_tasks = 0;
 };
 
-// One accepted request. The packs hold the jobs' specs, in order.
+// What is stored whole or not at all. The packs hold the jobs' specs, in order. The jobs of a pack
+// have one job set, and an array has a pack to itself.
 struct Submission {
   std::string owner;
   std::vector<SubmittedJob> jobs;
   std::vector<PackedSpecs> packs;
+
+  [[nodiscard]] TaskRange first_tasks_of(const SubmittedJob& array) const {
+    return {array.job.id,
+            array.array.indices,
+            owner,
+            {task_id(array.job.id, 0), array.job.spec, array.job.job_set, array.job.traits},
+            array.first_tasks};
+  }
+  // How many rows of `jobs` it adds, at most.
+  [[nodiscard]] std::size_t size() const;
+  // Once the jobs have their final ids.
+  void set_conditions();
 };
 
 // An event that changes no state, ready for clients.
@@ -57,6 +101,8 @@ struct UsageSample {
 // All that one transaction stores. Its text is clean, so that no item can make Postgres refuse it.
 struct Batch {
   std::vector<Submission> submissions;
+  // Of arrays that earlier batches stored.
+  std::vector<TaskRange> later_tasks;
   Changes changes;
   Catalog catalog_edits;
   ExecutorEdits executor_edits;
@@ -72,16 +118,21 @@ struct Batch {
 
   // Set by the commit.
   std::vector<Digest> job_sets_with_events;
+  // One for each of the changes' inquiries.
+  std::vector<ParentEnding> parent_endings;
+
+  // Once it is committed: each job and task that it added.
+  void for_each_new_job(const std::function<void(const NewJob&)>& visit) const;
+  // How many rows of `jobs` it adds, at most.
+  [[nodiscard]] std::size_t new_jobs() const;
 
   // About how many jobs it stores or changes.
   [[nodiscard]] std::size_t size() const {
-    std::size_t jobs = std::max({changes.jobs.size(), changes.runs.size(), usage.size()});
-    for (const Submission& submission : submissions) jobs += submission.jobs.size();
-    return jobs;
+    return std::max({changes.jobs.size(), changes.runs.size(), usage.size()}) + new_jobs();
   }
 
   [[nodiscard]] bool empty() const {
-    return submissions.empty() && changes.empty() && catalog_edits.empty() &&
+    return submissions.empty() && later_tasks.empty() && changes.empty() && catalog_edits.empty() &&
            executor_edits.empty() && verbatim_events.empty() && log_tails.empty() &&
            ingresses.empty() && usage.empty();
   }

@@ -89,14 +89,10 @@ Status write_events(Connection& connection, Batch& batch, std::int64_t& next_pos
   for (const JobEvent& event : batch.changes.events) {
     add_details(packer.add(event.job_set, stored_kind(event.kind), event.job, event.at), event);
   }
-  for (const Submission& submission : batch.submissions) {
-    for (const SubmittedJob& submitted : submission.jobs) {
-      if (submitted.duplicate) continue;
-      const NewJob& job = submitted.job;
-      packer.add(job.job_set, storage::Event::SUBMITTED, job.id, job.id.made_at())
-          .set_spec(static_cast<std::int64_t>(job.spec));
-    }
-  }
+  batch.for_each_new_job([&](const NewJob& job) {
+    packer.add(job.job_set, storage::Event::SUBMITTED, job.id, job.id.made_at())
+        .set_spec(static_cast<std::int64_t>(job.spec));
+  });
   return packer.write(connection, batch.job_sets_with_events);
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
+
 #include "berth/storage.pb.h"
 #include "store/schema/codec.h"
 
@@ -40,7 +42,12 @@ JobRecord take_job_record(Row& row, Status& decoded) {
                 .gang_id = row.text(),
                 .changed_at = row.time(),
                 .reason = row.text(),
-                .cancelled_by = row.text()};
+                .cancelled_by = row.text(),
+                .name = row.text(),
+                .labels = row.text(),
+                .held = row.flag(),
+                .array = row.id<JobId>(),
+                .array_index = static_cast<std::uint32_t>(row.integer())};
   if (Result<SchedulingKey> key = decode_key(row.bytes())) {
     job.key = std::make_shared<const SchedulingKey>(std::move(*key));
   } else {
@@ -71,21 +78,52 @@ void add_equal(std::string& sql, std::string_view column, const std::string& val
   if (!value.empty()) sql += fmt::format(" AND {} = {}", column, statement.bind(value));
 }
 
-// These columns are in both `jobs` and `job_packs`.
+// These columns are in `jobs`, `job_packs` and `arrays`.
 std::string queue_and_set_condition(const JobFilter& filter, Statement& statement) {
-  if (const auto& among = filter.among_queues) {
-    if (filter.queue.empty()) return " AND queue = ANY (" + statement.bind_all(*among) + ")";
-    if (std::ranges::count(*among, filter.queue) == 0) return " AND false";
+  if (filter.queue.empty()) {
+    std::string sql;
+    if (filter.among_queues)
+      sql += " AND queue = ANY (" + statement.bind_all(*filter.among_queues) + ")";
+    if (filter.job_set.empty()) return sql;
+    return sql + " AND job_set = ANY (ARRAY(SELECT id FROM job_sets WHERE name = " +
+           statement.bind(filter.job_set) + "))";
   }
-  if (!filter.job_set.empty()) {
-    return " AND job_set = " + statement.bind(digest_of(JobSet{filter.queue, filter.job_set}));
+  if (filter.among_queues && std::ranges::count(*filter.among_queues, filter.queue) == 0) {
+    return " AND false";
   }
-  return filter.queue.empty() ? "" : " AND queue = " + statement.bind(filter.queue);
+  if (filter.job_set.empty()) return " AND queue = " + statement.bind(filter.queue);
+  return " AND job_set = " + statement.bind(digest_of(JobSet{filter.queue, filter.job_set}));
+}
+
+// These columns are in `jobs` and `arrays`. Empty if the filter asks for neither.
+std::string name_and_label_condition(const JobFilter& filter, Statement& statement) {
+  std::string sql;
+  add_equal(sql, "name", filter.name, statement);
+  for (const std::string& label : filter.labels) {
+    const char end = label.find('=') == std::string::npos ? '=' : ',';
+    sql += fmt::format(" AND strpos(labels, {}) > 0", statement.bind(',' + label + end));
+  }
+  return sql;
+}
+
+std::string id_condition(const JobFilter& filter, Statement& statement) {
+  std::vector<std::string> choices;
+  if (filter.ids) choices.push_back("id = ANY (" + statement.bind_all(*filter.ids) + ")");
+  for (const JobId array : filter.arrays) {
+    choices.push_back(fmt::format(
+        "id > {0} AND id <= (SELECT last_task FROM arrays WHERE id = {0})", statement.bind(array)));
+  }
+  return choices.empty() ? "" : fmt::format(" AND ({})", fmt::join(choices, " OR "));
 }
 
 std::string job_condition(const JobFilter& filter, Statement& statement) {
-  std::string sql;
-  if (filter.ids) sql += " AND id = ANY (" + statement.bind_all(*filter.ids) + ")";
+  std::string sql = id_condition(filter, statement);
+  if (filter.ended_from != Time{}) {
+    sql += " AND NOT live AND changed_at >= " + statement.bind(filter.ended_from);
+  }
+  if (filter.ended_until != Time{}) {
+    sql += " AND NOT live AND changed_at < " + statement.bind(filter.ended_until);
+  }
   add_equal(sql, "owner", filter.owner, statement);
   add_equal(sql, "external_uri", filter.external_uri, statement);
   if (!filter.gang_ids.empty())
@@ -111,13 +149,54 @@ bool wants_live_jobs_only(const JobFilter& filter) {
          std::ranges::none_of(*filter.states, [](JobState each) { return is_final(each); });
 }
 
+// The sum of those that match, of which all are queued and none has run.
+std::string select_tasks_to_come(const JobFilter& filter, Statement& statement) {
+  const bool wants_others =
+      (filter.ids && filter.arrays.empty()) || !filter.external_uri.empty() ||
+      !filter.gang_ids.empty() || !filter.pool.empty() || !filter.executor.empty() ||
+      !filter.node.empty() || filter.ended_from != Time{} || filter.ended_until != Time{} ||
+      (filter.states && std::ranges::count(*filter.states, JobState::queued) == 0);
+  if (wants_others) return "SELECT 0";
+  std::string sql = queue_and_set_condition(filter, statement);
+  sql += name_and_label_condition(filter, statement);
+  add_equal(sql, "owner", filter.owner, statement);
+  if (!filter.arrays.empty()) sql += " AND id = ANY (" + statement.bind_all(filter.arrays) + ")";
+  if (!filter.from.empty()) sql += " AND id >= " + statement.bind(filter.from);
+  if (!filter.below.empty()) sql += " AND id < " + statement.bind(filter.below);
+  return "SELECT sum(tasks - stored_tasks) FROM arrays WHERE ended_at IS NULL" + sql;
+}
+
+// A task has no name or labels of its own, so it is found through its array.
+std::string select_described_jobs(const std::string& on_description, const std::string& on_jobs,
+                                  std::size_t newest) {
+  const std::string_view order = newest > 0 ? " ORDER BY id DESC" : "";
+  const std::string limit = newest > 0 ? fmt::format(" LIMIT {}", newest) : "";
+  const std::string own =
+      fmt::format("SELECT * FROM jobs WHERE true{}{}{}", on_description, on_jobs, order);
+  const std::string tasks = fmt::format(R"(
+    SELECT j.* FROM (SELECT id AS array_start, last_task FROM arrays WHERE true{0}{2} OFFSET 0) a,
+    LATERAL (SELECT * FROM jobs WHERE id BETWEEN array_start AND last_task{1}{2} OFFSET 0) j)",
+                                        on_description, on_jobs, order);
+  return fmt::format("(({0}{2}) UNION ALL ({1}{2}){3})", own, tasks, limit, order);
+}
+
 }  // namespace
 
-std::string select_jobs(const JobFilter& filter, Statement& statement, JobOrder order) {
-  const bool is_ordered = order == JobOrder::newest_first;
+std::string encode_labels(const google::protobuf::Map<std::string, std::string>& labels) {
+  std::string text;
+  for (const auto& [key, value] : labels) text += fmt::format(",{}={}", key, value);
+  return text.empty() ? text : text + ',';
+}
+
+std::string select_jobs(const JobFilter& filter, Statement& statement, std::size_t newest) {
+  const bool is_ordered = newest > 0;
   const std::string on_jobs = job_condition(filter, statement);
   std::string on_packs = queue_and_set_condition(filter, statement);
-  const bool has_own_index = filter.ids || !filter.external_uri.empty();
+  if (const std::string described = name_and_label_condition(filter, statement);
+      !described.empty()) {
+    return select_described_jobs(described, on_packs + on_jobs, newest);
+  }
+  const bool has_own_index = filter.ids || !filter.arrays.empty() || !filter.external_uri.empty();
   if (has_own_index || (on_packs.empty() && !wants_live_jobs_only(filter))) {
     return fmt::format("(SELECT * FROM jobs WHERE true{}{}{})", on_packs, on_jobs,
                        is_ordered ? " ORDER BY id DESC" : "");
@@ -136,15 +215,16 @@ std::string select_jobs(const JobFilter& filter, Statement& statement, JobOrder 
 Result<std::vector<JobRecord>> find_jobs(Connection& connection, const JobFilter& filter,
                                          std::size_t limit) {
   Statement statement;
-  const std::string sql =
-      fmt::format(R"(
+  const std::string sql = fmt::format(R"(
     SELECT j.id, j.queue, s.name, j.spec, j.state, j.priority, j.client_id, j.owner, j.gang_id,
-           millis(coalesce(j.changed_at, j.submitted_at)), j.reason, j.cancelled_by, k.definition,
-           {}
+           millis(coalesce(j.changed_at, j.submitted_at)), j.reason, j.cancelled_by,
+           coalesce(j.name, a.name), coalesce(j.labels, a.labels), j.held AND j.live, j.array_id,
+           j.array_index, k.definition, {}
     FROM (SELECT * FROM {} j LIMIT {}) j
     JOIN job_sets s ON s.id = j.job_set JOIN scheduling_keys k ON k.id = j.key
+    LEFT JOIN arrays a ON a.id = j.array_id
     LEFT JOIN runs r ON r.id = j.latest_run ORDER BY j.id DESC)",
-                  run_columns, select_jobs(filter, statement, JobOrder::newest_first), limit);
+                                      run_columns, select_jobs(filter, statement, limit), limit);
   std::vector<JobRecord> jobs;
   Status decoded;
   BERTH_TRY(statement.run(connection, sql,
@@ -156,14 +236,24 @@ Result<std::vector<JobRecord>> find_jobs(Connection& connection, const JobFilter
 Result<std::map<JobState, std::uint64_t>> count_jobs(Connection& connection,
                                                      const JobFilter& filter) {
   Statement statement;
-  const std::string sql = fmt::format("SELECT state, count(*) FROM {} j GROUP BY state",
-                                      select_jobs(filter, statement));
+  const std::string stored = select_jobs(filter, statement);
+  const std::string sql =
+      fmt::format("SELECT state, count(*) FROM {} j GROUP BY state UNION ALL SELECT 0, ({})",
+                  stored, select_tasks_to_come(filter, statement));
   std::map<JobState, std::uint64_t> counts;
   BERTH_TRY(statement.run(connection, sql, [&](Row& row) {
     const auto state = static_cast<JobState>(row.integer());
-    counts[state] = row.integer();
+    if (const std::int64_t jobs = row.integer(); jobs > 0) counts[state] += jobs;
   }));
   return counts;
+}
+
+Result<std::uint64_t> count_tasks_to_come(Connection& connection, const JobFilter& filter) {
+  Statement statement;
+  const std::string sql = select_tasks_to_come(filter, statement);
+  std::uint64_t tasks = 0;
+  BERTH_TRY(statement.run(connection, sql, [&](Row& row) { tasks = row.integer(); }));
+  return tasks;
 }
 
 Result<std::map<std::string, NamedJob>> find_by_client_id(Connection& connection,
@@ -171,7 +261,7 @@ Result<std::map<std::string, NamedJob>> find_by_client_id(Connection& connection
                                                           std::span<const std::string> client_ids) {
   Statement statement;
   const std::string sql = fmt::format(
-      "SELECT j.client_id, j.id, s.name FROM unnest({}) u (client_id) "
+      "SELECT j.client_id, coalesce(j.array_id, j.id), s.name FROM unnest({}) u (client_id) "
       "JOIN jobs j ON j.queue = {} AND j.client_id = u.client_id JOIN job_sets s ON s.id = "
       "j.job_set",
       statement.bind_all(client_ids), statement.bind(queue));
@@ -186,8 +276,10 @@ Result<std::map<std::string, NamedJob>> find_by_client_id(Connection& connection
 Result<std::vector<std::string>> find_queues_of(Connection& connection,
                                                 std::span<const JobId> jobs) {
   Statement statement;
-  const std::string sql =
-      "SELECT DISTINCT queue FROM jobs WHERE id = ANY (" + statement.bind_all(jobs) + ")";
+  const std::string sql = fmt::format(
+      "SELECT queue FROM jobs WHERE id = ANY ({0}) UNION SELECT queue FROM arrays WHERE id = ANY "
+      "({0})",
+      statement.bind_all(jobs));
   std::vector<std::string> queues;
   BERTH_TRY(statement.run(connection, sql, [&](Row& row) { queues.push_back(row.text()); }));
   return queues;

@@ -16,7 +16,9 @@ namespace berth::store {
 
 // A job must meet every field that is set.
 struct JobFilter {
+  // With either of these two, a job must be in one of them.
   std::optional<std::vector<JobId>> ids;
+  std::vector<JobId> arrays;
   // All that the caller may see.
   std::optional<std::vector<std::string>> among_queues;
   std::string queue;
@@ -32,13 +34,21 @@ struct JobFilter {
   std::string pool;
   std::string executor;
   std::string node;
+  std::string name;
+  // Each KEY=VALUE or KEY.
+  std::vector<std::string> labels;
+  Time ended_from;
+  Time ended_until;
 };
 
-enum class JobOrder : std::uint8_t { any, newest_first };
+// As the column `labels` has them.
+[[nodiscard]] std::string encode_labels(
+    const google::protobuf::Map<std::string, std::string>& labels);
 
-// A subquery, in parentheses, with the rows of `jobs` that meet the filter.
+// A subquery, in parentheses, with the rows of `jobs` that meet the filter. If `newest` is not
+// zero, it has at least that many of the newest, newest first.
 [[nodiscard]] std::string select_jobs(const JobFilter& filter, Statement& statement,
-                                      JobOrder order = JobOrder::any);
+                                      std::size_t newest = 0);
 
 struct RunRecord {
   // Without its key.
@@ -60,14 +70,25 @@ struct JobRecord {
   Time changed_at;
   std::string reason;
   std::string cancelled_by;
+  // A task has those of its array.
+  std::string name;
+  std::string labels;
+  bool held = false;
+  // Empty unless it is a task.
+  JobId array;
+  std::uint32_t array_index = 0;
   std::optional<RunRecord> latest_run;
 };
 
 // Newest first.
 [[nodiscard]] Result<std::vector<JobRecord>> find_jobs(Connection& connection,
                                                        const JobFilter& filter, std::size_t limit);
+// Tasks that have yet to be stored count as queued.
 [[nodiscard]] Result<std::map<JobState, std::uint64_t>> count_jobs(Connection& connection,
                                                                    const JobFilter& filter);
+[[nodiscard]] Result<std::uint64_t> count_tasks_to_come(Connection& connection,
+                                                        const JobFilter& filter);
+
 struct NamedJob {
   JobId id;
   std::string job_set;
@@ -76,7 +97,7 @@ struct NamedJob {
 // By client id, the queue's jobs that have one of these.
 [[nodiscard]] Result<std::map<std::string, NamedJob>> find_by_client_id(
     Connection& connection, const std::string& queue, std::span<const std::string> client_ids);
-// Each queue once.
+// Of jobs and arrays, each queue once.
 [[nodiscard]] Result<std::vector<std::string>> find_queues_of(Connection& connection,
                                                               std::span<const JobId> jobs);
 

@@ -36,23 +36,54 @@ Status drop_empty_job_sets(Connection& connection, const std::vector<Digest>& jo
   return statement.run(connection, sql);
 }
 
+Status drop_empty_arrays(Connection& connection, const std::vector<JobId>& arrays) {
+  if (arrays.empty()) return {};
+  Statement statement;
+  const std::string sql = fmt::format(R"(
+    WITH gone AS (
+      DELETE FROM arrays a WHERE id = ANY ({}) AND NOT EXISTS (
+        SELECT FROM job_packs WHERE job_set = a.job_set AND first_job BETWEEN a.id AND a.last_task)
+      RETURNING id)
+    DELETE FROM conditions WHERE id = ANY (ARRAY(TABLE gone)))",
+                                      statement.bind_all(arrays));
+  return statement.run(connection, sql);
+}
+
+// A pack that is still needed counts as having ended now, or with its array. It is needed while its
+// array is kept, and while a job may yet ask how one of its jobs ended.
 Result<bool> prune_jobs(Connection& connection, Duration age) {
   if (age == for_ever) return false;
   const std::string sql = fmt::format(R"(
-    WITH packs AS (
-      DELETE FROM job_packs WHERE id = ANY (ARRAY(
-        SELECT id FROM job_packs WHERE ended_at < {} ORDER BY ended_at LIMIT {})) RETURNING *),
+    WITH due AS MATERIALIZED (
+      SELECT p.id, CASE
+        WHEN last_job >= (SELECT min(first_parent) FROM conditions WHERE pending)
+         AND EXISTS (SELECT FROM conditions WHERE pending AND first_parent <= last_job
+                     AND last_parent >= coalesce(array_id, first_job)) THEN now()
+        WHEN a.id IS NOT NULL AND coalesce(a.ended_at, now()) >= {0}
+          THEN coalesce(a.ended_at, now()) END AS needed_at
+      FROM (SELECT * FROM job_packs WHERE ended_at < {0} ORDER BY ended_at LIMIT {1}) p
+      LEFT JOIN arrays a ON a.id = p.array_id),
+    kept AS (UPDATE job_packs p SET ended_at = needed_at FROM due
+             WHERE p.id = due.id AND needed_at IS NOT NULL),
+    packs AS (DELETE FROM job_packs WHERE id = ANY (ARRAY(SELECT id FROM due WHERE needed_at IS NULL))
+              RETURNING *),
     gone_specs AS (DELETE FROM spec_packs s USING packs WHERE s.id = packs.id),
     gone_jobs AS (DELETE FROM jobs j USING packs WHERE j.id BETWEEN first_job AND last_job),
+    gone_conditions AS (DELETE FROM conditions c USING packs
+                        WHERE c.id BETWEEN first_job AND last_job),
     gone_runs AS (DELETE FROM runs r USING packs WHERE r.job BETWEEN first_job AND last_job
                   RETURNING r.id),
     gone_tails AS (DELETE FROM log_tails WHERE run = ANY (ARRAY(TABLE gone_runs))),
     gone_usage AS (DELETE FROM run_usage WHERE run = ANY (ARRAY(TABLE gone_runs)))
-    SELECT job_set FROM packs)",
+    SELECT job_set, array_id FROM due LEFT JOIN packs USING (id))",
                                       cutoff(age), packs_per_step);
   std::vector<Digest> job_sets;
-  BERTH_TRY(
-      Statement().run(connection, sql, [&](Row& row) { job_sets.push_back(row.id<Digest>()); }));
+  std::vector<JobId> arrays;
+  BERTH_TRY(Statement().run(connection, sql, [&](Row& row) {
+    job_sets.push_back(row.id<Digest>());
+    if (const auto array = row.id<JobId>(); !array.empty()) arrays.push_back(array);
+  }));
+  BERTH_TRY(drop_empty_arrays(connection, arrays));
   BERTH_TRY(drop_empty_job_sets(connection, job_sets));
   return job_sets.size() == packs_per_step;
 }
@@ -62,7 +93,8 @@ Result<bool> free_client_ids(Connection& connection, Duration age) {
   const std::string sql = fmt::format(R"(
     WITH packs AS (
       UPDATE job_packs SET has_client_ids = false WHERE id = ANY (ARRAY(
-        SELECT id FROM job_packs WHERE ended_at < {} AND has_client_ids
+        SELECT id FROM job_packs p WHERE ended_at < {} AND has_client_ids
+        AND NOT EXISTS (SELECT FROM arrays WHERE id = p.array_id AND ended_at IS NULL)
         ORDER BY ended_at LIMIT {})) RETURNING *),
     freed AS (UPDATE jobs j SET client_id = NULL FROM packs
               WHERE j.id BETWEEN first_job AND last_job AND client_id IS NOT NULL)

@@ -22,6 +22,8 @@ std::optional<std::string> final_reason(const JobUpdate& update) {
   return reason.empty() ? std::nullopt : std::optional(std::move(reason));
 }
 
+JobExtras extras_of(Changed row) { return row.update.extras.value_or(JobExtras()); }
+
 // COPY converts nothing, so `insert` must give exactly the column's type.
 constexpr auto all_job_columns = std::to_array<JobColumn>({
     {.name = "id",
@@ -66,6 +68,36 @@ constexpr auto all_job_columns = std::to_array<JobColumn>({
     {.name = "gang_uniformity_label",
      .insert = [](New row) { return OptionalText{row.gang.uniformity_label}; },
      .load = [](Cell cell, Live row) { row.gang.uniformity_label = cell.view(); }},
+
+    // How it is found, and its extras.
+    {.name = "name",
+     .insert = [](New row) { return OptionalText{row.submitted.name}; },
+     .is_rare = true},
+    {.name = "labels",
+     .insert = [](New row) { return OptionalText{row.submitted.labels}; },
+     .is_rare = true},
+    {.name = "array_id", .insert = [](New row) { return row.array; }, .is_rare = true},
+    {.name = "array_index", .insert = [](New row) { return row.array_index; }, .is_rare = true},
+    {.name = "held",
+     .insert = [](New row) { return row.job.traits.extras.held; },
+     .update = [](Changed row) { return extras_of(row).held; },
+     .load = [](Cell cell, Live row) { row.job.traits.extras.held = cell.flag(); },
+     .is_rare = true},
+    {.name = "promotion",
+     .update = [](Changed row) -> int64_t { return extras_of(row).promotion; },
+     .load = [](Cell cell, Live row) { row.job.traits.extras.promotion = cell.integer(); },
+     .is_rare = true},
+    {.name = "retries_left",
+     .insert = [](New row) -> int32_t { return row.job.traits.extras.retries_left; },
+     .update = [](Changed row) -> int32_t { return extras_of(row).retries_left; },
+     .load = [](Cell cell, Live row) { row.job.traits.extras.retries_left = cell.integer(); },
+     .is_rare = true},
+    {.name = "limit_requeues_left",
+     .insert = [](New row) -> int32_t { return row.job.traits.extras.limit_requeues_left; },
+     .update = [](Changed row) -> int32_t { return extras_of(row).limit_requeues_left; },
+     .load = [](Cell cell,
+                Live row) { row.job.traits.extras.limit_requeues_left = cell.integer(); },
+     .is_rare = true},
 
     // How far it has come.
     {.name = "state",

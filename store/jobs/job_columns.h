@@ -12,6 +12,7 @@
 namespace berth::store {
 
 struct NewJobRow {
+  // For a task, only the first has its array's client id, and none has its name or labels.
   const SubmittedJob& submitted;
   const NewJob& job;
   // Empty for a job that runs alone.
@@ -19,6 +20,9 @@ struct NewJobRow {
   std::string_view owner;
   Digest job_set;
   Digest key;
+  // Empty unless it is a task.
+  JobId array;
+  std::optional<std::int64_t> array_index;
 };
 
 struct ChangedJobRow {
@@ -64,6 +68,8 @@ struct JobColumn {
   std::string_view update_as;
   // For what a restart must bring back.
   void (*load)(BinaryRow& cell, LiveJobRow& row) = nullptr;
+  // Most jobs have its default, so a statement for only such jobs leaves it out.
+  bool is_rare = false;
 };
 
 [[nodiscard]] std::span<const JobColumn> job_columns();

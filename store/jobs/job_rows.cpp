@@ -5,12 +5,16 @@
 namespace berth::store {
 namespace {
 
+bool is_left_out(const JobColumn& column, RareColumns rare) {
+  return column.is_rare && rare == RareColumns::left_out;
+}
+
 // The columns that have one of the optional parts.
 struct ColumnsWith {
   template <typename Part>
-  explicit ColumnsWith(Part JobColumn::* part) {
+  ColumnsWith(Part JobColumn::* part, RareColumns rare) {
     for (const JobColumn& column : job_columns()) {
-      if (!(column.*part)) continue;
+      if (!(column.*part) || is_left_out(column, rare)) continue;
       names += fmt::format("{}{}", all.empty() ? "" : ", ", column.name);
       all.push_back(column);
     }
@@ -21,14 +25,16 @@ struct ColumnsWith {
 };
 
 template <auto part>
-const ColumnsWith& columns_with() {
-  static const ColumnsWith columns(part);
-  return columns;
+const ColumnsWith& columns_with(RareColumns rare = RareColumns::included) {
+  static const ColumnsWith usual(part, RareColumns::left_out);
+  static const ColumnsWith all(part, RareColumns::included);
+  return rare == RareColumns::included ? all : usual;
 }
 
-std::string update_statement() {
+std::string update_statement(RareColumns rare) {
   std::vector<std::string> assignments;
   for (const JobColumn& column : job_columns()) {
+    if (is_left_out(column, rare)) continue;
     if (!column.update_as.empty()) {
       assignments.push_back(fmt::format("{} = {}", column.name, column.update_as));
     } else if (column.update) {
@@ -36,24 +42,24 @@ std::string update_statement() {
     }
   }
   return fmt::format("UPDATE jobs j SET {} FROM ({{rows}}) u (id, {}) WHERE j.id = u.id",
-                     fmt::join(assignments, ", "), columns_with<&JobColumn::update>().names);
+                     fmt::join(assignments, ", "), columns_with<&JobColumn::update>(rare).names);
 }
 
 }  // namespace
 
 void JobInserts::add(const NewJobRow& row) {
-  const std::vector<JobColumn>& columns = columns_with<&JobColumn::insert>().all;
+  const std::vector<JobColumn>& columns = columns_with<&JobColumn::insert>(rare_).all;
   std::string& cells = rows_.begin_row(columns.size());
   for (const JobColumn& column : columns) column.insert.append(cells, row);
 }
 
 Status JobInserts::write(Connection& connection) && {
   return std::move(rows_).copy_into(connection,
-                                    "jobs (" + columns_with<&JobColumn::insert>().names + ")");
+                                    "jobs (" + columns_with<&JobColumn::insert>(rare_).names + ")");
 }
 
-JobUpdates::JobUpdates() : arrays_{SqlArray(Sql<JobId>::type)} {
-  for (const JobColumn& column : columns_with<&JobColumn::update>().all) {
+JobUpdates::JobUpdates(RareColumns rare) : rare_(rare), arrays_{SqlArray(Sql<JobId>::type)} {
+  for (const JobColumn& column : columns_with<&JobColumn::update>(rare_).all) {
     arrays_.emplace_back(column.update.type);
   }
 }
@@ -61,14 +67,15 @@ JobUpdates::JobUpdates() : arrays_{SqlArray(Sql<JobId>::type)} {
 void JobUpdates::add(const ChangedJobRow& row) {
   auto array = arrays_.begin();
   array->add(row.update.id);
-  for (const JobColumn& column : columns_with<&JobColumn::update>().all) {
+  for (const JobColumn& column : columns_with<&JobColumn::update>(rare_).all) {
     column.update.append((++array)->begin_element(), row);
   }
 }
 
-const std::string& JobUpdates::statement() {
-  static const std::string sql = update_statement();
-  return sql;
+const std::string& JobUpdates::statement() const {
+  static const std::string usual = update_statement(RareColumns::left_out);
+  static const std::string full = update_statement(RareColumns::included);
+  return rare_ == RareColumns::included ? full : usual;
 }
 
 Status JobUpdates::run(Connection& connection, std::string_view sql) && {

@@ -9,29 +9,35 @@
 
 namespace berth::store {
 
+enum class RareColumns : std::uint8_t { left_out, included };
+
 class JobInserts {
  public:
+  explicit JobInserts(RareColumns rare) : rare_(rare) {}
+
   void add(const NewJobRow& row);
   // Does nothing if there are no rows.
   [[nodiscard]] Status write(Connection& connection) &&;
 
  private:
+  RareColumns rare_;
   CopiedRows rows_;
 };
 
 class JobUpdates {
  public:
-  JobUpdates();
+  explicit JobUpdates(RareColumns rare);
 
   // Each job once.
   void add(const ChangedJobRow& row);
 
   // The UPDATE of `jobs j`, which a larger statement may hold.
-  [[nodiscard]] static const std::string& statement();
+  [[nodiscard]] const std::string& statement() const;
   // Runs SQL that holds `statement()`. Does nothing if there are no rows.
   [[nodiscard]] Status run(Connection& connection, std::string_view sql) &&;
 
  private:
+  RareColumns rare_;
   // The ids, and then each column that has an `update`.
   std::vector<SqlArray> arrays_;
 };

@@ -37,13 +37,15 @@ Status write_job_updates(Connection& connection, std::span<const JobUpdate> upda
     if (later.latest_run.empty()) later.latest_run = earlier.latest_run;
     if (!later.new_key) later.new_key = earlier.new_key;
   };
-  JobUpdates rows;
+  const bool has_extras =
+      std::ranges::any_of(updates, [](const JobUpdate& each) { return each.extras.has_value(); });
+  JobUpdates rows(has_extras ? RareColumns::included : RareColumns::left_out);
   bool ends_jobs = false;
   for (const JobUpdate& update : latest_updates(updates, std::mem_fn(&JobUpdate::id), carry_over)) {
     ends_jobs = ends_jobs || is_final(update.progress.state);
     rows.add({update, update.new_key ? keys.id_of(update.new_key) : Digest{}});
   }
-  const std::string& update = JobUpdates::statement();
+  const std::string& update = rows.statement();
   if (!ends_jobs) return std::move(rows).run(connection, update);
   return std::move(rows).run(connection,
                              "WITH changed AS (" + update + R"( RETURNING j.spec, j.live)

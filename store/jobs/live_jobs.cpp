@@ -13,7 +13,8 @@ constexpr int packs_per_page = 256;
 // Reads a page of packs, then their jobs, then the keys and runs that those name.
 class LiveJobPages {
  public:
-  explicit LiveJobPages(Connection& connection) : connection_(connection) {}
+  LiveJobPages(Connection& connection, ConditionsByChild pending)
+      : connection_(connection), pending_(std::move(pending)) {}
 
   // Gives false at the end.
   Result<bool> read_next(const LiveJobReader& read) {
@@ -130,11 +131,13 @@ class LiveJobPages {
                   to_text(stored.job.id));
     }
     if (!is_queued) run->second.key = key;
-    read(stored.job, stored.progress, is_queued ? nullptr : &run->second);
+    if (auto own = pending_.extract(stored.job.id)) stored.job.conditions = std::move(own.mapped());
+    read.job(stored.job, stored.progress, is_queued ? nullptr : &run->second);
     return {};
   }
 
   Connection& connection_;
+  ConditionsByChild pending_;
   absl::flat_hash_map<Digest, JobSetPtr> job_sets_;
   absl::flat_hash_map<Digest, KeyPtr> keys_;
   // Of the present page.
@@ -147,7 +150,10 @@ class LiveJobPages {
 
 Status read_live_jobs(Connection& connection, const LiveJobReader& read,
                       const std::function<Status()>& between_pages) {
-  for (LiveJobPages pages(connection);;) {
+  BERTH_ASSIGN(ConditionsByChild pending, read_pending_conditions(connection));
+  BERTH_ASSIGN(const std::vector<LiveArray> arrays, read_live_arrays(connection, pending));
+  for (const LiveArray& array : arrays) read.array(array);
+  for (LiveJobPages pages(connection, std::move(pending));;) {
     BERTH_TRY(connection.begin());
     // A plan that suits a small table would cost every page the whole history.
     BERTH_TRY(

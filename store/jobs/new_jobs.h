@@ -9,17 +9,21 @@
 
 namespace berth::store {
 
-// Those of the client ids that jobs of the queue already have.
-[[nodiscard]] Result<std::set<std::string>> find_client_ids(Connection& connection,
-                                                            const Submission& submission);
+// Queues with client ids.
+using ClientIds = std::set<std::pair<std::string, std::string>>;
 
-// The step of a batch that stores submissions: their jobs, specs and job sets.
+// Those of the submission's that stored jobs have already.
+[[nodiscard]] Result<ClientIds> find_client_ids(Connection& connection,
+                                                const Submission& submission);
+
+// The step of a batch that stores submissions and later tasks, with their specs, job sets, arrays
+// and conditions.
 class NewJobWriter {
  public:
   // Gives each job its spec id, and marks those whose queue and client id match a stored job or an
   // earlier one in the batch. This is exact because only the leader writes.
-  [[nodiscard]] Status write(Connection& connection, std::span<Submission> submissions,
-                             SchedulingKeyWriter& keys, Term& term);
+  [[nodiscard]] Status write(Connection& connection, Batch& batch, SchedulingKeyWriter& keys,
+                             Term& term);
 
  private:
   // Repeats come in waves, as after a change of leader.

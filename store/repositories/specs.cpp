@@ -1,5 +1,7 @@
 #include "store/repositories/specs.h"
 
+#include "model/text.h"
+#include "spec/jobs/job_ties.h"
 #include "store/postgres/sql.h"
 #include "store/schema/codec.h"
 
@@ -8,6 +10,13 @@ namespace {
 
 constexpr std::size_t full_pack_bytes = 256 << 10;
 constexpr std::size_t spec_cache_bytes = 16 << 20;
+
+constexpr std::string_view select_packs_of_jobs =
+    "SELECT id, specs, NULL, NULL FROM spec_packs WHERE id = ANY ({})";
+constexpr std::string_view select_packs_of_tasks = R"(
+  SELECT p.id, a.spec, a.id, array_to_string(ARRAY(
+    SELECT array_index FROM jobs WHERE id BETWEEN first_job AND last_job ORDER BY id), ',')
+  FROM job_packs p JOIN arrays a ON a.id = p.array_id WHERE p.id = ANY ({}))";
 
 std::int64_t pack_of(SpecId spec) { return static_cast<std::int64_t>(spec) / specs_per_pack; }
 
@@ -26,14 +35,29 @@ void SpecPacker::add(const api::JobSubmitRequestItem& item) {
 }
 
 std::vector<PackedSpecs> SpecPacker::finish() && {
-  if (!open_.items().empty()) close_pack();
+  close_pack();
   return std::move(packs_);
 }
 
 void SpecPacker::close_pack() {
+  if (open_.items().empty()) return;
   packs_.push_back({compress(open_), static_cast<std::size_t>(open_.items_size())});
   open_.clear_items();
   open_bytes_ = 0;
+}
+
+Result<api::JobSubmitRequestItem> read_array_spec(Connection& connection, JobId array) {
+  Statement statement;
+  const std::string sql = "SELECT spec FROM arrays WHERE id = " + statement.bind(array);
+  std::string bytes;
+  BERTH_TRY(statement.run(connection, sql, [&](Row& row) { bytes = row.bytes(); }));
+  if (bytes.empty())
+    return fail(ErrorCode::not_found, "array {} is no longer stored", to_text(array));
+  storage::SpecPack pack;
+  api::JobSubmitRequestItem item;
+  BERTH_TRY(decompress(bytes, pack));
+  BERTH_TRY(parse(pack.items(0), item));
+  return item;
 }
 
 Result<std::vector<StoredSpec>> SpecReader::read(std::span<const SpecId> specs) {
@@ -52,20 +76,25 @@ Result<std::vector<StoredSpec>> SpecReader::read_kept(std::span<const SpecId> sp
     const auto [entry, added] = packs.try_emplace(pack_of(spec));
     if (added) entry->second = recall(entry->first);
   }
-  BERTH_TRY(fetch_missing(packs));
+  BERTH_TRY(fetch_missing(packs, select_packs_of_jobs));
+  BERTH_TRY(fetch_missing(packs, select_packs_of_tasks));
 
   std::vector<StoredSpec> stored(specs.size());
   for (std::size_t i = 0; i < specs.size(); ++i) {
     const PackPtr& pack = packs[pack_of(specs[i])];
     const auto index = static_cast<int>(static_cast<std::int64_t>(specs[i]) % specs_per_pack);
-    if (!pack || index >= pack->items_size()) continue;
-    BERTH_TRY(parse(pack->items(index), stored[i].item));
-    stored[i].submitter = {pack->user(), {pack->groups().begin(), pack->groups().end()}};
+    if (!pack) continue;
+    const bool is_task = !pack->array.empty();
+    if (index >= (is_task ? std::ssize(pack->indices) : pack->specs.items_size())) continue;
+    BERTH_TRY(parse(pack->specs.items(is_task ? 0 : index), stored[i].item));
+    if (is_task) spec::make_task(stored[i].item, pack->array, pack->indices[index]);
+    const auto& groups = pack->specs.groups();
+    stored[i].submitter = {pack->specs.user(), {groups.begin(), groups.end()}};
   }
   return stored;
 }
 
-Status SpecReader::fetch_missing(Packs& packs) {
+Status SpecReader::fetch_missing(Packs& packs, std::string_view query) {
   std::vector<std::int64_t> missing;
   for (const auto& [id, pack] : packs) {
     if (!pack) missing.push_back(id);
@@ -73,14 +102,18 @@ Status SpecReader::fetch_missing(Packs& packs) {
   if (missing.empty()) return {};
 
   Statement statement;
-  const std::string sql = fmt::format("SELECT id, specs FROM spec_packs WHERE id = ANY ({})",
-                                      statement.bind_all(missing));
+  const std::string sql = fmt::format(fmt::runtime(query), statement.bind_all(missing));
   Status decoded;
   const auto take_pack = [&](Row& row) {
     const std::int64_t id = row.integer();
-    auto pack = std::make_shared<storage::SpecPack>();
-    if (decoded) decoded = decompress(row.bytes(), *pack);
-    if (decoded) remember(id, packs[id] = pack);
+    auto pack = std::make_shared<Pack>();
+    if (decoded) decoded = decompress(row.bytes(), pack->specs);
+    if (!decoded) return;
+    pack->array = row.id<JobId>();
+    for (const std::string& index : split_list(row.view())) {
+      pack->indices.push_back(to_number<std::uint32_t>(index).value_or(0));
+    }
+    remember(id, packs[id] = pack);
   };
   BERTH_TRY(connections_.read(
       [&](Connection& connection) { return statement.run(connection, sql, take_pack); },
@@ -97,7 +130,7 @@ SpecReader::PackPtr SpecReader::recall(std::int64_t id) {
 }
 
 void SpecReader::remember(std::int64_t id, const PackPtr& pack) {
-  const std::size_t bytes = pack->SpaceUsedLong();
+  const std::size_t bytes = pack->specs.SpaceUsedLong();
   const std::lock_guard lock(mutex_);
   if (cached_.contains(id)) return;
   cached_[id] = by_last_use_.insert(by_last_use_.begin(), {id, pack, bytes});

@@ -33,11 +33,11 @@ class SpecPacker {
   explicit SpecPacker(const spec::Submitter& submitter);
 
   void add(const api::JobSubmitRequestItem& item);
+  // The next item begins a new one.
+  void close_pack();
   [[nodiscard]] std::vector<PackedSpecs> finish() &&;
 
  private:
-  void close_pack();
-
   storage::SpecPack open_;
   std::size_t open_bytes_ = 0;
   std::vector<PackedSpecs> packs_;
@@ -47,6 +47,10 @@ struct StoredSpec {
   api::JobSubmitRequestItem item;
   spec::Submitter submitter;
 };
+
+// As it was prepared, without what each task gets.
+[[nodiscard]] Result<api::JobSubmitRequestItem> read_array_spec(Connection& connection,
+                                                                JobId array);
 
 // Reads specs, and keeps the packs that were used last. Thread-safe.
 class SpecReader {
@@ -61,7 +65,13 @@ class SpecReader {
   void forget();
 
  private:
-  using PackPtr = std::shared_ptr<const storage::SpecPack>;
+  struct Pack {
+    storage::SpecPack specs;
+    // For a pack of tasks, whose one item is their array's.
+    JobId array;
+    std::vector<std::uint32_t> indices;
+  };
+  using PackPtr = std::shared_ptr<const Pack>;
   using Packs = absl::flat_hash_map<std::int64_t, PackPtr>;
   struct Cached {
     std::int64_t id;
@@ -69,7 +79,7 @@ class SpecReader {
     std::size_t bytes;
   };
 
-  [[nodiscard]] Status fetch_missing(Packs& packs);
+  [[nodiscard]] Status fetch_missing(Packs& packs, std::string_view query);
   [[nodiscard]] PackPtr recall(std::int64_t id);
   void remember(std::int64_t id, const PackPtr& pack);
 

@@ -14,7 +14,7 @@
 #include "simulator/trace.h"
 #include "spec/configuration/config_parts.h"
 #include "spec/documents/section.h"
-#include "spec/jobs/job_file.h"
+#include "spec/job_files/job_file.h"
 #include "spec/wire/node_file.h"
 #include "spec/wire/proto_json.h"
 #include "spec/wire/queue_file.h"

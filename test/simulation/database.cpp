@@ -43,11 +43,13 @@ class Database::Session final : public store::Session {
   }
 
   Status read_live_jobs(const store::LiveJobReader& read) override {
+    for (const store::LiveArray& array : db_.history.ties.live_arrays()) read.array(array);
     for (const auto& [id, stored] : db_.history.jobs) {
       if (is_final(stored.progress.state)) continue;
       const bool is_queued = stored.progress.state == JobState::queued;
-      read(stored.job, stored.progress,
-           is_queued ? nullptr : &db_.history.runs.at(stored.latest_run));
+      NewJob job = stored.job;
+      job.conditions = db_.history.ties.pending_conditions(id);
+      read.job(job, stored.progress, is_queued ? nullptr : &db_.history.runs.at(stored.latest_run));
     }
     return reach("read_live_jobs");
   }

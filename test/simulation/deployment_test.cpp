@@ -69,6 +69,18 @@ class Deployment {
     users_.submit_something();
     sometimes(40, [this] { users_.submit_something(); });
     sometimes(12, [this] { users_.cancel_something(); });
+    sometimes(12, [this] { users_.hold_or_release_something(); });
+    sometimes(12, [this] { users_.throttle_something(); });
+    timeline.after(troubled_time, [this] { keep_releasing(); });
+  }
+
+  // Only while a job is held, since an order might wake one that was left waiting.
+  void keep_releasing() {
+    const auto is_held = [](const auto& entry) {
+      return entry.second.job.traits.extras.held && !is_final(entry.second.progress.state);
+    };
+    if (std::ranges::any_of(database.history.jobs, is_held)) users_.release_everything();
+    timeline.after(5s, [this] { keep_releasing(); });
   }
 
   void plan_faults() {
@@ -96,8 +108,8 @@ class Deployment {
   }
 
   [[nodiscard]] bool is_at_rest() const {
-    return database.history.live_jobs == 0 && users_.have_all_answers() &&
-           std::ranges::all_of(clusters, &Cluster::is_idle);
+    return database.history.live_jobs == 0 && database.history.ties.are_settled() &&
+           users_.have_all_answers() && std::ranges::all_of(clusters, &Cluster::is_idle);
   }
 
   spec::Config config_;
@@ -118,6 +130,7 @@ TEST_CASE("The promises hold under crashes, partitions, delays and commits of un
     totals["terms"] += deployment.database.terms();
     totals["commits of unknown outcome"] += deployment.database.commits_of_unknown_outcome;
     for (const Cluster& cluster : deployment.clusters) totals["runs"] += cluster.runs_started();
+    for (const auto& [name, count] : deployment.database.history.ties.totals) totals[name] += count;
   }
   for (const auto& [name, total] : totals) fmt::print("{}: {}\n", name, total);
 }

@@ -20,7 +20,7 @@ class BusyLeader {
     replicas.emplace_back(timeline, database, config).start();
     cluster.shortest_run = 24h;
     cluster.start_executor();
-    users.submit_something();
+    users.submit_something(Users::Ties::none);
     pass(30s);
   }
 

@@ -34,15 +34,49 @@ std::optional<JobState> state_after(JobState state, const JobEvent& event) {
 
 }  // namespace
 
+History::History(Timeline& timeline)
+    : ties(timeline,
+           [this](JobId id) {
+             return jobs.contains(id) ? std::optional(jobs.at(id).progress.state) : std::nullopt;
+           }),
+      timeline_(timeline) {}
+
 void History::apply(store::Batch& batch, store::Term& term) {
   term.first_unjudged_pack = term.next_pack;
   for (store::Submission& submission : batch.submissions) add(submission, term);
+  for (store::TaskRange& tasks : batch.later_tasks) {
+    tasks.first.spec = static_cast<SpecId>(term.next_pack++ * store::specs_per_pack);
+    ties.add(tasks);
+  }
+  batch.for_each_new_job([&](const NewJob& job) {
+    timeline_.require(jobs.try_emplace(job.id, StoredJob{job}).second, "two jobs have the id {}",
+                      to_text(job.id));
+    ++live_jobs;
+  });
   for (const JobUpdate& update : batch.changes.jobs) apply(update);
   for (const RunUpdate& update : batch.changes.runs) apply(update);
   for (const JobEvent& event : batch.changes.events) apply(event);
   for (const JobUpdate& update : batch.changes.jobs) check(jobs[update.id]);
   for (const RunUpdate& update : batch.changes.runs) check(jobs[update.run.job]);
   for (const JobEvent& event : batch.changes.events) check(jobs[event.job]);
+  ties.apply(batch);
+  check_ties(batch.changes);
+}
+
+void History::check_ties(const Changes& changes) {
+  for (const RunUpdate& update : changes.runs) {
+    if (!update.is_new) continue;
+    const JobId id = update.run.job;
+    timeline_.require(!jobs[id].job.traits.extras.held, "job {} started while held", to_text(id));
+    ties.check_start(id);
+  }
+  for (const JobUpdate& update : changes.jobs) {
+    // A gang's member may go for the parents of another.
+    if (update.request && update.request->reason.starts_with("It depended") &&
+        !jobs[update.id].job.traits.gang) {
+      ties.check_cancel_for_parents(update.id);
+    }
+  }
 }
 
 void History::add(store::Submission& submission, store::Term& term) {
@@ -53,10 +87,10 @@ void History::add(store::Submission& submission, store::Term& term) {
         by_client_id_.try_emplace({each.job.job_set->queue, each.client_id}, each.job.id);
     each.duplicate = !is_new;
     each.job.id = original->second;
-    if (each.duplicate) continue;
-    timeline_.require(jobs.try_emplace(each.job.id, StoredJob{each.job}).second,
-                      "two jobs have the id {}", to_text(each.job.id));
-    ++live_jobs;
+  }
+  submission.set_conditions();
+  for (const store::SubmittedJob& each : submission.jobs) {
+    if (!each.duplicate) ties.add(submission, each);
   }
 }
 
@@ -67,6 +101,7 @@ void History::apply(const JobUpdate& update) {
                     to_text(update.id), to_text(stored.progress.state));
   stored.progress = update.progress;
   stored.job.traits.priority = update.priority;
+  if (update.extras) stored.job.traits.extras = *update.extras;
   if (update.new_key) stored.job.traits.key = update.new_key;
   if (!update.latest_run.empty()) stored.latest_run = update.latest_run;
   if (is_final(update.progress.state)) --live_jobs;

@@ -3,8 +3,7 @@
 #include <map>
 #include <set>
 
-#include "simulation/timeline.h"
-#include "store/batch/batch.h"
+#include "simulation/stored_ties.h"
 #include "store/leader/leadership.h"
 
 namespace berth::simulation {
@@ -21,13 +20,14 @@ class History {
     JobState told = JobState::queued;
   };
 
-  explicit History(Timeline& timeline) : timeline_(timeline) {}
+  explicit History(Timeline& timeline);
 
   void apply(store::Batch& batch, store::Term& term);
 
   std::map<JobId, StoredJob> jobs;
   std::map<RunId, Run> runs;
   std::size_t live_jobs = 0;
+  StoredTies ties;
 
  private:
   void add(store::Submission& submission, store::Term& term);
@@ -35,6 +35,7 @@ class History {
   void apply(const RunUpdate& update);
   void apply(const JobEvent& event);
   void check(const StoredJob& stored);
+  void check_ties(const Changes& changes);
 
   Timeline& timeline_;
   std::map<std::pair<std::string, std::string>, JobId> by_client_id_;

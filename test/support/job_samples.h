@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "spec/jobs/job_file.h"
+#include "spec/job_files/job_file.h"
 #include "spec/wire/proto_json.h"
 #include "support/catch.h"
 

@@ -1,179 +1,15 @@
-#include <algorithm>
-#include <set>
+// cancel, preempt, reprioritize, hold, release and throttle.
 
-#include <google/protobuf/util/message_differencer.h>
-
+#include "berth/v1/job_control.pb.h"
 #include "cli/client/format.h"
-#include "cli/client/job_query.h"
+#include "cli/client/job_choice.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/jobs/job_order.h"
 #include "cli/framework/json_list.h"
-#include "model/job.h"
-
-// cancel, preempt and reprioritize.
+#include "model/text.h"
 
 namespace berth::cli {
 namespace {
-
-struct ControlFlags {
-  ClientOptions client;
-  v1::JobFilter filter;
-  bool all = false;
-  std::string reason;
-  std::optional<std::uint32_t> priority;
-};
-
-using Summaries = std::vector<v1::JobSummary>;
-using SendOrder = std::function<Status(const JobSet&, std::span<const std::string>)>;
-
-// One of the three orders.
-struct JobOrder {
-  std::string done;
-  SendOrder send;
-  // Whether `send` without ids covers the whole job set.
-  bool covers_sets = false;
-  // Whether it reaches the whole gang of a job that it names.
-  bool covers_gangs = false;
-  // Why the order left the job as it was, or empty if it took effect.
-  std::function<std::string(const v1::JobSummary& before, const v1::JobSummary& after)> obstacle;
-};
-
-bool names_just_a_set(const v1::JobFilter& filter) {
-  v1::JobFilter just_the_set;
-  just_the_set.set_queue(filter.queue());
-  just_the_set.set_job_set(filter.job_set());
-  return !filter.job_set().empty() &&
-         google::protobuf::util::MessageDifferencer::Equals(filter, just_the_set);
-}
-
-Result<Summaries> choose_targets(const Client& client, const ControlFlags& flags) {
-  const v1::JobFilter& filter = flags.filter;
-  BERTH_TRY(check_filter(client, filter));
-  if (!filter.job_ids().empty()) return list_jobs(client, filter);
-  BERTH_ASSIGN(Summaries jobs, list_jobs(client, keep_live(filter)));
-  std::erase_if(jobs, [](const v1::JobSummary& job) { return has_ended(job.state()); });
-  return jobs;
-}
-
-// The live members of the jobs' gangs, apart from the jobs themselves.
-Result<Summaries> find_gang_mates(const Client& client, const Summaries& jobs) {
-  std::map<std::string, std::set<std::string>> gangs_by_queue;
-  std::set<std::string> named;
-  for (const v1::JobSummary& job : jobs) {
-    if (job.gang_id().empty() || has_ended(job.state())) continue;
-    gangs_by_queue[job.queue()].insert(job.gang_id());
-    named.insert(job.job_id());
-  }
-  Summaries mates;
-  for (const auto& [queue, gangs] : gangs_by_queue) {
-    v1::JobFilter filter;
-    filter.set_queue(queue);
-    filter.mutable_gang_ids()->Add(gangs.begin(), gangs.end());
-    BERTH_ASSIGN(Summaries members, list_jobs(client, keep_live(filter)));
-    for (v1::JobSummary& member : members) {
-      if (gangs.contains(member.gang_id()) && !named.contains(member.job_id()))
-        mates.push_back(std::move(member));
-    }
-  }
-  return mates;
-}
-
-Result<Summaries> read_again(const Client& client, const Summaries& jobs) {
-  std::vector<std::string> ids;
-  for (const v1::JobSummary& job : jobs) ids.push_back(job.job_id());
-  return find_jobs(client, ids);
-}
-
-Result<std::size_t> count_affected(const Client& client, const JobOrder& order,
-                                   const Summaries& before) {
-  if (before.empty()) return 0;
-  BERTH_ASSIGN(const Summaries after, read_again(client, before));
-  std::size_t affected = 0;
-  for (std::size_t index = 0; index < before.size(); ++index) {
-    affected += order.obstacle(before[index], after[index]).empty() ? 1 : 0;
-  }
-  return affected;
-}
-
-void print_outcome(const ControlFlags& flags, const JobOrder& order, std::size_t named,
-                   std::size_t mates) {
-  if (flags.client.json) return print_json({{"jobs", named + mates}});
-  const std::string gangs =
-      fmt::format(": {} named, and {} in the same gang", with_commas(named), with_commas(mates));
-  print_line(
-      fmt::format("{} {}{}.", order.done, count_of(named + mates, "job"), mates == 0 ? "" : gangs));
-}
-
-Status send_by_job_set(const JobOrder& order, const Summaries& jobs) {
-  std::map<JobSet, std::vector<std::string>> ids_by_set;
-  for (const v1::JobSummary& job : jobs) {
-    if (!has_ended(job.state())) ids_by_set[{job.queue(), job.job_set()}].push_back(job.job_id());
-  }
-  Progress progress(order.done);
-  std::size_t sent = 0;
-  for (const auto& [job_set, ids] : ids_by_set) {
-    for (std::size_t first = 0; first < ids.size(); first += ids_per_request) {
-      const std::size_t count = std::min(ids_per_request, ids.size() - first);
-      BERTH_TRY(order.send(job_set, std::span(ids).subspan(first, count)));
-      progress.update(sent += count, jobs.size());
-    }
-  }
-  return {};
-}
-
-// The server does not say what an order achieved, so the jobs are read again.
-Result<int> order_jobs(const Client& client, const ControlFlags& flags, const JobOrder& order) {
-  BERTH_ASSIGN(const Summaries before, choose_targets(client, flags));
-  BERTH_ASSIGN(const Summaries mates,
-               order.covers_gangs ? find_gang_mates(client, before) : Summaries());
-  BERTH_TRY(send_by_job_set(order, before));
-  BERTH_ASSIGN(const Summaries after, read_again(client, before));
-  BERTH_ASSIGN(const std::size_t changed_mates, count_affected(client, order, mates));
-
-  std::size_t changed = 0;
-  std::size_t refused = 0;
-  for (std::size_t index = 0; index < before.size(); ++index) {
-    const std::string obstacle =
-        has_ended(before[index].state())
-            ? "had already ended: it is " + state_name(before[index].state())
-            : order.obstacle(before[index], after[index]);
-    if (obstacle.empty()) {
-      ++changed;
-      continue;
-    }
-    if (!has_ended(after[index].state())) ++refused;
-    if (index - changed < 10) note(fmt::format("Job {} {}.", before[index].job_id(), obstacle));
-  }
-  print_outcome(flags, order, changed, changed_mates);
-  return refused == 0 ? 0 : 1;
-}
-
-Result<int> order_job_set(const Client& client, const ControlFlags& flags, const JobOrder& order) {
-  BERTH_TRY(check_filter(client, flags.filter));
-  BERTH_ASSIGN(const Tally before, count_jobs(client, flags.filter));
-  if (before.total() == 0) {
-    return fail(ErrorCode::not_found, "queue {} has no job set {}; `berth jobs` shows the names",
-                shell_word(flags.filter.queue()), shell_word(flags.filter.job_set()));
-  }
-  BERTH_TRY(order.send({flags.filter.queue(), flags.filter.job_set()}, {}));
-  print_outcome(flags, order, before.live(), 0);
-  return 0;
-}
-
-Result<int> give_order(const ControlFlags& flags,
-                       JobOrder (*make_order)(const Client&, const ControlFlags&)) {
-  const v1::JobFilter& filter = flags.filter;
-  if (filter.job_ids().empty() && filter.job_set().empty()) {
-    if (filter.queue().empty() && filter.cluster().empty() && filter.node().empty() &&
-        filter.pool().empty()) {
-      return invalid("name the jobs by their ids, or with --queue and --job-set");
-    }
-    if (!flags.all) return invalid("this covers more than a job set; add --all if that is meant");
-  }
-  BERTH_ASSIGN(const Client client, Client::connect(flags.client));
-  const JobOrder order = make_order(client, flags);
-  return order.covers_sets && names_just_a_set(filter) ? order_job_set(client, flags, order)
-                                                       : order_jobs(client, flags, order);
-}
 
 template <typename Request>
 Request addressed_request(const JobSet& job_set, std::span<const std::string> ids) {
@@ -241,17 +77,96 @@ JobOrder reprioritize_order(const Client& client, const ControlFlags& flags) {
               }};
 }
 
+JobOrder selection_order(const Client& client, std::string done, std::string method) {
+  return {.done = std::move(done),
+          .send =
+              [&client, method = std::move(method)](const JobSet& job_set,
+                                                    std::span<const std::string> ids) {
+                return client.order(method, addressed_request<v1::JobSelection>(job_set, ids));
+              },
+          .covers_sets = true,
+          .is_for_queued_jobs = true};
+}
+
+std::string obstacle_unless_queued(const v1::JobSummary& job) {
+  return job.state() == api::QUEUED ? ""
+                                    : unchanged_state(job) + ", and this is only for queued jobs";
+}
+
+JobOrder front_order(const Client& client, const ControlFlags& /*flags*/) {
+  JobOrder order =
+      selection_order(client, "Moved to the front:", "berth.v1.JobControl/MoveJobsToFront");
+  order.obstacle = [](const v1::JobSummary& before, const v1::JobSummary&) {
+    return obstacle_unless_queued(before);
+  };
+  return order;
+}
+
+JobOrder hold_order(const Client& client, const ControlFlags& /*flags*/) {
+  JobOrder order = selection_order(client, "Held", "berth.v1.JobControl/HoldJobs");
+  order.covers_gangs = true;
+  order.obstacle = [](const v1::JobSummary&, const v1::JobSummary& after) {
+    return after.held() ? "" : unchanged_state(after) + ", and only a queued job can be held";
+  };
+  return order;
+}
+
+JobOrder release_order(const Client& client, const ControlFlags& /*flags*/) {
+  JobOrder order = selection_order(client, "Released", "berth.v1.JobControl/ReleaseJobs");
+  order.covers_gangs = true;
+  order.obstacle = [](const v1::JobSummary&, const v1::JobSummary& after) -> std::string {
+    return after.held() ? "is still held" : "";
+  };
+  return order;
+}
+
+struct ThrottleFlags {
+  ClientOptions client;
+  std::string array;
+  std::uint32_t throttle = 0;
+};
+
+Status throttle_array(const Client& client, const ThrottleFlags& flags) {
+  BERTH_ASSIGN(const std::vector<Subject> subjects, resolve_jobs(client, {&flags.array, 1}));
+  v1::JobFilter filter;
+  filter.add_array_ids(id_of(subjects.at(0)));
+  BERTH_ASSIGN(const auto tasks, list_jobs(client, filter, 1));
+  if (tasks.empty())
+    return invalid("{} is no array; `berth jobs` shows an array's indices after its name",
+                   printable(flags.array));
+  v1::ThrottleArrayRequest request;
+  request.set_queue(tasks[0].queue());
+  request.set_array_id(tasks[0].array_id());
+  request.set_throttle(flags.throttle);
+  BERTH_TRY(client.order("berth.v1.JobControl/ThrottleArray", request));
+  if (flags.client.json) {
+    print_json({{"id", request.array_id()},
+                {"throttle", flags.throttle == 0 ? Json() : Json(flags.throttle)}});
+  } else {
+    print_line(
+        fmt::format("Array {} may now run {} at once.", request.array_id(),
+                    flags.throttle == 0 ? "all its tasks" : count_of(flags.throttle, "task")));
+  }
+  return {};
+}
+
 void add_target_options(Command& command, ControlFlags& flags) {
   add_filter_options(command, flags.filter);
   command.flag("--all", flags.all, "Allow filters that cover more than one job set");
   add_client_options(command, flags.client);
 }
 
-void add_stopping_command(Command& command,
-                          JobOrder (*make_order)(const Client&, const ControlFlags&)) {
+void add_stopping_command(Command& command, OrderMaker make_order) {
   auto& flags = command.keep<ControlFlags>();
   add_job_arguments(command, flags.filter);
   command.option("--reason", flags.reason, "Why, in at most 50 bytes");
+  add_target_options(command, flags);
+  command.action([&flags, make_order] { return give_order(flags, make_order); });
+}
+
+void add_holding_command(Command& command, OrderMaker make_order) {
+  auto& flags = command.keep<ControlFlags>();
+  add_job_arguments(command, flags.filter);
   add_target_options(command, flags);
   command.action([&flags, make_order] { return give_order(flags, make_order); });
 }
@@ -275,15 +190,39 @@ void add_preempt_command(Command& root) {
 
 void add_reprioritize_command(Command& root) {
   Command& command = root.add("reprioritize", "Move jobs within their queue",
-                              {"berth reprioritize 01jq3x5v8k2m9c4t7w6y0zr1ab --priority 0",
+                              {"berth reprioritize 01jq3x5v8k2m9c4t7w6y0zr1ab --first",
                                "berth reprioritize --queue research --job-set sweep --priority 9"});
   auto& flags = command.keep<ControlFlags>();
   add_job_arguments(command, flags.filter);
-  command.option("--priority", flags.priority, "The new priority; lower goes first")
-      .value("N")
-      .required();
+  command.option("--priority", flags.priority, "The new priority; lower goes first").value("N");
+  command.flag("--first", flags.first, "Go ahead of every job of the same class in the queue");
   add_target_options(command, flags);
-  command.action([&flags] { return give_order(flags, reprioritize_order); });
+  command.action([&flags]() -> Result<int> {
+    if (flags.first == flags.priority.has_value())
+      return invalid("give either --priority N or --first");
+    return give_order(flags, flags.first ? front_order : reprioritize_order);
+  });
+}
+
+void add_hold_command(Command& root) {
+  Command& command = root.add("hold", "Take queued jobs out of line until they are released",
+                              {"berth hold sweep", "berth hold --job-set tuning"});
+  command.details = "Jobs that have started go on. Holding one member of a gang holds them all.";
+  add_holding_command(command, hold_order);
+}
+
+void add_release_command(Command& root) {
+  add_holding_command(root.add("release", "Let held jobs into line", {"berth release sweep"}),
+                      release_order);
+}
+
+void add_throttle_command(Command& root) {
+  Command& command = root.add("throttle", "Change how many of an array's tasks may run at once",
+                              {"berth throttle sweep 20"});
+  command.details = "Tasks that run already go on.";
+  auto& flags = with_client<ThrottleFlags>(command, throttle_array);
+  command.argument("ARRAY", flags.array, "Its name or id").required();
+  command.argument("N", flags.throttle, "The most tasks at once; 0 sets no limit").required();
 }
 
 }  // namespace berth::cli

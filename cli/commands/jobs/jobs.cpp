@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/client/format.h"
+#include "cli/client/job_choice.h"
 #include "cli/client/job_query.h"
 #include "cli/commands/commands.h"
 #include "cli/framework/json_list.h"
@@ -17,41 +18,67 @@ struct JobsFlags {
   std::optional<std::size_t> limit;
   bool all = false;
   bool count = false;
+  bool tasks = false;
 };
 
 struct OneJobFlags {
   ClientOptions client;
-  v1::JobRequest job;
+  std::string job;
 };
 
 std::string place_of(const v1::RunSummary& run) {
   return run.cluster().empty() ? "" : run.cluster() + "/" + run.node();
 }
 
+std::string state_text(const v1::JobSummary& job) {
+  return job.held() ? "held" : state_name(job.state());
+}
+
+// Such as 0-199%10.
+std::string array_text(const v1::ArraySummary& array) {
+  return clean_text(array.indices(), 30) +
+         (array.throttle() == 0 ? "" : fmt::format("%{}", array.throttle()));
+}
+
+std::string tasks_text(const v1::ArraySummary& array) {
+  return to_tally(array.by_state()).value_or(Tally()).text();
+}
+
 void print_job_table(std::span<const v1::JobSummary> jobs) {
-  Table table({"JOB", "QUEUE", "JOB SET", "STATE", "AGE", "POOL", "NODE", "REQUEST"});
+  Table table({"JOB", "NAME", "OWNER", "QUEUE", "JOB SET", "STATE", "AGE", "POOL", "NODE",
+               "REQUEST", "REASON"});
   for (const v1::JobSummary& job : jobs) {
+    const bool is_array = job.has_array();
     // A job that is back in its queue is nowhere.
-    const v1::RunSummary run = job.state() == api::QUEUED ? v1::RunSummary() : job.latest_run();
-    table.add({job.job_id(), job.queue(), job.job_set(), state_name(job.state()),
-               age(job.submitted()), run.pool(), place_of(run), amounts_text(job.request())});
+    const v1::RunSummary run =
+        is_array || job.state() == api::QUEUED ? v1::RunSummary() : job.latest_run();
+    const bool has_reason = !is_array && has_ended(job.state());
+    table.add(
+        {is_array ? job.array_id() : job.job_id(),
+         is_array ? fmt::format("{}[{}]", job.name(), array_text(job.array())) : display_name(job),
+         job.owner(), job.queue(), job.job_set(),
+         is_array ? tasks_text(job.array()) : state_text(job), age(job.submitted()), run.pool(),
+         place_of(run), amounts_text(job.request()),
+         has_reason ? clean_text(job.reason(), 100) : ""});
   }
   table.print();
 }
 
 Status show_jobs(const JobsFlags& flags) {
   BERTH_ASSIGN(const Client client, Client::connect(flags.client));
-  BERTH_TRY(check_filter(client, flags.filter));
+  BERTH_ASSIGN(const v1::JobFilter filter, resolve_filter(client, flags.filter));
   if (flags.count) {
-    BERTH_ASSIGN(const Tally tally, count_jobs(client, flags.filter));
+    BERTH_ASSIGN(const Tally tally, count_jobs(client, filter));
     flags.client.json ? print_json(tally.json()) : print_line(tally.text());
     return {};
   }
 
   // A script that asks for JSON must not get part of the answer without asking for that.
-  const bool wants_all = flags.all || flags.client.json || !flags.filter.job_ids().empty();
+  const bool wants_all = flags.all || flags.client.json || names_jobs(filter);
   const std::size_t limit = flags.limit.value_or(wants_all ? 0 : 50);
-  BERTH_ASSIGN(const auto jobs, list_jobs(client, flags.filter, limit));
+  BERTH_ASSIGN(const auto jobs,
+               list_jobs(client, filter, limit,
+                         flags.tasks || flags.client.json ? Arrays::as_tasks : Arrays::folded));
   if (flags.client.json) {
     print_json_list(jobs, job_json);
   } else if (jobs.empty()) {
@@ -78,15 +105,40 @@ void print_runs(const v1::JobDescription& description) {
   print_raw("\n" + table.text());
 }
 
-void print_description(const v1::JobDescription& description, const std::string& waiting) {
+void print_ties(const v1::JobDescription& description) {
   const v1::JobSummary& job = description.job();
-  print_field("Job", job.job_id());
-  print_field("State", fmt::format("{} for {}", state_name(job.state()), age(job.last_change())));
-  print_field("Reason", job.reason());
-  print_field("Waiting", waiting);
-  if (const int code = job.latest_run().exit_code(); code != 0) {
-    print_field("Exit code", std::to_string(code));
+  if (job.has_array()) {
+    print_field("Array", fmt::format("{} [{}]: {}", job.array_id(), array_text(job.array()),
+                                     tasks_text(job.array())));
   }
+  std::vector<std::string> parts;
+  for (const auto& [key, value] : sorted(job.labels()))
+    parts.push_back(fmt::format("{}={}", key, value));
+  print_field("Labels", comma_list(std::exchange(parts, {})));
+  for (const v1::Dependency& each : description.dependencies()) {
+    parts.push_back(fmt::format("{} {}{}", each.kind(),
+                                each.parent_ids_size() > 1 ? "the gang of " : "",
+                                each.parent_ids(0)));
+  }
+  print_field("Depends", clean_text(comma_list(parts), 1000));
+}
+
+void print_description(const v1::JobDescription& description, const std::string& waiting,
+                       bool is_of_array) {
+  const v1::JobSummary& job = description.job();
+  if (is_of_array) {
+    print_field("Name", job.name());
+  } else {
+    print_field("Job", job.job_id());
+    print_field("Name", display_name(job));
+    print_field("State", fmt::format("{} for {}", state_text(job), age(job.last_change())));
+    print_field("Reason", job.reason());
+    if (const int code = job.latest_run().exit_code(); code != 0)
+      print_field("Exit code", std::to_string(code));
+  }
+  constexpr std::string_view lead = "Waiting: ";
+  print_field("Waiting", waiting.substr(waiting.starts_with(lead) ? lead.size() : 0));
+  print_ties(description);
   print_field("Queue", job.queue());
   print_field("Job set", job.job_set());
   print_field("Submitted",
@@ -114,27 +166,50 @@ void print_description(const v1::JobDescription& description, const std::string&
     print_field("Container", fmt::format("{} ({}) {}", container.name(), container.image(),
                                          fmt::join(words, " ")));
   }
-  if (!description.runs().empty()) print_runs(description);
+  if (!description.runs().empty() && !is_of_array) print_runs(description);
+}
+
+Json dependency_json(const v1::Dependency& dependency) {
+  return {{"kind", dependency.kind()}, {"parents", json_list(dependency.parent_ids())}};
+}
+
+Json array_json(const v1::ArraySummary& array) {
+  return {{"indices", array.indices()},
+          {"tasks", array.tasks()},
+          {"throttle", array.throttle() == 0 ? Json() : Json(array.throttle())},
+          {"states", to_tally(array.by_state()).value_or(Tally()).json()}};
+}
+
+Result<v1::JobRequest> request_about(const Client& client, const OneJobFlags& flags) {
+  v1::JobRequest request;
+  BERTH_ASSIGN(*request.mutable_job_id(), resolve_job(client, flags.job));
+  return request;
 }
 
 Status describe_job(const OneJobFlags& flags) {
   BERTH_ASSIGN(const Client client, Client::connect(flags.client));
+  BERTH_ASSIGN(const v1::JobRequest request, request_about(client, flags));
   BERTH_ASSIGN(const auto description,
-               client.call<v1::JobDescription>("berth.v1.Jobs/DescribeJob", flags.job));
+               client.call<v1::JobDescription>("berth.v1.Jobs/DescribeJob", request));
+  const v1::JobSummary& summary = description.job();
   if (flags.client.json) {
-    Json job = job_json(description.job());
+    Json job = job_json(summary);
+    job["array"] = summary.has_array() ? array_json(summary.array()) : Json();
+    job["dependencies"] = json_list(description.dependencies(), dependency_json);
     job["runs"] = json_list(description.runs(), run_json);
     job["spec"] = description.has_spec() ? message_json(description.spec()) : Json();
     print_json(job);
     return {};
   }
 
+  const bool is_of_array = request.job_id() == summary.array_id();
   std::string waiting;
-  if (description.job().state() == api::QUEUED || description.job().state() == api::PENDING) {
-    const auto why = client.call<v1::Explanation>("berth.v1.Jobs/ExplainJob", flags.job);
+  if (is_of_array ? summary.array().by_state().contains("queued")
+                  : summary.state() == api::QUEUED || summary.state() == api::PENDING) {
+    const auto why = client.call<v1::Explanation>("berth.v1.Jobs/ExplainJob", request);
     waiting = why ? why->summary() : why.error().message;
   }
-  print_description(description, waiting);
+  print_description(description, waiting, is_of_array);
   return {};
 }
 
@@ -147,9 +222,10 @@ Json pool_wait_json(const v1::Explanation::Pool& pool) {
 
 Status explain_job(const OneJobFlags& flags) {
   BERTH_ASSIGN(const Client client, Client::connect(flags.client));
-  BERTH_ASSIGN(const auto why, client.call<v1::Explanation>("berth.v1.Jobs/ExplainJob", flags.job));
+  BERTH_ASSIGN(const v1::JobRequest request, request_about(client, flags));
+  BERTH_ASSIGN(const auto why, client.call<v1::Explanation>("berth.v1.Jobs/ExplainJob", request));
   if (flags.client.json) {
-    print_json({{"id", flags.job.job_id()},
+    print_json({{"id", request.job_id()},
                 {"state", state_name(why.state())},
                 {"summary", why.summary()},
                 {"estimated_start", time_json(why.estimated_start())},
@@ -170,7 +246,7 @@ Status explain_job(const OneJobFlags& flags) {
 
 void add_one_job_command(Command& command, Status (*show)(const OneJobFlags&)) {
   auto& flags = command.keep<OneJobFlags>();
-  add_job_argument(command, *flags.job.mutable_job_id());
+  add_job_argument(command, flags.job);
   add_client_options(command, flags.client);
   command.action([&flags, show] { return show(flags); });
 }
@@ -178,9 +254,10 @@ void add_one_job_command(Command& command, Status (*show)(const OneJobFlags&)) {
 }  // namespace
 
 void add_jobs_command(Command& root) {
-  Command& command = root.add(
-      "jobs", "List jobs, newest first",
-      {"berth jobs --queue research --state queued,running", "berth jobs --since 1d --count"});
+  Command& command =
+      root.add("jobs", "List jobs, newest first",
+               {"berth jobs --queue research --state queued,running",
+                "berth jobs --mine --ended-since 1d --state failed", "berth jobs sweep --tasks"});
   auto& flags = command.keep<JobsFlags>();
   add_job_arguments(command, flags.filter);
   add_filter_options(command, flags.filter);
@@ -188,6 +265,7 @@ void add_jobs_command(Command& root) {
       .value("N")
       .by_default("50 in a table, all in JSON");
   command.flag("--all", flags.all, "List every job");
+  command.flag("--tasks", flags.tasks, "Give each task of an array its own row, as JSON does");
   command.flag("--count", flags.count, "Only count the jobs in each state");
   add_client_options(command, flags.client);
   command.action([&flags] { return show_jobs(flags); });

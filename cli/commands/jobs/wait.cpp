@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/client/job_choice.h"
 #include "cli/commands/commands.h"
 
 namespace berth::cli {
@@ -14,14 +15,14 @@ struct WaitFlags {
 };
 
 Result<int> wait_as_asked(const WaitFlags& flags) {
-  if (flags.filter.job_ids().empty() && flags.filter.queue().empty()) {
-    return invalid("name the jobs by their ids, or with --queue and perhaps --job-set");
+  if (flags.filter.ByteSizeLong() == 0) {
+    return invalid(
+        "name the jobs by their ids or names, or with a filter such as --queue or --job-set");
   }
   BERTH_ASSIGN(const Client client, Client::connect(flags.client));
-  BERTH_TRY(check_filter(client, flags.filter));
+  BERTH_ASSIGN(v1::JobFilter filter, resolve_filter(client, flags.filter));
 
   // A job leaves a state, so --state picks the jobs now and they are then followed by id.
-  v1::JobFilter filter = flags.filter;
   BERTH_ASSIGN(const auto first, list_jobs(client, filter, filter.states().empty() ? 1 : 0));
   if (first.empty()) return fail(ErrorCode::not_found, "no job matches; check the names");
   if (!filter.states().empty()) {

@@ -5,6 +5,7 @@
 
 #include "armada/event.pb.h"
 #include "cli/client/format.h"
+#include "cli/client/job_choice.h"
 #include "cli/client/job_query.h"
 #include "cli/commands/commands.h"
 #include "model/job.h"
@@ -101,10 +102,13 @@ class Watcher {
   Status choose_jobs() {
     JobSet job_set = flags_.job_set;
     const auto& targets = flags_.targets;
-    if (targets.size() == 2 && !read_job_id(targets[0])) {
+    if (targets.size() == 2 && !parse_job_id(targets[0])) {
       job_set = {targets[0], targets[1]};
     } else if (!targets.empty()) {
       BERTH_ASSIGN(job_set, choose_jobs_by_id());
+    }
+    if (job_set.queue.empty() && !job_set.name.empty()) {
+      BERTH_ASSIGN(job_set.queue, find_queue_of_job_set(client_, job_set.name));
     }
     if (job_set.queue.empty() || job_set.name.empty()) {
       return invalid("name jobs by their ids, or a job set as QUEUE JOB_SET");
@@ -123,16 +127,17 @@ class Watcher {
   }
 
   Result<JobSet> choose_jobs_by_id() {
-    for (const std::string& target : flags_.targets) {
-      BERTH_ASSIGN(std::string id, read_job_id(target));
-      only_.insert(std::move(id));
-    }
-    BERTH_ASSIGN(const auto jobs, find_jobs(client_, std::vector(only_.begin(), only_.end())));
+    v1::JobFilter named;
+    named.mutable_job_ids()->Add(flags_.targets.begin(), flags_.targets.end());
+    BERTH_ASSIGN(named, resolve_filter(client_, named));
+    BERTH_ASSIGN(const auto jobs, list_jobs(client_, named));
+    if (jobs.empty()) return fail(ErrorCode::not_found, "the job is no longer stored");
     JobSet job_set{jobs.front().queue(), jobs.front().job_set()};
     for (const v1::JobSummary& job : jobs) {
       if (JobSet{job.queue(), job.job_set()} != job_set) {
         return invalid("these jobs are in different job sets; watch one set at a time");
       }
+      only_.insert(job.job_id());
       if (!has_ended(job.state())) live_.insert(job.job_id());
     }
     return job_set;
@@ -177,7 +182,7 @@ void add_watch_command(Command& root) {
       {"berth watch 01jq3x5v8k2m9c4t7w6y0zr1ab", "berth watch research sweep --until-done"});
   command.details = "Watching jobs ends when they do. With -o json, each event is one line.";
   auto& flags = command.keep<WatchFlags>();
-  command.argument("WHAT", flags.targets, "Job ids, or a queue and a job set");
+  command.argument("WHAT", flags.targets, "A name, job ids, or a queue and a job set");
   command.option("-q,--queue", flags.job_set.queue, "The queue, as a flag").value("NAME");
   command.option("--job-set", flags.job_set.name, "The job set, as a flag").value("NAME");
   command.flag("--until-done", flags.until_done, "End when the job set has no unfinished job");

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "cli/client/job_choice.h"
 #include "cli/client/job_query.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/measuring/latency_kube.h"
@@ -53,12 +54,12 @@ Result<v1::LatencyResponse> measure_own_jobs(const LatencyFlags& flags) {
     return invalid("--namespace, --selector and --kube-context need --kubeconfig");
   }
   BERTH_ASSIGN(const Client client, Client::connect(flags.client));
-  BERTH_TRY(check_filter(client, flags.filter));
+  BERTH_ASSIGN(const v1::JobFilter filter, resolve_filter(client, flags.filter));
   BERTH_TRY(await_completion(flags, [&]() -> Result<Completion> {
-    BERTH_ASSIGN(const Tally tally, count_jobs(client, flags.filter));
+    BERTH_ASSIGN(const Tally tally, count_jobs(client, filter));
     return Completion{tally.total(), tally.live()};
   }));
-  return client.call<v1::LatencyResponse>("berth.v1.Jobs/GetLatency", flags.filter);
+  return client.call<v1::LatencyResponse>("berth.v1.Jobs/GetLatency", filter);
 }
 
 Result<v1::LatencyResponse> measure_batch_jobs(const LatencyFlags& flags) {

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "cli/client/format.h"
+#include "cli/client/job_choice.h"
 #include "cli/client/job_query.h"
 #include "cli/commands/commands.h"
 #include "cli/framework/json_list.h"
@@ -79,9 +80,9 @@ Status show_usage(const UsageFlags& flags) {
     return invalid("--limit must be from 1 to {}", most_usage_jobs);
   }
   BERTH_ASSIGN(const Client client, Client::connect(flags.client));
-  BERTH_TRY(check_filter(client, flags.filter));
+  BERTH_ASSIGN(const v1::JobFilter filter, resolve_filter(client, flags.filter));
   v1::UsageRequest request;
-  *request.mutable_filter() = flags.filter;
+  *request.mutable_filter() = filter;
   request.set_job_limit(limit);
   BERTH_ASSIGN(const auto usage, client.call<v1::UsageResponse>("berth.v1.Jobs/GetUsage", request));
 

@@ -188,6 +188,8 @@ void add_cluster_options(Command& command, ExecutorFlags& flags) {
                                spec::quote(text));
               })
       .value("IP:PORT");
+  command.flag("--allow-exec", options.allows_exec,
+               "Serve `berth exec` and `berth port-forward` for those whom the server allows");
   command.flag("--stop-runs-on-exit", flags.stop_runs_on_exit,
                "On SIGTERM, end all runs and put their jobs back in their queues");
 }

@@ -106,6 +106,9 @@ Status run_up(const UpFlags& flags) {
   BERTH_ASSIGN(const auto postgres, PrivatePostgres::start(flags.data));
 
   options.database_url = postgres->url();
+  // Neither of its own backends reads an image.
+  if (std::string& image = options.config.submission.default_image; image.empty() && own.backend)
+    image = "busybox";
   options.listen.local_owner_uid = ::geteuid();
   BERTH_ASSIGN(const auto server, server::Server::start(options));
   if (!await_unless_stopped([&] { return server->readiness(); })) return {};
@@ -117,8 +120,9 @@ Status run_up(const UpFlags& flags) {
   if (own.backend) {
     channel.address =
         address_of(options.listen, options.listen.executor_port.value_or(server->ports().grpc));
-    BERTH_ASSIGN(executor, executor::Executor::start({.name = own_cluster, .server = channel},
-                                                     std::move(own.backend)));
+    BERTH_ASSIGN(executor, executor::Executor::start(
+                               {.name = own_cluster, .server = channel, .allows_exec = true},
+                               std::move(own.backend)));
   }
   if (!executor || await_unless_stopped([&] { return check_nodes_known(client, own.nodes); })) {
     announce_ready(flags.serving, options.config, server->ports());

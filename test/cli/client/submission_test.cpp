@@ -8,7 +8,8 @@ namespace {
 
 std::vector<int> slice_sizes(const spec::JobFile& file, int jobs_per_slice) {
   std::vector<int> sizes;
-  for (const Slice& slice : slice_jobs(file, jobs_per_slice)) sizes.push_back(slice.count);
+  for (const Slice& slice : slice_jobs(file, jobs_per_slice))
+    sizes.push_back(std::ssize(slice.indices));
   return sizes;
 }
 
@@ -26,7 +27,7 @@ TEST_CASE("A job file is cut into requests between gangs, and below the size of 
   CHECK(slice_sizes(file, 2) == std::vector{5, 2});
 
   for (auto& item : items) item.set_client_id(std::string(1 << 20, 'x'));
-  CHECK(slice_sizes(file, 100) == std::vector{3, 3, 1});
+  CHECK(slice_sizes(file, 100) == std::vector{3, 2, 2});
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "cli/commands/jobs/run_request.h"
+#include "cli/commands/submitting/run_request.h"
 
 #include "spec/documents/names.h"
 #include "support/catch.h"

@@ -16,6 +16,7 @@ VERBS = {
     "preempt": "preempt_any_jobs",
     "reprioritize": "reprioritize_any_jobs",
     "watch": "watch_all_events",
+    "exec": "exec_any_jobs",
 }
 PERMISSIONS = [
     *VERBS.values(),
@@ -150,6 +151,8 @@ def rules(job_id: str) -> dict[str, Rule]:
             "CountJobs": Rule(""),
             "GroupJobs": Rule(""),
             "ReadJobFile": Rule("", {"text": "jobs: []"}, outcome="INVALID_ARGUMENT"),
+            "ResolveJobs": Rule("", {"references": [job_id]}),
+            "GetJobDefaults": Rule(""),
             "DescribeJob": Rule("watch", one),
             "ExplainJob": Rule("", one),
             "DryRun": Rule("submit", submission()),
@@ -157,6 +160,20 @@ def rules(job_id: str) -> dict[str, Rule]:
             "ReadLogs": Rule("watch", one),
             "GetUsage": Rule(""),
             "GetLatency": Rule(""),
+        },
+        "berth.v1.JobControl": {
+            "HoldJobs": change("reprioritize", in_set),
+            "ReleaseJobs": change("reprioritize", in_set),
+            "MoveJobsToFront": change("reprioritize", in_set),
+            "ThrottleArray": change(
+                "reprioritize", {"queue": "team", "arrayId": job_id}, "NOT_FOUND"
+            ),
+            # It checks rights only once it has found the jobs, so it has a test of its own.
+            "RerunJobs": change("", {}, "INVALID_ARGUMENT"),
+        },
+        "berth.v1.Tunnels": {
+            "Exec": change("exec", {"opening": one}, "INVALID_ARGUMENT"),
+            "PortForward": change("exec", {"opening": one}, "INVALID_ARGUMENT"),
         },
         "berth.v1.Pools": {"AssignPools": Rule("", ids), "ListPools": Rule("")},
         "berth.v1.Callers": {"GetCaller": Rule("")},
@@ -439,3 +456,45 @@ def test_the_audit_log_says_what_changed_and_holds_no_secret(site: Site) -> None
         assert SECRET not in text
         assert "password-of" not in text
         assert auth("member").removeprefix("Basic ") not in text
+
+
+def test_naming_another_users_job_needs_the_right_to_watch_it(site: Site) -> None:
+    request = submission("other", annotations={"berth/after": site.job_id})
+    for name in ("api.Submit.SubmitJobs", "berth.v1.Jobs.DryRun"):
+        assert "watch" in site.call("stranger", name, request).error
+        assert site.call("admin", name, request).code == "OK"
+
+
+def test_a_rerun_needs_the_rights_to_read_and_to_submit(site: Site) -> None:
+    for user, lacking in (("only-watch", "submit"), ("only-submit", "watch"), ("member", "")):
+        answer = site.call(user, "berth.v1.JobControl.RerunJobs", {"jobIds": [site.job_id]})
+        assert answer.code == ("PERMISSION_DENIED" if lacking else "OK")
+        assert lacking in answer.error
+
+
+def test_exec_is_off_until_it_is_granted_and_is_audited(sandbox: Sandbox, database: str) -> None:
+    site = Site(sandbox, database)
+    server = site.server
+
+    def start(user: str, queue: str, cluster: str) -> str:
+        words = ("run", "-d", "-q", queue, "--cluster", cluster, *site.flags(user))
+        job_id = server.run(*words, "--", "sleep", 600).stdout.strip()
+        eventually(lambda: site.state(job_id) == "RUNNING", "the job to run")
+        return job_id
+
+    def enter(user: str, job_id: str) -> str:
+        done = server.run("exec", job_id, *site.flags(user), "--", "echo", "inside", code=None)
+        return done.stdout + done.stderr
+
+    host = ("--backend", "process", "--stop-runs-on-exit", *site.flags("executor"))
+    server.executor(*host, "--name", "polling")
+    server.executor(*host, "--name", "streaming", "--allow-exec")
+    eventually(lambda: len(server.json("clusters", *site.flags("admin"))) == 3, "the clusters")
+    assert "--allow-exec" in enter("member", start("member", "team", "polling"))
+    assert "exec" in enter("stranger", start("stranger", "other", "streaming"))
+    job_id = start("member", "team", "streaming")
+    assert "another user's" in enter("only-exec", job_id)
+    assert enter("member", job_id) == enter("only-exec_any_jobs", job_id) == "inside\n"
+    record = site.audit_records()[-1]
+    assert (record["user"], record["method"]) == ("only-exec_any_jobs", "berth.v1.Tunnels.Exec")
+    assert record["request"]["opening"]["command"] == ["echo", "inside"]

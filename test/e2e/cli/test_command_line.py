@@ -37,7 +37,8 @@ def test_examples_use_only_flags_that_exist(berth: Berth) -> None:
         for example in re.findall(r"^  (?:.*\| )?berth (.*)", text, re.MULTILINE):
             words = shlex.split(example.partition(" -- ")[0].partition(" | ")[0])
             own_help = helps.get(" ".join(words[:2])) or helps.get(words[0], "")
-            for flag in (word for word in words if re.match("--?[a-z]", word)):
+            letters = [f"-{c}" for word in words if re.match("-[a-z]", word) for c in word[1:]]
+            for flag in letters + [word for word in words if word.startswith("--")]:
                 assert re.search(rf"^  (-., )?{flag}\b", own_help, re.MULTILINE), example
 
 

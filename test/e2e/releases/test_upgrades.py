@@ -154,3 +154,16 @@ def test_no_field_method_or_route_has_changed_or_gone(
 def test_no_released_migration_has_changed_or_gone(release: Path) -> None:
     then = evidence.read_json(release, "migrations.json")
     assert dict(list(evidence.migration_digests().items())[: len(then)]) == then
+
+
+def test_its_jobs_can_be_named_as_parents(release: Path, upgraded: Api) -> None:
+    then, client = evidence.read_json(release, "answers.json"), Client(upgraded.server)
+    parents = {job.get("state", "QUEUED"): job["jobId"] for job in then["jobs"]}
+    children = {
+        state: client.submit(wire_job(annotations={"berth/after": parents[state]}))[0]
+        for state in ("SUCCEEDED", "FAILED", "RUNNING")
+    }
+    client.wait_for_state(children["FAILED"], "CANCELLED")
+    for state, waits in (("SUCCEEDED", False), ("RUNNING", True)):
+        assert (parents[state] in client.server.run("why", children[state]).stdout) == waits
+    assert client.state(children["SUCCEEDED"]) == "QUEUED"

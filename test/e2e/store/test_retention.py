@@ -143,3 +143,22 @@ def test_a_restored_backup_keeps_its_runs_and_stops_newer_ones(
     assert server.state(old) == "running" and len(pids("old")) == 1 and is_alive("old")
     server.run("cancel", old)
     eventually(lambda: not is_alive("old"))
+
+
+def test_a_parent_is_kept_while_a_child_waits_and_arrays_go_whole(
+    sandbox: Sandbox, postgres: Postgres, database: str
+) -> None:
+    client = keeping(sandbox, database, finishedJobs="1s", events="1s")
+    parent, gate = (client.submit(wire_job(), job_set=name)[0] for name in ("parent", "gate"))
+    ties = {"berth/array": "0-2999", "berth/afterFailure": parent, "berth/afterAny": gate}
+    [array] = client.submit(wire_job(annotations=ties), job_set="child")
+    client.cancel(job_set="parent")
+    [unneeded] = client.submit(wire_job(), job_set="unneeded")
+    client.cancel(job_set="unneeded")
+    eventually(lambda: client.state(unneeded) == "UNKNOWN", "history to go")
+    client.server.process.kill()
+    client.server.restart()
+    assert gate in client.server.run("why", array).stdout
+    client.server.run("cancel", gate, array)
+    tables = [*HISTORY, "arrays", "conditions"]
+    eventually(lambda: not any(count(postgres, database, table) for table in tables))

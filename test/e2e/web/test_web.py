@@ -146,6 +146,11 @@ def test_where_would_this_run(page: Page) -> None:
     expect(card(page, "Job 4 (pretrain)")).to_contain_text("would be rejected")
     expect(page.get_by_text("clientid_").last).to_contain_text("job file:")
 
+    file.fill("#!/bin/sh\n#SBATCH --job-name=scan --array=1-3 --mail-type=END\ntrue\n")
+    file.press("Control+Enter")
+    expect(card(page, "Job 1 (scan)")).to_contain_text("would start now")
+    expect(page.get_by_text("--mail-type").last).to_contain_text("job file:2")
+
     file.fill("jobs:\n- podSpec:\n    containers: 7\n")
     file.press("Control+Enter")
     expect(page.get_by_role("alert")).to_contain_text("job file:3")

@@ -26,8 +26,13 @@ JobTraits Wish::traits() const {
       .priority_class = priority_class,
       .pod_namespace = "default"};
   if (refine) refine(key);
-  return {std::make_shared<const SchedulingKey>(std::move(key)), gang,      priority,
-          static_cast<std::uint32_t>(deadline.count() / 1000),   fail_fast, requeue};
+  return {std::make_shared<const SchedulingKey>(std::move(key)),
+          gang,
+          priority,
+          static_cast<std::uint32_t>(deadline.count() / 1000),
+          fail_fast,
+          requeue,
+          extras};
 }
 
 Rig::Rig(std::vector<NodeShape> shapes, SchedulingConfig settings) : config(std::move(settings)) {
@@ -66,7 +71,7 @@ void Rig::put_queue(const QueueSpec& queue) {
 JobId Rig::submit(const Wish& wish) { return submit(wish, 1).front(); }
 
 Jobs Rig::submit(const Wish& wish, int count) {
-  return submit_all(std::vector(count, std::pair(wish.queue, wish.traits())));
+  return submit_all(std::vector(count, std::pair(wish.queue, wish.traits())), wish.conditions);
 }
 
 Jobs Rig::submit_gang(Wish wish, std::uint32_t size, std::string uniformity_label) {
@@ -75,17 +80,46 @@ Jobs Rig::submit_gang(Wish wish, std::uint32_t size, std::string uniformity_labe
   return submit(wish, static_cast<int>(size));
 }
 
-Jobs Rig::submit_all(const std::vector<std::pair<std::string, JobTraits>>& queued) {
+Jobs Rig::submit_all(const std::vector<std::pair<std::string, JobTraits>>& queued,
+                     const Conditions& conditions) {
   Jobs ids;
   std::vector<NewJob> made;
   for (const auto& [queue, traits] : queued) {
     if (!queues.contains(queue)) engine->put_queue(queues[queue] = {.name = queue}, now);
     ids.push_back(ids_.next_job(now));
     made.push_back({ids.back(), {}, std::make_shared<const JobSet>(JobSet{queue, "set"}), traits});
+    if (!conditions.empty())
+      made.back().conditions = std::make_shared<const Conditions>(conditions);
     jobs[ids.back()].job = made.back();
   }
   engine->admit(made, now);
   settle();
+  return ids;
+}
+
+JobId Rig::submit_array(const Wish& wish, std::string_view shape) {
+  NewArray array{.shape = parse_array(shape).value()};
+  array.id = ids_.next_array(array.shape.indices->size(), now);
+  if (!wish.conditions.empty())
+    array.conditions = std::make_shared<const Conditions>(wish.conditions);
+  if (!queues.contains(wish.queue)) put_queue({.name = wish.queue});
+  engine->admit(array);
+  array.stored_tasks = array.shape.indices->size();
+  arrays[array.id] = array;
+  NewJob task{{}, {}, std::make_shared<const JobSet>(JobSet{wish.queue, "set"}), wish.traits()};
+  for (const JobId id : tasks(array.id)) {
+    task.id = id;
+    jobs[id].job = task;
+    engine->admit({&task, 1}, now);
+  }
+  settle();
+  return array.id;
+}
+
+Jobs Rig::tasks(JobId array) const {
+  Jobs ids(arrays.at(array).stored_tasks);
+  for (std::uint32_t ordinal = 0; ordinal < ids.size(); ++ordinal)
+    ids[ordinal] = task_id(array, ordinal);
   return ids;
 }
 
@@ -129,6 +163,9 @@ void Rig::restart() {
   engine = std::make_unique<Engine>(config, stored_runs.size() + 2, now);
   for (const auto& [name, queue] : queues) engine->put_queue(queue, now);
   refresh();
+  for (const auto& [id, array] : arrays) {
+    if (!ended_arrays.contains(id)) engine->admit(array);
+  }
   for (auto entry = jobs.rbegin(); entry != jobs.rend(); ++entry) {
     const StoredJob& stored = entry->second;
     if (is_final(stored.progress.state)) continue;
@@ -159,6 +196,7 @@ void Rig::settle() {
     const Changes changes = engine->take_changes();
     if (changes.empty() && engine->next_wakeup().value_or(Time::max()) > now) return;
     store(changes);
+    answer(changes.inquiries);
     if (observer) observer(changes);
     obey(changes);
   }
@@ -174,11 +212,30 @@ void Rig::store(const Changes& changes) {
     stored.failure = update.failure;
     if (!update.latest_run.empty()) stored.run = update.latest_run;
     if (update.new_key) stored.job.traits.key = update.new_key;
+    if (update.extras) stored.job.traits.extras = *update.extras;
+  }
+  for (const ArrayUpdate& update : changes.arrays) {
+    arrays.at(update.id).shape.throttle = update.throttle;
+    arrays.at(update.id).has_failure = update.has_failure;
+    if (update.has_ended) ended_arrays.insert(update.id);
+  }
+  for (const JobId child : changes.settled_conditions) {
+    if (jobs.contains(child)) jobs.at(child).job.conditions = nullptr;
   }
   for (const JobEvent& event : changes.events) {
     jobs.at(event.job).events.push_back(event);
     preemptions += event.kind == EventKind::preempted ? 1 : 0;
   }
+}
+
+void Rig::answer(std::span<const JobId> inquiries) const {
+  std::vector<ParentEnding> endings;
+  for (const JobId id : inquiries) {
+    const bool has_succeeded =
+        arrays.contains(id) ? !arrays.at(id).has_failure : state(id) == JobState::succeeded;
+    endings.push_back({id, has_succeeded ? Completion::success : Completion::failure});
+  }
+  if (!endings.empty()) engine->learn(endings);
 }
 
 void Rig::obey(const Changes& changes) {

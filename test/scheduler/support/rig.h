@@ -36,6 +36,8 @@ struct Wish {
   // For all else that a key can say.
   std::function<void(SchedulingKey&)> refine;
   std::shared_ptr<const GangSpec> gang;
+  JobExtras extras;
+  Conditions conditions;
 
   [[nodiscard]] JobTraits traits() const;
 };
@@ -66,7 +68,10 @@ class Rig {
   JobId submit(const Wish& wish);
   Jobs submit(const Wish& wish, int count);
   Jobs submit_gang(Wish wish, std::uint32_t size, std::string uniformity_label = {});
-  Jobs submit_all(const std::vector<std::pair<std::string, JobTraits>>& queued);
+  Jobs submit_all(const std::vector<std::pair<std::string, JobTraits>>& queued,
+                  const Conditions& conditions = {});
+  // Takes indices and perhaps a throttle. Gives the array's id.
+  JobId submit_array(const Wish& wish, std::string_view shape);
   void report(JobId job, ReportKind kind, FailurePtr failure = nullptr, bool attempted = false);
   void finish(JobId job) { report(job, ReportKind::succeeded); }
   void cancel(JobId job);
@@ -78,6 +83,7 @@ class Rig {
   void list_runs(const std::string& executor, bool resend = false);
   void settle();
 
+  [[nodiscard]] Jobs tasks(JobId array) const;
   [[nodiscard]] JobState state(JobId job) const { return jobs.at(job).progress.state; }
   [[nodiscard]] bool runs(JobId job) const { return state(job) == JobState::running; }
   [[nodiscard]] int count(const Jobs& some, JobState wanted = JobState::running) const;
@@ -106,6 +112,8 @@ class Rig {
   std::map<std::string, ExecutorRecord> executors;
   std::map<std::string, QueueSpec> queues;
   std::map<JobId, StoredJob> jobs;
+  std::map<JobId, NewArray> arrays;
+  std::set<JobId> ended_arrays;
   std::map<RunId, Run> stored_runs;
   // What the executors hold, and which of that they were told to stop.
   std::map<RunId, Run> held;
@@ -117,6 +125,7 @@ class Rig {
  private:
   void refresh();
   void store(const Changes& changes);
+  void answer(std::span<const JobId> inquiries) const;
   void obey(const Changes& changes);
   void check_room(const NodeAddress& address) const;
   void end(RunId run, RunReport report);

@@ -45,6 +45,9 @@ spec:
             {{- if $executor.impersonate }}
             - --impersonate
             {{- end }}
+            {{- if $executor.allowExec }}
+            - --allow-exec
+            {{- end }}
             {{- with $executor.dcgm }}
             {{- if .namespace }}
             - {{ printf "--dcgm-pods=%s/%s" .namespace (.selector | default "app=nvidia-dcgm-exporter") | quote }}

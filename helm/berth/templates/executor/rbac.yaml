@@ -63,6 +63,10 @@ rules:
   {{- end }}
   - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  {{- if $executor.allowExec }}
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+  - {apiGroups: [""], resources: [pods/exec, pods/portforward], verbs: [get, create]}
+  {{- end }}
   - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
 {{- range $executor.namespaces | default (list "") }}
 ---

@@ -124,6 +124,8 @@ export interface Job {
   namespace?: string;
   request?: Quantities;
   gangId?: string;
+  name?: string;
+  arrayIndex?: number;
   submitted: Timestamp;
   lastChange?: Timestamp;
   reason?: string;
@@ -160,7 +162,7 @@ export type Usage = Record<string, { requested?: number; mean?: number; peak?: n
 export interface SubmitRequest {
   queue?: string;
   jobSetId?: string;
-  jobRequestItems: { clientId?: string }[];
+  jobRequestItems: { clientId?: string; annotations?: Record<string, string> }[];
 }
 
 export interface PoolAssignment {

@@ -58,8 +58,9 @@ async function judge(text: string): Promise<Answer> {
   let position = 0;
   for (const request of file.requests) {
     (await outcomesOf(request, warnings)).forEach((outcome, index) => {
-      const clientId = request.jobRequestItems[index]?.clientId;
-      const firstJob = `Job ${++position}${clientId ? ` (${clientId})` : ""}`;
+      const item = request.jobRequestItems[index];
+      const name = item?.annotations?.["berth/name"] ?? item?.clientId;
+      const firstJob = `Job ${++position}${name ? ` (${name})` : ""}`;
       const key = JSON.stringify({ ...outcome, node: undefined });
       const verdict = alike.get(key) ?? { firstJob, jobs: 0, outcome };
       alike.set(key, { ...verdict, jobs: verdict.jobs + 1 });
@@ -74,7 +75,8 @@ function headline(outcome: DryRunOutcome): [kind: string, word: string, detail?:
   if (assignment?.never) return ["bad", "would be rejected", "No known node could ever take it."];
   if (wouldStart) {
     const victims = wouldPreempt ? `, preempting ${count(wouldPreempt.length, "job")}` : "";
-    return ["good", "would start now", `On ${cluster}/${node} in pool ${pool}${victims}.`];
+    const place = `On ${cluster}/${node} in pool ${pool}${victims}.`;
+    return ["good", "would start now", reason ? `${place} ${reason}` : place];
   }
   if (reason ?? !assignment?.pools) return ["warning", "would wait", reason];
   return ["good", "fits"];
@@ -142,7 +144,7 @@ export function Where(): JSX.Element {
       <div className="columns even">
         <form className="card stack" onSubmit={submitting(check)}>
           <label>
-            <span>Job file, in YAML or JSON</span>
+            <span>Job file, Kubernetes manifests or sbatch script</span>
             <textarea
               name="text"
               rows={22}

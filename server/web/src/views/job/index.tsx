@@ -31,6 +31,8 @@ function Summary({ job }: { job: Job }): JSX.Element {
     <Card title="Summary">
       <Facts
         facts={[
+          ["Name", job.name],
+          ["Array index", job.arrayIndex],
           ["Queue", <Link to={href("jobs", { queue })}>{queue}</Link>],
           ["Job set", <Link to={href("jobs", { queue, jobSet })}>{jobSet}</Link>],
           ["Client id", job.clientId],

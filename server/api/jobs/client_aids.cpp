@@ -1,0 +1,80 @@
+// What the command line works out for itself, for clients that cannot: the web page above all.
+
+#include "berth/v1/callers.pb.h"
+#include "model/text.h"
+#include "server/api/services.h"
+#include "server/messages/conversions.h"
+#include "spec/job_files/job_file.h"
+
+namespace berth::server {
+namespace {
+
+Result<v1::CallerIdentity> get_caller(Services& /*services*/, const Caller& caller,
+                                      const Empty& /*request*/) {
+  v1::CallerIdentity identity;
+  identity.set_user(clean_text(caller.user));
+  for (const std::string& group : caller.groups) identity.add_groups(clean_text(group));
+  return identity;
+}
+
+Result<spec::SiteDefaults> find_site_defaults(Services& services) {
+  std::vector<std::shared_ptr<const ExecutorShape>> clusters;
+  std::vector<std::string> queues;
+  BERTH_TRY(services.loop.peek([&](Ledger& ledger, Time) {
+    for (const ExecutorRecord& executor : ledger.executors()) clusters.push_back(executor.shape);
+    for (const auto& [name, queue] : ledger.catalog().queues) queues.push_back(name);
+    return Status();
+  }));
+  spec::SiteDefaults site = spec::site_defaults(services.config, clusters);
+  site.queues = std::move(queues);
+  return site;
+}
+
+Result<v1::JobDefaults> get_job_defaults(Services& services, const Caller& /*caller*/,
+                                         const v1::JobDefaultsRequest& /*request*/) {
+  BERTH_ASSIGN(const spec::SiteDefaults site, find_site_defaults(services));
+  v1::JobDefaults defaults;
+  defaults.set_image(site.image);
+  defaults.set_millicores_per_gpu(site.cpu);
+  defaults.set_memory_per_gpu(site.memory);
+  defaults.set_shared_memory_per_gpu(site.shared_memory);
+  defaults.mutable_pools()->Add(site.pools.begin(), site.pools.end());
+  defaults.mutable_queues()->Add(site.queues.begin(), site.queues.end());
+  return defaults;
+}
+
+Result<v1::JobFileContent> read_job_file_text(Services& services, const Caller& /*caller*/,
+                                              const v1::JobFileText& request) {
+  constexpr std::size_t most_bytes = 1 << 20;
+  if (request.text().size() > most_bytes) {
+    return invalid("text: the job file is over 1 MiB; use berth pools or berth submit --dry-run");
+  }
+  BERTH_ASSIGN(spec::JobFile file, spec::parse_job_file(request.text(), "job file", {.site = [&] {
+                                                          return find_site_defaults(services);
+                                                        }}));
+  BERTH_TRY(spec::check_job_file(file));
+  v1::JobFileContent content;
+  for (spec::JobBatch& batch : file.batches) {
+    api::JobSubmitRequest& submission = *content.add_requests();
+    submission.set_queue(batch.job_set.queue);
+    submission.set_job_set_id(batch.job_set.name);
+    *submission.mutable_job_request_items() = std::move(batch.items);
+  }
+  for (const std::string& warning : file.warnings) content.add_warnings(clean_text(warning));
+  for (const std::string& note : file.notes) content.add_warnings(clean_text(note));
+  if (content.ByteSizeLong() > 16 * most_bytes) {
+    return invalid(
+        "text: the file's jobs take over 16 MiB; use berth pools or berth submit --dry-run");
+  }
+  return content;
+}
+
+}  // namespace
+
+void add_client_aid_methods(Router& router) {
+  router.add("berth.v1.Callers.GetCaller", get_caller);
+  router.add("berth.v1.Jobs.GetJobDefaults", get_job_defaults);
+  router.add("berth.v1.Jobs.ReadJobFile", read_job_file_text);
+}
+
+}  // namespace berth::server

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "server/api/services.h"
+#include "spec/jobs/job_ties.h"
+
+namespace berth::server {
+
+using PreparedJobReader =
+    std::function<Status(const api::JobSubmitRequestItem&, const JobTraits&, spec::JobTies)>;
+
+// What a submission, a dry run and a rerun share: the names, the queue, the defaults and every
+// check. Each item is an encoded JobSubmitRequestItem. `take` is shown each once it has its
+// defaults, and may refuse it.
+[[nodiscard]] Result<std::vector<JobTraits>> prepare_items(Services& services,
+                                                           const JobSet& job_set,
+                                                           std::span<const std::string_view> items,
+                                                           const PreparedJobReader& take);
+
+}  // namespace berth::server

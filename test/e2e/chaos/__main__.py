@@ -12,13 +12,15 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from chaos import pipelines
 from chaos.checker import FINAL, History, find_breaches
 from chaos.clients import QUEUE, Clients, item, submit_steadily
 from chaos.deployment import Deployment
 from chaos.faults import MAIN_FAULTS, SIDE_FAULTS, draw
 from harness import PATIENCE, Sandbox, eventually
 
-JOB_SETS = ["a", "b", "c", "d"]
+PLAIN_SETS = ["a", "b", "c", "d"]
+JOB_SETS = [*PLAIN_SETS, pipelines.JOB_SET]
 
 
 class Experiment:
@@ -40,12 +42,13 @@ class Experiment:
             )
         # These run through every fault.
         lasting = clients.submit("a", [item(f"long-{n}", "sleep 1d", "steady") for n in range(20)])
-        share, ledger = -(-jobs // len(JOB_SETS)), self.site.ledger_of_host
+        share, ledger = -(-jobs // len(PLAIN_SETS)), self.site.ledger_of_host
         submitters = [
             clients.spawn(submit_steadily, clients, job_set, share, seconds, dice, ledger)
-            for job_set in JOB_SETS
+            for job_set in PLAIN_SETS
             for dice in [random.Random(self.dice.random())]
         ]
+        submitters.append(clients.spawn(pipelines.submit_pipelines, clients, seconds, seconds))
         self.inflict_faults(seconds)
         for submitter in submitters:
             submitter.result(10 * PATIENCE)
@@ -84,7 +87,7 @@ class Experiment:
             self.clients.raise_failures()
             events = [event for watched in self.history.watched.values() for event in watched[:]]
             ended = {event.job for event in events if event.kind in FINAL}
-            if all(job in ended for _, job in self.history.acknowledged):
+            if ended >= self.history.acknowledged_jobs():
                 return
             if len(ended) > seen:
                 seen, moved_at = len(ended), time.monotonic()
@@ -104,7 +107,7 @@ class Experiment:
             self.clients.read_events(job_set, history.replayed.setdefault(job_set, []), False)
         with suppress(AssertionError):
             eventually(lambda: history.watched == history.replayed)
-        self.clients.read_states(sorted({job for _, job in history.acknowledged}))
+        self.clients.read_states(sorted(history.acknowledged_jobs()))
         for executor in self.site.executors:
             starts, ends = executor.testimony()
             history.starts += starts

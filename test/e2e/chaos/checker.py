@@ -28,6 +28,16 @@ class RunEnd(NamedTuple):
     at: float
 
 
+class Tie(NamedTuple):
+    """What must hold whenever the job is leased."""
+
+    # They have all succeeded.
+    parents: list[str]
+    # With it, no more than `throttle` of these have a lease.
+    siblings: list[str] = []
+    throttle: int = 0
+
+
 @dataclass
 class History:
     sent: set[str] = field(default_factory=set)
@@ -42,6 +52,14 @@ class History:
     ends: list[RunEnd] = field(default_factory=list)
     # The run id that each real process wrote down as it began.
     processes: list[str] = field(default_factory=list)
+    # The tasks of each array whose id was acknowledged.
+    arrays: dict[str, list[str]] = field(default_factory=dict)
+    ties: dict[str, Tie] = field(default_factory=dict)
+    # For a job that was submitted on hold: when its release was first asked for.
+    released_at: dict[str, float] = field(default_factory=dict)
+
+    def acknowledged_jobs(self) -> set[str]:
+        return {job for _, given in self.acknowledged for job in self.arrays.get(given, [given])}
 
 
 FINAL = {"succeeded", "failed", "cancelled", "preempted"}
@@ -75,6 +93,7 @@ def find_breaches(history: History) -> list[str]:
         runs_start_once(history, runs, ends),
         stories_are_whole(history, stories, runs, ends),
         runs_survive(history, runs, ends),
+        ties_hold(history),
     )
     return [f"promise {n}: {breach}" for n, check in enumerate(checks, 1) for breach in check]
 
@@ -83,12 +102,14 @@ def jobs_are_kept_once(history: History, stories: dict[str, list[str]]) -> Itera
     jobs: dict[str, set[str]] = defaultdict(set)
     for client_id, job in history.acknowledged:
         jobs[client_id].add(job)
+    array_of = {task: array for array, tasks in history.arrays.items() for task in tasks}
+    for job in history.acknowledged_jobs():
         if job not in stories or history.states.get(job, "unknown") == "unknown":
             yield f"job {job} was acknowledged and is lost"
     for events in history.replayed.values():
         for event in events:
             if event.kind == "submitted":
-                jobs[event.client_id].add(event.job)
+                jobs[event.client_id].add(array_of.get(event.job, event.job))
     for client_id, made in jobs.items():
         if len(made) > 1 or client_id not in history.sent:
             yield f"the client id {client_id!r} has the jobs {sorted(made)}"
@@ -150,3 +171,26 @@ def runs_survive(
                 yield f"run {start.run} of job {job} was stopped, though nobody asked"
             elif not end and not died:
                 yield f"run {start.run} of job {job} never ended"
+
+
+def ties_hold(history: History) -> Iterator[str]:
+    """Jobs that are tied to each other are in one job set, so their events have one order."""
+    for events in history.replayed.values():
+        leased: set[str] = set()
+        succeeded: set[str] = set()
+        for event in events:
+            if event.kind in FINAL | REQUEUED:
+                leased.discard(event.job)
+            if event.kind == "succeeded":
+                succeeded.add(event.job)
+            if event.kind != "leased":
+                continue
+            leased.add(event.job)
+            tie = history.ties.get(event.job, Tie([]))
+            if not succeeded.issuperset(tie.parents):
+                yield f"job {event.job} started before its parents had succeeded"
+            if len(leased.intersection(tie.siblings)) > tie.throttle:
+                yield f"job {event.job} started beyond its array's throttle"
+    for start in history.starts:
+        if start.at < history.released_at.get(start.job, 0):
+            yield f"job {start.job} started while it was held"

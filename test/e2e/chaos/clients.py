@@ -87,6 +87,11 @@ class Clients:
         self.history.acknowledged += zip((item["client_id"] for item in items), ids, strict=True)
         return ids
 
+    def find_tasks(self, array_id: str) -> list[str]:
+        """By index."""
+        reply = self.call("berth.v1.Jobs.ListJobs", filter={"array_ids": [array_id]})
+        return sorted(job.job_id for job in reply.jobs)
+
     def cancel(self, job_set: str, job_ids: list[str]) -> None:
         self.history.cancelled.update(job_ids)
         self.call("api.Submit.CancelJobs", queue=QUEUE, job_set_id=job_set, job_ids=job_ids)

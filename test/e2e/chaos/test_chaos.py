@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from chaos.checker import Event, History, RunEnd, RunStart, find_breaches
+from chaos.checker import Event, History, RunEnd, RunStart, Tie, find_breaches
 from harness import BINARY, PATIENCE, Sandbox, eventually, postgres_program
 from specs import job, job_file
 from tcp_proxy import TcpProxy
@@ -25,7 +25,7 @@ def test_the_promises_hold_through_a_short_run(sandbox: Sandbox) -> None:
     flags = ("--seconds", 25, "--lease", 3, "--seed", 1)
     run = sandbox.start(sys.executable, "-m", "chaos", *flags, env=env)
     assert run.wait(5 * PATIENCE) == 0, run.stdout
-    assert re.search(r"^[1-9]\d* faults, 37\d\d jobs, .* 0 breaches\n\Z", run.stdout, re.MULTILINE)
+    assert re.search(r"^[1-9]\d* faults, 41\d\d jobs, .* 0 breaches\n\Z", run.stdout, re.MULTILINE)
 
 
 def tell(history: History, kinds: list[str]) -> None:
@@ -55,6 +55,9 @@ def run_again(history: History, first_ends: RunEnd | None) -> None:
         (lambda h: h.ends.clear(), "3: job j succeeded, but no executor saw that"),
         (lambda h: run_again(h, RunEnd("earlier", "RETURNED", 1)), "4: job j was run again"),
         (lambda h: h.ends.insert(0, RunEnd("r", "STOPPED", 3)), "4: run r of job j was stopped"),
+        (lambda h: h.ties.update(j=Tie(["k"])), "5: job j started before its parents"),
+        (lambda h: h.ties.update(j=Tie([], ["j"], 0)), "5: job j started beyond"),
+        (lambda h: h.released_at.update(j=3), "5: job j started while it was held"),
     ],
 )
 def test_the_checker_finds_a_planted_breach(spoil: Callable[[History], None], breach: str) -> None:

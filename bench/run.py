@@ -18,6 +18,7 @@ import long_queue
 import pod_rate
 import restart
 import stalling
+import ties
 import trace_run
 from benchmark import Benchmark, Figure, LeftOut, Options, program
 from harness import BINARY, Sandbox
@@ -31,6 +32,7 @@ BENCHMARKS = [
     restart.BENCHMARK,
     *awkward.BENCHMARKS,
     *stalling.BENCHMARKS,
+    *ties.BENCHMARKS,
     trace_run.BENCHMARK,
     pod_rate.BENCHMARK,
     pod_rate.BINDING,

@@ -19,7 +19,12 @@ ENDED = ("succeeded", "failed", "cancelled", "preempted", "rejected")
 
 VALUES = {
     "image": {"repository": image.REPOSITORY, "tag": image.TAG, "pullPolicy": "Never"},
-    "server": {"replicas": 1, "database": {"existingSecret": "database"}},
+    "server": {
+        "replicas": 1,
+        "database": {"existingSecret": "database"},
+        "config": {"auth": {"permissionGroupMapping": {"exec_any_jobs": ["berth-admins"]}}},
+    },
+    "executor": {"allowExec": True},
 }
 
 T = TypeVar("T")

@@ -157,6 +157,8 @@ void JobCommands::apply(const Command& command, Job& job) {
     case Verb::line_up_again:
       if (job.state != JobState::queued) return;
       leave_line(job);
+      // At once, or a later task would get the slot first.
+      std::ignore = parts_.ties.lets_into_line(job);
       return parts_.arrivals.add(job);
   }
 }

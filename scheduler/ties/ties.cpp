@@ -150,8 +150,13 @@ std::optional<Ties::Hindrance> Ties::find_hindrance(const Job& job) {
   const auto of_member = [&](const Job& member) -> std::optional<Hindrance> {
     const std::string who = &member == &job ? "it" : "gang member " + to_text(member.id);
     if (member.held) {
-      return Hindrance{WaitReason::held, who + " is held",
-                       fmt::format("`berth release {}` lets it into line.", to_text(job.id))};
+      const std::string whole = job.array == no_ref
+                                    ? ""
+                                    : fmt::format(", and `berth release {}` its whole array",
+                                                  to_text(arrays_.of(job).id));
+      return Hindrance{
+          WaitReason::held, who + " is held",
+          fmt::format("`berth release {}` lets it into line{}.", to_text(job.id), whole)};
     }
     return member.awaits_parents ? std::optional(for_parents(who, member.id)) : std::nullopt;
   };

@@ -57,6 +57,8 @@ namespace label {
 constexpr const char* hostname = "kubernetes.io/hostname";
 // Set by a rerun that takes the place of this job or array.
 constexpr const char* rerun_of = "berth/rerun-of";
+// Set by `berth run -i`, whose job only waits for its client.
+constexpr const char* session = "berth/session";
 // Set in a lease.
 constexpr const char* preemptible = "armada_preemptible";
 // Set by the executor.

@@ -29,6 +29,7 @@ std::string_view job_file_remedy(Value root) {
   const std::string_view kind = root["kind"].text();
   if (kind == "Queue" || kind == "RetryPolicy") return "give this file to: berth queue create -f";
   if (kind == "List" || kind == "Node") return "this looks like a list of nodes";
+  if (kind == "Job") return "a Job needs the apiVersion batch/v1, or batch.volcano.sh/v1alpha1";
   if (!kind.empty()) {
     return "Berth reads a Pod, a Job, a JobSet, a PyTorchJob and a Volcano Job; for this, put the "
            "pod spec under podSpec, in an item of jobs";

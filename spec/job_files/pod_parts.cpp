@@ -47,7 +47,10 @@ void set_size(core::PodSpec& pod, const PodSize& size, const SiteDefaults& site)
     toleration.set_key(std::string(resource::gpu));
     toleration.set_operator_("Exists");
   }
-  if (const Amount shared = size.shared_memory.value_or(for_gpus(site.shared_memory)); shared > 0) {
+  // It counts as memory.
+  const Amount usual_shared =
+      std::min(for_gpus(site.shared_memory), size.memory.value_or(INT64_MAX));
+  if (const Amount shared = size.shared_memory.value_or(usual_shared); shared > 0) {
     core::EmptyDirVolumeSource& folder = *mount_volume(pod, "/dev/shm").mutable_emptydir();
     folder.set_medium("Memory");
     folder.mutable_sizelimit()->set_string(format_amount(resource::memory, shared));
@@ -80,7 +83,8 @@ Status run_script(api::JobSubmitRequestItem& item, std::string_view source, std:
         "the image or on a volume, and call it from a short script",
         source, 1 + std::ranges::count(within, '\n'), text.size());
   }
-  std::vector<std::string> words = interpreter_of(source, text);
+  std::vector<std::string> words =
+      interpreter_of(source, text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size())));
   words.push_back(attach_file(item, "script", text));
   words.insert(words.end(), arguments.begin(), arguments.end());
   for (const std::string& word : words) {

@@ -56,7 +56,7 @@ Result<bool> prune_jobs(Connection& connection, Duration age) {
   const std::string sql = fmt::format(R"(
     WITH due AS MATERIALIZED (
       SELECT p.id, CASE
-        WHEN last_job >= (SELECT min(first_parent) FROM conditions WHERE pending)
+        WHEN last_job >= (SELECT first_parent FROM conditions WHERE pending ORDER BY 1 LIMIT 1)
          AND EXISTS (SELECT FROM conditions WHERE pending AND first_parent <= last_job
                      AND last_parent >= coalesce(array_id, first_job)) THEN now()
         WHEN a.id IS NOT NULL AND coalesce(a.ended_at, now()) >= {0}

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "model/text.h"
+#include "spec/documents/names.h"
 #include "spec/documents/scalars.h"
 #include "spec/jobs/job_ties.h"
 
@@ -27,7 +28,7 @@ constexpr std::string_view was_abandoned = "state = 6 AND cancelled_by IS NULL";
 std::string select_job_subjects(std::string_view from) {
   return fmt::format(R"(
     SELECT id, queue, (SELECT name FROM job_sets WHERE id = job_set), owner, name, live,
-           {}, {}, spec, millis(changed_at), gang_id, gang_cardinality, array_id, 0, ''
+           {}, {}, spec, millis(changed_at), gang_id, gang_cardinality, array_id, 0, labels, ''
     FROM {})",
                      has_failed, was_abandoned, from);
 }
@@ -35,8 +36,16 @@ std::string select_job_subjects(std::string_view from) {
 std::string select_array_subjects(const std::string& condition) {
   return R"(
     SELECT id, queue, (SELECT name FROM job_sets WHERE id = job_set), owner, name, ended_at IS NULL,
-           has_failure, false, NULL, NULL, NULL, NULL, NULL, throttle, indices FROM arrays )" +
+           has_failure, false, NULL, NULL, NULL, NULL, NULL, throttle, labels, indices
+    FROM arrays )" +
          condition;
+}
+
+JobId find_rerun_label(std::string_view labels) {
+  static const std::string start = fmt::format(",{}=", spec::label::rerun_of);
+  const std::size_t place = labels.find(start);
+  if (place == std::string_view::npos) return {};
+  return parse_job_id(labels.substr(place + start.size(), id_length)).value_or(JobId());
 }
 
 Result<std::vector<Subject>> read_subjects(Connection& connection, const Statement& statement,
@@ -55,7 +64,8 @@ Result<std::vector<Subject>> read_subjects(Connection& connection, const Stateme
                 .changed_at = row.time(),
                 .gang = {row.text(), static_cast<std::uint32_t>(row.integer())},
                 .array = row.id<JobId>(),
-                .shape = {.throttle = static_cast<std::uint32_t>(row.integer())}});
+                .shape = {.throttle = static_cast<std::uint32_t>(row.integer())},
+                .rerun_of = find_rerun_label(row.view())});
     if (Result<ArrayIndices> indices = ArrayIndices::parse(row.view())) {
       subject.shape.indices = std::make_shared<const ArrayIndices>(std::move(*indices));
     }

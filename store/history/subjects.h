@@ -32,6 +32,8 @@ struct Subject {
   JobId array;
   // For an array.
   ArrayShape shape;
+  // The job or array whose place it took.
+  JobId rerun_of;
 
   [[nodiscard]] bool is_array() const { return shape.indices != nullptr; }
 };

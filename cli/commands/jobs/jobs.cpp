@@ -52,7 +52,8 @@ void print_job_table(std::span<const v1::JobSummary> jobs) {
     // A job that is back in its queue is nowhere.
     const v1::RunSummary run =
         is_array || job.state() == api::QUEUED ? v1::RunSummary() : job.latest_run();
-    const bool has_reason = !is_array && has_ended(job.state());
+    // An array is shown by one task, whose reason will do if all have ended as it has.
+    const bool has_reason = has_ended(job.state()) && job.array().by_state().size() <= 1;
     table.add(
         {is_array ? job.array_id() : job.job_id(),
          is_array ? fmt::format("{}[{}]", job.name(), array_text(job.array())) : display_name(job),

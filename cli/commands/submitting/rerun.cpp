@@ -37,6 +37,10 @@ void print_reruns(const v1::Reruns& all) {
   std::array<std::uint64_t, 2> named_and_dependants{};
   for (const v1::Reruns::Rerun& rerun : all.reruns()) {
     print_line(rerun.id());
+    if (rerun.tasks() > 0 && !rerun.name().empty()) {
+      note(fmt::format("{} now stands for {}.", printable(rerun.name()),
+                       count_of(rerun.tasks(), "task")));
+    }
     named_and_dependants.at(rerun.is_dependant() ? 1 : 0) += std::max(rerun.tasks(), 1U);
   }
   const auto [named, dependants] = named_and_dependants;
@@ -67,7 +71,8 @@ Status choose_reruns(const Client& client, const RerunFlags& flags, v1::RerunJob
   BERTH_ASSIGN(const auto jobs, list_jobs(client, filter, 0, Arrays::folded));
   for (const v1::JobSummary& job : jobs) {
     const std::string& id = job.has_array() ? job.array_id() : job.job_id();
-    if (!superseded.contains(id)) request.add_job_ids(id);
+    if (!superseded.contains(id) && !job.labels().contains(spec::label::session))
+      request.add_job_ids(id);
   }
   if (!request.job_ids().empty()) return {};
   return fail(ErrorCode::not_found, "no job of that job set {}",
@@ -79,6 +84,7 @@ Status rerun_jobs(const Client& client, const RerunFlags& flags) {
   BERTH_ASSIGN(const std::optional<Amount> memory,
                read_amount_flag("--memory", resource::memory, flags.memory));
   BERTH_ASSIGN(const std::uint32_t seconds, read_time_limit(flags.time));
+  if (memory == 0) return invalid("--memory must be above 0");
   request.set_memory_bytes(memory.value_or(0));
   request.set_time_limit_seconds(seconds);
   request.set_failed_only(flags.failed);

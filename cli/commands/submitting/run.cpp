@@ -126,23 +126,26 @@ Result<int> follow_array(const Client& client, const RunFlags& flags, const std:
 Result<int> follow_session(const Client& client, const RunFlags& flags,
                            const v1::TunnelOpening& opening) {
   const Result<int> code = attend_session(client, opening, flags.session);
-  v1::JobFilter filter;
-  filter.add_job_ids(opening.job_id());
-  for (Pacer pacer(code && wait_for_stop(Duration(0)) == 0 ? std::chrono::seconds(30)
-                                                           : Duration(0));
-       ;) {
-    BERTH_ASSIGN(const Tally tally, count_jobs(client, filter));
-    if (tally.live() == 0) return code;
+  // The news of a job's end may follow that of its session's.
+  const std::chrono::seconds patience(wait_for_stop(Duration(0)) != 0 ? 0 : code ? 30 : 2);
+  for (Pacer pacer(patience);;) {
+    BERTH_ASSIGN(const auto jobs, find_jobs(client, {&opening.job_id(), 1}));
+    if (has_ended(jobs[0].state())) {
+      if (!code && jobs[0].state() != api::SUCCEEDED) return report_outcome(jobs);
+      return code;
+    }
     if (!pacer.pause()) break;
   }
-  BERTH_TRY(cancel_run(client, flags.spec, {opening.job_id()}, 0));
+  if (const auto cancelled = cancel_run(client, flags.spec, {opening.job_id()}, 0); !cancelled) {
+    warn(cancelled.error().message);
+  }
   return code;
 }
 
 Status check_session_flags(const RunFlags& flags) {
   const RunSpec& run = flags.spec;
   if (!flags.is_session() ||
-      !(flags.detach || flags.client.json || run.gang > 1 || !run.ties.array.empty() ||
+      !(flags.detach || flags.client.json || run.gang.value_or(1) > 1 || !run.ties.array.empty() ||
         !run.script.empty() || run.requeue || run.limit_requeues > 0 || !run.signal.empty())) {
     return {};
   }

@@ -47,7 +47,17 @@ Status set_run_size(RunPod& pod, const RunSpec& run, const spec::SiteDefaults& s
 
   // With one process for each member, `python ddp.py` needs the first. torchrun reads the second.
   const Amount whole_gpus = size.gpus / units_per_whole(resource::gpu);
-  if (run.gang > 1 && whole_gpus <= 1) spec::add_variables(pod, {{"LOCAL_RANK", "0"}});
+  if (run.gang && whole_gpus <= 1) spec::add_variables(pod, {{"LOCAL_RANK", "0"}});
+  // To the server, one member is no gang.
+  if (run.gang == 1U) {
+    spec::add_variables(pod, {{"RANK", "0"},
+                              {"WORLD_SIZE", "1"},
+                              {"MASTER_ADDR", "127.0.0.1"},
+                              {"MASTER_PORT", "29500"},
+                              {"BERTH_GANG_RANK", "0"},
+                              {"BERTH_GANG_SIZE", "1"},
+                              {"BERTH_GANG_LEADER", "127.0.0.1"}});
+  }
   if (whole_gpus > 1)
     spec::add_variables(pod, {{"PET_NPROC_PER_NODE", std::to_string(whole_gpus)}});
   return {};
@@ -135,9 +145,9 @@ void annotate_run(TextMap& annotations, const RunSpec& run, const std::string& t
   set(spec::annotation::signal, run.signal);
   if (run.limit_requeues > 0)
     set(spec::annotation::requeue_at_limit, std::to_string(run.limit_requeues));
-  if (run.gang > 1) {
+  if (run.gang > 1U) {
     set(spec::annotation::gang_id, "run-" + token);
-    set(spec::annotation::gang_cardinality, std::to_string(run.gang));
+    set(spec::annotation::gang_cardinality, std::to_string(*run.gang));
   }
 }
 
@@ -222,10 +232,11 @@ void add_run_options(Command& command, RunSpec& run) {
 
 Result<api::JobSubmitRequest> make_run_request(const RunSpec& run, const std::string& token,
                                                const spec::SiteDefaults& site) {
-  if (run.gang < 1 || run.gang > largest_run_gang) {
+  const std::uint32_t members = run.gang.value_or(1);
+  if (members < 1 || members > largest_run_gang) {
     return invalid("--gang must be from 1 to {}", largest_run_gang);
   }
-  if (run.gang > 1 && !run.ties.array.empty()) {
+  if (members > 1 && !run.ties.array.empty()) {
     return invalid("a task of an --array cannot be a --gang; run a gang for each index");
   }
   api::JobSubmitRequestItem item;
@@ -238,7 +249,7 @@ Result<api::JobSubmitRequest> make_run_request(const RunSpec& run, const std::st
   api::JobSubmitRequest request;
   request.set_queue(run.queue);
   request.set_job_set_id(run.job_set);
-  for (std::uint32_t rank = 0; rank < run.gang; ++rank) {
+  for (std::uint32_t rank = 0; rank < members; ++rank) {
     item.set_client_id(fmt::format("{}-{}", token, rank));
     *request.add_job_request_items() = item;
   }

@@ -37,7 +37,7 @@ struct RunSpec {
   std::string directory;
   // Where a process executor on this host runs the command, unless `directory` is set.
   std::string local_directory;
-  std::uint32_t gang = 1;
+  std::optional<std::uint32_t> gang;
   bool requeue = false;
   TieFlags ties;
 };

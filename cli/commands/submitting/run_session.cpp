@@ -41,6 +41,7 @@ v1::TunnelOpening turn_into_session(api::JobSubmitRequestItem& item) {
        std::array<std::string, 3>{"/bin/sh", "-c", fmt::format("{}{}", meeting, waiting_script)}) {
     *command.Add() = spec::without_expansion(word);
   }
+  (*item.mutable_labels())[spec::label::session] = "true";
   // Nobody would attend a second attempt.
   (*item.mutable_annotations())[spec::annotation::fail_fast] = "true";
   return opening;

@@ -115,6 +115,7 @@ Json dry_run_json(const v1::DryRunResponse::Outcome& outcome) {
 std::string dry_run_text(const v1::DryRunResponse::Outcome& outcome) {
   if (outcome.exists()) return "be no new job: " + outcome.reason();
   if (outcome.assignment().never()) return "be rejected: " + outcome.reason();
+  if (outcome.reason().starts_with("It would be cancelled")) return "not run: " + outcome.reason();
   if (!outcome.would_start()) return "wait: " + outcome.reason();
   std::string start =
       fmt::format("start on {}/{} in pool {}", outcome.cluster(), outcome.node(), outcome.pool());

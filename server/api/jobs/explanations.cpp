@@ -36,8 +36,9 @@ Result<Explanation> explain_from_history(store::Connection& database, const std:
   const JobState ending = counts.size() > 1 ? JobState::failed : job.state;
   return Explanation{
       .state = has_ended ? ending : JobState::queued,
-      .summary = fmt::format("The array {}: {}.", has_ended ? "has ended" : "is still being stored",
-                             fmt::join(parts, ", "))};
+      .summary = fmt::format("The array {}: {}. `berth jobs --tasks {}` has each task's reason.",
+                             has_ended ? "has ended" : "is still being stored",
+                             fmt::join(parts, ", "), to_text(job.array))};
 }
 
 // For a question of one step, which sees to the reply itself.

@@ -41,6 +41,9 @@ void set_rerun_memory(spec::core::PodSpec& pod, Amount bytes) {
       is_for_pod ? *pod.mutable_resources() : *pod.mutable_containers(0)->mutable_resources();
   (*resources.mutable_requests())[name].set_string(format_amount(name, bytes));
   (*resources.mutable_limits())[name].set_string(format_amount(name, bytes));
+  for (auto& variable : *pod.mutable_containers(0)->mutable_env()) {
+    if (variable.name() == "SLURM_MEM_PER_NODE") variable.set_value(std::to_string(bytes >> 20));
+  }
 }
 
 void adapt_item(api::JobSubmitRequestItem& item, const Original& original,
@@ -56,6 +59,7 @@ void adapt_item(api::JobSubmitRequestItem& item, const Original& original,
   }
   if (!gang_id.empty()) annotations[spec::annotation::gang_id] = gang_id;
   if (original.indices) {
+    if (!original.subject.name.empty()) annotations[spec::annotation::name] = original.subject.name;
     annotations[spec::annotation::array] =
         fmt::format("{}%{}", original.indices->text(), original.subject.shape.throttle);
   }
@@ -93,6 +97,10 @@ Status add_reruns(Services& services, const v1::RerunJobsRequest& request,
           fmt::format("rerun-{:016x}-{}", token ^ std::hash<std::string>()(subject.gang.id), turn);
     }
     BERTH_ASSIGN(api::JobSubmitRequestItem item, read_original_item(services, subject));
+    if (item.labels().contains(spec::label::session)) {
+      return fail(ErrorCode::failed_precondition,
+                  "job {} was a session of berth run -i; start a new one", to_text(subject.id));
+    }
     adapt_item(item, originals[place], request, gang_id);
     encoded.push_back(item.SerializeAsString());
     if (place + 1 < originals.size() && originals[place + 1].subject.job_set == subject.job_set)

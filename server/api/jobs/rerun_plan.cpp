@@ -31,7 +31,13 @@ class RerunPlanner {
       return fail(ErrorCode::failed_precondition,
                   "none of these has failed, so there is nothing to run again");
     }
-    if (request_.with_dependants()) BERTH_TRY(add_dependants());
+    if (request_.with_dependants()) {
+      BERTH_TRY(add_dependants());
+      // One that an earlier rerun brought back in vain was found along with that copy.
+      std::erase_if(chosen_, [&](const auto& each) {
+        return each.second.is_dependant && successors_.contains(each.first);
+      });
+    }
     std::vector<Original> originals;
     for (auto& [id, choice] : chosen_) {
       places_[id] = originals.size();
@@ -39,6 +45,9 @@ class RerunPlanner {
       if (!choice.subject.is_array()) continue;
       original.indices = std::make_shared<const ArrayIndices>(ArrayIndices::of(choice.indices));
       BERTH_ASSIGN(original.covers_failures, covers_failures(choice));
+      // The name must go on standing for the tasks that still run or have failed.
+      std::string& name = original.subject.name;
+      if (!original.covers_failures && !name.empty()) name = clean_text(name, 240) + "-rerun";
     }
     BERTH_TRY(carry_conditions_over(originals));
     return originals;
@@ -153,29 +162,49 @@ class RerunPlanner {
   }
 
   Status add_dependants() {
-    BERTH_ASSIGN(const store::ConditionsByChild all,
-                 store::read_conditions_from(database_, chosen_.begin()->first));
-    Links links;
-    add_links(all, links);
-    JobId lowest = chosen_.begin()->first;
     while (!unvisited_.empty()) {
-      const JobId parent = unvisited_.back();
+      const Choice& parent = chosen_.at(unvisited_.back());
       unvisited_.pop_back();
-      // In one request, a child may come before its parent.
-      if (parent < lowest) {
-        lowest = {parent.high, 0};
-        BERTH_ASSIGN(const store::ConditionsByChild more,
-                     store::read_conditions_from(database_, lowest));
-        add_links(more, links = {});
-      }
-      const store::Subject& subject = chosen_.at(parent).subject;
+      const store::Subject& subject = parent.subject;
       const JobId last =
-          subject.is_array() ? task_id(parent, subject.shape.indices->size() - 1) : parent;
-      for (auto link = links.lower_bound(parent); link != links.end() && link->first <= last;
+          subject.is_array() ? task_id(subject.id, subject.shape.indices->size() - 1) : subject.id;
+      BERTH_TRY(load_links_from(subject.id));
+      for (auto link = links_.lower_bound(subject.id); link != links_.end() && link->first <= last;
            ++link) {
-        BERTH_TRY(add_dependant(chosen_.at(parent), link->first, link->second));
+        BERTH_TRY(add_dependant(parent, link->first, link->second));
       }
+      BERTH_TRY(add_dependants_of_earlier_attempts(parent));
     }
+    return {};
+  }
+
+  // A plain rerun that failed again has left them cancelled.
+  Status add_dependants_of_earlier_attempts(const Choice& parent) {
+    for (const store::Subject* later = &parent.subject; !later->rerun_of.empty();) {
+      BERTH_ASSIGN(const store::Subject* earlier, find(later->rerun_of));
+      // Anybody can set a label.
+      if (earlier == nullptr || earlier->id >= later->id || earlier->job_set != later->job_set ||
+          earlier->is_array() != later->is_array()) {
+        break;
+      }
+      JobId& successor = successors_[earlier->id];
+      successor = std::max(successor, parent.subject.id);
+      BERTH_TRY(load_links_from(earlier->id));
+      for (auto [link, end] = links_.equal_range(earlier->id); link != end; ++link) {
+        BERTH_TRY(add_dependant(parent, parent.subject.id, link->second));
+      }
+      later = earlier;
+    }
+    return {};
+  }
+
+  Status load_links_from(JobId parent) {
+    if (links_from_ && *links_from_ <= parent) return {};
+    // In one request, a child may come before its parent.
+    links_from_ = JobId{parent.high, 0};
+    BERTH_ASSIGN(const store::ConditionsByChild all,
+                 store::read_conditions_from(database_, *links_from_));
+    add_links(all, links_ = {});
     return {};
   }
 
@@ -237,7 +266,9 @@ class RerunPlanner {
       if (own == earlier.end()) continue;
       Conditions conditions;
       for (Condition condition : *own->second) {
-        if (!point_at_reruns(condition, original, originals)) {
+        if (Condition anew = condition; point_at_reruns(anew, original, originals)) {
+          condition = std::move(anew);
+        } else {
           if (request_.ignore_dependencies() && !original.is_dependant) continue;
           BERTH_TRY(judge_anew(condition, original, parents));
         }
@@ -252,6 +283,10 @@ class RerunPlanner {
   // Returns whether the parents run again too.
   bool point_at_reruns(Condition& condition, const Original& child,
                        const std::vector<Original>& originals) const {
+    for (JobId& parent : condition.parents) {
+      while (successors_.contains(parent) && !places_.contains(parent))
+        parent = successors_.at(parent);
+    }
     const JobId first = condition.parents.front();
     const auto next = places_.upper_bound(first);
     if (next == places_.begin()) return false;
@@ -327,6 +362,10 @@ class RerunPlanner {
   std::map<JobId, Choice> chosen_;
   // Those whose dependants have yet to be looked for.
   std::vector<JobId> unvisited_;
+  Links links_;
+  std::optional<JobId> links_from_;
+  // By job or array, the chosen one that is a later attempt at it.
+  std::map<JobId, JobId> successors_;
   std::map<JobId, std::size_t> places_;
   std::map<JobId, std::optional<store::Subject>> subjects_;
   std::map<JobId, std::vector<store::FailedTask>> failed_tasks_;

@@ -67,7 +67,8 @@ void add_elastic_variables(Workload& workload, const std::string& host, const st
   const Value policy = workload.spec()["elasticPolicy"];
   workload.honour_only(policy, {"rdzvBackend", "rdzvHost", "rdzvPort", "rdzvId", "maxRestarts",
                                 "nProcPerNode", "minReplicas", "maxReplicas"});
-  if (policy["minReplicas"].text() != policy["maxReplicas"].text()) {
+  const Value least = policy["minReplicas"];
+  if (!least.is_null() && least.text() != policy["maxReplicas"].text()) {
     workload.warn(policy, "the number of pods stays that of replicas, since a gang is not elastic");
   }
   const auto given_or = [&](std::string_view key, const std::string& otherwise) {

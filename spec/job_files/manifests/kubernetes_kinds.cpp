@@ -27,7 +27,14 @@ struct ReplicatedJob {
 };
 
 Result<ReplicatedJob> read_replicated_job(Workload& workload, Value entry) {
-  workload.honour_only(entry, {"name", "replicas", "template", "groupName"});
+  workload.honour_only(entry, {"name", "replicas", "template"});
+  workload.honour_only(entry["template"], {"spec"});
+  for (const Value parent : entry["dependsOn"]) {
+    if (parent["status"].text() != "Complete") continue;
+    workload.annotate(annotation::cannot_run,
+                      "dependsOn needs the JobSet controller, since a gang's pods start together; "
+                      "make each step a Job or a JobSet, with the annotation berth/after");
+  }
   const Value job = entry["template"]["spec"];
   workload.honour_only(job, {"template", "parallelism", "completions", "completionMode",
                              "backoffLimit", "activeDeadlineSeconds"});
@@ -47,6 +54,7 @@ Result<ReplicatedJob> read_replicated_job(Workload& workload, Value entry) {
   }
   BERTH_TRY(workload.take_time_limit(job["activeDeadlineSeconds"]));
   BERTH_ASSIGN(replicated.pod, workload.read_pod(job.exists() ? job : entry, job["template"]));
+  workload.adviser().review_restart_policy(replicated.pod.source);
   return replicated;
 }
 

@@ -51,6 +51,9 @@ Result<std::vector<VolcanoTask>> read_volcano_tasks(Workload& workload) {
                                              : std::string(entry["name"].text())};
     BERTH_ASSIGN(task.replicas, read_count(entry["replicas"], 0));
     BERTH_ASSIGN(task.pod, workload.read_pod(entry, entry["template"]));
+    workload.adviser().review_restart_policy(task.pod.source);
+    if (const Value host = task.pod.source["hostname"]; !host.is_null())
+      workload.note(host, "is replaced if the plugin svc or pytorch names the pods");
     const Value urgency = workload.spec()["priorityClassName"];
     if (urgency.is_scalar() && task.pod.item.pod_spec().priorityclassname().empty()) {
       task.pod.item.mutable_pod_spec()->set_priorityclassname(std::string(urgency.text()));
@@ -90,9 +93,11 @@ void list_hosts(const std::string& job, const std::vector<VolcanoTask>& tasks, W
 }
 
 std::string plugin_argument(Value plugin, const std::string& flag, const std::string& otherwise) {
+  bool is_next = false;
   for (const Value argument : plugin) {
-    if (argument.text().starts_with(flag + "="))
-      return std::string(argument.text().substr(flag.size() + 1));
+    const std::string_view text = argument.text();
+    if (std::exchange(is_next, text == flag)) return std::string(text);
+    if (text.starts_with(flag + "=")) return std::string(text.substr(flag.size() + 1));
   }
   return otherwise;
 }

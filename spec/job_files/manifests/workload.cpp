@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/text.h"
+#include "os/clock.h"
 #include "spec/documents/names.h"
 #include "spec/documents/scalars.h"
 #include "spec/jobs/job_metadata.h"
@@ -60,6 +61,13 @@ Workload::Workload(Value object, JobAdviser& adviser, std::size_t& bytes_left)
   name_ = metadata["name"].exists() ? metadata["name"].text()
                                     : prefix.substr(0, prefix.find_last_not_of('-') + 1);
   batch_ = {.job_set = {"default", name_}, .position = object.position(), .source = object};
+  given_name_ = name_;
+  // So that two copies can be live at once, each with its own gang id and DNS names.
+  if (!metadata["name"].exists() && !name_.empty())
+    name_ += fmt::format("-{:05x}", os::random_seed() >> 44U);
+  honour_only(metadata,
+              {"name", "generateName", "namespace", "labels", "annotations", "uid",
+               "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"});
   for (const Value entries : {metadata["annotations"], metadata["labels"]}) {
     take_queue(entries[kueue_queue]);
     has_kueue_label_ |= entries[kueue_queue].exists();
@@ -186,7 +194,7 @@ Result<JobBatch> Workload::finish() && {
   if (name_.empty()) return object_.error("metadata.name is missing; name the object");
   if (batch_.items.empty()) return object_.error("has no pods; give at least one replica");
   BERTH_TRY(take_time_limit(object_["metadata"]["labels"][kueue_time_limit]));
-  annotate(annotation::name, name_);
+  annotate(annotation::name, given_name_);
   if (batch_.items.size() > 1) {
     annotate(annotation::gang_id, name_);
     annotate(annotation::gang_cardinality, std::to_string(batch_.items.size()));

@@ -64,6 +64,8 @@ class Workload {
   JobAdviser& adviser_;
   std::size_t& bytes_left_;
   std::string name_;
+  // Without the ending that generateName asks for.
+  std::string given_name_;
   bool has_kueue_label_ = false;
   std::optional<std::int64_t> time_limit_;
   std::map<std::string, std::string> annotations_;

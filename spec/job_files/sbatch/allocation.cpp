@@ -111,10 +111,11 @@ Result<SlurmAllocation> take_allocation(DirectiveTable& directives) {
   BERTH_ASSIGN(const Count gpus_per_task, take_gpus(directives, "gpus-per-task"));
   BERTH_ASSIGN(const Count all_gpus, take_gpus(directives, "gpus"));
 
+  // As in Slurm, no node goes without a task.
   const std::int64_t nodes =
-      std::min(given_nodes.value_or(
-                   given_tasks && given_per_node ? divided_up(*given_tasks, *given_per_node) : 1),
-               most_slurm_nodes);
+      std::min({given_nodes.value_or(
+                    given_tasks && given_per_node ? divided_up(*given_tasks, *given_per_node) : 1),
+                given_tasks.value_or(most_slurm_nodes), most_slurm_nodes});
   const std::int64_t tasks = given_tasks.value_or(nodes * given_per_node.value_or(1));
   const std::int64_t per_node = divided_up(tasks, nodes);
   const std::int64_t gpus =

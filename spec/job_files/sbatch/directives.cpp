@@ -92,7 +92,7 @@ Result<std::vector<std::string>> split_directive(std::string_view line) {
   char open_quote = 0;
   for (std::size_t at = 0; at < line.size(); ++at) {
     const char letter = line[at];
-    if (open_quote == 0 && letter == '#' && !is_in_word) break;
+    if (open_quote == 0 && letter == '#') break;
     if (open_quote == 0 && (letter == ' ' || letter == '\t')) {
       is_in_word = false;
       continue;

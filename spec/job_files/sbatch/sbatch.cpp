@@ -1,7 +1,9 @@
 #include "spec/job_files/sbatch/sbatch.h"
 
 #include <filesystem>
+#include <set>
 
+#include <absl/strings/str_split.h>
 #include <fmt/ranges.h>
 
 #include "os/clock.h"
@@ -46,6 +48,7 @@ class ScriptJob {
 
     container().add_command("/bin/sh");
     container().add_command(attach_file(item_, "slurm-job", embedded::slurm_job_sh));
+    attach_file(item_, "login-path", "PATH=${BASH_ENV%/*}:$PATH\n");
     attach_file(item_, "srun", embedded::srun_sh);
     attach_file(item_, "scontrol", embedded::scontrol_sh);
     BERTH_TRY(run_script(item_, source, text, options_.arguments));
@@ -143,6 +146,7 @@ class ScriptJob {
     std::optional<Directive> given = directives_.take("array");
     if (!options_.array.empty()) given = {"array", options_.array, "the command line"};
     if (!given) return {};
+    std::erase_if(given->value, [](char letter) { return letter == '[' || letter == ']'; });
     const Result<ArrayShape> shape = parse_array(given->value);
     if (!shape) return given->error(shape.error().message);
     if (nodes > 1) return given->error("a task has one node; submit a job for each index");
@@ -253,6 +257,40 @@ class ScriptJob {
   std::map<std::string, std::string> places_;
 };
 
+// Commands that work under Slurm, and would quietly do something else here.
+void review_commands(std::string_view text, const std::string& source, bool has_several_nodes,
+                     std::vector<std::string>& warnings) {
+  struct Pitfall {
+    std::string_view sign;
+    bool needs_several_nodes;
+    std::string_view advice;
+  };
+  constexpr auto pitfalls = std::to_array<Pitfall>({
+      {"--mpi=pmi", false,
+       "srun offers no PMI, and refuses this for several tasks; on one node, use mpirun"},
+      {"--container-image", false, "srun runs in the job's own image; give it with --image"},
+      {"mpirun ", true,
+       "runs on every node, and cannot reach the others; use torchrun, or one node"},
+      {"mpiexec ", true,
+       "runs on every node, and cannot reach the others; use torchrun, or one node"},
+      {"=$(hostname", true,
+       "names each node itself, since the script runs on all; MASTER_ADDR is set already"},
+  });
+  std::set<std::string_view> told;
+  std::size_t number = 0;
+  for (const std::string& line :
+       std::vector<std::string>(absl::StrSplit(std::string(text), '\n'))) {
+    ++number;
+    if (trimmed(line).starts_with('#')) continue;
+    for (const auto& [sign, needs_several_nodes, advice] : pitfalls) {
+      if ((needs_several_nodes && !has_several_nodes) || line.find(sign) == std::string::npos ||
+          !told.insert(sign).second)
+        continue;
+      warnings.push_back(fmt::format("{}:{}: {}: {}", source, number, trimmed(sign), advice));
+    }
+  }
+}
+
 }  // namespace
 
 bool is_sbatch_script(std::string_view text) {
@@ -262,6 +300,7 @@ bool is_sbatch_script(std::string_view text) {
   };
   // To YAML, both of these are comments.
   if (!text.starts_with("#!") && !has_line("#SBATCH")) return false;
+  if (text.starts_with("#!") && has_line("#SBATCH")) return true;
   const std::string_view lines = text.substr(0, 1 << 20);
   for (const std::string& line : split_list(lines, '\n')) {
     if (line.starts_with('#')) continue;
@@ -282,6 +321,7 @@ Result<JobFile> read_sbatch_script(std::string_view text, const std::string& sou
   batch.position = source;
   BERTH_TRY(ScriptJob(table, site, options).read(text, source, batch));
   table.finish();
+  review_commands(text, source, batch.items.size() > 1, file.warnings);
   if (batch.items.size() > 1) {
     file.notes.push_back(fmt::format(
         "{}: the script runs on each of the {} nodes, and srun starts only its own node's tasks",

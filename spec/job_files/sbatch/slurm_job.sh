@@ -30,7 +30,7 @@ SLURM_JOB_NODELIST=$(
 export SLURM_JOB_ID SLURM_NODEID SLURMD_NODENAME SLURM_JOB_NODELIST
 export SLURM_JOBID="$SLURM_JOB_ID" SLURM_NODELIST="$SLURM_JOB_NODELIST"
 export SLURM_PROCID=$((SLURM_NODEID * SLURM_TASKS_PER_NODE)) SLURM_LOCALID=0
-export SLURM_SUBMIT_DIR="$PWD" SLURM_CLUSTER_NAME=berth
+export SLURM_SUBMIT_DIR="$PWD" SLURM_CLUSTER_NAME=berth SLURM_TMPDIR="${TMPDIR:-/tmp}"
 if [ -n "$BERTH_ARRAY_ID" ]; then
   SLURM_ARRAY_JOB_ID=$(number_for "$BERTH_ARRAY_ID")
   export SLURM_ARRAY_JOB_ID SLURM_ARRAY_TASK_ID="$BERTH_ARRAY_INDEX"
@@ -38,6 +38,8 @@ fi
 
 # srun and scontrol lie beside this file.
 export PATH="${0%/*}:$PATH"
+# A login shell's profile sets PATH anew, and bash reads this after it.
+case $2 in -*l*) export BASH_ENV="${BASH_ENV:-${0%/*}/login-path}" ;; esac
 [ $$ = 1 ] || exec "$@"
 
 # Kubernetes sends TERM only to a container's first process, where Slurm sends it to all.

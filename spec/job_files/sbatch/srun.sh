@@ -5,27 +5,35 @@
 tasks=
 nodes=
 per_node=
+host=
+mpi=none
 while [ $# -gt 0 ]; do
   case $1 in
-    -n | --ntasks) tasks=$2 && shift ;;
-    -N | --nodes) nodes=$2 && shift ;;
-    --ntasks-per-node) per_node=$2 && shift ;;
-    --ntasks=*) tasks=${1#*=} ;;
-    --nodes=*) nodes=${1#*=} ;;
-    --ntasks-per-node=*) per_node=${1#*=} ;;
-    -n*) tasks=${1#-n} ;;
-    -N*) nodes=${1#-N} ;;
-    -u | --unbuffered) ;;
     --) shift && break ;;
-    -[ACDGJcdeimopqrtwx] | --cpus-per-task | --cpu-bind | --gpus | --gpus-per-node | --gpus-per-task | \
-      --gres | --mem | --mpi | --output | --error | --job-name | --jobid | --nodelist | --time | \
-      --container-image | --container-mounts | --export | --wait)
-      echo "srun: Berth does not honour $1 $2" >&2 && shift
+    # These take no value. The first row would change nothing.
+    -u | --unbuffered | --overlap | --exact | -v | --verbose | -Q | --quiet | -l | --label | --no-container-mount-home)
+      shift && continue
       ;;
-    -*) echo "srun: Berth does not honour $1" >&2 ;;
+    -K* | -[EHOXZks] | --kill-on-bad-exit | --exclusive | --overcommit | --oversubscribe | --pty | \
+      --no-kill | --preserve-env | --multi-prog | --container-writable | --container-remap-root | \
+      --no-container-* | --container-mount-home | --container-entrypoint | --whole | --spread-job)
+      echo "srun: Berth does not honour $1" >&2 && shift && continue
+      ;;
+    --*=*) option=${1%%=*} value=${1#*=} ;;
+    --* | -?) option=$1 value=$2 && shift ;;
+    -*) value=${1#-?} && option=${1%"$value"} ;;
     *) break ;;
   esac
-  shift
+  [ $# = 0 ] || shift
+  case $option in
+    -n | --ntasks) tasks=$value ;;
+    -N | --nodes) nodes=${value%%-*} ;;
+    --ntasks-per-node | --tasks-per-node) per_node=$value ;;
+    --mpi) mpi=$value ;;
+    --jobid | -J | --job-name) ;;
+    -w | --nodelist) host=$value ;;
+    *) [ "$option $value" = "--export ALL" ] || echo "srun: Berth does not honour $option $value" >&2 ;;
+  esac
 done
 if [ $# = 0 ]; then
   echo "srun: give a command" >&2
@@ -37,6 +45,16 @@ if [ -z "$tasks$nodes" ] && [ "$per_node" = "$SLURM_TASKS_PER_NODE" ]; then task
 : "${nodes:=$SLURM_JOB_NUM_NODES}"
 : "${tasks:=$((nodes * per_node))}"
 : "${per_node:=$(((tasks + nodes - 1) / nodes))}"
+# Scripts ask so for their first node's address, and every node needs the answer.
+if [ "$tasks $1" = "1 hostname" ] && [ "$SLURM_JOB_NUM_NODES" != 1 ]; then
+  echo "${host:-${SLURM_JOB_NODELIST%%,*}}"
+  exit 0
+fi
+[ -z "$host" ] || echo "srun: Berth does not honour --nodelist $host" >&2
+if [ "$mpi" != none ] && [ "$tasks" != 1 ]; then
+  echo "srun: Berth offers no $mpi, so the tasks would each run alone; on one node, use mpirun" >&2
+  exit 1
+fi
 export SLURM_NTASKS="$tasks" SLURM_NPROCS="$tasks" SLURM_STEP_ID=0 SLURM_STEP_NODELIST="$SLURM_JOB_NODELIST"
 
 # Programs that find RANK trust it over SLURM_PROCID, so it must count tasks here, not nodes.

@@ -73,3 +73,9 @@ def test_a_command_ends_with_its_job(up: Server) -> None:
     assert inside.wait() != 0
     eventually(lambda: not os.path.exists(f"/proc/{pid}"), "the command to go")
     assert "only a running job" in up.error("exec", job, "--", "true")
+
+
+def test_a_session_tells_of_its_time_limit_and_is_not_rerun(up: Server) -> None:
+    done = up.run("run", "-i", "--name", "brief", "--time", "2s", "--", "sleep", 600, code=None)
+    assert done.returncode != 0 and "failed" in done.stderr
+    assert "session" in up.error("rerun", "brief")

@@ -111,10 +111,27 @@ def test_a_scripts_unknown_parent_is_refused_with_its_line(up: Server) -> None:
 
 
 def test_srun_starts_each_nodes_tasks(up: Server) -> None:
-    script = """#!/bin/bash
-#SBATCH --job-name=steps --nodes=2 --mem=64M
-srun sh -c 'echo $SLURM_PROCID of $SLURM_NTASKS on $SLURM_NODEID'
+    script = """#!/bin/bash -l
+#SBATCH --job-name=steps --nodes=2 --ntasks-per-node=2 --mem=64M#each
+: "${WORD:=on}"
+head=$(srun --nodes=1 --ntasks=1 -w "$(scontrol show hostnames | head -n 1)" hostname -i)
+srun --jobid 7 -N2 sh -c "echo \\$SLURM_PROCID=\\$RANK of \\$WORLD_SIZE $WORD $head" | sort
 """
     file = up.sandbox.write("steps.sbatch", script)
     ids = up.submit(file, "--image", "busybox", "--wait")
-    assert [up.run("logs", each).stdout for each in ids] == ["0 of 2 on 0\n", "1 of 2 on 1\n"]
+    lines = [line for each in ids for line in up.run("logs", each).stdout.splitlines()]
+    assert lines == [f"{rank}={rank} of 4 on 127.0.0.1" for rank in range(4)]
+
+
+def test_mpi_across_nodes_is_warned_of_and_fails(up: Server) -> None:
+    file = up.sandbox.write("mpi.sbatch", "#!/bin/sh\n#SBATCH -N 2\nsrun --mpi=pmix true\n")
+    assert "mpi.sbatch:3" in up.run("submit", file, "--image", "i", "--wait", code=1).stderr
+
+
+def test_a_generated_name_lets_two_copies_be_live(up: Server) -> None:
+    roles = {"Worker": {"replicas": 2, "template": template()}}
+    workload = manifest("kubeflow.org/v1", "PyTorchJob", "", {"pytorchReplicaSpecs": roles})
+    file = up.sandbox.write("twice.json", workload | {"metadata": {"generateName": "copy-"}})
+    for _ in range(2):
+        up.submit(file, "--hold")
+    assert len({each["gang_id"] for each in up.json("jobs", "--name", "copy")}) == 2

@@ -39,6 +39,25 @@ def test_a_failure_cancels_what_follows_and_a_rerun_brings_it_back(up: Server) -
     assert order == ["prepare", "clean", "prepare", "train", "train", "report"]
 
 
+def test_dependants_come_back_once_after_several_reruns(up: Server) -> None:
+    needs = f"test -e {up.sandbox.folder}/{{}}".format
+    steps = (
+        job(needs("left"), name="left"),
+        job(needs("right"), name="right"),
+        job(name="join", after=["left", "right"]),
+        job(name="last", after=["join"]),
+    )
+    up.run("submit", write(up, *steps, job_set="twice"), "--wait", code=1)
+    up.run("rerun", "left")
+    up.run("wait", "left", code=1)
+    for name in ("left", "right"):
+        up.sandbox.write(name, "")
+        reruns = up.json("rerun", "--dependants", name)
+        assert sorted(each["name"] for each in reruns) == sorted([name, "join", "last"])
+        up.run("wait", "--job-set", "twice", code=1)
+    assert up.state("last") == "succeeded"
+
+
 def test_rerunning_a_job_sets_failures_does_each_once(up: Server) -> None:
     steps = (
         job(name="fine"),

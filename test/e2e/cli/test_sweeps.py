@@ -41,6 +41,13 @@ def test_a_sweep_keeps_its_throttle_and_only_its_failures_are_rerun(up: Server) 
     assert len(states(up, first)) == 200
 
 
+def test_a_rerun_of_some_failures_leaves_the_name_to_the_whole_array(up: Server) -> None:
+    start(up, "--name", "part", "--array", "0-1", script="exit 1")
+    up.run("wait", "part", code=1)
+    assert [each["name"] for each in up.json("rerun", "part_0")] == ["part-rerun"]
+    assert len(states(up, "part")) == 2
+
+
 def test_commands_take_an_array_or_one_task(up: Server) -> None:
     script = "echo task $BERTH_ARRAY_INDEX; exec sleep 600"
     start(up, "--name", "grid", "--array", "2-10:2%1", "--hold", script=script)
@@ -113,6 +120,7 @@ def test_a_gang_gets_what_torchrun_reads_and_its_own_variables_win(up: Server) -
     zero, one = (line.split()[1:] for line in sorted(done.stdout.splitlines()))
     assert (zero[:4], one[:4]) == (["0", "0", "2", "2"], ["1", "1", "2", "2"])
     assert zero[4:] == one[4:] and zero[4].isdigit() and zero[5] == "mine" != zero[6]
+    assert up.run("run", "--gang", 1, "--", "printenv", "RANK", "WORLD_SIZE").stdout == "0\n1\n"
 
 
 def test_a_job_is_warned_of_its_limit_and_requeued_at_it(up: Server) -> None:

@@ -62,6 +62,20 @@ def test_a_gang_knows_its_ranks_and_reaches_its_leader_by_a_service(site: Site) 
     eventually(lambda: not site.api.items(site.pods) and not site.api.find(path), "all to be gone")
 
 
+def test_kubernetes_takes_a_script_and_the_names_of_its_ranks(site: Site) -> None:
+    server = site.start()
+    script = server.sandbox.write("train.sh", "sleep 600\n")
+    flags = ("--namespace", site.name, "--gang", 2, "--shm", "8Mi", "--script", script)
+    _, second = server.run("run", "-d", *flags).stdout.split()
+    pod = site.bound_pod(second)
+    assert pod["metadata"]["annotations"]["berth/file.script"] == "sleep 600\n"
+    assert {m["mountPath"] for m in pod["spec"]["containers"][0]["volumeMounts"]} >= {"/berth", "/dev/shm"}
+    assert pod["spec"]["hostname"] == "rank-1"
+    path = f"/api/v1/namespaces/{site.name}/services/{pod['spec']['subdomain']}"
+    service = eventually(lambda: site.api.find(path))
+    assert service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+
+
 def test_services_and_ingresses_belong_to_their_pod(site: Site) -> None:
     server = site.start("--ingress-host-suffix", "example.org")
     wanted = job("sleep 600", ingress=[{"ports": [80], "tls_enabled": True}])

@@ -125,6 +125,16 @@ TEST_CASE("A throttle holds across restarts, and can be changed") {
   CHECK(rig.count(tasks) == 18);
 }
 
+TEST_CASE("A lower throttle keeps the first tasks in line") {
+  Rig rig(nodes(1, 1));
+  const JobId blocker = rig.submit({});
+  const JobId array = rig.submit_array({}, "0-5%3");
+  REQUIRE(rig.engine->throttle(array, 1, rig.now));
+  rig.settle();
+  rig.finish(blocker);
+  CHECK(rig.runs(rig.tasks(array).front()));
+}
+
 TEST_CASE("A preempted task comes back within its throttle") {
   Rig rig(nodes(1, 2));
   const Jobs tasks = rig.tasks(rig.submit_array(evictable("q"), "0-4%2"));

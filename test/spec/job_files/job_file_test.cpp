@@ -91,7 +91,7 @@ TEST_CASE("A fault in a job file is named by file, line and field") {
       {"jobs:\n- podSpec:\n    containers:\n    name: a\n    image: i",
        "f.yaml:3: jobs[0].podSpec.containers: is empty, and the container's keys are on the pod"},
       {"kind: Queue\nname: a", "berth queue create -f"},
-      {"kind: Pod\nspec: {}", "put this object's pod spec under podSpec"},
+      {"kind: Pod\nspec: {}", "put the pod spec under podSpec"},
       {"just words", "f.yaml:1: this is not a job file"},
   };
   for (const auto& [text, expected] : cases) {

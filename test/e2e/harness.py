@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import pwd
 import shutil
 import signal
@@ -171,6 +172,17 @@ class Berth:
         done = self.run(*words, code=None, stdin=stdin)
         assert done.returncode in (1, 2), f"{words} exited {done.returncode}: {done.stderr}"
         return done.stderr
+
+    def type_into(self, *words: str, keys: str) -> int:
+        """Runs it at a terminal, and gives its exit code."""
+        ours, theirs = pty.openpty()
+        streams: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        try:
+            os.write(ours, keys.encode())
+            return subprocess.call([BINARY, *words], env=self.env, timeout=4 * PATIENCE, **streams)
+        finally:
+            os.close(ours)
+            os.close(theirs)
 
     def start(self, *words: object, **popen: Any) -> Process:
         return self.sandbox.start(BINARY, *words, env=self.env, **popen)

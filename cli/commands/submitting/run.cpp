@@ -179,15 +179,19 @@ Result<int> follow_jobs(const Client& client, const RunFlags& flags,
   return 1;
 }
 
+// Before the server is needed. The script is left out, since it may be a pipe.
+Status check_run_flags(RunSpec run) {
+  if (!std::exchange(run.script, {}).empty()) run.command.emplace_back("script");
+  return make_run_request(run, "trial", {}).map([](const auto&) {});
+}
+
 Result<int> run_command(RunFlags& flags) {
   BERTH_TRY(check_session_flags(flags));
+  BERTH_TRY(check_run_flags(flags.spec));
   BERTH_ASSIGN(const Client client, Client::connect(flags.client));
   std::error_code ignored;
   if (net::names_this_machine(client.address())) {
     flags.spec.local_directory = std::filesystem::current_path(ignored);
-  }
-  if (flags.spec.command.empty() && flags.spec.script.empty()) {
-    return invalid("give the command after --, as in: berth run -- echo hello");
   }
   BERTH_ASSIGN(const spec::SiteDefaults site, ask_for_site_defaults(client));
   BERTH_TRY(resolve_parents(client, flags.spec.ties));

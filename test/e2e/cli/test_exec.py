@@ -1,14 +1,12 @@
 """`berth exec`, `berth port-forward` and `berth run -it`, with real processes."""
 
 import os
-import pty
 import re
-import subprocess
 import sys
 
 import pytest
 
-from harness import BINARY, PATIENCE, Sandbox, Server, eventually, free_port, http_get
+from harness import Sandbox, Server, eventually, free_port, http_get
 
 
 @pytest.fixture(scope="module")
@@ -33,14 +31,7 @@ def test_much_data_passes_both_ways(up: Server) -> None:
 
 @pytest.mark.parametrize("words", [("exec", "-it", "idle"), ("run", "-it")])
 def test_a_shell_gets_a_terminal(up: Server, words: tuple[str, ...]) -> None:
-    ours, theirs = pty.openpty()
-    with subprocess.Popen(
-        [BINARY, *words, "--", "sh"], stdin=theirs, stdout=theirs, stderr=theirs, env=up.env
-    ) as shell:
-        os.write(ours, b"test -t 0 && exit $((40 + 2))\n")
-        assert shell.wait(PATIENCE) == 42
-    os.close(ours)
-    os.close(theirs)
+    assert up.type_into(*words, "--", "sh", keys="test -t 0 && exit $((40 + 2))\n") == 42
     eventually(lambda: len(up.json("jobs", "--state", "running")) == 1, "only the idle job to run")
 
 

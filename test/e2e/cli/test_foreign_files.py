@@ -112,10 +112,11 @@ def test_a_scripts_unknown_parent_is_refused_with_its_line(up: Server) -> None:
 
 def test_srun_starts_each_nodes_tasks(up: Server) -> None:
     script = """#!/bin/bash -l
-#SBATCH --job-name=steps --nodes=2 --ntasks-per-node=2 --mem=64M#each
+#SBATCH --job-name=steps --nodes=2 --mem=64M#each
 : "${WORD:=on}"
 head=$(srun --nodes=1 --ntasks=1 -w "$(scontrol show hostnames | head -n 1)" hostname -i)
-srun --jobid 7 -N2 sh -c "echo \\$SLURM_PROCID=\\$RANK of \\$WORLD_SIZE $WORD $head" | sort
+step="echo \\$SLURM_PROCID=\\$RANK of \\$WORLD_SIZE $WORD $head"
+srun --jobid 7 -N2 --ntasks-per-node 2 sh -c "$step" | sort
 """
     file = up.sandbox.write("steps.sbatch", script)
     ids = up.submit(file, "--image", "busybox", "--wait")
@@ -126,6 +127,8 @@ srun --jobid 7 -N2 sh -c "echo \\$SLURM_PROCID=\\$RANK of \\$WORLD_SIZE $WORD $h
 def test_mpi_across_nodes_is_warned_of_and_fails(up: Server) -> None:
     file = up.sandbox.write("mpi.sbatch", "#!/bin/sh\n#SBATCH -N 2\nsrun --mpi=pmix true\n")
     assert "mpi.sbatch:3" in up.run("submit", file, "--image", "i", "--wait", code=1).stderr
+    members = up.json("jobs", "mpi.sbatch")
+    assert any("offers no pmix" in up.run("logs", m["id"], code=None).stdout for m in members)
 
 
 def test_a_generated_name_lets_two_copies_be_live(up: Server) -> None:
@@ -134,4 +137,4 @@ def test_a_generated_name_lets_two_copies_be_live(up: Server) -> None:
     file = up.sandbox.write("twice.json", workload | {"metadata": {"generateName": "copy-"}})
     for _ in range(2):
         up.submit(file, "--hold")
-    assert len({each["gang_id"] for each in up.json("jobs", "--name", "copy")}) == 2
+    assert len({each["gang"] for each in up.json("jobs", "--name", "copy")}) == 2

@@ -69,7 +69,10 @@ def test_kubernetes_takes_a_script_and_the_names_of_its_ranks(site: Site) -> Non
     _, second = server.run("run", "-d", *flags).stdout.split()
     pod = site.bound_pod(second)
     assert pod["metadata"]["annotations"]["berth/file.script"] == "sleep 600\n"
-    assert {m["mountPath"] for m in pod["spec"]["containers"][0]["volumeMounts"]} >= {"/berth", "/dev/shm"}
+    assert {m["mountPath"] for m in pod["spec"]["containers"][0]["volumeMounts"]} >= {
+        "/berth",
+        "/dev/shm",
+    }
     assert pod["spec"]["hostname"] == "rank-1"
     path = f"/api/v1/namespaces/{site.name}/services/{pod['spec']['subdomain']}"
     service = eventually(lambda: site.api.find(path))

@@ -69,7 +69,7 @@ def test_a_shell_and_a_port_in_a_running_job(installation: Installation) -> None
     typed = "echo $ARMADA_JOB_ID; echo oops >&2; exit 5\n"
     done = berth.run("exec", "-i", job.id, "--", "sh", stdin=typed, code=5)
     assert (done.stdout, done.stderr) == (f"{job.id}\n", "oops\n")
-    berth.run("exec", "-it", job.id, "--", "sh", stdin="test -t 0 && exit 42\n", code=42)
+    assert berth.type_into("exec", "-it", job.id, "--", "sh", keys="test -t 0 && exit 42\n") == 42
     assert (
         berth.run("exec", "-i", job.id, "--", "wc", "-c", stdin="x" * 600_000).stdout == "600000\n"
     )

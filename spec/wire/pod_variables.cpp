@@ -23,7 +23,7 @@ void add_variables(core::PodSpec& pod, const Variables& variables) {
 }
 
 std::string without_expansion(std::string_view text) {
-  const std::string whole(text);
+  std::string whole(text);
   if (whole.find("$(") == std::string::npos && whole.find("$$") == std::string::npos) return whole;
   return absl::StrReplaceAll(whole, {{"$", "$$"}});
 }

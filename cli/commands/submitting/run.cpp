@@ -125,7 +125,7 @@ Result<int> follow_array(const Client& client, const RunFlags& flags, const std:
 // Whatever has become of the session, its job must not go on holding room.
 Result<int> follow_session(const Client& client, const RunFlags& flags,
                            const v1::TunnelOpening& opening) {
-  const Result<int> code = attend_session(client, opening, flags.session);
+  Result<int> code = attend_session(client, opening, flags.session);
   // The news of a job's end may follow that of its session's.
   const std::chrono::seconds patience(wait_for_stop(Duration(0)) != 0 ? 0 : code ? 30 : 2);
   for (Pacer pacer(patience);;) {

@@ -50,7 +50,8 @@ class ParentFinder {
       if (condition.parents.empty() ||
           !seen.emplace(condition.kind, condition.parents.front()).second)
         continue;
-      if ((links_ += condition.parents.size()) > most_links_per_request) {
+      links_ += condition.parents.size();
+      if (links_ > most_links_per_request) {
         return invalid("{}: the request's jobs have over {} parents in all; submit fewer at a time",
                        reference.field(), most_links_per_request);
       }

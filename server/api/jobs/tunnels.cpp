@@ -50,8 +50,9 @@ class TunnelStream final : public net::CallListener,
       return exchange_->finish(invalid("a later message must be a TunnelInput without `opening`"));
     }
     input.DiscardUnknownFields();
-    if (std::cmp_greater(input_under_way_ += std::ssize(input.data()), tunnel_window_bytes) ||
-        (output_under_way_ -= input.received()) < 0 ||
+    const std::int64_t input_under_way = input_under_way_ += std::ssize(input.data());
+    const std::int64_t output_under_way = output_under_way_ -= input.received();
+    if (std::cmp_greater(input_under_way, tunnel_window_bytes) || output_under_way < 0 ||
         (input.data().empty() && input.received() == 0 &&
          ++unanswered_messages_ > most_unanswered_messages)) {
       return exchange_->finish(invalid("the client has not kept to its window of 256 KiB"));

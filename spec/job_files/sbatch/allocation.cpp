@@ -34,7 +34,7 @@ Result<std::int64_t> count_gpus(DirectiveTable& directives, const Directive& dir
   if (!has_count && text.find(':') == std::string_view::npos) return 1;
   const Result<std::int64_t> count = parse_slurm_count(last, 0);
   if (!count) return directive.error(count.error().message);
-  return count;
+  return *count;
 }
 
 Result<Count> take_gpus(DirectiveTable& directives, std::string_view name) {

@@ -94,7 +94,7 @@ def test_jobs_are_filtered_and_paged(page: Page) -> None:
     page.goto("/ui/jobs")
     page.get_by_role("textbox", name="Job set").fill("sweep")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("give the queue too")
+    expect_jobs(range(119, 69, -1))
     page.get_by_role("textbox", name="Queue").fill("default")
     page.keyboard.press("Enter")
     expect_jobs(range(119, 69, -1))

@@ -15,6 +15,9 @@ struct Ticket {
   Ref ref = no_ref;
 };
 
+// Dense. Zero is nobody in particular.
+using UserId = std::uint32_t;
+
 // A live job. There may be millions, so all that jobs share is held by reference.
 struct Job {
   JobId id;
@@ -32,6 +35,9 @@ struct Job {
   Ref previous_in_set = no_ref;
   Ref next_in_set = no_ref;
 
+  UserId owner = 0;
+  // The low bits of the pool's epoch when it last evicted for a guarantee. It is not stored.
+  std::uint32_t reclaimed_in = 0;
   std::uint32_t priority = 0;
   std::uint32_t deadline_seconds = 0;
   std::uint16_t failed_attempts = 0;
@@ -62,7 +68,7 @@ struct Job {
   }
 };
 
-static_assert(sizeof(Job) <= 88);
+static_assert(sizeof(Job) <= 96);
 
 struct Gang {
   std::shared_ptr<const GangSpec> spec;

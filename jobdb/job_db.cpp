@@ -58,6 +58,15 @@ const JobDb::Roster* JobDb::find_roster(std::string_view queue) const {
   return found == rosters_.end() ? nullptr : &found->second;
 }
 
+std::optional<UserId> JobDb::find_user(const std::string& name) const {
+  const auto found = users_.find(name);
+  return found == users_.end() ? std::nullopt : std::optional(found->second);
+}
+
+UserId JobDb::user(const std::string& name) {
+  return users_.try_emplace(name, users_.size()).first->second;
+}
+
 Status JobDb::check_gangs(std::string_view queue, std::span<const JobTraits> jobs) const {
   const Roster* roster = find_roster(queue);
   const auto first_terms = [&](const JobTraits& job) -> GangTerms {
@@ -87,6 +96,7 @@ Job& JobDb::add(const NewJob& job, const JobProgress& progress) {
       .not_before = progress.not_before,
       .self = ref,
       .key = keys_.acquire(job.traits.key),
+      .owner = job.traits.owner ? user(*job.traits.owner) : 0,
       .priority = job.traits.priority,
       .deadline_seconds = job.traits.deadline_seconds,
       .failed_attempts = progress.failed_attempts,

@@ -37,6 +37,11 @@ class JobDb {
   Roster& roster(std::string_view queue);
   [[nodiscard]] const Roster* find_roster(std::string_view queue) const;
 
+  // Nothing for one who has had no job.
+  [[nodiscard]] std::optional<UserId> find_user(const std::string& name) const;
+  // Makes the user if they are new.
+  UserId user(const std::string& name);
+
   // Refuses members that contradict each other or a live gang, naming the difference.
   [[nodiscard]] Status check_gangs(std::string_view queue, std::span<const JobTraits> jobs) const;
   // The id must be new. A gang member should have passed `check_gangs`.
@@ -139,6 +144,7 @@ class JobDb {
   absl::flat_hash_map<Ref, JobExtras> extras_;
   std::uint32_t highest_promotion_ = 0;
   std::map<std::string, Roster, std::less<>> rosters_;
+  absl::flat_hash_map<std::string, UserId> users_{{"", 0}};
 };
 
 }  // namespace berth::jobdb

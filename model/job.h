@@ -71,6 +71,8 @@ struct JobTraits {
   bool fail_fast = false;
   bool requeue_if_preempted = false;
   JobExtras extras;
+  // Who submitted it. Null for nobody in particular.
+  std::shared_ptr<const std::string> owner;
 };
 
 // A job as submitted. Its id carries the time of submission.

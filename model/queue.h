@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "model/period.h"
 #include "model/resources.h"
 
 namespace berth {
@@ -18,13 +19,24 @@ struct FractionCaps {
   std::map<std::string, Fractions, std::less<>> by_pool;
 };
 
-// A plain amount that a queue's runs may hold together, whatever their class. Zero forbids.
+// A plain amount that runs hold together, whatever their class: a limit or a guarantee.
 struct AmountCap {
   std::string resource;
   Amount amount = 0;
-  // Empty caps the sum over all pools.
+  // Empty means the sum over all pools.
   std::string pool;
+
+  bool operator==(const AmountCap&) const = default;
 };
+
+struct Budget {
+  std::string resource;
+  // In `units_per_counted` of the resource.
+  double hours = 0;
+  Period per = Period::month;
+};
+
+constexpr std::size_t most_queue_levels = 8;
 
 // What scheduling needs to know of a queue.
 struct QueueSpec {
@@ -38,6 +50,15 @@ struct QueueSpec {
   std::map<std::string, FractionCaps, std::less<>> caps_by_class;
   std::vector<AmountCap> amount_caps;
   std::vector<std::string> retry_policies;
+  // Empty at the top of the tree.
+  std::string parent;
+  std::vector<AmountCap> guarantees;
+  // What each user may hold.
+  std::vector<AmountCap> user_caps;
+  bool share_by_user = false;
+  std::vector<Budget> budgets;
+  // Empty allows all. A job is held to it when it is submitted.
+  std::vector<std::string> allowed_classes;
 };
 
 struct RetryRule {

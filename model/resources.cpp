@@ -36,6 +36,12 @@ Amount units_per_whole(std::string_view resource) {
   return in_bytes ? 1 : 1000;
 }
 
+std::string name_hours(std::string_view resource) {
+  if (resource == resource::gpu) return "GPU hours";
+  if (resource == resource::cpu) return "CPU hours";
+  return fmt::format("{}hours of {}", units_per_whole(resource) == 1 ? "GiB " : "", resource);
+}
+
 Result<Amount> to_amount(std::string_view resource, Quantity quantity) {
   if (quantity.nanos < 0) {
     return invalid("{} of {} is negative; give zero or more", to_decimal(quantity),

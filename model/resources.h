@@ -27,6 +27,25 @@ using Amount = std::int64_t;
 // How many smallest units make one: 1 or 1,000.
 [[nodiscard]] Amount units_per_whole(std::string_view resource);
 
+// How many smallest units make what hours are counted in: a CPU, a device or a gibibyte.
+[[nodiscard]] inline double units_per_counted(std::string_view resource) {
+  return units_per_whole(resource) == 1 ? 1 << 30 : 1000;
+}
+
+// "GPU hours", "CPU hours", "GiB hours of memory".
+[[nodiscard]] std::string name_hours(std::string_view resource);
+
+// Kubernetes gives devices, and all else that a vendor adds to nodes, a name with a domain.
+[[nodiscard]] inline bool is_device(std::string_view resource) {
+  return resource.find('/') != std::string_view::npos;
+}
+
+// Of any vendor.
+[[nodiscard]] inline bool is_gpu(std::string_view resource) {
+  return resource.ends_with("/gpu") || resource == "gpu.intel.com/i915" ||
+         resource == "gpu.intel.com/xe";
+}
+
 // Rounds up, as kube-scheduler does. Refuses an amount that is negative or does not fit.
 [[nodiscard]] Result<Amount> to_amount(std::string_view resource, Quantity quantity);
 [[nodiscard]] Result<Amount> parse_amount(std::string_view resource, std::string_view text);

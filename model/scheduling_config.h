@@ -78,8 +78,10 @@ struct SchedulingConfig {
   // Off on autoscaled sites, where the node that a job needs may not exist yet.
   bool reject_unschedulable_jobs = true;
 
-  std::vector<std::string> fairness_resources{"cpu", "memory", "ephemeral-storage",
-                                              "nvidia.com/gpu"};
+  // Empty counts all that nodes offer.
+  std::vector<std::string> fairness_resources;
+  // Zero forgets past use at once.
+  Duration usage_half_life{0};
   double protected_fraction_of_fair_share = 1;
   RateLimit rate_limit;
   RateLimit rate_limit_per_queue;

@@ -115,12 +115,23 @@ std::optional<std::string> nearest(std::string_view word, std::span<const std::s
   std::size_t best_distance = std::max<std::size_t>(word.size() / 3, 1) + 1;
   for (const std::string& candidate : candidates) {
     if (word.size() >= candidate.size() + best_distance) continue;
+    // As gpu is to nvidia.com/gpu.
+    if (candidate.ends_with(fmt::format("/{}", word))) return candidate;
     const std::size_t distance = edit_distance(word, candidate);
     if (distance >= best_distance) continue;
     best = candidate;
     best_distance = distance;
   }
   return best;
+}
+
+std::string csv_cell(std::string_view text) {
+  const bool is_formula =
+      text.find_first_of("\t\r\n") == 0 || trimmed(text).find_first_of("=+-@") == 0;
+  std::string cell = is_formula ? "'" : "";
+  for (const char each : text) cell.append(each == '"' ? 2 : 1, each);
+  // Some spreadsheets split at semicolons or tabs.
+  return text.find_first_of(",;\"\t\r\n") == std::string_view::npos ? cell : '"' + cell + '"';
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -24,6 +24,10 @@ constexpr std::size_t max_message_bytes = 4096;
 // Clean text on one line, with control characters spelt out so that a terminal cannot obey them.
 [[nodiscard]] std::string printable(std::string_view text);
 
+// As one cell of a CSV file. A spreadsheet would take text such as =1+1 for a formula, so that gets
+// an apostrophe.
+[[nodiscard]] std::string csv_cell(std::string_view text);
+
 // The candidate that `word` is most likely a misspelling of, if any is close.
 [[nodiscard]] std::optional<std::string> nearest(std::string_view word,
                                                  std::span<const std::string> candidates);

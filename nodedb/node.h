@@ -97,6 +97,8 @@ struct NodeGroup {
   std::map<Amounts, std::uint32_t> sizes;
   // Worked out when first needed after `sizes` has changed.
   mutable std::optional<SizeBounds> known_size_bounds;
+  // The allocatable resources of all its nodes, whatever their condition.
+  Totals capacity;
   // Over the nodes that take work: their free room, and what they are overdrawn by.
   Totals free;
   Totals debts;
@@ -108,6 +110,8 @@ struct NodeGroup {
     return access == Access::open ? open : reserved;
   }
   [[nodiscard]] const SizeBounds& size_bounds() const;
+  // Whether a job needs a toleration to run on its nodes. It must have some.
+  [[nodiscard]] bool is_tainted() const;
   // Whether some node is large enough.
   [[nodiscard]] bool has_node_for(const Amounts& need) const;
 };

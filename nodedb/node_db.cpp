@@ -27,6 +27,12 @@ const NodeGroup::SizeBounds& NodeGroup::size_bounds() const {
   return bounds;
 }
 
+bool NodeGroup::is_tainted() const {
+  return std::ranges::any_of(nodes.front()->shape->taints, [](const Taint& taint) {
+    return taint.effect != TaintEffect::prefer_no_schedule;
+  });
+}
+
 bool NodeGroup::has_node_for(const Amounts& need) const {
   return size_bounds().most.covers(need) &&
          std::any_of(sizes.rbegin(), sizes.rend(),
@@ -75,6 +81,7 @@ void NodeDb::count(const Node& node, int sign) {
   Amounts counted = node.allocatable;
   if (counted[pods_slot] == boundless) counted.set(pods_slot, 0);
   capacity_.add(counted, sign);
+  node.group->capacity.add(counted, sign);
   size_ = sign > 0 ? size_ + 1 : size_ - 1;
 }
 

@@ -61,9 +61,6 @@ class Treap {
     *link = added;
   }
 
-  // Call it after an item has changed in a way that leaves its place as it is.
-  void recount_above(Handle changed) { recount_below(root_, changed); }
-
   [[nodiscard]] Tree& tree() { return static_cast<Tree&>(*this); }
 
   // MurmurHash3's finaliser: as good as random for the balance, and the same in a replay.
@@ -106,15 +103,11 @@ class Treap {
     return tree().goes_before(sought, at) ? entries_[at].left : entries_[at].right;
   }
 
-  // Both return whether the subtree's summary may have changed.
+  // Returns whether the subtree's summary may have changed.
   bool erase_below(Handle& at, Handle handle) {
     if (at != handle) return erase_below(side_of(at, handle), handle) && tree().recount(at);
     at = join(entries_[at].left, entries_[at].right);
     return true;
-  }
-
-  bool recount_below(Handle at, Handle changed) {
-    return (at == changed || recount_below(side_of(at, changed), changed)) && tree().recount(at);
   }
 
   Handle root_ = none;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/job.h"
+#include "model/queue.h"
 #include "model/run.h"
 
 // What the engine says when it is asked. Reasons are sentences for people, with numbers.
@@ -64,8 +65,32 @@ struct QueueShare {
   std::uint64_t queued_jobs = 0;
   std::uint64_t running_jobs = 0;
   ResourceTotals allocated;
+  // What it has held lately, fading with usageHalfLife.
+  double past_share = 0;
 };
 
+struct GuaranteeStanding {
+  AmountCap stated;
+  // Less than is stated while the guarantees add up to more than there is.
+  Wide in_force = 0;
+  Wide held = 0;
+};
+
+struct LimitStanding {
+  AmountCap limit;
+  Wide held = 0;
+};
+
+struct BudgetStanding {
+  std::string queue;
+  Budget budget;
+  double spent_hours = 0;
+  Time renews_at;
+
+  [[nodiscard]] bool is_spent() const { return spent_hours >= budget.hours; }
+};
+
+// A parent's figures are those of all the queues below it.
 struct QueueStanding {
   std::string name;
   double weight = 1;
@@ -74,6 +99,14 @@ struct QueueStanding {
   std::uint64_t unjudged_jobs = 0;
   std::uint64_t running_jobs = 0;
   std::vector<QueueShare> pools;
+  std::string parent;
+  bool is_leaf = true;
+  // The nearest queue above it that is cordoned.
+  std::string cordoned_above;
+  std::vector<GuaranteeStanding> guarantees;
+  std::vector<LimitStanding> limits;
+  // Its own, and then those of the queues above it.
+  std::vector<BudgetStanding> budgets;
 };
 
 // The part of one pool that one cluster provides.

@@ -24,6 +24,7 @@ struct JobSelector {
   std::vector<std::string> pools;
   // Only jobs with a run on this executor and, if one is named, on this node.
   std::optional<NodeAddress> place;
+  std::optional<std::string> owner;
 };
 
 struct ListedRun {

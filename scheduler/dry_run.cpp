@@ -65,6 +65,7 @@ class DryRuns::Part {
           {.node = &node->second,
            .pool = pool,
            .queue = &queue_,
+           .user = taken.user,
            .job_class = job_class,
            .charge = taken.charge,
            .need = taken.need,
@@ -208,6 +209,7 @@ class DryRuns::Part {
       taken.need.add(run.need);
       taken.ends = std::max(taken.ends, run.ends);
       taken.priority = run.run.scheduled_priority;
+      taken.user = run.user;
       ++progress_.started;
     }
   }

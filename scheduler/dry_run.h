@@ -21,6 +21,7 @@ struct DryRunProgress {
     Amounts need;
     Time ends;
     std::int32_t priority = 0;
+    UserId user = 0;
   };
   using Place = std::tuple<Cluster*, std::string, const Pool*, const JobClass*>;
 

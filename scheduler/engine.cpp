@@ -28,55 +28,66 @@ struct Engine::Parts {
   WorkMeter work;
   ChangeTracker changes;
   JobClasses classes{config};
-  Queues queues{jobs, changes};
+  Queues queues{jobs, changes, [this](const Queue& moved, int sign) {
+                  usage.count_above(moved, sign);
+                  consumption.count_above(moved, sign);
+                }};
   Capacity capacity{config, start, changes};
-  Usage usage{changes};
-  Usage evicted{changes};
+  Usage usage{capacity.fleet().slots(), queues, changes};
+  Usage evicted{capacity.fleet().slots(), queues, changes};
+  Consumption consumption{capacity};
   Runs runs{capacity, usage, changes};
   Demand demand{runs, usage, changes};
   Reservations reservations{config, runs, changes};
   RateLimits rate_limits{config};
 
   NodeFinder nodes{capacity, reservations, changes, work};
-  Caps caps{capacity, usage, evicted, reservations};
-  ShareTree shares{{capacity, runs, demand, usage, caps, changes}};
+  Guarantees guarantees{capacity, queues, runs, demand, usage, changes, work};
+  Caps caps{capacity, usage, evicted, reservations, guarantees};
+  Budgets budgets{capacity, queues, consumption, changes};
+  ShareTree shares{
+      {capacity, runs, demand, usage, consumption, caps, guarantees, budgets, changes}};
   Judge judge{capacity, classes, caps, work};
   Assigner assigner{capacity, judge, caps, work};
   Arrivals arrivals{jobs};
   Ties ties{jobs, journal, arrivals};
   Lines lines{{jobs, queues, capacity.fleet(), demand, changes, judge, assigner, work}};
-  Plan plan{
-      {jobs, capacity, runs, usage, evicted, reservations, rate_limits, changes, lines, work}};
+  Plan plan{{jobs, capacity, runs, usage, evicted, reservations, rate_limits, changes, caps, lines,
+             work}};
 
   BackfillRules backfill{capacity, reservations, shares};
   EarliestFitFinder earliest{capacity, runs, work};
   Reserver reserver{
       {jobs, capacity, runs, reservations, changes, lines, backfill, earliest, plan, work}};
-  VictimFinder victims{{jobs, capacity, runs, reservations, changes, shares, backfill, work}};
-  const Decider::Parts rules{capacity, rate_limits, caps, nodes, backfill, victims, work};
+  VictimFinder victims{{jobs, capacity, runs, reservations, changes, caps, shares, backfill, work}};
+  const Decider::Parts rules{capacity, rate_limits, caps,    guarantees, budgets,
+                             nodes,    backfill,    victims, work};
   Decider decider{rules};
 
   Leases leases{jobs, journal, capacity, runs, seed};
   RetryRules retries{jobs, queues, capacity, assigner};
   Aftermath aftermath{capacity, runs, usage, changes};
   Endings endings{{jobs, journal, capacity, runs, reservations, changes, arrivals, ties, lines,
-                   plan, retries, aftermath}};
-  Intake intake{{jobs, journal, queues, classes, capacity, runs, assigner, arrivals, ties, lines,
-                 endings, work}};
+                   plan, retries, aftermath, consumption}};
+  Intake intake{{jobs, journal, queues, classes, capacity, runs, consumption, assigner, arrivals,
+                 ties, lines, endings, work}};
   JobCommands commands{
       {jobs, journal, queues, capacity, runs, arrivals, ties, lines, plan, endings, work}};
-  Reconciliation reconciliation{{jobs, journal, capacity, runs, changes, plan, leases, endings}};
+  Reconciliation reconciliation{
+      {jobs, journal, capacity, runs, consumption, changes, plan, leases, endings}};
 
   Rounds rounds{
       {jobs, demand, reservations, changes, shares, lines, rules, decider, reserver, plan, work},
-      {reconciliation, aftermath, arrivals, ties, intake, commands, endings, leases}};
+      {reconciliation, aftermath, budgets, runs, arrivals, ties, intake, commands, endings,
+       leases}};
 
-  WaitWords words{capacity, caps, reservations, nodes, work};
+  WaitWords words{capacity, caps, guarantees, budgets, reservations, nodes, work};
   Forecaster forecaster{{jobs, capacity, runs, demand, reservations, changes, shares, lines, nodes,
                          backfill, earliest, plan, work}};
   Explainer explainer{{jobs, queues, capacity, runs, reservations, shares, assigner, ties, lines,
                        decider, words, forecaster, work}};
-  QueueStandings standings{{jobs, queues, capacity, usage, caps, shares, arrivals, lines, plan}};
+  QueueStandings standings{
+      {jobs, queues, capacity, usage, caps, budgets, shares, arrivals, lines, plan}};
   DryRuns dry_runs{{jobs, queues, classes, capacity, runs, reservations, assigner, lines, decider,
                     words, plan, rounds, work}};
 };
@@ -101,7 +112,11 @@ Engine::Parts& Engine::at(Time now) {
   return *parts_;
 }
 
-void Engine::put_queue(QueueSpec queue, Time now) { at(now).queues.put(std::move(queue)); }
+void Engine::put_queue(QueueSpec queue, Time now) { put_queues({std::move(queue)}, now); }
+
+void Engine::put_queues(std::vector<QueueSpec> queues, Time now) {
+  for (const Queue* changed : at(now).queues.put(std::move(queues))) parts_->lines.follow(*changed);
+}
 
 Status Engine::remove_queue(std::string_view name) { return parts_->queues.remove(name); }
 
@@ -135,9 +150,19 @@ void Engine::admit(const NewArray& array) { parts_->ties.add(array); }
 
 void Engine::learn(std::span<const ParentEnding> parents) { parts_->ties.learn(parents); }
 
+void Engine::recall_deleted_queue(std::string_view name, std::string_view parent) {
+  parts_->queues.recall_deleted(name, parent);
+}
+
+void Engine::recall(const PastUse& use) { parts_->intake.recall(use); }
+
 void Engine::restore(const NewJob& job, const JobProgress& progress, const Run* run, Time now) {
   at(now).intake.restore(job, progress, run);
   if (progress.state != JobState::queued) parts_->reconciliation.note_restored_run();
+}
+
+std::optional<JobId> Engine::find_foreign_job(const JobSelector& jobs) {
+  return parts_->commands.find_foreign(jobs);
 }
 
 std::size_t Engine::cancel(const JobSelector& jobs, Request request, Time now) {
@@ -256,6 +281,22 @@ std::uint64_t Engine::queued_jobs(std::string_view queue) const {
   return found == nullptr ? 0 : parts_->standings.queued_jobs(*found);
 }
 
+std::uint64_t Engine::live_jobs(std::string_view queue) const {
+  const Queue* found = parts_->queues.find(queue);
+  return found == nullptr ? 0 : parts_->queues.live_jobs(*found);
+}
+
+std::vector<std::string> Engine::children_of(std::string_view queue, std::size_t most) const {
+  std::vector<std::string> names;
+  if (const Queue* found = parts_->queues.find(queue)) {
+    for (const auto& [id, child] : found->children) {
+      if (names.size() == most) break;
+      names.push_back(child->spec.name);
+    }
+  }
+  return names;
+}
+
 JobSetPtr Engine::job_set_of(JobId job) const {
   const Job* live = parts_->find_job_or_task(job);
   return live == nullptr ? nullptr : parts_->jobs.job_set(*live);
@@ -278,7 +319,11 @@ std::vector<std::string> Engine::pools() const {
   return names;
 }
 
-std::vector<QueueStanding> Engine::queues(Time now) { return at(now).standings.list(); }
+std::vector<QueueStanding> Engine::queues(Time now, std::string_view name) {
+  const Queue* only = parts_->queues.find(name);
+  if (only == nullptr && !name.empty()) return {};
+  return at(now).standings.list(only);
+}
 
 std::vector<ClusterStanding> Engine::clusters(Time now) const {
   return cluster_standings(parts_->capacity, parts_->runs, now);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "model/changes.h"
+#include "model/past_use.h"
 #include "model/queue.h"
 #include "model/scheduling_config.h"
 #include "scheduler/answers.h"
@@ -22,7 +23,7 @@ namespace berth {
 //
 // It does no I/O, reads no clock and is not thread-safe. Commands only record what happened, and
 // `schedule` acts on it. After a failed commit the engine is thrown away and loaded anew, in this
-// order: queues and policies, `refresh`, cordons, arrays, `restore`.
+// order: queues and policies, `refresh`, cordons, `recall`, arrays, `restore`.
 class Engine {
  public:
   // `seed` makes the run ids. Executors count as heard from no earlier than `now` when their runs'
@@ -34,6 +35,8 @@ class Engine {
 
   // Adds or replaces. The values have been validated.
   void put_queue(QueueSpec queue, Time now);
+  // In any order. Together they must leave a tree in which only leaves have jobs.
+  void put_queues(std::vector<QueueSpec> queues, Time now);
   // Refuses while the queue has live jobs. A missing queue is no error.
   [[nodiscard]] Status remove_queue(std::string_view name);
   void put_retry_policy(RetryPolicy policy);
@@ -55,9 +58,15 @@ class Engine {
   void admit(const NewArray& array);
   // Answers the `inquiries` of earlier changes.
   void learn(std::span<const ParentEnding> parents);
+  // Brings back what ended runs have held, for budgets and usageHalfLife.
+  void recall(const PastUse& use);
+  // What it has used goes on counting for the queues that were above it.
+  void recall_deleted_queue(std::string_view name, std::string_view parent);
   // Brings back a live job, in any order, with its run unless it is queued.
   void restore(const NewJob& job, const JobProgress& progress, const Run* run, Time now);
 
+  // A live job that the selector's owner does not own, but that it would cover without one.
+  [[nodiscard]] std::optional<JobId> find_foreign_job(const JobSelector& jobs);
   // Each returns how many jobs the command covers. A large one takes effect over several calls of
   // `schedule`, but none of its jobs starts meanwhile.
   std::size_t cancel(const JobSelector& jobs, Request request, Time now);
@@ -109,13 +118,19 @@ class Engine {
   [[nodiscard]] std::vector<DryRunOutcome> dry_run(std::string_view queue,
                                                    std::span<const JobTraits> jobs, Time now);
   [[nodiscard]] std::uint64_t queued_jobs(std::string_view queue) const;
+  // Only its own.
+  [[nodiscard]] std::uint64_t live_jobs(std::string_view queue) const;
+  // The first few by age.
+  [[nodiscard]] std::vector<std::string> children_of(std::string_view queue,
+                                                     std::size_t most) const;
   // Null if the job is not live.
   [[nodiscard]] JobSetPtr job_set_of(JobId job) const;
   // The first jobs in a queue's line.
   [[nodiscard]] std::vector<JobId> head_of_queue(std::string_view queue, std::size_t count) const;
 
   [[nodiscard]] std::vector<std::string> pools() const;
-  [[nodiscard]] std::vector<QueueStanding> queues(Time now);
+  // Sorted by name. An empty name gives all.
+  [[nodiscard]] std::vector<QueueStanding> queues(Time now, std::string_view name = {});
   [[nodiscard]] std::vector<ClusterStanding> clusters(Time now) const;
   // Sorted by address. An empty filter matches all.
   [[nodiscard]] std::vector<NodeStanding> nodes(std::string_view executor, std::string_view pool,

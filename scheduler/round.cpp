@@ -45,6 +45,7 @@ void Rounds::act_on_time() {
   const Time now = capacity().now();
   lifecycle_.reconciliation.lose_abandoned_runs();
   lifecycle_.aftermath.expire();
+  lifecycle_.budgets.follow_time();
   lifecycle_.arrivals.wake_parked(now);
   if (retry_at_ <= now) {
     retry_at_ = Time::max();
@@ -60,6 +61,7 @@ void Rounds::act_on_ties() {
 }
 
 void Rounds::follow_fleet() {
+  lifecycle_.runs.follow_fleet();
   deciding_.reserver.follow_fleet();
   deciding_.lines.catch_up();
 }
@@ -109,7 +111,8 @@ std::optional<Time> Rounds::next_wakeup() const {
   Time next = retry_at_;
   for (const std::optional<Time> time :
        {lifecycle_.arrivals.next_wakeup(), lifecycle_.aftermath.next_wakeup(),
-        lifecycle_.reconciliation.next_wakeup(), capacity().next_change_of_availability()}) {
+        lifecycle_.budgets.next_change(), lifecycle_.reconciliation.next_wakeup(),
+        capacity().next_change_of_availability()}) {
     next = std::min(next, time.value_or(Time::max()));
   }
   return next == Time::max() ? std::nullopt : std::optional(next);

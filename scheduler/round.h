@@ -19,6 +19,8 @@ class Rounds {
   struct Lifecycle {
     Reconciliation& reconciliation;
     Aftermath& aftermath;
+    Budgets& budgets;
+    Runs& runs;
     Arrivals& arrivals;
     Ties& ties;
     Intake& intake;

@@ -61,6 +61,18 @@ void share_submission_groups(Verdict& verdict) {
   }
 }
 
+GroupIds list_own_groups(const PoolOption& option) {
+  GroupIds ids;
+  if (option.host != option.pool) return ids;
+  for (const Kind& family : option.members.at_least()) {
+    for (const nodedb::NodeGroup* group : family.nodes->groups) ids.push_back(group->id);
+    for (const Node* node : family.nodes->included) ids.push_back(node->group->id);
+  }
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  return ids;
+}
+
 bool avoids_nodes(const PodGroup& group) {
   return std::ranges::any_of(
       group.kinds, [](const PodGroup::Kind& kind) { return !kind.key->avoided_nodes.empty(); });
@@ -106,6 +118,7 @@ Verdict Judge::make(const PodGroup& group, bool avoid_tried_nodes) const {
   share_submission_groups(verdict);
   for (PoolVerdict& each : verdict.pools) {
     for (PoolOption& option : each.options) option.index = verdict.option_count++;
+    if (!each.options.empty()) each.groups = list_own_groups(each.options.front());
   }
   return verdict;
 }

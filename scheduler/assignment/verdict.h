@@ -23,6 +23,8 @@ struct PoolVerdict {
   bool is_too_costly = false;
   // Home first. Empty if the job has the pool only through its submission group.
   std::vector<PoolOption> options;
+  // The pool's own groups that have nodes for the first option.
+  GroupIds groups;
 
   [[nodiscard]] const PoolOption* home() const {
     return options.empty() || options.front().is_guest ? nullptr : &options.front();

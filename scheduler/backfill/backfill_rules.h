@@ -12,7 +12,7 @@ enum class ReservedAccess : std::uint8_t {
   barred,
   // It is preemptible, and is evicted when the reserved job can start.
   must_yield,
-  // It is the reserved job, will have ended in time, or is more urgent.
+  // It is the reserved job, will have ended in time, is more urgent, or is guaranteed.
   free,
 };
 
@@ -26,9 +26,14 @@ class BackfillRules {
   [[nodiscard]] ReservedAccess access_of(const Candidate& candidate,
                                          const PoolOption& option) const;
   // False if no job with at least these needs could use reserved room.
-  [[nodiscard]] bool may_have_access(const Pool& pool, const LeastNeeds& needs) const;
-  // Whether the candidate's queue has the better claim by fair share.
+  [[nodiscard]] bool may_have_access(const Pool& pool, const Queue& queue,
+                                     const LeastNeeds& needs) const;
+  // Whether the candidate's queue has the better claim by fair share: of the pool, or else of the
+  // nodes that suit it.
   [[nodiscard]] bool has_better_claim(const Candidate& candidate,
+                                      const Reservation& reservation) const;
+  // Whether the candidate may evict on the reserved nodes.
+  [[nodiscard]] bool may_evict_beside(const Candidate& candidate,
                                       const Reservation& reservation) const;
   // Whether a backfilled run, once evicted, could take its room straight back by fair share.
   [[nodiscard]] bool is_entitled_to_stay(const Allocation& run, const Charge& of_its_gang,
@@ -38,7 +43,8 @@ class BackfillRules {
 
  private:
   [[nodiscard]] bool ends_in_time(std::uint32_t seconds, const Reservation& reservation) const;
-  [[nodiscard]] Standing standing_of(const Reservation& reservation) const;
+  [[nodiscard]] Standing standing_against(const Contest& contest, const Reservation& reservation,
+                                          const Queue& rival) const;
 
   const Capacity& capacity_;
   const Reservations& reservations_;

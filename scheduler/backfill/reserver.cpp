@@ -20,7 +20,9 @@ bool Reserver::reserve(const Pool& pool, const Candidate& candidate) {
   if (choose_nodes(pool, home)) {
     // It may keep a part of the queue's cap that a less urgent reservation had counted on.
     for (const auto& [id, other] : parts_.reservations.all()) {
-      if (other.queue == &candidate.queue && other.pool != &pool) parts_.changes.wake(*other.pool);
+      const bool shares_cap =
+          other.queue == &candidate.queue || other.queue->shares_caps_with(candidate.queue);
+      if (shares_cap && other.pool != &pool) parts_.changes.wake(*other.pool);
     }
     return true;
   }

@@ -11,6 +11,7 @@ struct Decision {
   WaitReason reason = WaitReason::none;
   // The details of some reasons.
   Cap cap;
+  Guarantees::Promise threatened;
   Time rate_allows_at;
   // The search for room gave up, so there may be some after all.
   bool is_unsure = false;
@@ -18,7 +19,7 @@ struct Decision {
   bool may_preempt = false;
 
   Bindings bindings;
-  std::vector<std::pair<Job*, Grounds>> victims;
+  std::vector<ChosenVictim> victims;
   ClaimTerms terms;
 
   [[nodiscard]] bool starts() const { return reason == WaitReason::none; }
@@ -40,6 +41,8 @@ class Decider {
     const Capacity& capacity;
     const RateLimits& rate_limits;
     const Caps& caps;
+    const Guarantees& guarantees;
+    const Budgets& budgets;
     const NodeFinder& nodes;
     const BackfillRules& backfill;
     VictimFinder& victims;
@@ -56,8 +59,13 @@ class Decider {
                                            const Pool& apart_from) const;
 
  private:
+  // One that no eviction can lift. `caps` gets those that the job has reached.
   [[nodiscard]] std::optional<Decision> find_limit(const Candidate& candidate,
-                                                   const Pool& pool) const;
+                                                   const PoolOption& option, CapList& caps) const;
+  [[nodiscard]] Decision find_free_room(const Candidate& candidate, const PoolOption& option,
+                                        ReservedAccess access) const;
+  [[nodiscard]] Decision decide_under(const CapList& caps, const Candidate& candidate,
+                                      const PoolOption& option, Depth depth) const;
 
   const Parts parts_;
 };

@@ -17,17 +17,21 @@ LaneFilter::LaneFilter(const Pool& pool, const Decider::Parts& rules, const Chan
 bool LaneFilter::may_belong(const Queue& queue, const LeastNeeds& needs) {
   work_.add();
   if ((are_groups_outdated_ ? needs.groups : needs.groups & groups_) == 0) return false;
-  if (!queue.has_caps()) return true;
+  const bool may_threaten = !needs.preemptible && rules_.guarantees.exist();
+  if (!queue.inherited.has_caps && !queue.inherited.has_budgets && !may_threaten) return true;
   Totals least;
   least.add(needs.need());
-  return !rules_.caps.is_queue_cap_exceeded(pool_, queue, least);
+  if (rules_.budgets.find_spent(queue, least)) return false;
+  if (may_threaten && rules_.guarantees.find_threatened(pool_, queue, least)) return false;
+  const std::optional<Cap> cap = rules_.caps.find_exceeded(pool_, queue, least);
+  return !cap || rules_.victims.may_preempt_under(*cap, queue, needs.top_priority, least);
 }
 
 bool LaneFilter::may_start(const Queue& queue, LeastNeeds needs) {
   if (!may_belong(queue, needs)) return false;
   if (are_groups_outdated_) needs.groups = groups_;
   return has_room(needs, nodedb::Access::open) ||
-         (rules_.backfill.may_have_access(pool_, needs) &&
+         (rules_.backfill.may_have_access(pool_, queue, needs) &&
           has_room(needs, nodedb::Access::reserved)) ||
          rules_.victims.may_preempt(pool_, queue, needs);
 }

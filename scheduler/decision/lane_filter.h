@@ -14,7 +14,7 @@ class LaneFilter {
   LaneFilter(const Pool& pool, const Decider::Parts& rules, const ChangeTracker& changes,
              const Lines& lines, WorkMeter& work);
 
-  // At home in the pool, and within the queue's caps.
+  // At home in the pool, and not kept out by a budget, a guarantee or a cap.
   [[nodiscard]] bool may_belong(const Queue& queue, const LeastNeeds& needs);
 
   // That, and it has room or may make some.

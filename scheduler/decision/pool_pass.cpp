@@ -14,9 +14,9 @@ constexpr int most_busy_lanes = 200;
 constexpr Work most_work_for_reservations = 1'000'000;
 constexpr Work most_work_for_hand_over = 100'000;
 
-// The rest of a queue must not get ahead of a job that was only put off.
+// The rest of a line must not get ahead of a job that was only put off.
 void move_on(TurnOrder& turns, WaitReason reason) {
-  if (reason == WaitReason::rate_limit || reason == WaitReason::turn) return turns.skip_queue();
+  if (reason == WaitReason::rate_limit || reason == WaitReason::turn) return turns.skip_line();
   turns.advance(reason == WaitReason::none);
 }
 
@@ -38,13 +38,15 @@ void PoolPass::serve_home() {
   if (demand.queues.empty()) return;
   parts_.shares.divide(pool_);
   if (config_.reservations) {
-    if (reservation() != nullptr && demand.priorities.most() > reservation()->rules().priority) {
+    if (reservation() != nullptr && (demand.priorities.most() > reservation()->rules().priority ||
+                                     parts_.rules.guarantees.exist())) {
       serve_in_order();
     }
     if (reservation() != nullptr && round_.work_for_reservations > most_work_for_reservations) {
       round_.unfinished.insert(&pool_);
       return;
     }
+    if (reservation() != nullptr) serve_better_claims();
     const Work start = parts_.work.total();
     if (reservation() != nullptr) hand_over_within_queue();
     if (reservation() != nullptr) serve_reserved_job();
@@ -88,10 +90,7 @@ void PoolPass::serve_in_order() {
   for (TurnOrder turns = turns_of(std::bind_front(&LaneFilter::may_belong, &filter_));
        turns.current() != nullptr && has_budget();) {
     Lane& lane = *turns.current();
-    if (reservation() != nullptr &&
-        lane.verdict().rules().priority <= reservation()->rules().priority) {
-      return;
-    }
+    if (reservation() != nullptr && !goes_before_reserved_job(lane)) return;
     const WaitReason reason = serve_first(lane);
     if (reason == WaitReason::room && try_to_reserve(lane)) return;
     if (reason == WaitReason::busy_executor && ++busy_lanes_ >= most_busy_lanes) return;
@@ -99,12 +98,19 @@ void PoolPass::serve_in_order() {
   }
 }
 
+bool PoolPass::goes_before_reserved_job(const Lane& lane) const {
+  const Reservation& other = *reservation();
+  const std::int32_t priority = lane.verdict().rules().priority;
+  if (priority != other.rules().priority) return priority > other.rules().priority;
+  return parts_.rules.guarantees.favour({&pool_, lane.queue}, lane.verdict().charge.total,
+                                        other.payer(), other.charge.total);
+}
+
 bool PoolPass::try_to_reserve(const Lane& lane) {
   const auto first = std::ranges::find_if(lane.jobs, [&](const Position& position) {
     return parts_.reservations.of(position.job) == nullptr;
   });
-  if (first == lane.jobs.end() ||
-      parts_.rules.caps.find_reached(pool_, *lane.queue, lane.verdict().charge, first->job)) {
+  if (first == lane.jobs.end() || has_reached_cap(lane, first->job)) {
     return false;
   }
   const Work start = parts_.work.total();
@@ -115,6 +121,29 @@ bool PoolPass::try_to_reserve(const Lane& lane) {
   return is_newly_reserved_;
 }
 
+// If the reserved job took the free room first, these would evict somebody for theirs.
+void PoolPass::serve_better_claims() {
+  if (!reservation()->rules().preemptible) return;
+  const Lane& own = *parts_.lines.lane_of(*parts_.jobs.find(reservation()->job));
+  if (parts_.shares.contests(pool_).whole.over_share.empty() ||
+      !parts_.decider
+           .decide(candidate_of(own, reservation()->job), *own.verdict().home_in(pool_),
+                   Depth::free_room)
+           .starts()) {
+    return;
+  }
+  for (TurnOrder turns = turns_of(std::bind_front(&LaneFilter::may_start, &filter_));
+       turns.current() != nullptr && reservation() != nullptr && has_budget();) {
+    Lane& lane = *turns.current();
+    const bool is_more_urgent = lane.verdict().rules().priority > reservation()->rules().priority;
+    if (!is_more_urgent && !parts_.rules.backfill.has_better_claim(
+                               candidate_of(lane, lane.jobs.begin()->job), *reservation())) {
+      return;
+    }
+    move_on(turns, is_more_urgent ? WaitReason::room : serve_first(lane));
+  }
+}
+
 // A queue's own priorities say which of its jobs is the more urgent.
 void PoolPass::hand_over_within_queue() {
   const Job& reserved = *parts_.jobs.find(reservation()->job);
@@ -123,7 +152,7 @@ void PoolPass::hand_over_within_queue() {
   const Position first_of_class{position.negated_class_priority};
   const Position first_peer{position.negated_class_priority, position.inverted_promotion,
                             position.priority};
-  const LaneTree& line = parts_.lines.of(*own.queue);
+  const LaneTree& line = parts_.lines.of(*own.queue, own.user);
   const Work start = parts_.work.total();
   for (const ListedLane* listed = line.next(&first_of_class, {});
        listed != nullptr && listed->first < first_peer &&
@@ -134,12 +163,15 @@ void PoolPass::hand_over_within_queue() {
     const PoolOption* home = lane.verdict().home_in(pool_);
     const Candidate candidate = candidate_of(lane, listed->first.job);
     if (home == nullptr || !parts_.lines.is_current(*lane.shape) ||
-        parts_.reservations.of(candidate.job) != nullptr ||
-        parts_.rules.caps.find_reached(pool_, *lane.queue, candidate.charge(), reserved.id) ||
+        parts_.reservations.of(candidate.job) != nullptr || has_reached_cap(lane, reserved.id) ||
         candidate.memory(*home).unreservable_at == parts_.changes.of(pool_).conditions ||
         parts_.rules.nodes.fits_if_drained(*home, candidate.charge(), candidate.memory(*home)) !=
-            Answer::yes ||
-        parts_.decider.decide(candidate, *home, Depth::free_room).starts()) {
+            Answer::yes) {
+      continue;
+    }
+    const WaitReason reason = parts_.decider.decide(candidate, *home, Depth::free_room).reason;
+    if (reason == WaitReason::none || reason == WaitReason::budget ||
+        reason == WaitReason::guarantee) {
       continue;
     }
     parts_.reserver.hand_over(pool_, candidate);
@@ -156,7 +188,8 @@ void PoolPass::serve_reserved_job() {
   const WaitReason reason =
       has_budget() ? serve(lane, job, *lane.verdict().home_in(pool_)) : WaitReason::room;
   if (reason == WaitReason::none) return;
-  const bool lacks_more = reason == WaitReason::cordoned_queue || reason == WaitReason::cap ||
+  const bool lacks_more = reason == WaitReason::cordoned_queue || reason == WaitReason::budget ||
+                          reason == WaitReason::cap || reason == WaitReason::guarantee ||
                           reason == WaitReason::closed_nodes || reason == WaitReason::hard_to_pack;
   lacks_more ? parts_.reserver.give_up(pool_) : parts_.reserver.renew(pool_);
 }
@@ -265,8 +298,8 @@ Decision PoolPass::decide_within_budget(const Lane& lane, const Candidate& candi
 
 void PoolPass::start(Job& job, const Candidate& candidate, const PoolOption& option,
                      const Decision& decision, Work began_at) {
-  for (const auto& [victim, grounds] : decision.victims) {
-    parts_.plan.evict(parts_.rules.victims.describe(*victim, grounds, candidate, option));
+  for (const ChosenVictim& victim : decision.victims) {
+    parts_.plan.evict(parts_.rules.victims.describe(victim, candidate, option));
   }
   parts_.plan.bind(job, candidate, option, decision.bindings, decision.terms);
   RoundProgress::OfPool& own = round_.pools[pool_.id];
@@ -289,6 +322,12 @@ WaitReason PoolPass::cut_short(const Queue& queue) {
 
 TurnOrder PoolPass::turns_of(TurnOrder::Filter filter) const {
   return {pool_, parts_.shares, parts_.lines, parts_.demand.on(pool_), std::move(filter)};
+}
+
+bool PoolPass::has_reached_cap(const Lane& lane, JobId reserved_for) const {
+  return !parts_.rules.caps
+              .list_reached({&pool_, lane.queue, lane.user}, lane.verdict().charge, reserved_for)
+              .empty();
 }
 
 Job* PoolPass::find_reserved_elsewhere(const Lane& lane) const {

@@ -65,6 +65,7 @@ class PoolPass {
   // While there is one, only more urgent jobs are served, and may take it over.
   void serve_in_order();
   [[nodiscard]] bool try_to_reserve(const Lane& lane);
+  void serve_better_claims();
   void hand_over_within_queue();
   void serve_reserved_job();
   // Serves the lanes that have room or may preempt, and looks at few others.
@@ -86,6 +87,9 @@ class PoolPass {
 
   [[nodiscard]] TurnOrder turns_of(TurnOrder::Filter filter) const;
   [[nodiscard]] const Reservation* reservation() const { return parts_.reservations.in(pool_); }
+  [[nodiscard]] bool goes_before_reserved_job(const Lane& lane) const;
+  // Leaves that job's reservation out of the count.
+  [[nodiscard]] bool has_reached_cap(const Lane& lane, JobId reserved_for) const;
   [[nodiscard]] Job* find_reserved_elsewhere(const Lane& lane) const;
   [[nodiscard]] const Fractions* find_round_fractions() const;
   [[nodiscard]] bool has_budget();

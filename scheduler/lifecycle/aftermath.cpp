@@ -13,8 +13,8 @@ void Aftermath::await_stop(RunId run) { stops_.emplace(capacity_.now() + stop_pa
 void Aftermath::penalize(const Allocation& run) {
   const Time until = run.run.started_at + run.pool->config.short_job_penalty_cutoff;
   if (run.run.started_at == Time{} || until <= capacity_.now()) return;
-  usage_.count_penalty(*run.pool, *run.queue, run.charge, 1);
-  penalties_.emplace(until, Penalty{run.pool, run.queue, run.charge});
+  usage_.count_penalty(run.payer(), run.charge, 1);
+  penalties_.emplace(until, Penalty{run.payer(), run.charge});
 }
 
 void Aftermath::expire() {
@@ -30,7 +30,7 @@ void Aftermath::expire() {
   for (; !penalties_.empty() && penalties_.begin()->first <= now;
        penalties_.erase(penalties_.begin())) {
     const Penalty& penalty = penalties_.begin()->second;
-    usage_.count_penalty(*penalty.pool, *penalty.queue, penalty.charge, -1);
+    usage_.count_penalty(penalty.payer, penalty.charge, -1);
   }
 }
 

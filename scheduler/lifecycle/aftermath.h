@@ -23,8 +23,7 @@ class Aftermath {
 
  private:
   struct Penalty {
-    const Pool* pool = nullptr;
-    const Queue* queue = nullptr;
+    Payer payer;
     Amounts charge;
   };
 

@@ -182,6 +182,7 @@ Run Endings::close_run(Job& job, RunState state, FailurePtr failure, Time at, Pr
   Allocation& allocation = parts_.runs[std::exchange(job.run, no_ref)];
   parts_.journal.move(allocation.run, state, at, std::move(failure));
   Run ended = allocation.run;
+  parts_.consumption.end(allocation);
   if (state != RunState::preempted) parts_.changes.begin_epoch(*allocation.pool);
   if (state == RunState::succeeded || state == RunState::failed) {
     parts_.aftermath.penalize(allocation);

@@ -7,6 +7,7 @@
 #include "scheduler/lifecycle/aftermath.h"
 #include "scheduler/lifecycle/retry_rules.h"
 #include "scheduler/plan/plan.h"
+#include "scheduler/state/consumption.h"
 #include "scheduler/ties/ties.h"
 
 namespace berth::scheduler {
@@ -44,6 +45,7 @@ class Endings {
     Plan& plan;
     RetryRules& retries;
     Aftermath& aftermath;
+    Consumption& consumption;
   };
 
   explicit Endings(const Parts& parts) : parts_(parts) {}

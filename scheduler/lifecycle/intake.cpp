@@ -16,8 +16,10 @@ void Intake::admit(const NewJob& job) {
   if (parts_.jobs.find(job.id) != nullptr) return;
   const std::string& queue = job.job_set->queue;
   Status fits;
-  if (parts_.queues.find(queue) == nullptr) {
+  if (const Queue* found = parts_.queues.find(queue); found == nullptr) {
     fits = invalid("queue {} was deleted while the job was being submitted", queue);
+  } else if (!found->is_leaf()) {
+    fits = invalid("queue {} has children, so it takes no jobs; use one of those", queue);
   } else if (job.traits.gang) {
     fits = parts_.jobs.check_gangs(queue, {&job.traits, 1});
   }
@@ -55,6 +57,7 @@ void Intake::restore_run(Job& job, const Run& run) {
        .node = &capacity.fleet().node(*capacity.executor(address.executor).cluster, address.node),
        .pool = &capacity.pool(run.placement->pool),
        .queue = &parts_.queues.of(job),
+       .user = parts_.jobs.leader(job).owner,
        .job_class = &parts_.classes.find(run.key->priority_class),
        .charge = charge,
        .need = capacity.need_of(charge),
@@ -63,6 +66,14 @@ void Intake::restore_run(Job& job, const Run& run) {
        .job_set = parts_.jobs.job_set(job)});
   if (restored.need[nodedb::gpu_slot] > 0) restored.run.placement = Runs::take_devices(restored);
   job.run = restored.self;
+  parts_.consumption.start(restored);
+}
+
+void Intake::recall(const PastUse& use) {
+  const Payer payer{&parts_.capacity.pool(use.pool), &parts_.queues.find_or_adopt(use.queue),
+                    parts_.jobs.user(use.user)};
+  parts_.consumption.recall(payer, parts_.capacity.fleet().slots().add(use.resource),
+                            use.amount_seconds, use.from, use.until);
 }
 
 void Intake::take_arrivals(Work& allowance) {

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "model/past_use.h"
 #include "scheduler/lifecycle/endings.h"
 
 namespace berth::scheduler {
@@ -19,6 +20,7 @@ class Intake {
     JobClasses& classes;
     Capacity& capacity;
     Runs& runs;
+    Consumption& consumption;
     Assigner& assigner;
     Arrivals& arrivals;
     Ties& ties;
@@ -32,6 +34,7 @@ class Intake {
   // Ignores a job that is known already.
   void admit(const NewJob& job);
   void restore(const NewJob& job, const JobProgress& progress, const Run* run);
+  void recall(const PastUse& use);
 
   // Gives arrivals their verdicts, and rejects them, parks them or puts them in their lanes, until
   // the allowance is used up. Queues take turns, so one that sends costly gangs delays only itself.

@@ -55,6 +55,7 @@ bool JobCommands::is_selected(const Job& job, const JobSelector& selector) {
   const JobSet& job_set = *parts_.jobs.job_set(job);
   return is_among(selector.queues, job_set.queue) &&
          (!selector.job_set || *selector.job_set == job_set.name) &&
+         (!selector.owner || parts_.jobs.find_user(*selector.owner) == job.owner) &&
          is_among(selector.states, job.state) &&
          is_among(selector.priority_classes, parts_.jobs.key(job)->priority_class) &&
          (!selector.place ||
@@ -86,6 +87,23 @@ std::size_t JobCommands::give(Verb verb, const JobSelector& selector, Request re
   const std::size_t covered = command.jobs.size();
   enqueue(std::move(command));
   return covered;
+}
+
+std::optional<JobId> JobCommands::find_foreign(JobSelector selector) {
+  const std::optional<UserId> owner =
+      parts_.jobs.find_user(std::exchange(selector.owner, std::nullopt).value());
+  std::optional<JobId> found;
+  absl::flat_hash_set<Ref> gangs;
+  for_each_candidate(selector, [&](const Job& job) {
+    if (found || !is_selected(job, selector)) return;
+    if (job.gang != no_ref && !gangs.insert(job.gang).second) return;
+    // What is done to one member of a gang is done to all.
+    for (const Ref member : parts_.jobs.unit(job)) {
+      if (owner != parts_.jobs[member].owner) found = parts_.jobs[member].id;
+    }
+  });
+  latest_verdict_ = {};
+  return found;
 }
 
 bool JobCommands::throttle(JobId id, std::uint32_t most_tasks) {

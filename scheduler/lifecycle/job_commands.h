@@ -44,6 +44,8 @@ class JobCommands {
   // Returns how many jobs the command covers. `priority` is the promotion for `promote`.
   std::size_t give(Verb verb, const JobSelector& selector, Request request,
                    std::uint32_t priority = 0);
+  // A job that the selector would cover if it named no owner, and that is not that owner's.
+  [[nodiscard]] std::optional<JobId> find_foreign(JobSelector selector);
   // Returns whether the array is live.
   bool throttle(JobId array, std::uint32_t most_tasks);
   void carry_out();

@@ -193,6 +193,7 @@ void Reconciliation::advance_run(Allocation& run, const RunReport& report, Time 
   if (state <= run.run.state) return;
   Job& job = parts_.jobs[run.job];
   parts_.journal.move(run.run, state, at);
+  if (runs) parts_.consumption.start(run);
   parts_.journal.move(job, runs ? JobState::running : JobState::pending);
   parts_.journal
       .event(runs ? EventKind::running : EventKind::pending, job, parts_.capacity.now(), &run.run)

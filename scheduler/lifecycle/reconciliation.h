@@ -18,6 +18,7 @@ class Reconciliation {
     jobdb::Journal& journal;
     Capacity& capacity;
     Runs& runs;
+    Consumption& consumption;
     ChangeTracker& changes;
     Plan& plan;
     Leases& leases;

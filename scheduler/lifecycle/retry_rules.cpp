@@ -88,7 +88,10 @@ std::optional<RetryRule> RetryRules::find_rule(const Job& job, const Failure& fa
       job.policy_retries >= config.global_max_policy_retries) {
     return std::nullopt;
   }
-  std::vector<std::string> names = queues_.of(job).spec.retry_policies;
+  std::vector<std::string> names;
+  for (const Queue* queue : queues_.of(job).lineage) {
+    if (names.empty()) names = queue->spec.retry_policies;
+  }
   if (names.empty()) names = {config.default_retry_policy};
   std::vector<const RetryPolicy*> policies;
   for (const std::string& name : names) {

@@ -38,7 +38,8 @@ void Plan::bind(Job& leader, const Candidate& candidate, const PoolOption& optio
   }
   for (const auto& [id, other] : reservations.all()) {
     // Its job may now be over a cap, or have lost room that it was not allowed to withhold.
-    const bool shares_cap = other.queue == &candidate.queue && candidate.queue.has_caps();
+    const bool shares_cap =
+        candidate.queue.shares_caps_with(*other.queue) || parts_.usage.has_guarantees();
     if (shares_cap || (other.is_partial && other.pool == option.host)) {
       parts_.changes.wake(*other.pool);
     }
@@ -54,6 +55,7 @@ void Plan::bind(Job& leader, const Candidate& candidate, const PoolOption& optio
              .node = node,
              .pool = option.pool,
              .queue = &candidate.queue,
+             .user = candidate.user,
              .job_class = candidate.charge().job_class,
              .charge = candidate.verdict->charges[kind],
              .need = option.members.kinds()[kind].need,
@@ -65,6 +67,7 @@ void Plan::bind(Job& leader, const Candidate& candidate, const PoolOption& optio
     if (passed != nullptr) reservations.add_backfilled(claim);
     reservations.rebalance(*option.host, *node);
   }
+  if (terms.uses_guarantee) set(leader.reclaimed_in, parts_.changes.of(*option.pool).short_epoch());
   JobShape* shape = parts_.lines.lane_of(leader)->shape;
   parts_.lines.leave(leader);
   on_discard([this, &leader, shape] { parts_.lines.join(leader, *shape); });
@@ -87,7 +90,7 @@ void Plan::evict(Eviction eviction) {
       Allocation& run = parts_.runs[parts_.jobs[ref].run];
       remember(run);
       parts_.runs.begin_stopping(run);
-      count_victim(parts_.jobs[ref], run, eviction.is_free, 1);
+      count_victim(run, eviction, 1);
     }
     evictions_.push_back(std::move(eviction));
   }
@@ -117,7 +120,7 @@ void Plan::requeue_withdrawn() {
 
 void Plan::reserve(const Pool& pool, const Candidate& candidate) {
   unreserve(pool);
-  parts_.reservations.open(pool, candidate.job, candidate.queue, candidate.charge());
+  parts_.reservations.open(candidate.payer(pool), candidate.job, candidate.charge());
 }
 
 void Plan::let_stay(const Allocation& backfilled) {
@@ -160,15 +163,16 @@ void Plan::spend(const Queue& queue, std::int64_t jobs) {
 }
 
 // A victim that will be queued again goes on wanting its room, which keeps the entitlements still.
-void Plan::count_victim(const Job& job, const Allocation& allocation, bool is_free, int sign) {
-  const auto count = [this, pool = allocation.pool, queue = allocation.queue,
-                      job_class = allocation.job_class, amounts = allocation.charge,
-                      is_requeued = job.requeue_if_preempted || is_free](int units) {
-    parts_.evicted.count_allocated(*pool, *queue, *job_class, amounts, units);
+// One that may yet be spared keeps its part of the caps, unless that is what it is evicted for.
+void Plan::count_victim(const Allocation& run, const Eviction& eviction, int sign) {
+  const auto count = [this, payer = run.payer(), job_class = run.job_class, amounts = run.charge,
+                      is_requeued = parts_.jobs[run.job].requeue_if_preempted || eviction.is_free,
+                      keeps_caps = !eviction.is_for_cap](int units) {
+    if (keeps_caps) parts_.evicted.count_allocated(payer, *job_class, no_group, amounts, units);
     if (!is_requeued) return;
     Charge charge{job_class};
     charge.total.add(amounts);
-    parts_.usage.count_queued(*pool, *queue, charge, units);
+    parts_.usage.count_queued(payer, charge, units);
   };
   count(sign);
   on_discard([count, sign] { count(-sign); });

@@ -17,6 +17,8 @@ struct Eviction {
   std::string grounds;
   // It is queued again, whether or not it asked for that.
   bool is_free = false;
+  // The job needs its part of a cap, whether or not it needs its room.
+  bool is_for_cap = false;
 };
 
 // What a claim holds to, beyond its nodes.
@@ -24,6 +26,8 @@ struct ClaimTerms {
   // It uses a reservation's room, and is evicted when that job can start.
   bool must_yield = false;
   Protection protection;
+  // It evicts for a guarantee, which it may do once in an epoch.
+  bool uses_guarantee = false;
 };
 
 // What has been decided, and nobody has been told. All that a round, a dry run or a forecast
@@ -45,7 +49,7 @@ class Plan {
     Reservations& reservations;
     RateLimits& rate_limits;
     ChangeTracker& changes;
-
+    const Caps& caps;
     Lines& lines;
     WorkMeter& work;
   };
@@ -97,7 +101,7 @@ class Plan {
   void remember(const Allocation& allocation);
   void join(Job& leader, JobShape& shape);
   void spend(const Queue& queue, std::int64_t jobs);
-  void count_victim(const Job& job, const Allocation& allocation, bool is_free, int sign);
+  void count_victim(const Allocation& run, const Eviction& eviction, int sign);
 
   template <typename Value>
   void set(Value& field, Value value) {
@@ -114,8 +118,9 @@ class Plan {
     return job.run != no_ref && parts_.runs[job.run].phase == Phase::claim;
   }
   void settle_evictions(const Effects& effects);
+  void settle(Eviction& eviction, const Effects& effects);
   [[nodiscard]] const Job* find_needy_job(const Eviction& eviction) const;
-
+  [[nodiscard]] const Job* find_job_in_need_of_cap(const Eviction& eviction) const;
   void settle_claims(const Effects& effects);
   [[nodiscard]] Readiness readiness_of(const Job& leader) const;
   [[nodiscard]] Readiness readiness_on(const Node& node, const Amounts& needed) const;

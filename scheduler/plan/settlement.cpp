@@ -15,28 +15,51 @@ void Plan::commit(const Effects& effects) {
 }
 
 void Plan::settle_evictions(const Effects& effects) {
-  // Later victims were dearer, so they are the first to be spared.
+  // Later victims were dearer, so they are the first to be spared. What a cap has room for is known
+  // only once the others are settled.
   std::vector<Eviction> evictions = std::exchange(evictions_, {});
-  for (Eviction& eviction : evictions | std::views::reverse) {
-    const Job* needy = find_needy_job(eviction);
-    const bool is_spared = needy == nullptr;
-    const std::uint32_t seconds = expected_seconds(parts_.jobs, *eviction.victim);
-    for (const Ref ref : parts_.jobs.unit(*eviction.victim)) {
-      Allocation& run = parts_.runs[parts_.jobs[ref].run];
-      count_victim(parts_.jobs[ref], run, eviction.is_free, -1);
-      remember(run);
-      parts_.runs.edit(run, [&](Allocation& edited) {
-        edited.phase = Phase::live;
-        edited.ends = expected_end(edited.run.leased_at, seconds);
-        if (!is_spared && !eviction.is_free) edited.yields_to = 0;
-      });
-      parts_.changes.wake(*run.host);
-    }
-    if (is_spared) continue;
-    eviction.for_job = needy->id;
-    set(eviction.victim->was_displaced, true);
-    effects.preempt(eviction);
+  std::ranges::stable_partition(evictions, &Eviction::is_for_cap);
+  for (Eviction& eviction : evictions | std::views::reverse) settle(eviction, effects);
+}
+
+void Plan::settle(Eviction& eviction, const Effects& effects) {
+  const Job* needy = find_needy_job(eviction);
+  if (needy == nullptr && eviction.is_for_cap) needy = find_job_in_need_of_cap(eviction);
+  const bool is_spared = needy == nullptr;
+  const std::uint32_t seconds = expected_seconds(parts_.jobs, *eviction.victim);
+  for (const Ref ref : parts_.jobs.unit(*eviction.victim)) {
+    Allocation& run = parts_.runs[parts_.jobs[ref].run];
+    count_victim(run, eviction, -1);
+    remember(run);
+    parts_.runs.edit(run, [&](Allocation& edited) {
+      edited.phase = Phase::live;
+      edited.ends = expected_end(edited.run.leased_at, seconds);
+      if (!is_spared && !eviction.is_free) edited.yields_to = 0;
+    });
+    parts_.changes.wake(*run.host);
   }
+  if (is_spared) return;
+  eviction.for_job = needy->id;
+  set(eviction.victim->was_displaced, true);
+  effects.preempt(eviction);
+}
+
+// If the victim's caps have no room for it to stay: the job that it was evicted for, or else the
+// latest claim that could have taken its part.
+const Job* Plan::find_job_in_need_of_cap(const Eviction& eviction) const {
+  const Allocation& run = parts_.runs[eviction.victim->run];
+  const Charge charge = parts_.runs.charge_of(parts_.jobs, *eviction.victim);
+  if (parts_.caps.list_reached(run.payer(), charge, eviction.for_job).empty()) return nullptr;
+  const Job* taker = parts_.jobs.find(eviction.for_job);
+  if (taker != nullptr && has_claim(*taker)) return taker;
+  for (const jobdb::Ticket ticket : claimants_ | std::views::reverse) {
+    const Job* other = parts_.jobs.find(ticket);
+    if (other != nullptr && has_claim(*other) &&
+        parts_.runs[other->run].queue->lineage.back() == run.queue->lineage.back()) {
+      return other;
+    }
+  }
+  return nullptr;
 }
 
 // A claim on one of the victim's nodes that would lack room if the victim stayed.
@@ -83,7 +106,11 @@ Plan::Readiness Plan::readiness_of(const Job& leader) const {
   const Allocation& first = parts_.runs[leader.run];
   const Executor& executor = parts_.capacity.executor(*first.node->cluster);
   const bool is_given_up = !executor.connected && parts_.capacity.now() >= executor.expected_until;
-  if (executor.cluster->silent || executor.cordon || is_given_up || first.queue->spec.cordoned) {
+  if (executor.cluster->silent || executor.cordon || is_given_up || first.queue->is_cordoned()) {
+    return Readiness::impossible;
+  }
+  if (first.queue->inherited.has_caps &&
+      parts_.caps.is_overdrawn(first.payer(), parts_.runs.charge_of(parts_.jobs, leader))) {
     return Readiness::impossible;
   }
   Readiness readiness = executor.connected ? Readiness::ready : Readiness::waiting;

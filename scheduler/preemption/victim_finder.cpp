@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheduler/preemption/cap_search.h"
 #include "scheduler/preemption/victim_search.h"
 
 namespace berth::scheduler {
@@ -14,13 +15,19 @@ constexpr Work least_remembered_work = 200;
 
 bool VictimFinder::Attempt::asks_as_much_as(const Attempt& other) const {
   if (special_job != other.special_job || option->rank() != other.option->rank() ||
-      standing != other.standing || fullness < other.fullness || access != other.access ||
+      parent != other.parent || contest != other.contest || standings != other.standings ||
+      fullness < other.fullness || access != other.access ||
       may_disturb_reservation != other.may_disturb_reservation) {
     return false;
   }
   if (option == other.option) return true;
   const Members& mine = option->members;
   const Members& theirs = other.option->members;
+  // Only a resource that a job asks for gives it grounds.
+  const Totals& asked = verdict->charge.total;
+  for (Slot slot = 0; slot < asked.size(); ++slot) {
+    if (asked[slot] > 0 && other.verdict->charge.total[slot] == 0) return false;
+  }
   return mine.are_alike() && theirs.are_alike() && mine.count() >= theirs.count() &&
          mine.uniformity_label() == theirs.uniformity_label() &&
          mine.kinds().front().need.covers(theirs.kinds().front().need) &&
@@ -31,6 +38,10 @@ std::optional<Rank> VictimFinder::reach_of(const Pool& pool, const Queue& queue,
                                            const Totals& job) const {
   const auto& evictable = parts_.runs.on(pool).evictable;
   if (evictable.empty()) return std::nullopt;
+  if (queue.inherited.has_guarantees &&
+      parts_.shares.guarantees().may_cover(pool, queue.lineage, job)) {
+    return std::numeric_limits<Rank>::max();
+  }
   if (parts_.shares.may_reclaim(pool, queue, job)) return rank + 1;
   const Rank lowest = evictable.begin()->rank;
   const bool outranks =
@@ -58,10 +69,9 @@ bool VictimFinder::may_preempt(const Candidate& candidate, const PoolOption& opt
   const Reservation* reservation = parts_.reservations.in(pool);
   const bool may_evict_backfilled = reservation != nullptr && reservation->job == candidate.job &&
                                     !reservation->backfilled.empty();
-  const std::optional<Rank> reach =
-      may_evict_backfilled
-          ? option.rank() + 1
-          : reach_of(pool, candidate.queue, option.rank(), candidate.charge().total);
+  std::optional<Rank> reach =
+      reach_of(pool, candidate.queue, option.rank(), candidate.charge().total);
+  if (may_evict_backfilled) reach = std::max(reach, std::optional(option.rank() + 1));
   return reach && room_.may_fit(pool, *reach, option.members) && !may_have_victims_already(option);
 }
 
@@ -80,31 +90,139 @@ bool VictimFinder::may_have_victims_already(const PoolOption& option) const {
   return false;
 }
 
-std::optional<Preemption> VictimFinder::find(const Candidate& candidate, const PoolOption& option) {
+bool VictimFinder::may_preempt_under(const Cap& cap, const Queue& queue, std::int32_t priority,
+                                     const Totals& job) const {
+  if (cap.scope == Cap::Scope::floating || job[cap.slot] > cap.limit) return false;
+  if (parts_.caps.holds_less_urgent_runs(cap, priority)) return true;
+  const auto below_cap = std::span(queue.lineage).first(queue.depth - cap.on.queue->depth);
+  return !below_cap.empty() && (parts_.shares.may_reclaim(*cap.on.pool, queue, job) ||
+                                parts_.shares.guarantees().may_cover(*cap.on.pool, below_cap, job));
+}
+
+// Whether this round's victims are spared is not known yet, so it waits if only they are in its
+// way.
+bool VictimFinder::may_preempt_under(std::span<const Cap> caps, const Candidate& candidate,
+                                     const PoolOption& option) const {
+  const Totals& job = candidate.charge().total;
+  const auto may_give_way = [&](const Cap& cap) {
+    return may_preempt_under(cap, candidate.queue, option.priority, job);
+  };
+  const auto needs_victims = [&](const Cap& cap) { return cap.excess_with(job) > cap.evicted; };
+  return !option.is_guest && candidate.charge().may_preempt &&
+         std::ranges::any_of(caps, needs_victims) && std::ranges::all_of(caps, may_give_way) &&
+         !may_have_victims_already(option);
+}
+
+absl::InlinedVector<std::pair<Appeal, const Contest*>, 4> VictimFinder::appeals_of(
+    const Candidate& candidate, const PoolOption& option) const {
   const Pool& pool = *option.pool;
-  Victims victims(parts_, candidate, option);
+  const Queue& queue = candidate.queue;
+  const Totals& job = candidate.charge().total;
+  const Contests& contests = parts_.shares.contests(pool);
+  absl::InlinedVector<std::pair<Appeal, const Contest*>, 4> appeals{
+      {Appeal::share_of_pool, &contests.whole}};
+  const Contest* own_nodes = contests.find_part(candidate.verdict->in(pool)->groups);
+  if (own_nodes != nullptr && parts_.shares.may_reclaim(*own_nodes, queue, job)) {
+    appeals.emplace_back(Appeal::share_of_own_nodes, own_nodes);
+  }
+  if (queue.inherited.has_guarantees &&
+      parts_.shares.guarantees().find_cover(pool, queue.lineage, job) != nullptr &&
+      parts_.jobs.find(candidate.job)->reclaimed_in != parts_.changes.of(pool).short_epoch()) {
+    appeals.emplace_back(Appeal::guarantee_from_over_share, &contests.whole);
+    appeals.emplace_back(Appeal::guarantee, &contests.whole);
+  }
+  return appeals;
+}
+
+std::optional<Preemption> VictimFinder::find(const Candidate& candidate, const PoolOption& option) {
+  for (const auto& [appeal, contest] : appeals_of(candidate, option)) {
+    Victims victims(parts_, candidate, option, appeal, *contest);
+    std::optional<Preemption> found = appeal <= Appeal::share_of_own_nodes
+                                          ? search_unless_hopeless(victims, candidate, option)
+                                          : search(victims, option);
+    if (!found) continue;
+    set_terms(*found, candidate, option);
+    return found;
+  }
+  return std::nullopt;
+}
+
+// Victims under the caps are tried for the room first, since those have to go anyway.
+std::optional<Preemption> VictimFinder::find_under(std::span<const Cap> caps,
+                                                   const Candidate& candidate,
+                                                   const PoolOption& option,
+                                                   const std::optional<Preemption>& in_free_room) {
+  for (const auto& [appeal, contest] : appeals_of(candidate, option)) {
+    std::optional<Preemption> found = in_free_room;
+    for (const VictimScope& scope : {VictimScope{caps}, VictimScope{}}) {
+      if (found) break;
+      Victims for_room(parts_, candidate, option, appeal, *contest, scope);
+      found = search(for_room, option);
+    }
+    if (!found) continue;
+    Victims anywhere(parts_, candidate, option, appeal, *contest, {caps, /*is_anywhere=*/true});
+    VictimList all;
+    for (const ChosenVictim& each : std::exchange(found->victims, {})) {
+      all.push_back(&anywhere.adopt(*each.leader, each.grounds));
+    }
+    const auto more = choose_for_caps(anywhere, caps, candidate.charge().total, all);
+    if (!more) continue;
+    all.insert(all.end(), more->begin(), more->end());
+    for (const Victim* victim : all) {
+      const auto relieved =
+          std::ranges::find_if(caps, [&](const Cap& cap) { return relief_of(*victim, cap) > 0; });
+      found->victims.push_back(
+          {victim->leader, victim->grounds, relieved == caps.end() ? nullptr : relieved->on.queue});
+    }
+    set_terms(*found, candidate, option);
+    return found;
+  }
+  return std::nullopt;
+}
+
+void VictimFinder::set_terms(Preemption& preemption, const Candidate& candidate,
+                             const PoolOption& option) const {
+  const Pool& pool = *option.pool;
+  const bool was_displaced = parts_.jobs.find(candidate.job)->was_displaced;
+  for (const ChosenVictim& victim : preemption.victims) {
+    preemption.terms.uses_guarantee |= victim.grounds == Grounds::guarantee;
+    if (!was_displaced || parts_.runs[victim.leader->run].rank() != option.rank()) continue;
+    preemption.terms.protection = {
+        parts_.changes.of(pool).epoch,
+        parts_.shares.held(pool, candidate.queue, candidate.charge().total)};
+  }
+}
+
+std::optional<Preemption> VictimFinder::search_unless_hopeless(Victims& victims,
+                                                               const Candidate& candidate,
+                                                               const PoolOption& option) {
+  const Pool& pool = *option.pool;
+  const Queue& queue = candidate.queue;
   const Reservation* reservation = parts_.reservations.in(pool);
   const Reclaimer& reclaimer = victims.reclaimer();
   Failures& failures = failures_[pool.id];
   const Version version = parts_.changes.of(pool).anything;
   if (failures.at != version) failures = {version};
-  // The first has victims that others lack. The second spares its own queue, which others do not.
-  const bool is_special =
-      (reservation != nullptr && reservation->job == candidate.job) ||
-      (reclaimer.prospect.standing != Standing::beyond &&
-       parts_.shares.held(pool, candidate.queue) > reclaimer.entitlement + share_tolerance);
-  Attempt attempt{candidate.verdict,
-                  &option,
-                  reclaimer.prospect.standing,
-                  parts_.shares.fullness(pool, reclaimer),
-                  victims.access(),
-                  victims.may_disturb_reservation(),
-                  is_special ? candidate.job : JobId()};
+  // The first two have victims that others lack. The third spares its own queue, which others do
+  // not.
+  const bool is_special = (reservation != nullptr && reservation->job == candidate.job) ||
+                          !queue.spec.guarantees.empty() ||
+                          (reclaimer.levels.front().standing != Standing::beyond &&
+                           parts_.shares.is_over(*reclaimer.contest, queue, reclaimer.job));
+  Attempt attempt{.verdict = candidate.verdict,
+                  .option = &option,
+                  .parent = queue.parent,
+                  .contest = reclaimer.contest,
+                  .fullness = parts_.shares.fullness(reclaimer),
+                  .access = victims.access(),
+                  .may_disturb_reservation = victims.may_disturb_reservation(),
+                  .special_job = is_special ? candidate.job : JobId()};
+  for (const Prospect& level : reclaimer.levels) attempt.standings.push_back(level.standing);
   const auto rules_out = [&](const Attempt& failed) { return attempt.asks_as_much_as(failed); };
   if (std::ranges::any_of(failures.attempts, rules_out)) return std::nullopt;
 
   const Work start = parts_.work.total();
-  std::optional<Preemption> found = search(victims, candidate, option);
+  std::optional<Preemption> found = search(victims, option);
   if (found || parts_.work.since(start) < least_remembered_work) return found;
   std::erase_if(failures.attempts,
                 [&](const Attempt& failed) { return failed.asks_as_much_as(attempt); });
@@ -114,8 +232,7 @@ std::optional<Preemption> VictimFinder::find(const Candidate& candidate, const P
   return std::nullopt;
 }
 
-std::optional<Preemption> VictimFinder::search(Victims& victims, const Candidate& candidate,
-                                               const PoolOption& option) {
+std::optional<Preemption> VictimFinder::search(Victims& victims, const PoolOption& option) {
   const Members& members = option.members;
   RoomTally tally(option, parts_.work);
   if (Packing packing = find_unclaimed_room(victims, option, tally)) {
@@ -126,12 +243,8 @@ std::optional<Preemption> VictimFinder::search(Victims& victims, const Candidate
                            : choose_for_gang(victims, members, tally, parts_.work);
   if (!choice) return std::nullopt;
   Preemption preemption{std::move(choice->bindings)};
-  const bool was_displaced = parts_.jobs.find(candidate.job)->was_displaced;
   for (const Victim* victim : choice->victims) {
-    preemption.victims.emplace_back(victim->leader, victim->grounds);
-    if (!was_displaced || victim->rank != option.rank()) continue;
-    preemption.protection = {parts_.changes.of(*option.pool).epoch,
-                             victims.reclaimer().prospect.share};
+    preemption.victims.push_back({victim->leader, victim->grounds});
   }
   return preemption;
 }
@@ -177,12 +290,16 @@ Packing VictimFinder::find_unclaimed_room(Victims& victims, const PoolOption& op
   return {};
 }
 
-Eviction VictimFinder::describe(Job& victim, Grounds grounds, const Candidate& taker,
+Eviction VictimFinder::describe(const ChosenVictim& victim, const Candidate& taker,
                                 const PoolOption& option) const {
-  const Allocation& run = parts_.runs[victim.run];
+  const Allocation& run = parts_.runs[victim.leader->run];
   const Pool& pool = *option.pool;
-  Eviction eviction{&victim, taker.job, {}, grounds == Grounds::used_reserved_room};
-  switch (grounds) {
+  Eviction eviction{victim.leader,
+                    taker.job,
+                    {},
+                    victim.grounds == Grounds::used_reserved_room,
+                    victim.capped != nullptr};
+  switch (victim.grounds) {
     case Grounds::used_reserved_room:
       eviction.grounds = "it was using reserved room, and is queued again at no cost";
       break;
@@ -199,6 +316,22 @@ Eviction VictimFinder::describe(Job& victim, Grounds grounds, const Candidate& t
                       run.queue->spec.name, 100 * parts_.shares.held(pool, *run.queue), pool.name(),
                       100 * parts_.shares.share(pool, *run.queue).entitlement);
       break;
+    case Grounds::share_of_nodes:
+      eviction.grounds =
+          fmt::format("queue {} held more than its fair share of the nodes that suit that job",
+                      run.queue->spec.name);
+      break;
+    case Grounds::guarantee: {
+      const Queue* owner =
+          parts_.shares.guarantees().find_cover(pool, taker.queue.lineage, taker.charge().total);
+      eviction.grounds = fmt::format("it was borrowing room that is guaranteed to queue {}",
+                                     (owner == nullptr ? taker.queue : *owner).spec.name);
+      break;
+    }
+  }
+  if (victim.capped != nullptr) {
+    eviction.grounds +=
+        fmt::format(", and a cap of queue {} was reached", victim.capped->spec.name);
   }
   return eviction;
 }

@@ -201,7 +201,7 @@ class GangSearch {
   RoomTally& tally_;
   WorkMeter& work_;
   absl::flat_hash_map<const NodeRoom*, Occupants> gathered_;
-  absl::flat_hash_map<std::uint32_t, Victims::Toll> tolls_;
+  absl::flat_hash_map<std::uint32_t, Toll> tolls_;
   absl::flat_hash_set<const Victim*> is_taken_;
   VictimList taken_;
   Packing packing_;
@@ -258,7 +258,7 @@ std::optional<VictimChoice> choose_for_single(Victims& victims, const Kind& job,
       Occupants& gathered = gathered_on[node];
       gathered.push_back(std::move(occupant));
       VictimList enough = free_a_place(gathered, victims.room_on(*node), job, work);
-      Victims::Toll toll;
+      Toll toll;
       if (enough.empty() || (best && runs_killed(enough) >= runs_killed(best->victims)) ||
           !victims.take(enough, toll)) {
         continue;

@@ -25,11 +25,37 @@
 //
 // Protection outlasts its epoch while the queue is still entitled to the share that the run brought
 // it to. Otherwise every unrelated arrival would let the same jobs go round once more.
+//
+// A guarantee heeds neither ranks nor protection. A job may appeal to one once in an epoch, so
+// those evictions are finitely many, and the argument holds after the last. Once is enough, since
+// no other queue may evict a run that a guarantee covers.
 
 namespace berth::scheduler {
 
 // In the order in which victims are sought.
-enum class Grounds : std::uint8_t { used_reserved_room, borrowed_node, urgency, fair_share };
+enum class Grounds : std::uint8_t {
+  used_reserved_room,
+  borrowed_node,
+  urgency,
+  fair_share,
+  share_of_nodes,
+  guarantee
+};
+
+// What a job appeals to beyond its class, in the order in which it tries them.
+enum class Appeal : std::uint8_t {
+  share_of_pool,
+  share_of_own_nodes,
+  guarantee_from_over_share,
+  guarantee
+};
+
+// Narrows a search to victims that count towards one of these caps, if there are any.
+struct VictimScope {
+  std::span<const Cap> caps;
+  // Their room is not needed, so they may be on any node.
+  bool is_anywhere = false;
+};
 
 // A job, or a gang with all its members.
 struct Victim {
@@ -65,20 +91,22 @@ class Victims {
     const Runs& runs;
     const Reservations& reservations;
     const ChangeTracker& changes;
+    const Caps& caps;
     const ShareTree& shares;
     const BackfillRules& backfill;
     WorkMeter& work;
   };
 
-  // By queue, what a set of victims takes from it.
-  using Toll = absl::flat_hash_map<const Queue*, Losses>;
-
-  Victims(const Parts& parts, const Candidate& taker, const PoolOption& option);
+  // The contest is the one that the appeal is about.
+  Victims(const Parts& parts, const Candidate& taker, const PoolOption& option, Appeal appeal,
+          const Contest& contest, VictimScope scope = {});
 
   // Shows them cheapest first, by grounds, rank and youth, until `stop_at` is true. Each lasts as
   // long as this object.
   bool any_of(const std::function<bool(const Victim&)>& stop_at);
-  // Adds them to the toll, unless fair share does not allow that.
+  // For one that another search found. It is not shown again.
+  const Victim& adopt(Job& leader, Grounds grounds);
+  // Adds them to the toll, unless fair share or a guarantee does not allow that.
   [[nodiscard]] bool take(const VictimList& victims, Toll& toll) const;
 
   // Whether the job may have the room of that node's runs.
@@ -95,8 +123,12 @@ class Victims {
   using Visitor = std::function<bool(const Victim&)>;
 
   bool any_backfilled(const Visitor& stop_at);
-  bool any_outranked(const Visitor& stop_at);
+  bool any_outranked(const Pool& pool, const Visitor& stop_at);
   bool any_over_share(const Visitor& stop_at);
+  bool any_borrower(const Pool& pool, const Visitor& stop_at);
+  [[nodiscard]] bool may_have_victims(const Queue& queue) const;
+  [[nodiscard]] bool is_sheltered(const Victim& victim, const Toll& so_far) const;
+  [[nodiscard]] bool may_take(const Victim& victim, const Toll& so_far) const;
   bool show(const Allocation& run, Grounds grounds, const Visitor& stop_at);
   [[nodiscard]] bool is_protected(const Allocation& run) const;
 
@@ -104,6 +136,11 @@ class Victims {
   const Candidate& taker_;
   const PoolOption& option_;
   const Pool& pool_;
+  const Appeal appeal_;
+  const VictimScope scope_;
+  // The highest queue with one of the scope's caps, and the pools that those cover.
+  const Queue* capped_ = nullptr;
+  absl::InlinedVector<const Pool*, 1> pools_;
   const Reservation* const reservation_;
   const Reclaimer reclaimer_;
   const nodedb::Access access_;

@@ -23,23 +23,27 @@ struct JobShape {
   absl::InlinedVector<FitMemory, 1> memories;
   // Without a length.
   LeastNeeds needs;
-  // By queue id and expected seconds.
-  absl::flat_hash_map<std::pair<std::uint32_t, std::uint32_t>, Lane*> lanes;
+  // By queue id, user and expected seconds.
+  absl::flat_hash_map<std::tuple<std::uint32_t, UserId, std::uint32_t>, Lane*> lanes;
   // Jobs and gangs, in all its lanes.
   std::uint64_t waiting = 0;
   std::list<JobShape*>::iterator in_judging_order;
 };
 
-// The waiting jobs of one queue that are interchangeable: if the first cannot start, none can. A
-// round therefore looks at lanes, however many jobs they hold. A gang's leader stands for it.
+// The waiting jobs of one queue and user that are interchangeable: if the first cannot start, none
+// can. A round therefore looks at lanes, however many jobs they hold. A gang's leader stands for
+// it.
 struct Lane {
   Ref self = no_ref;
   // Never used again, unlike `self`.
   std::uint64_t serial = 0;
   const Queue* queue = nullptr;
+  UserId user = 0;
   JobShape* shape = nullptr;
   std::uint32_t expected_seconds = 0;
   LaneTree::Handle listed = LaneTree::none;
+  // In its user's own line, if its queue shares by user.
+  LaneTree::Handle listed_for_user = LaneTree::none;
   absl::btree_set<Position> jobs;
 
   [[nodiscard]] const Verdict& verdict() const { return *shape->verdict; }
@@ -48,6 +52,7 @@ struct Lane {
 // A job or gang that wants to start.
 struct Candidate {
   const Queue& queue;
+  UserId user = 0;
   const VerdictPtr& verdict;
   std::span<FitMemory> memories;
   std::uint32_t expected_seconds = 0;
@@ -55,11 +60,13 @@ struct Candidate {
   JobId job;
 
   [[nodiscard]] const Charge& charge() const { return verdict->charge; }
+  [[nodiscard]] Payer payer(const Pool& pool) const { return {&pool, &queue, user}; }
   [[nodiscard]] FitMemory& memory(const PoolOption& option) const { return memories[option.index]; }
 };
 
 [[nodiscard]] inline Candidate candidate_of(const Lane& lane, JobId job) {
-  return {*lane.queue, lane.shape->verdict, lane.shape->memories, lane.expected_seconds, job};
+  return {*lane.queue,           lane.user, lane.shape->verdict, lane.shape->memories,
+          lane.expected_seconds, job};
 }
 
 }  // namespace berth::scheduler

@@ -31,11 +31,6 @@ LaneTree::Handle LaneTree::insert(const Position& first, Lane* lane, const Least
   return added;
 }
 
-void LaneTree::set_needs(Handle handle, const LeastNeeds& needs) {
-  entries_[handle].item.own = needs;
-  recount_above(handle);
-}
-
 const ListedLane* LaneTree::next_below(Handle at, const Position* after,
                                        const Filter& filter) const {
   for (; at != none; at = entries_[at].right) {

@@ -68,8 +68,8 @@ class LaneTree : public nodedb::Treap<LaneTree, ListedLane> {
 
   LaneTree() = default;
 
+  [[nodiscard]] bool empty() const { return root_ == none; }
   [[nodiscard]] Handle insert(const Position& first, Lane* lane, const LeastNeeds& needs);
-  void set_needs(Handle handle, const LeastNeeds& needs);
 
   // The first lane that comes later than `after` and passes `filter`, or null. Either may be
   // absent. The pointer lasts until the tree changes.

@@ -28,12 +28,18 @@ LeastNeeds least_needs_of(const Lane& lane) {
   return needs;
 }
 
+void relist_in(LaneTree& line, Lane& lane, LaneTree::Handle& entry) {
+  if (entry != LaneTree::none) line.erase(entry);
+  entry = lane.jobs.empty() ? LaneTree::none
+                            : line.insert(*lane.jobs.begin(), &lane, least_needs_of(lane));
+}
+
 bool makes_same_demand(const Verdict& a, const Verdict& b) {
-  const auto demand_in = [](const PoolVerdict& each) {
-    return std::pair(each.pool, each.options.empty());
+  const auto are_alike = [](const PoolVerdict& one, const PoolVerdict& other) {
+    return one.pool == other.pool && one.options.empty() == other.options.empty() &&
+           one.groups == other.groups;
   };
-  return a.charge.total == b.charge.total &&
-         std::ranges::equal(a.pools, b.pools, {}, demand_in, demand_in);
+  return a.charge.total == b.charge.total && std::ranges::equal(a.pools, b.pools, are_alike);
 }
 
 template <typename Item>
@@ -76,10 +82,10 @@ void Lines::distinguish(JobShape& shape, std::span<const std::string> labels) {
 void Lines::join(Job& leader, JobShape& shape) {
   const Queue& queue = parts_.queues.of(leader);
   const std::uint32_t seconds = expected_seconds(parts_.jobs, leader);
-  Lane*& lane = shape.lanes[{queue.id, seconds}];
+  Lane*& lane = shape.lanes[{queue.id, leader.owner, seconds}];
   if (lane == nullptr) {
     const Ref ref = lanes_.allocate();
-    lane = &(lanes_[ref] = {ref, ++lanes_made_, &queue, &shape, seconds});
+    lane = &(lanes_[ref] = {ref, ++lanes_made_, &queue, leader.owner, &shape, seconds});
   }
   const Position position = position_of(leader, *shape.verdict);
   const bool is_first = lane->jobs.empty() || position < *lane->jobs.begin();
@@ -134,17 +140,43 @@ void Lines::begin_epoch(const JobShape& shape) {
 }
 
 void Lines::relist(Lane& lane) {
-  LaneTree& tree = trees_[lane.queue->id];
-  if (lane.listed != LaneTree::none) tree.erase(lane.listed);
-  lane.listed = lane.jobs.empty() ? LaneTree::none
-                                  : tree.insert(*lane.jobs.begin(), &lane, least_needs_of(lane));
+  QueueLines& lines = lines_[lane.queue->id];
+  relist_in(lines.all, lane, lane.listed);
+  if (lines.shares_by_user) relist_in(lines.by_user[lane.user], lane, lane.listed_for_user);
+}
+
+void Lines::follow(const Queue& queue) {
+  QueueLines& lines = lines_[queue.id];
+  if (std::exchange(lines.shares_by_user, queue.inherited.shares_by_user) ==
+      queue.inherited.shares_by_user) {
+    return;
+  }
+  lines.by_user.clear();
+  lines.all.any_of([&](const ListedLane& listed) {
+    Lane& lane = *listed.lane;
+    lane.listed_for_user = LaneTree::none;
+    if (lines.shares_by_user) relist_in(lines.by_user[lane.user], lane, lane.listed_for_user);
+    return false;
+  });
+}
+
+const LaneTree& Lines::of(const Queue& queue, UserId user) const {
+  static const LaneTree nothing;
+  const QueueLines& lines = lines_[queue.id];
+  if (!lines.shares_by_user) return lines.all;
+  const auto own = lines.by_user.find(user);
+  return own == lines.by_user.end() ? nothing : own->second;
 }
 
 void Lines::tidy() {
   for (const Ref ref : take_distinct(emptied_lanes_)) {
     Lane& lane = lanes_[ref];
     if (!lane.jobs.empty()) continue;
-    lane.shape->lanes.erase({lane.queue->id, lane.expected_seconds});
+    lane.shape->lanes.erase({lane.queue->id, lane.user, lane.expected_seconds});
+    auto& by_user = lines_[lane.queue->id].by_user;
+    if (const auto own = by_user.find(lane.user); own != by_user.end() && own->second.empty()) {
+      by_user.erase(own);
+    }
     emptied_shapes_.push_back(lane.shape);
     lanes_.free(ref);
   }
@@ -202,7 +234,7 @@ void Lines::set_verdict(JobShape& shape, VerdictPtr verdict) {
   parts_.work.add(4 * shape.lanes.size());
   for (const auto& [name, lane] : shape.lanes) {
     count_jobs(*lane, std::ssize(lane->jobs));
-    if (!lane->jobs.empty()) trees_[lane->queue->id].set_needs(lane->listed, least_needs_of(*lane));
+    relist(*lane);
   }
 }
 
@@ -243,7 +275,8 @@ void Lines::count_shape(JobShape& shape, int sign) {
 void Lines::count_jobs(const Lane& lane, std::int64_t units) {
   for (const PoolVerdict& each : lane.verdict().pools) {
     if (each.options.empty()) continue;
-    parts_.demand.count_jobs(*each.pool, *lane.queue, lane.verdict().charge, units);
+    parts_.demand.count_jobs({each.pool, lane.queue, lane.user}, each.groups, lane.verdict().charge,
+                             units);
   }
 }
 

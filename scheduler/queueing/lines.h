@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <list>
+#include <map>
 #include <vector>
 
 #include <absl/container/flat_hash_set.h>
@@ -42,6 +43,8 @@ class Lines {
   void leave(Job& leader);
   // For a job in any live state.
   void reprioritize(Job& job, std::uint32_t priority, std::uint32_t promotion);
+  // Call it when the queue's definition, or that of one above it, has changed.
+  void follow(const Queue& queue);
   // Tells the shape's pools that a job of it has been submitted or cancelled.
   void begin_epoch(const JobShape& shape);
   // Frees what has become empty. No pointer to a lane or a shape may be kept across it.
@@ -61,13 +64,28 @@ class Lines {
   // For a queued job, in line or not. It is current.
   [[nodiscard]] VerdictPtr verdict_of(const Job& member);
   [[nodiscard]] Position position_of(const Job& leader, const Verdict& verdict) const;
-  [[nodiscard]] const LaneTree& of(const Queue& queue) const { return trees_[queue.id]; }
+  [[nodiscard]] const LaneTree& of(const Queue& queue) const { return lines_[queue.id].all; }
+  // Shows those that take turns: each user's if the queue shares by user, or else its only one.
+  template <typename Visitor>
+  void for_each_line(const Queue& queue, const Visitor& visit) const {
+    const QueueLines& lines = lines_[queue.id];
+    if (!lines.shares_by_user) visit(lines.all);
+    for (const auto& [user, line] : lines.by_user) visit(line);
+  }
+  // The line in which that user's priorities count: their own if the queue shares by user.
+  [[nodiscard]] const LaneTree& of(const Queue& queue, UserId user) const;
   // The shapes with waiting jobs that could be guests, charged to this pool.
   [[nodiscard]] const absl::flat_hash_set<JobShape*>& guests_of(const Pool& pool) const {
     return guests_[pool.id];
   }
 
  private:
+  struct QueueLines {
+    LaneTree all;
+    bool shares_by_user = false;
+    std::map<UserId, LaneTree> by_user;
+  };
+
   void set_up(JobShape& shape, const PodGroup& group, Grouping grouping);
   void distinguish(JobShape& shape, std::span<const std::string> labels);
   void set_verdict(JobShape& shape, VerdictPtr verdict);
@@ -85,7 +103,7 @@ class Lines {
   JobShape* latest_ = nullptr;
   jobdb::Slab<Lane> lanes_;
   std::uint64_t lanes_made_ = 0;
-  ById<LaneTree> trees_;
+  ById<QueueLines> lines_;
   ById<absl::flat_hash_set<JobShape*>> guests_;
   std::vector<Ref> emptied_lanes_;
   std::vector<JobShape*> emptied_shapes_;

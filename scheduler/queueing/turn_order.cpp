@@ -6,37 +6,43 @@ namespace berth::scheduler {
 
 TurnOrder::TurnOrder(const Pool& pool, const ShareTree& shares, const Lines& lines,
                      const PoolDemand& demand, Filter filter)
-    : pool_(pool), shares_(shares), filter_(std::move(filter)) {
+    : pool_(pool), filter_(std::move(filter)), turns_(pool, shares) {
   cursors_.reserve(demand.queues.size());
   for (const auto& [id, waiting] : demand.queues) {
-    if (waiting.queue->spec.cordoned) continue;
-    cursors_.push_back({waiting.queue, &lines.of(*waiting.queue)});
-    schedule_turn(cursors_.size() - 1);
+    const Queue& queue = *waiting.queue;
+    if (queue.is_cordoned()) continue;
+    lines.for_each_line(queue, [&](const LaneTree& line) { cursors_.push_back({&queue, &line}); });
   }
+  begin_turns();
 }
 
 TurnOrder::TurnOrder(const Pool& pool, const ShareTree& shares, const std::vector<Lane*>& lanes,
                      bool shortest_first)
-    : pool_(pool), shares_(shares), shortest_first_(shortest_first) {
-  absl::flat_hash_map<const Queue*, std::size_t> cursor_of;
+    : pool_(pool), shortest_first_(shortest_first), turns_(pool, shares) {
+  absl::flat_hash_map<std::pair<const Queue*, UserId>, std::size_t> cursor_of;
   for (Lane* lane : lanes) {
-    const auto [entry, is_new] = cursor_of.try_emplace(lane->queue, cursors_.size());
+    const UserId user = lane->queue->inherited.shares_by_user ? lane->user : 0;
+    const auto [entry, is_new] = cursor_of.try_emplace({lane->queue, user}, cursors_.size());
     if (is_new) cursors_.push_back({lane->queue});
     pick(cursors_[entry->second], *lane);
   }
-  for (std::size_t cursor = 0; cursor < cursors_.size(); ++cursor) schedule_turn(cursor);
+  begin_turns();
+}
+
+void TurnOrder::begin_turns() {
+  for (std::uint32_t line = 0; line < cursors_.size(); ++line) {
+    Lane* lane = cursors_[line].lane = next_lane(cursors_[line]);
+    if (lane != nullptr) turns_.add(line, *lane, lane->jobs.begin()->job);
+  }
+  turns_.arrange();
 }
 
 void TurnOrder::advance(bool started) {
-  const Turn done = turns_.front();
-  skip_queue();
-  if (started && !filter_) pick(cursors_[done.cursor], *done.lane);
-  schedule_turn(done.cursor);
-}
-
-void TurnOrder::skip_queue() {
-  std::ranges::pop_heap(turns_, std::greater<>());
-  turns_.pop_back();
+  Cursor& cursor = cursors_[turns_.first()];
+  if (started && !filter_) pick(cursor, *cursor.lane);
+  cursor.lane = next_lane(cursor);
+  if (cursor.lane == nullptr) return skip_line();
+  turns_.replace_first(cursor.lane, cursor.lane->jobs.begin()->job);
 }
 
 void TurnOrder::pick(Cursor& cursor, Lane& lane) const {
@@ -65,16 +71,6 @@ Lane* TurnOrder::next_lane(Cursor& cursor) {
     if (listed->lane->verdict().home_in(pool_) != nullptr) return listed->lane;
   }
   return nullptr;
-}
-
-void TurnOrder::schedule_turn(std::size_t cursor) {
-  Lane* lane = next_lane(cursors_[cursor]);
-  if (lane == nullptr) return;
-  const Position& first = *lane->jobs.begin();
-  const Prospect prospect = shares_.prospect(pool_, *lane->queue, lane->verdict().charge.total);
-  turns_.push_back({first.negated_class_priority, prospect.standing,
-                    prospect.share * lane->queue->spec.priority_factor, first.job, lane, cursor});
-  std::ranges::push_heap(turns_, std::greater<>());
 }
 
 }  // namespace berth::scheduler

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "scheduler/queueing/lines.h"
-#include "scheduler/sharing/share_tree.h"
+#include "scheduler/queueing/turn_tree.h"
 
 namespace berth::scheduler {
 
-// The order in which one pool's lanes get their turns: higher classes first, then the queue that
-// fair share favours, and within a queue the order of its line.
+// The order in which one pool's lanes get their turns: lines as `TurnTree` has them, and within a
+// line its own order.
 class TurnOrder {
  public:
   using Filter = std::function<bool(const Queue&, const LeastNeeds&)>;
@@ -24,11 +24,13 @@ class TurnOrder {
             bool shortest_first);
 
   // Null at the end.
-  [[nodiscard]] Lane* current() const { return turns_.empty() ? nullptr : turns_.front().lane; }
+  [[nodiscard]] Lane* current() const {
+    return turns_.empty() ? nullptr : cursors_[turns_.first()].lane;
+  }
   // A lane whose first job has started gets a turn for its next. Any other is done with.
   void advance(bool started);
-  // Is done with all lanes of the current one's queue.
-  void skip_queue();
+  // Is done with all lanes of the current one's line.
+  void skip_line() { turns_.replace_first(nullptr, {}); }
 
  private:
   struct Pick {
@@ -40,7 +42,7 @@ class TurnOrder {
     auto operator<=>(const Pick&) const = default;
   };
 
-  // One queue's way through its lanes.
+  // The way through one line.
   struct Cursor {
     const Queue* queue = nullptr;
     // Null if the lanes were given.
@@ -48,32 +50,18 @@ class TurnOrder {
     std::optional<Position> after;
     // A heap, least first.
     std::vector<Pick> picks;
-  };
-
-  struct Turn {
-    std::int32_t negated_class_priority = 0;
-    Standing standing = Standing::within;
-    // The share that the queue would hold after this job, by weight. Its share now would put a
-    // queue at 10% whose job takes 80% of the pool ahead of one at 11% that wants one core.
-    double cost = 0;
-    JobId job;
     Lane* lane = nullptr;
-    std::size_t cursor = 0;
-
-    auto operator<=>(const Turn&) const = default;
   };
 
   void pick(Cursor& cursor, Lane& lane) const;
   [[nodiscard]] Lane* next_lane(Cursor& cursor);
-  void schedule_turn(std::size_t cursor);
+  void begin_turns();
 
   const Pool& pool_;
-  const ShareTree& shares_;
   Filter filter_;
   bool shortest_first_ = false;
   std::vector<Cursor> cursors_;
-  // A heap, least first.
-  std::vector<Turn> turns_;
+  TurnTree turns_;
 };
 
 }  // namespace berth::scheduler

@@ -20,7 +20,10 @@ enum class WaitReason : std::uint8_t {
   no_fit,
 
   cordoned_queue,
+  budget,
   cap,
+  // It cannot be evicted, and would take room that another queue's guarantee may need.
+  guarantee,
   rate_limit,
   // It has room in a cluster that will take leases again in a moment.
   busy_executor,
@@ -58,6 +61,10 @@ enum class WaitReason : std::uint8_t {
       return "cordoned_queue";
     case WaitReason::cap:
       return "cap";
+    case WaitReason::budget:
+      return "budget";
+    case WaitReason::guarantee:
+      return "guarantee";
     case WaitReason::rate_limit:
       return "rate_limit";
     case WaitReason::busy_executor:

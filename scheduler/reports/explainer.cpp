@@ -99,10 +99,13 @@ Explanation Explainer::explain_in_line(const Job& leader) {
   const VerdictPtr verdict = parts_.lines.verdict_of(leader);
   const Lane* lane = parts_.lines.lane_of(leader);
   std::vector<FitMemory> own_memories(verdict->option_count);
-  const Candidate candidate = lane != nullptr
-                                  ? candidate_of(*lane, leader.id)
-                                  : Candidate{parts_.queues.of(leader), verdict, own_memories,
-                                              expected_seconds(parts_.jobs, leader), leader.id};
+  const Candidate candidate = lane != nullptr ? candidate_of(*lane, leader.id)
+                                              : Candidate{parts_.queues.of(leader),
+                                                          leader.owner,
+                                                          verdict,
+                                                          own_memories,
+                                                          expected_seconds(parts_.jobs, leader),
+                                                          leader.id};
   const Position position = parts_.lines.position_of(leader, *verdict);
   const PoolAssignment assignment = parts_.assigner.describe(verdict, &candidate.queue);
 
@@ -152,6 +155,10 @@ Explainer::Finding Explainer::find_wait(const Candidate& candidate, const Positi
   }
   Finding finding{to_answer(pool.name(), parts_.words.of(candidate, first, decision))};
   if (decision.starts() || decision.reason == WaitReason::rate_limit) return finding;
+  if (decision.reason == WaitReason::budget) {
+    finding.outlook = "It cannot start before then, unless the budget is raised.";
+    return finding;
+  }
   if (decision.reason != WaitReason::room) {
     finding.outlook = "There is no start estimate while that holds.";
     return finding;
@@ -182,15 +189,31 @@ std::string Explainer::word_position(const Candidate& candidate, const Position&
     return "It is first in line, and room is being reserved for it.";
   }
   const Queue& queue = candidate.queue;
-  const std::uint64_t ahead = count_ahead(parts_.lines.of(queue), position, pool);
-  std::string text = ahead == 0 ? fmt::format("It is first in queue {}", queue.spec.name)
-                                : fmt::format("It is behind {} in queue {}", counted(ahead, "job"),
-                                              queue.spec.name);
-  if (const Share& share = parts_.shares.share(pool, queue); share.fair_share < 1) {
-    text += fmt::format(", which holds {:.3g}% of the pool and is entitled to {:.3g}%",
-                        100 * parts_.shares.held(pool, queue), 100 * share.entitlement);
+  const std::uint64_t ahead = count_ahead(parts_.lines.of(queue, candidate.user), position, pool);
+  const bool is_by_user = queue.inherited.shares_by_user;
+  std::string text = fmt::format(
+      "It is {}{} in queue {}{}", ahead == 0 ? "first" : "behind " + counted(ahead, "job"),
+      !is_by_user  ? ""
+      : ahead == 0 ? " of its owner's jobs"
+                   : " of its owner",
+      queue.spec.name, is_by_user ? ", where users take turns, and" : ",");
+  std::string shares;
+  for (const Queue* level : queue.lineage) {
+    const Share& share = parts_.shares.share(pool, *level);
+    if (share.fair_share >= 1) break;
+    shares += fmt::format(
+        "{} holds {:.3g}% of the pool and is entitled to {:.3g}%",
+        level == &queue ? " which" : fmt::format("; queue {} above it", level->spec.name),
+        100 * parts_.shares.held(pool, *level), 100 * share.entitlement);
+    if (share.past >= 0.005)
+      shares += fmt::format(", having lately held {:.3g}%", 100 * share.past);
   }
-  return text + ".";
+  text = (shares.empty() ? text.substr(0, text.rfind(',')) : text + shares) + ".";
+  const Guarantees& guarantees = parts_.shares.guarantees();
+  if (const Queue* owner = guarantees.find_cover(pool, queue.lineage, candidate.charge().total)) {
+    text += fmt::format(" The guarantee of queue {} covers it.", owner->spec.name);
+  }
+  return text;
 }
 
 std::string Explainer::word_time(Time time) const {

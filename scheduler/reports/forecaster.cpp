@@ -1,7 +1,8 @@
 #include "scheduler/reports/forecaster.h"
 
 #include <algorithm>
-#include <queue>
+
+#include "scheduler/queueing/turn_tree.h"
 
 namespace berth::scheduler {
 namespace {
@@ -43,44 +44,36 @@ bool Forecaster::is_fresh(const Play& play, const Pool& pool, JobId job) const {
   return age < shelf_life && play.cost > cheap_work && job.made_at() < play.at;
 }
 
-// Each queue's jobs get their turns as if all before them had started.
+// Each line's jobs get their turns as if all before them had started.
 std::vector<JobInLine> Forecaster::list_front(const Pool& pool) const {
   struct Front {
+    const LaneTree* line = nullptr;
     std::vector<JobInLine> jobs;
     std::size_t taken = 0;
-    Totals started;
   };
   const auto is_at_home = [&](const Lane& lane) {
     parts_.work.add();
     return parts_.lines.is_current(*lane.shape) && lane.verdict().home_in(pool) != nullptr;
   };
   std::vector<Front> fronts;
-  using Turn = std::tuple<std::int32_t, double, JobId, std::size_t>;
-  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
-  const auto add_turn = [&](std::size_t index) {
-    Front& front = fronts[index];
-    if (front.taken == front.jobs.size()) return;
-    const auto& [position, lane] = front.jobs[front.taken];
-    front.started.add(lane->verdict().charge.total);
-    const double share = parts_.shares.held(pool, *lane->queue, front.started);
-    turns.emplace(position.negated_class_priority, share * lane->queue->spec.priority_factor,
-                  position.job, index);
-  };
+  TurnTree turns(pool, parts_.shares);
   for (const auto& [id, waiting] : parts_.demand.on(pool).queues) {
-    if (waiting.queue->spec.cordoned) continue;
-    fronts.push_back({first_in_line(parts_.lines.of(*waiting.queue), 1, is_at_home)});
-    add_turn(fronts.size() - 1);
+    if (waiting.queue->is_cordoned()) continue;
+    parts_.lines.for_each_line(*waiting.queue, [&](const LaneTree& line) {
+      const std::vector<JobInLine> first = first_in_line(line, 1, is_at_home);
+      if (first.empty()) return;
+      turns.add(fronts.size(), *first.front().lane, first.front().position.job);
+      fronts.push_back({&line});
+    });
   }
   std::vector<JobInLine> order;
-  while (!turns.empty() && order.size() < most_jobs) {
-    const auto index = std::get<std::size_t>(turns.top());
-    turns.pop();
-    Front& front = fronts[index];
+  for (turns.arrange(); !turns.empty() && order.size() < most_jobs;) {
+    Front& front = fronts[turns.first()];
+    if (front.taken == 0) front.jobs = first_in_line(*front.line, most_jobs, is_at_home);
     order.push_back(front.jobs[front.taken++]);
-    if (front.taken == 1) {
-      front.jobs = first_in_line(parts_.lines.of(*order.back().lane->queue), most_jobs, is_at_home);
-    }
-    add_turn(index);
+    turns.suppose_first_started();
+    const JobInLine next = front.taken < front.jobs.size() ? front.jobs[front.taken] : JobInLine();
+    turns.replace_first(next.lane, next.position.job);
   }
   return order;
 }

@@ -28,7 +28,14 @@ std::vector<Time> sample_times(const Lane& lane) {
 
 }  // namespace
 
-std::vector<QueueStanding> QueueStandings::list() {
+std::uint64_t QueueStandings::queued_jobs(const Queue& queue) const {
+  if (queue.is_leaf()) return parts_.queues.live_jobs(queue) - parts_.usage.running_jobs(queue);
+  std::uint64_t jobs = 0;
+  for (const auto& [id, child] : queue.children) jobs += queued_jobs(*child);
+  return jobs;
+}
+
+std::vector<QueueStanding> QueueStandings::list(const Queue* only) {
   const std::vector<const Pool*>& pools = parts_.capacity.known_pools();
   for (const Pool* pool : pools) parts_.shares.divide(*pool);
   std::vector<std::uint64_t> unjudged(parts_.queues.all().size());
@@ -38,12 +45,20 @@ std::vector<QueueStanding> QueueStandings::list() {
   }
   std::vector<QueueStanding> standings;
   for (const Queue& queue : parts_.queues.all()) {
-    if (!queue.exists) continue;
+    if (!queue.exists || (only != nullptr && &queue != only)) continue;
     const std::uint64_t queued = queued_jobs(queue);
     QueueStanding& standing = standings.emplace_back(
         QueueStanding{queue.spec.name, queue.weight(), queued,
                       std::min(queued, unjudged[queue.id] + parts_.arrivals.count(queue)),
                       parts_.usage.running_jobs(queue)});
+    standing.parent = queue.spec.parent;
+    standing.is_leaf = queue.is_leaf();
+    if (queue.parent != nullptr && queue.parent->is_cordoned()) {
+      standing.cordoned_above = queue.parent->inherited.cordon->spec.name;
+    }
+    standing.guarantees = parts_.shares.guarantees().report(queue);
+    standing.limits = parts_.caps.report(queue);
+    standing.budgets = parts_.budgets.report(queue);
     for (const Pool* pool : pools) {
       if (parts_.shares.share(*pool, queue).fair_share == 0) continue;
       standing.pools.push_back(parts_.shares.report(*pool, queue));

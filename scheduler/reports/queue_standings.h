@@ -17,6 +17,7 @@ class QueueStandings {
     const Capacity& capacity;
     const Usage& usage;
     const Caps& caps;
+    const Budgets& budgets;
     ShareTree& shares;
     const Arrivals& arrivals;
     Lines& lines;
@@ -25,10 +26,9 @@ class QueueStandings {
 
   explicit QueueStandings(const Parts& parts) : parts_(parts) {}
 
-  [[nodiscard]] std::uint64_t queued_jobs(const Queue& queue) const {
-    return parts_.queues.live_jobs(queue) - parts_.usage.running_jobs(queue);
-  }
-  [[nodiscard]] std::vector<QueueStanding> list();
+  [[nodiscard]] std::uint64_t queued_jobs(const Queue& queue) const;
+  // Null lists all.
+  [[nodiscard]] std::vector<QueueStanding> list(const Queue* only);
   [[nodiscard]] std::vector<QueuedGroup> group_queued_jobs();
 
  private:

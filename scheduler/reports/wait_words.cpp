@@ -10,6 +10,12 @@
 namespace berth::scheduler {
 namespace {
 
+std::string word_cordon(const Queue& queue) {
+  const Queue& cordoned = *queue.inherited.cordon;
+  return fmt::format("{} is cordoned; `berth queue uncordon {}` opens it",
+                     word_queue(cordoned, queue), cordoned.spec.name);
+}
+
 std::string word_hard_packing(const Candidate& candidate, std::string_view where) {
   return fmt::format(
       "the search for a way to fit its gang's {} members of {} kinds {} gave up, and is tried "
@@ -25,8 +31,14 @@ Wait WaitWords::of(const Candidate& candidate, const PoolOption& option,
   const WaitReason reason = decision.reason;
   switch (reason) {
     case WaitReason::cordoned_queue:
-      return {reason, fmt::format("queue {0} is cordoned; `berth queue uncordon {0}` opens it",
-                                  candidate.queue.spec.name)};
+      return {reason, word_cordon(candidate.queue)};
+    case WaitReason::budget:
+      return {reason,
+              budgets_.word(budgets_.find_spent(candidate.queue, candidate.charge().total).value(),
+                            candidate.queue)};
+    case WaitReason::guarantee:
+      return {reason,
+              guarantees_.word_threat(decision.threatened, candidate.queue, candidate.charge())};
     case WaitReason::cap:
       return {reason, caps_.word(decision.cap, candidate.queue, candidate.charge())};
     case WaitReason::rate_limit:

@@ -14,9 +14,16 @@ struct Wait {
 // Puts a decision into words, with the numbers behind it.
 class WaitWords {
  public:
-  WaitWords(const Capacity& capacity, const Caps& caps, const Reservations& reservations,
-            const NodeFinder& nodes, WorkMeter& work)
-      : capacity_(capacity), caps_(caps), reservations_(reservations), nodes_(nodes), work_(work) {}
+  WaitWords(const Capacity& capacity, const Caps& caps, const Guarantees& guarantees,
+            const Budgets& budgets, const Reservations& reservations, const NodeFinder& nodes,
+            WorkMeter& work)
+      : capacity_(capacity),
+        caps_(caps),
+        guarantees_(guarantees),
+        budgets_(budgets),
+        reservations_(reservations),
+        nodes_(nodes),
+        work_(work) {}
 
   [[nodiscard]] Wait of(const Candidate& candidate, const PoolOption& option,
                         const Decision& decision) const;
@@ -33,6 +40,8 @@ class WaitWords {
 
   const Capacity& capacity_;
   const Caps& caps_;
+  const Guarantees& guarantees_;
+  const Budgets& budgets_;
   const Reservations& reservations_;
   const NodeFinder& nodes_;
   WorkMeter& work_;

@@ -1,77 +1,109 @@
 #include "scheduler/sharing/caps.h"
 
-#include <cmath>
-
 namespace berth::scheduler {
 namespace {
 
-bool counts_against(const Cap& cap, const Reservation& other, const Pool& pool, const Queue& queue,
-                    const JobClass* job_class) {
-  if (cap.scope == Cap::Scope::floating) return other.pool == &pool;
-  if (other.queue != &queue) return false;
-  if (cap.scope == Cap::Scope::all_pools) return true;
-  return other.pool == &pool &&
-         (cap.scope == Cap::Scope::queue_in_pool || other.charge.job_class == job_class);
-}
-
-void cut_to(std::span<const Cap> caps, Totals& wanted) {
-  for (const Cap& cap : caps) wanted.set(cap.slot, std::min(wanted[cap.slot], cap.limit));
+// By the cap's slot, adds what the part wants beyond it.
+void add_excess(const CapList& caps, const Account::Part& part, Totals& excess) {
+  Totals most;
+  for (const Cap& cap : caps) {
+    const Wide held_elsewhere = cap.held - part.allocated[cap.slot];
+    const Wide allowed = std::max<Wide>(cap.limit - held_elsewhere, 0);
+    most.set(cap.slot, std::max(most[cap.slot], part.wanted(cap.slot) - allowed));
+  }
+  excess.add(most);
 }
 
 }  // namespace
 
-void Caps::add_fractions(const Pool& pool, const Fractions& fractions, Cap::Scope scope,
-                         const Totals& held, List& caps) const {
+bool Cap::counts(const Payer& payer, const JobClass* of_class) const {
+  if (scope != Scope::all_pools && payer.pool != on.pool) return false;
+  return scope == Scope::floating ||
+         (payer.queue->is_within(*on.queue) && (!is_per_user || payer.user == on.user) &&
+          (scope != Scope::class_in_pool || of_class == job_class));
+}
+
+void Caps::add_fractions(const Fractions& fractions, Cap cap, const Totals& held,
+                         CapList& caps) const {
+  const Totals& capacity = cap.on.pool->capacity;
   // A pool that has yet to report has no size to take a part of.
-  if (pool.capacity[nodedb::cpu_slot] == 0) return;
+  if (capacity[nodedb::cpu_slot] == 0) return;
   for (const auto& [name, fraction] : fractions) {
     const std::optional<Slot> slot = capacity_.fleet().slots().find(name);
     if (!slot) continue;
-    // The nudge keeps 0.29 of 100 from rounding down to 28.
-    const double limit = std::floor(fraction * static_cast<double>(pool.capacity[*slot]) + 1e-6);
-    caps.push_back({scope, *slot, static_cast<Wide>(limit), held[*slot]});
+    cap.slot = *slot;
+    cap.limit = part_of_amount(fraction, capacity[*slot]);
+    cap.held = held[*slot];
+    caps.push_back(cap);
   }
 }
 
-void Caps::add_class_caps(const Usage& usage, const Pool& pool, const Queue& queue,
-                          const JobClass& job_class, List& caps) const {
-  const auto own = queue.spec.caps_by_class.find(job_class.name);
-  const FractionCaps& chosen =
-      own == queue.spec.caps_by_class.end() ? job_class.rules.caps_per_queue : own->second;
-  const auto in_pool = chosen.by_pool.find(pool.name());
+// A class's own cap is for each queue that has jobs, and not for the sum of a parent's.
+void Caps::add_class_caps(const Usage& usage, const Payer& on, const JobClass& job_class,
+                          CapList& caps) const {
+  const auto own = on.queue->spec.caps_by_class.find(job_class.name);
+  const bool has_own = own != on.queue->spec.caps_by_class.end();
+  if (!has_own && !on.queue->is_leaf()) return;
+  const FractionCaps& chosen = has_own ? own->second : job_class.rules.caps_per_queue;
+  const auto in_pool = chosen.by_pool.find(on.pool->name());
+  const Fractions& fractions =
+      in_pool == chosen.by_pool.end() ? chosen.in_any_pool : in_pool->second;
+  if (fractions.empty()) return;
   static const Totals nothing;
-  const auto& by_class = usage.account(pool, queue).by_class;
-  add_fractions(pool, in_pool == chosen.by_pool.end() ? chosen.in_any_pool : in_pool->second,
-                Cap::Scope::class_in_pool,
+  const auto& by_class = usage.account(*on.pool, *on.queue).by_class;
+  add_fractions(fractions, {.scope = Cap::Scope::class_in_pool, .on = on, .job_class = &job_class},
                 job_class.index < by_class.size() ? by_class[job_class.index].allocated : nothing,
                 caps);
 }
 
-void Caps::add_queue_caps(const Usage& usage, const Pool& pool, const Queue& queue,
-                          List& caps) const {
-  const Totals& held = usage.account(pool, queue).allocated;
-  add_fractions(pool, queue.spec.fraction_caps, Cap::Scope::queue_in_pool, held, caps);
-  for (const AmountCap& cap : queue.spec.amount_caps) {
+void Caps::add_queue_caps(const Usage& usage, const Payer& on, CapList& caps) const {
+  const Totals& held = usage.account(*on.pool, *on.queue).allocated;
+  add_fractions(on.queue->spec.fraction_caps, {.on = on}, held, caps);
+  for (const AmountCap& cap : on.queue->spec.amount_caps) {
     const std::optional<Slot> slot = capacity_.fleet().slots().find(cap.resource);
     if (!slot) continue;
     if (cap.pool.empty()) {
-      caps.push_back({Cap::Scope::all_pools, *slot, cap.amount, usage.allocated(queue)[*slot]});
-    } else if (cap.pool == pool.name()) {
-      caps.push_back({Cap::Scope::queue_in_pool, *slot, cap.amount, held[*slot]});
+      caps.push_back(
+          {Cap::Scope::all_pools, *slot, cap.amount, usage.allocated(*on.queue)[*slot], on});
+    } else if (cap.pool == on.pool->name()) {
+      caps.push_back({Cap::Scope::queue_in_pool, *slot, cap.amount, held[*slot], on});
     }
   }
 }
 
-Caps::List Caps::list_for(const Usage& usage, const Pool& pool, const Queue& queue,
-                          const Charge& charge) const {
-  List caps;
+void Caps::add_user_caps(const Usage& usage, const Payer& on, CapList& caps) const {
+  for (const AmountCap& cap : on.queue->spec.user_caps) {
+    const std::optional<Slot> slot = capacity_.fleet().slots().find(cap.resource);
+    if (!slot || !(cap.pool.empty() || cap.pool == on.pool->name())) continue;
+    const auto held_in = [&](const Account& account) {
+      return account.of(on.user).allocated[*slot];
+    };
+    caps.push_back({.scope = cap.pool.empty() ? Cap::Scope::all_pools : Cap::Scope::queue_in_pool,
+                    .slot = *slot,
+                    .limit = cap.amount,
+                    .held = cap.pool.empty() ? usage.sum_over_pools(*on.queue, held_in)
+                                             : held_in(usage.account(*on.pool, *on.queue)),
+                    .on = on,
+                    .is_per_user = true});
+  }
+}
+
+CapList Caps::list_for(const Usage& usage, const Payer& payer, const Charge& charge) const {
+  CapList caps;
+  const Pool& pool = *payer.pool;
   const FractionCaps& of_class = charge.job_class->rules.caps_per_queue;
-  if (queue.has_caps() || !of_class.in_any_pool.empty() || !of_class.by_pool.empty()) {
-    add_queue_caps(usage, pool, queue, caps);
-    add_class_caps(usage, pool, queue, *charge.job_class, caps);
+  if (payer.queue->inherited.has_caps || !of_class.in_any_pool.empty() ||
+      !of_class.by_pool.empty()) {
+    for (const Queue* queue : payer.queue->lineage) {
+      const Payer on{&pool, queue, payer.user};
+      add_user_caps(usage, on, caps);
+      add_queue_caps(usage, on, caps);
+      add_class_caps(usage, on, *charge.job_class, caps);
+    }
   }
   for (const Slot slot : capacity_.floating_slots()) {
-    caps.push_back({Cap::Scope::floating, slot, pool.capacity[slot], usage.allocated(pool)[slot]});
+    caps.push_back(
+        {Cap::Scope::floating, slot, pool.capacity[slot], usage.allocated(pool)[slot], payer});
   }
   const auto is_idle = [&](const Cap& cap) { return charge.total[cap.slot] == 0; };
   caps.erase(std::remove_if(caps.begin(), caps.end(), is_idle), caps.end());
@@ -87,60 +119,112 @@ std::optional<Slot> Caps::find_floating_excess(const Pool& pool, const Charge& c
 
 std::optional<Cap> Caps::find_impossible(const Pool& pool, const Queue& queue,
                                          const Charge& charge) const {
-  for (const Cap& cap : list_for(usage_, pool, queue, charge)) {
+  for (const Cap& cap : list_for(usage_, {&pool, &queue}, charge)) {
     if (charge.total[cap.slot] > cap.limit) return cap;
   }
   return std::nullopt;
 }
 
-std::optional<Cap> Caps::find_reached(const Pool& pool, const Queue& queue, const Charge& charge,
-                                      JobId job) const {
-  List caps = list_for(usage_, pool, queue, charge);
-  if (caps.empty()) return std::nullopt;
-  const List of_victims = list_for(evicted_, pool, queue, charge);
+CapList Caps::list_reached(const Payer& payer, const Charge& charge, JobId job) const {
+  CapList caps = list_for(usage_, payer, charge);
+  if (caps.empty()) return caps;
+  const CapList of_victims = list_for(evicted_, payer, charge);
+  CapList reached;
   for (std::size_t index = 0; index < caps.size(); ++index) {
     Cap& cap = caps[index];
-    cap.held += of_victims[index].held;
+    cap.evicted = of_victims[index].held;
+    cap.held += cap.evicted;
     for (const auto& [id, other] : reservations_.all()) {
       if (other.job != job && other.rules().priority >= charge.job_class->rules.priority &&
-          counts_against(cap, other, pool, queue, charge.job_class)) {
+          cap.counts(other.payer(), other.charge.job_class) &&
+          !guarantees_.favour(payer, charge.total, other.payer(), other.charge.total)) {
         cap.reserved += other.charge.total[cap.slot];
       }
     }
-    if (cap.held + cap.reserved + charge.total[cap.slot] > cap.limit) return cap;
+    if (cap.excess_with(charge.total) > 0) reached.push_back(cap);
+  }
+  return reached;
+}
+
+bool Caps::is_overdrawn(const Payer& payer, const Charge& charge) const {
+  return std::ranges::any_of(list_for(usage_, payer, charge),
+                             [](const Cap& cap) { return cap.held > cap.limit; });
+}
+
+std::optional<Cap> Caps::find_exceeded(const Pool& pool, const Queue& queue,
+                                       const Totals& job) const {
+  CapList caps;
+  for (const Queue* level : queue.lineage) add_queue_caps(usage_, {&pool, level}, caps);
+  for (const Cap& cap : caps) {
+    if (job[cap.slot] > 0 && cap.excess_with(job) > 0) return cap;
   }
   return std::nullopt;
 }
 
-bool Caps::is_queue_cap_exceeded(const Pool& pool, const Queue& queue, const Totals& job) const {
-  List caps;
-  add_queue_caps(usage_, pool, queue, caps);
-  return std::ranges::any_of(caps, [&](const Cap& cap) {
-    return job[cap.slot] > 0 && cap.held + job[cap.slot] > cap.limit;
-  });
+bool Caps::holds_less_urgent_runs(const Cap& cap, std::int32_t priority) const {
+  if (cap.scope == Cap::Scope::class_in_pool) return false;
+  const auto held_in = [&](const Account& account) {
+    Wide held = 0;
+    if (cap.is_per_user && account.of(cap.on.user).preemptible[cap.slot] == 0) return held;
+    for (const Account::OfClass& part : account.by_class) {
+      if (part.is_evictable_below(priority)) held += part.allocated[cap.slot];
+    }
+    return held;
+  };
+  return (cap.scope == Cap::Scope::all_pools
+              ? usage_.sum_over_pools(*cap.on.queue, held_in)
+              : held_in(usage_.account(*cap.on.pool, *cap.on.queue))) > 0;
 }
 
-Totals Caps::capped_demand(const Pool& pool, const Queue& queue) const {
+CapList Caps::limits_on_demand(const Pool& pool, const Queue& queue) const {
+  CapList limits;
+  if (!have_classes_caps_ && !queue.inherited.has_caps) return limits;
   const Account& account = usage_.account(pool, queue);
-  if (queue.spec.cordoned) return account.allocated;
-  Totals demand;
+  const auto limit_by = [&](const Totals& excess) {
+    for (Slot slot = 0; slot < excess.size(); ++slot) {
+      if (excess[slot] <= 0) continue;
+      const Wide wanted = account.allocated[slot] + account.queued[slot];
+      limits.push_back({.slot = slot, .limit = wanted - excess[slot]});
+    }
+  };
+  Totals of_classes;
   for (const Account::OfClass& part : account.by_class) {
-    if (part.job_class == nullptr) continue;
-    Totals wanted = part.allocated;
-    wanted.add(part.queued);
-    List caps;
-    add_class_caps(usage_, pool, queue, *part.job_class, caps);
-    cut_to(caps, wanted);
-    demand.add(wanted);
+    CapList caps;
+    if (part.job_class != nullptr) add_class_caps(usage_, {&pool, &queue}, *part.job_class, caps);
+    if (!caps.empty()) add_excess(caps, part, of_classes);
   }
-  List caps;
-  add_queue_caps(usage_, pool, queue, caps);
-  for (Cap& cap : caps) {
+  limit_by(of_classes);
+  if (!queue.inherited.has_caps) return limits;
+
+  Totals of_users;
+  for (const auto& [user, part] : account.by_user) {
+    if (queue.spec.user_caps.empty()) break;
+    CapList caps;
+    add_user_caps(usage_, {&pool, &queue, user}, caps);
+    add_excess(caps, part, of_users);
+  }
+  limit_by(of_users);
+
+  CapList own;
+  add_queue_caps(usage_, {&pool, &queue}, own);
+  for (const Cap& cap : own) {
     const Wide held_elsewhere = cap.held - account.allocated[cap.slot];
-    cap.limit = std::max<Wide>(cap.limit - held_elsewhere, 0);
+    limits.push_back({.slot = cap.slot, .limit = std::max<Wide>(cap.limit - held_elsewhere, 0)});
   }
-  cut_to(caps, demand);
-  return demand;
+  return limits;
+}
+
+std::vector<LimitStanding> Caps::report(const Queue& queue) const {
+  std::vector<LimitStanding> limits;
+  for (const AmountCap& cap : queue.spec.amount_caps) {
+    const std::optional<Slot> slot = capacity_.fleet().slots().find(cap.resource);
+    const Pool* pool = capacity_.find_pool(cap.pool);
+    Wide held = 0;
+    if (slot && cap.pool.empty()) held = usage_.allocated(queue)[*slot];
+    if (slot && pool != nullptr) held = usage_.account(*pool, queue).allocated[*slot];
+    limits.push_back({cap, held});
+  }
+  return limits;
 }
 
 std::string Caps::word(const Cap& cap, const Queue& queue, const Charge& charge) const {
@@ -151,16 +235,23 @@ std::string Caps::word(const Cap& cap, const Queue& queue, const Charge& charge)
   if (cap.scope == Cap::Scope::floating) {
     text += fmt::format("the pool has {}", words(cap.limit));
   } else {
-    text += fmt::format("queue {} is capped at {} ", queue.spec.name, words(cap.limit));
-    text += cap.scope == Cap::Scope::all_pools ? "over all pools" : "in this pool";
+    text += fmt::format("{}{} is capped at {} {}", cap.is_per_user ? "each user of " : "",
+                        word_queue(*cap.on.queue, queue), words(cap.limit),
+                        cap.scope == Cap::Scope::all_pools ? "over all pools" : "in this pool");
   }
   if (cap.scope == Cap::Scope::class_in_pool) text += " for class " + charge.job_class->name;
   if (charge.total[cap.slot] > cap.limit) return text;
-  text += fmt::format(", with {} in use", words(cap.held));
+  text +=
+      fmt::format(", with {} in use{}", words(cap.held), cap.is_per_user ? " by its owner" : "");
   if (cap.reserved > 0) {
     text += fmt::format(" and {} reserved for another job", words(cap.reserved));
   }
   return text;
+}
+
+std::string word_queue(const Queue& queue, const Queue& own) {
+  if (&queue == &own) return "queue " + own.spec.name;
+  return fmt::format("queue {} (above {})", queue.spec.name, own.spec.name);
 }
 
 }  // namespace berth::scheduler

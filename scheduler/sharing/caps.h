@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "scheduler/sharing/guarantees.h"
 #include "scheduler/state/reservations.h"
 
 namespace berth::scheduler {
@@ -15,17 +16,36 @@ struct Cap {
   Slot slot = 0;
   Wide limit = 0;
   Wide held = 0;
+  // Its queue is the one that has the cap, which may be above the job's.
+  Payer on;
+  const JobClass* job_class = nullptr;
+  bool is_per_user = false;
+  // The part of `held` that is victims', who may yet be spared.
+  Wide evicted = 0;
   // Kept for another job's reservation.
   Wide reserved = 0;
+
+  // Whether such a job's resources count towards it.
+  [[nodiscard]] bool counts(const Payer& payer, const JobClass* of_class) const;
+  [[nodiscard]] Wide excess_with(const Totals& job) const {
+    return held + reserved + job[slot] - limit;
+  }
 };
 
-// Caps on what a queue may hold, and the floating resources that a pool may hand out.
+using CapList = absl::InlinedVector<Cap, 2>;
+
+// Caps on what a queue, or each of its users, may hold, and the floating resources that a pool may
+// hand out. A job must keep to those of its queue and of all above it.
 class Caps {
  public:
   // `evicted` is what victims hold whose evictions are not yet committed.
   Caps(const Capacity& capacity, const Usage& usage, const Usage& evicted,
-       const Reservations& reservations)
-      : capacity_(capacity), usage_(usage), evicted_(evicted), reservations_(reservations) {}
+       const Reservations& reservations, const Guarantees& guarantees)
+      : capacity_(capacity),
+        usage_(usage),
+        evicted_(evicted),
+        reservations_(reservations),
+        guarantees_(guarantees) {}
 
   // A floating resource of which the pool has less than the job needs.
   [[nodiscard]] std::optional<Slot> find_floating_excess(const Pool& pool,
@@ -33,35 +53,49 @@ class Caps {
   // A cap that the job would exceed even if its queue held nothing.
   [[nodiscard]] std::optional<Cap> find_impossible(const Pool& pool, const Queue& queue,
                                                    const Charge& charge) const;
-  // A cap that the job would exceed now. What other jobs have reserved counts as held, and so do
-  // victims that may yet be spared.
-  [[nodiscard]] std::optional<Cap> find_reached(const Pool& pool, const Queue& queue,
-                                                const Charge& charge, JobId job) const;
-  // Whether any job of at least this size would exceed one of the queue's caps across classes.
-  [[nodiscard]] bool is_queue_cap_exceeded(const Pool& pool, const Queue& queue,
-                                           const Totals& job) const;
+  // The caps that the job would exceed now, its own queue's first. What other jobs have reserved
+  // counts as held, unless a guarantee goes before them, and so do victims that may yet be spared.
+  [[nodiscard]] CapList list_reached(const Payer& payer, const Charge& charge, JobId job) const;
+  // Whether more is held than a cap on such a job allows, as after a cap was lowered or a queue
+  // moved.
+  [[nodiscard]] bool is_overdrawn(const Payer& payer, const Charge& charge) const;
+  // A cap across classes and users that any job of at least this size would exceed.
+  [[nodiscard]] std::optional<Cap> find_exceeded(const Pool& pool, const Queue& queue,
+                                                 const Totals& job) const;
+  // Whether preemptible runs of a class below that priority are under the cap's queue.
+  [[nodiscard]] bool holds_less_urgent_runs(const Cap& cap, std::int32_t priority) const;
 
-  // What the queue holds and wants in the pool, as far as its caps let it.
-  [[nodiscard]] Totals capped_demand(const Pool& pool, const Queue& queue) const;
+  // The most of each capped resource that the queue's own caps let its jobs have in the pool.
+  [[nodiscard]] CapList limits_on_demand(const Pool& pool, const Queue& queue) const;
+  // The queue's own caps by amount.
+  [[nodiscard]] std::vector<LimitStanding> report(const Queue& queue) const;
 
   [[nodiscard]] std::string word(const Cap& cap, const Queue& queue, const Charge& charge) const;
 
  private:
-  using List = absl::InlinedVector<Cap, 4>;
-
-  void add_fractions(const Pool& pool, const Fractions& fractions, Cap::Scope scope,
-                     const Totals& held, List& caps) const;
-  void add_class_caps(const Usage& usage, const Pool& pool, const Queue& queue,
-                      const JobClass& job_class, List& caps) const;
-  void add_queue_caps(const Usage& usage, const Pool& pool, const Queue& queue, List& caps) const;
+  // Each adds those that the payer's queue itself has.
+  void add_fractions(const Fractions& fractions, Cap cap, const Totals& held, CapList& caps) const;
+  void add_class_caps(const Usage& usage, const Payer& on, const JobClass& job_class,
+                      CapList& caps) const;
+  void add_queue_caps(const Usage& usage, const Payer& on, CapList& caps) const;
+  void add_user_caps(const Usage& usage, const Payer& on, CapList& caps) const;
   // Only those on resources that the job asks for.
-  [[nodiscard]] List list_for(const Usage& usage, const Pool& pool, const Queue& queue,
-                              const Charge& charge) const;
+  [[nodiscard]] CapList list_for(const Usage& usage, const Payer& payer,
+                                 const Charge& charge) const;
 
   const Capacity& capacity_;
   const Usage& usage_;
   const Usage& evicted_;
   const Reservations& reservations_;
+  const Guarantees& guarantees_;
+  const bool have_classes_caps_ =
+      std::ranges::any_of(capacity_.config().priority_classes, [](const auto& job_class) {
+        const FractionCaps& caps = job_class.second.caps_per_queue;
+        return !caps.in_any_pool.empty() || !caps.by_pool.empty();
+      });
 };
+
+// "queue vision", or "queue research (above vision)".
+[[nodiscard]] std::string word_queue(const Queue& queue, const Queue& own);
 
 }  // namespace berth::scheduler

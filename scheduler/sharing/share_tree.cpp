@@ -1,183 +1,125 @@
 #include "scheduler/sharing/share_tree.h"
 
 #include <algorithm>
-#include <limits>
 
 namespace berth::scheduler {
 namespace {
 
-// The largest part of the pool that `amounts` is of any resource that counts.
-double share_of(const Pool& pool, const Totals& amounts) {
-  double share = 0;
-  for (const auto& [slot, capacity] : pool.fairness_scales) {
-    share = std::max(share, static_cast<double>(amounts[slot]) / capacity);
-  }
-  return share;
+Standing together(Standing a, Standing b) {
+  return a == Standing::beyond || b == Standing::beyond ? Standing::beyond : std::min(a, b);
 }
 
-// Gives each queue its part by weight, and passes what one does not want on to the others.
-void fill_by_weight(std::span<const Queue* const> queues, double total,
-                    std::vector<Share>& shares) {
-  struct Child {
-    double level = 0;
-    double weight = 0;
-    Share* share = nullptr;
-  };
-  std::vector<Child> children;
-  children.reserve(queues.size());
-  for (const Queue* queue : queues) {
-    Share& share = shares[queue->id];
-    children.push_back({share.capped_demand / queue->weight(), queue->weight(), &share});
+// Shows the stocks by which a queue is judged for a job, with its portions of them. For a leaf
+// those are all that the job asks for. A parent has only the job's bottleneck, or a child that
+// hoards memory would keep a sibling, whose jobs need a little too, from its CPUs.
+template <typename Visitor>
+void for_each_decisive(const Division& division, const Division::Member& member, const Totals& job,
+                       const Visitor& visit) {
+  const std::vector<Division::Stock>& stocks = division.stocks();
+  const bool is_leaf = member.queue->is_leaf();
+  const std::size_t bottleneck = is_leaf ? 0 : division.bottleneck(member, job);
+  for (std::size_t index = 0; index < stocks.size(); ++index) {
+    if (job[stocks[index].slot] > 0 && (is_leaf || index == bottleneck)) {
+      visit(stocks[index], division.portions(member)[index]);
+    }
   }
-  std::ranges::sort(children, {},
-                    [](const Child& child) { return std::pair(child.level, child.weight); });
-  // Summed from the back, since subtracting a huge weight would lose the small ones.
-  std::vector<double> weight_from(children.size() + 1);
-  for (std::size_t index = children.size(); index-- > 0;) {
-    weight_from[index] = weight_from[index + 1] + children[index].weight;
-  }
-  std::size_t sated = 0;
-  for (; sated < children.size() && children[sated].level * weight_from[sated] <= total; ++sated) {
-    total -= children[sated].share->capped_demand;
-  }
-  for (const auto& [level, weight, share] : children) {
-    share->fair_share = weight / weight_from.front();
-    share->ceiling = sated == children.size() ? std::numeric_limits<double>::infinity()
-                                              : std::max(total, 0.0) * weight / weight_from[sated];
-    share->entitlement = std::min(share->ceiling, share->capped_demand);
-  }
+}
+
+// What a queue holds for each part that it is entitled to, before and after it loses something.
+struct Fullness {
+  double before = 0;
+  bool stays_whole = false;
+};
+
+Fullness fullness_of(const Division& division, const Queue& queue, const Totals& held,
+                     const Totals& job, const Totals& lost, bool only_what_is_lost) {
+  Fullness fullness;
+  const Division::Member* member = division.find(queue.id);
+  if (member == nullptr) return fullness;
+  for_each_decisive(division, *member, job, [&](const auto& stock, const auto& portion) {
+    if (held[stock.slot] <= 0 || (only_what_is_lost && lost[stock.slot] == 0)) return;
+    const auto amount = static_cast<double>(held[stock.slot]);
+    const double before = (amount - stock.tolerance()) / std::max(portion.entitlement, 1e-9);
+    fullness.before = std::max(fullness.before, before);
+    fullness.stays_whole |= before > 1 && amount - static_cast<double>(lost[stock.slot]) >=
+                                              portion.entitlement - stock.tolerance();
+  });
+  return fullness;
 }
 
 }  // namespace
 
 void ShareTree::divide(const Pool& pool) {
-  Division& division = divisions_[pool.id];
+  Contests& contests = contests_[pool.id];
   const Version version = from_.changes.of(pool).anything;
-  if (std::exchange(division.made_at, version) == version) return;
-  division.shares.clear();
-  std::vector<const Queue*> active;
-  double held = 0;
-  from_.usage.accounts(pool).for_each([&](const Account& account) {
-    if (account.queued[nodedb::pods_slot] + account.allocated[nodedb::pods_slot] == 0) return;
-    Totals wanted = account.allocated;
-    wanted.add(account.queued);
-    division.shares.resize(account.queue->id + 1);
-    division.shares.back() = {share_of(pool, wanted),
-                              share_of(pool, from_.caps.capped_demand(pool, *account.queue))};
-    held += share_of(pool, account.allocated);
-    active.push_back(account.queue);
-  });
-  double total = usable_share(pool);
-  if (!from_.runs.on(pool).evictable.empty()) {
-    const SizeRange::Bounds sizes = size_bounds(pool);
-    division.least_need = {};
-    division.least_need.add(sizes.least);
-    // Jobs of one size leave the same scrap on every node, which no queue could ever be given.
-    if (sizes.least == sizes.most && !has_room_for(pool, sizes.least))
-      total = std::min(total, held);
-  }
-  fill_by_weight(active, total, division.shares);
-  find_over_share(pool, active, division);
-}
-
-SizeRange::Bounds ShareTree::size_bounds(const Pool& pool) const {
-  SizeRange::Bounds bounds = from_.runs.on(pool).evictable_sizes.bounds().value();
-  if (const auto waiting = from_.demand.on(pool).sizes.bounds()) {
-    bounds.least.lower_to(waiting->least);
-    bounds.most.raise_to(waiting->most);
-  }
-  return bounds;
-}
-
-bool ShareTree::has_room_for(const Pool& pool, const Amounts& need) const {
-  const auto group_has_room = [&](const auto& entry) {
-    const nodedb::NodeGroup& group = entry.second;
-    return from_.capacity.availability(*group.cluster, {}) != Availability::closed &&
-           (group.open.has_room(need) || group.reserved.has_room(need));
-  };
-  const auto will_have_room = [&](const auto& entry) {
-    Amounts room = entry.second.leaving;
-    room.add(entry.second.node->free);
-    return room.covers(need);
-  };
-  return std::ranges::any_of(pool.nodes->groups(), group_has_room) ||
-         std::ranges::any_of(from_.runs.on(pool).emptying, will_have_room);
-}
-
-// Closed nodes and foreign pods are not there to be divided. Nothing that a round does may move
-// this figure, or the entitlements would chase the evictions that they cause.
-double ShareTree::usable_share(const Pool& pool) const {
-  if (pool.nodes->size() == 0) return 1;
-  Totals usable = from_.runs.on(pool).occupied;
-  for (const auto& [signature, group] : pool.nodes->groups()) {
-    if (from_.capacity.availability(*group.cluster, {}) == Availability::closed) continue;
-    usable.add(group.free);
-    usable.subtract(group.debts);
-  }
-  return std::min(1.0, share_of(pool, usable));
-}
-
-void ShareTree::find_over_share(const Pool& pool, std::span<const Queue* const> active,
-                                Division& division) {
-  division.over_share.clear();
-  division.has_spare_runs = false;
-  if (pool.config.disable_fairshare_scheduling || active.size() < 2) return;
-  std::vector<std::tuple<bool, double, std::uint64_t, const Queue*>> over;
-  for (const Queue* queue : active) {
-    const auto& evictable = from_.runs.on(pool).evictable_by_queue[queue->id];
-    if (evictable.empty()) continue;
-    Totals rest = from_.usage.account(pool, *queue).allocated;
-    const double share = share_of(pool, rest);
-    const double entitlement = division.shares[queue->id].entitlement;
-    if (share <= protected_fraction(pool) * entitlement + share_tolerance) continue;
-    rest.subtract(division.least_need);
-    division.has_spare_runs |= share_of(pool, rest) >= entitlement - share_tolerance;
-    // Taking back a claim kills nothing, so those come first.
-    const Allocation& youngest = from_.runs[evictable.begin()->allocation];
-    over.emplace_back(youngest.phase == Phase::claim, share - entitlement, youngest.serial, queue);
-  }
-  std::ranges::sort(over, std::greater<>());
-  for (const auto& entry : over) division.over_share.push_back(std::get<const Queue*>(entry));
-}
-
-double ShareTree::protected_fraction(const Pool& pool) const {
-  return pool.config.protected_fraction_of_fair_share.value_or(
-      from_.capacity.config().protected_fraction_of_fair_share);
+  if (std::exchange(contests.made_at, version) != version) divider_.divide(pool, contests);
 }
 
 const Share& ShareTree::share(const Pool& pool, const Queue& queue) const {
   static constexpr Share nothing;
-  const std::vector<Share>& shares = divisions_[pool.id].shares;
-  return queue.id < shares.size() ? shares[queue.id] : nothing;
+  const Division::Member* member = contests(pool).whole.division.find(queue.id);
+  return member == nullptr ? nothing : member->share;
 }
 
 double ShareTree::held(const Pool& pool, const Queue& queue, const Totals& more) const {
   Totals sum = from_.usage.account(pool, queue).allocated;
   sum.add(more);
-  return share_of(pool, sum);
+  return contests(pool).whole.division.share_of(sum);
 }
 
-Prospect ShareTree::prospect(const Pool& pool, const Queue& queue, const Totals& job) const {
-  return prospect(pool, queue, job, 0);
+Totals ShareTree::held_in(const Contest& contest, const Queue& queue) const {
+  const Account& account = from_.usage.account(*contest.pool, queue);
+  return contest.groups == nullptr ? account.allocated : account.allocated_on(*contest.groups);
 }
 
-Standing ShareTree::standing_of_run(const Pool& pool, const Queue& queue, const Totals& job) const {
-  return prospect(pool, queue, job, 1).standing;
+Prospect ShareTree::prospect(const Contest& contest, const Queue& queue, const Totals& job,
+                             const Totals& more) const {
+  const Division::Member* member = contest.division.find(queue.id);
+  if (member == nullptr) return {Standing::beyond};
+  const Account& account = from_.usage.account(*contest.pool, queue);
+  const Totals on_part = contest.groups == nullptr ? Totals() : held_in(contest, queue);
+  const Totals& held = contest.groups == nullptr ? account.allocated : on_part;
+  Prospect prospect;
+  for_each_decisive(contest.division, *member, job, [&](const auto& stock, const auto& portion) {
+    const Slot slot = stock.slot;
+    const auto before = static_cast<double>(held[slot] + account.penalty[slot] + more[slot]);
+    const double after = before + static_cast<double>(job[slot]);
+    if (before >= portion.ceiling - stock.tolerance()) prospect.standing = Standing::beyond;
+    if (after > portion.ceiling + stock.tolerance()) {
+      prospect.standing = std::max(prospect.standing, Standing::crossing);
+    }
+    prospect.fullness = std::max(prospect.fullness, after / std::max(portion.entitlement, 1e-9));
+    if (stock.is_shown() || !queue.is_leaf()) {
+      prospect.cost = std::max(prospect.cost, (after - portion.floor) / stock.size);
+    }
+  });
+  prospect.cost /= member->weight;
+  return prospect;
 }
 
-Prospect ShareTree::prospect(const Pool& pool, const Queue& queue, const Totals& job,
-                             int jobs_held) const {
-  const Account& account = from_.usage.account(pool, queue);
-  double before = 0;
-  double after = 0;
-  for (const auto& [slot, capacity] : pool.fairness_scales) {
-    const Wide held = account.allocated[slot] + account.penalty[slot] - jobs_held * job[slot];
-    before = std::max(before, static_cast<double>(held) / capacity);
-    after = std::max(after, static_cast<double>(held + job[slot]) / capacity);
+Standing ShareTree::standing_against(const Contest& contest, const Queue& queue, const Queue& rival,
+                                     const Totals& job, const Totals& more) const {
+  Standing standing = Standing::crossing;
+  for (const Queue* level : queue.lineage_apart_from(rival)) {
+    standing = together(standing, prospect(contest, *level, job, more).standing);
   }
-  const double ceiling = share(pool, queue).ceiling;
-  if (before >= ceiling - share_tolerance) return {Standing::beyond, after};
-  return {after <= ceiling + share_tolerance ? Standing::within : Standing::crossing, after};
+  return standing;
+}
+
+// What the user holds before the job, so that one with large jobs gets turns beside one with small.
+// Among those who hold nothing, the one whose last run ended first has waited longest.
+std::pair<double, std::uint64_t> ShareTree::use_by(const Payer& user, const Totals& job,
+                                                   const Totals& more) const {
+  const Division& division = contests(*user.pool).whole.division;
+  const Totals& held = from_.usage.account(*user.pool, *user.queue).of(user.user).allocated;
+  const Time epoch = from_.changes.of(*user.pool).epoch_began;
+  const double share = division.dominant_share([&](std::size_t index) {
+    const Slot slot = division.stocks()[index].slot;
+    if (job[slot] == 0) return 0.0;
+    return static_cast<double>(held[slot] + more[slot]) +
+           from_.consumption.past_mean(user, slot, epoch);
+  });
+  return {share, from_.consumption.last_end(*user.queue, user.user)};
 }
 
 QueueShare ShareTree::report(const Pool& pool, const Queue& queue) const {
@@ -191,61 +133,97 @@ QueueShare ShareTree::report(const Pool& pool, const Queue& queue) const {
           held(pool, queue),
           part.demand,
           part.capped_demand,
-          from_.demand.queued_jobs(pool, queue),
+          static_cast<std::uint64_t>(account.queued[nodedb::pods_slot] / nodedb::one_pod),
           account.running_jobs,
-          from_.capacity.fleet().slots().to_named(allocated)};
+          from_.capacity.fleet().slots().to_named(allocated),
+          part.past};
+}
+
+// A share of some nodes counts only as far as the job stays within the share of the whole.
+// Otherwise its victim could take the room straight back.
+absl::InlinedVector<Prospect, 2> ShareTree::levels_of(const Contest& contest, const Queue& queue,
+                                                      const Totals& job) const {
+  absl::InlinedVector<Prospect, 2> levels;
+  Standing here = Standing::crossing;
+  Standing in_whole = Standing::crossing;
+  for (const Queue* level : queue.lineage) {
+    Prospect& own = levels.emplace_back(
+        here == Standing::beyond ? Prospect{here} : prospect(contest, *level, job, {}));
+    own.standing = here = together(here, own.standing);
+    if (contest.groups == nullptr) continue;
+    in_whole = together(in_whole, prospect(*contest.pool, *level, job).standing);
+    if (in_whole != Standing::within) own.standing = Standing::beyond;
+  }
+  return levels;
 }
 
 bool ShareTree::may_reclaim(const Pool& pool, const Queue& queue, const Totals& job) const {
-  const Division& division = divisions_[pool.id];
-  if (division.over_share.empty()) return false;
-  const Standing standing = prospect(pool, queue, job).standing;
-  return standing == Standing::within ||
-         (standing == Standing::crossing && division.has_spare_runs);
+  const Contests& all = contests(pool);
+  return may_reclaim(all.whole, queue, job) ||
+         std::ranges::any_of(
+             all.parts, [&](const auto& part) { return may_reclaim(part.second, queue, job); });
 }
 
-Reclaimer ShareTree::reclaimer(const Pool& pool, const Queue& queue, const Charge& charge) const {
-  return {prospect(pool, queue, charge.total), share(pool, queue).entitlement,
-          charge.job_class->rules.priority};
+bool ShareTree::may_reclaim(const Contest& contest, const Queue& queue, const Totals& job) const {
+  if (contest.over_share.empty()) return false;
+  return std::ranges::any_of(levels_of(contest, queue, job), [&](const Prospect& level) {
+    return level.standing == Standing::within ||
+           (level.standing == Standing::crossing && contest.has_spare_runs);
+  });
 }
 
-bool ShareTree::may_lose_any(const Pool& pool, const Queue& queue, const Reclaimer& taker) const {
-  return may_lose(pool, queue, from_.usage.account(pool, queue).allocated,
-                  divisions_[pool.id].least_need, taker);
+Reclaimer ShareTree::reclaimer(const Contest& contest, const Queue& queue,
+                               const Charge& charge) const {
+  return {&contest, &queue, charge.total, charge.job_class->rules.priority,
+          levels_of(contest, queue, charge.total)};
 }
 
-// A queue's less urgent, preemptible runs never cost it a more urgent one. The taker could evict
-// those next, which would leave the queue short and entitled to take its run back.
-bool ShareTree::may_lose(const Pool& pool, const Queue& queue, const Losses& so_far,
-                         const Charge& victim, const Reclaimer& taker) const {
-  const Account& account = from_.usage.account(pool, queue);
-  const bool is_as_urgent = victim.job_class->rules.priority >= taker.priority;
-  Totals held = account.allocated;
-  held.subtract(is_as_urgent ? so_far.as_urgent : so_far.all);
-  for (const Account::OfClass& part : account.by_class) {
-    if (is_as_urgent && part.job_class != nullptr && part.job_class->rules.preemptible &&
-        part.job_class->rules.priority < taker.priority) {
-      held.subtract(part.allocated);
+double ShareTree::fullness(const Reclaimer& taker) const {
+  const Prospect& own = taker.levels.front();
+  const bool matters = protected_fraction(from_.capacity.config(), *taker.contest->pool) < 1 &&
+                       own.standing == Standing::within;
+  return matters ? own.fullness : 0;
+}
+
+bool ShareTree::is_over(const Contest& contest, const Queue& queue, const Totals& job,
+                        const Toll& so_far) const {
+  Totals held = held_in(contest, queue);
+  if (const auto lost = so_far.find(&queue); lost != so_far.end()) held.subtract(lost->second.all);
+  return fullness_of(contest.division, queue, held, job, {}, false).before > 1;
+}
+
+// All the victim's queues must be over, up to where they meet the taker's. A job that stays within
+// an entitlement may then take the run. One that crosses them all may take only what leaves one of
+// the others whole, or the two would take turns.
+bool ShareTree::may_lose(const Queue& queue, const Toll& so_far, const Charge* victim,
+                         const Reclaimer& taker) const {
+  const Contest& contest = *taker.contest;
+  const std::size_t levels = taker.queue->lineage_apart_from(queue).size();
+  if (levels == 0 || taker.levels[levels - 1].standing == Standing::beyond) return false;
+  const Prospect& own = taker.levels[levels - 1];
+  const bool is_as_urgent =
+      victim != nullptr && victim->job_class->rules.priority >= taker.priority;
+  bool may_take = own.standing == Standing::within;
+  for (const Queue* loser : queue.lineage_apart_from(*taker.queue)) {
+    Totals held = held_in(contest, *loser);
+    if (const auto lost = so_far.find(loser); lost != so_far.end()) {
+      held.subtract(is_as_urgent ? lost->second.as_urgent : lost->second.all);
     }
+    // A queue's less urgent, preemptible runs never cost it a more urgent one. The taker could
+    // evict those next, which would leave the queue short and entitled to take its run back.
+    for (const Account::OfClass& part : from_.usage.account(*contest.pool, *loser).by_class) {
+      if (is_as_urgent && part.is_evictable_below(taker.priority)) held.subtract(part.allocated);
+    }
+    const Fullness fullness =
+        fullness_of(contest.division, *loser, held, taker.job,
+                    victim == nullptr ? contest.least_need : victim->total, victim != nullptr);
+    if (fullness.before <= protected_fraction(from_.capacity.config(), *contest.pool)) return false;
+    const bool is_fuller =
+        own.standing == Standing::within && fullness.before > own.fullness + 1e-9;
+    if (fullness.before <= 1 && !is_fuller) return false;
+    may_take |= fullness.stays_whole;
   }
-  return may_lose(pool, queue, held, victim.total, taker);
-}
-
-// A job that stays within its queue's entitlement may take from any queue that is over. One that
-// crosses it may take only what leaves the other whole, or the two would take turns.
-bool ShareTree::may_lose(const Pool& pool, const Queue& queue, const Totals& held,
-                         const Totals& lost, const Reclaimer& taker) const {
-  const double entitlement = share(pool, queue).entitlement;
-  const double before = share_of(pool, held);
-  if (before <= protected_fraction(pool) * entitlement + share_tolerance) return false;
-  if (taker.prospect.standing == Standing::within) {
-    return before > entitlement + share_tolerance ||
-           before / entitlement > taker.prospect.share / taker.entitlement + 1e-9;
-  }
-  Totals rest = held;
-  rest.subtract(lost);
-  return taker.prospect.standing == Standing::crossing &&
-         share_of(pool, rest) >= entitlement - share_tolerance;
+  return may_take;
 }
 
 }  // namespace berth::scheduler

@@ -3,40 +3,34 @@
 #include <cstdint>
 #include <vector>
 
-#include "scheduler/answers.h"
-#include "scheduler/sharing/caps.h"
-#include "scheduler/state/demand.h"
+#include "scheduler/sharing/divider.h"
 
 namespace berth::scheduler {
-
-// Shares closer than this are equal. A thousandth of a CPU among a billion is still more.
-constexpr double share_tolerance = 1e-13;
 
 // Where one more job would leave a queue, against its entitlement. Serving queues in this order
 // brings each within one job of its entitlement; going by share alone would favour heavy queues.
 enum class Standing : std::uint8_t { within, crossing, beyond };
 
+// Of one queue, among its siblings.
 struct Prospect {
   Standing standing = Standing::within;
-  // The queue's share with the job.
-  double share = 0;
-};
-
-// One queue's part of a pool, in dominant shares.
-struct Share {
-  double demand = 0;
-  double capped_demand = 0;
-  double fair_share = 0;
-  double entitlement = 0;
-  // The entitlement before it is cut to the demand.
-  double ceiling = 0;
+  // The share that it would hold with the job, beyond its guarantee and by weight. Its share now
+  // would put a queue at 10% whose job takes 80% of the pool ahead of one at 11% that wants one
+  // core.
+  double cost = 0;
+  // What it would hold for each part that it is entitled to.
+  double fullness = 0;
 };
 
 // A job that would take back its queue's share.
 struct Reclaimer {
-  Prospect prospect;
-  double entitlement = 0;
+  const Contest* contest = nullptr;
+  const Queue* queue = nullptr;
+  Totals job;
   std::int32_t priority = 0;
+  // One for each queue of the lineage. A standing is that of the queues up to there together:
+  // beyond if any is, or else within if any is.
+  absl::InlinedVector<Prospect, 2> levels;
 };
 
 // What a search has taken from a queue so far: in all, and of classes as urgent as the reclaimer's.
@@ -45,79 +39,72 @@ struct Losses {
   Totals as_urgent;
 };
 
-// Weighted dominant resource fairness within each pool, whose queues are the children of one root.
-// It says in what order queues are served, what each is entitled to, and who may take from whom.
+// For each queue of a victim's lineage.
+using Toll = absl::flat_hash_map<const Queue*, Losses>;
+
+// Weighted fair sharing of each pool among the tree of queues. It says in what order queues are
+// served, what each is entitled to, and who may take from whom.
 //
 // Entitlements are as of the last `divide`; what a queue holds is always as of now.
 class ShareTree {
  public:
-  struct Sources {
-    const Capacity& capacity;
-    const Runs& runs;
-    const Demand& demand;
-    const Usage& usage;
-    const Caps& caps;
-    const ChangeTracker& changes;
-  };
-
-  explicit ShareTree(const Sources& sources) : from_(sources) {}
+  explicit ShareTree(const Divider::Sources& sources) : from_(sources), divider_(sources) {}
 
   // Costs nothing if the pool has not changed.
   void divide(const Pool& pool);
+  [[nodiscard]] const Contests& contests(const Pool& pool) const { return contests_[pool.id]; }
+  [[nodiscard]] const Guarantees& guarantees() const { return from_.guarantees; }
 
   [[nodiscard]] const Share& share(const Pool& pool, const Queue& queue) const;
   // The share that the queue holds, with `more` added.
   [[nodiscard]] double held(const Pool& pool, const Queue& queue, const Totals& more = {}) const;
-  [[nodiscard]] Prospect prospect(const Pool& pool, const Queue& queue, const Totals& job) const;
-  // The same for a job that the queue already runs.
-  [[nodiscard]] Standing standing_of_run(const Pool& pool, const Queue& queue,
-                                         const Totals& job) const;
+  // As if it held `more` than it does.
+  [[nodiscard]] Prospect prospect(const Pool& pool, const Queue& queue, const Totals& job,
+                                  const Totals& more = {}) const {
+    return prospect(contests(pool).whole, queue, job, more);
+  }
+  // On the levels on which the queue competes with its rival.
+  [[nodiscard]] Standing standing_against(const Contest& contest, const Queue& queue,
+                                          const Queue& rival, const Totals& job,
+                                          const Totals& more = {}) const;
+  // Of a queue's users, the one with less of this goes first.
+  [[nodiscard]] std::pair<double, std::uint64_t> use_by(const Payer& user, const Totals& job,
+                                                        const Totals& more) const;
   [[nodiscard]] QueueShare report(const Pool& pool, const Queue& queue) const;
 
   // False if no job of that queue, of at least this size, could evict for fair share.
   [[nodiscard]] bool may_reclaim(const Pool& pool, const Queue& queue, const Totals& job) const;
-  [[nodiscard]] Reclaimer reclaimer(const Pool& pool, const Queue& queue,
+  [[nodiscard]] bool may_reclaim(const Contest& contest, const Queue& queue,
+                                 const Totals& job) const;
+  [[nodiscard]] Reclaimer reclaimer(const Contest& contest, const Queue& queue,
                                     const Charge& charge) const;
   // Of two reclaimers of one standing, the one with less of this may take from more queues.
-  [[nodiscard]] double fullness(const Pool& pool, const Reclaimer& taker) const {
-    const bool matters =
-        protected_fraction(pool) < 1 && taker.prospect.standing == Standing::within;
-    return matters ? taker.prospect.share / taker.entitlement : 0;
-  }
-  // The queues that may lose runs to fair share, furthest over first.
-  [[nodiscard]] const std::vector<const Queue*>& over_share(const Pool& pool) const {
-    return divisions_[pool.id].over_share;
-  }
+  [[nodiscard]] double fullness(const Reclaimer& taker) const;
+  // Whether the queue holds more than it is entitled to, of something that the job asks for.
+  [[nodiscard]] bool is_over(const Contest& contest, const Queue& queue, const Totals& job,
+                             const Toll& so_far = {}) const;
   // False if the queue could not lose even the smallest run to it.
-  [[nodiscard]] bool may_lose_any(const Pool& pool, const Queue& queue,
-                                  const Reclaimer& taker) const;
-  [[nodiscard]] bool may_lose(const Pool& pool, const Queue& queue, const Losses& so_far,
-                              const Charge& victim, const Reclaimer& taker) const;
+  [[nodiscard]] bool may_lose_any(const Queue& queue, const Reclaimer& taker) const {
+    return may_lose(queue, {}, nullptr, taker);
+  }
+  [[nodiscard]] bool may_lose(const Queue& queue, const Toll& so_far, const Charge& victim,
+                              const Reclaimer& taker) const {
+    return may_lose(queue, so_far, &victim, taker);
+  }
 
  private:
-  struct Division {
-    Version made_at = 0;
-    // By queue id.
-    std::vector<Share> shares;
-    std::vector<const Queue*> over_share;
-    // The least of each resource that a waiting or preemptible job needs.
-    Totals least_need;
-    // Some queue would stay whole without such a job.
-    bool has_spare_runs = false;
-  };
+  [[nodiscard]] Prospect prospect(const Contest& contest, const Queue& queue, const Totals& job,
+                                  const Totals& more) const;
+  [[nodiscard]] absl::InlinedVector<Prospect, 2> levels_of(const Contest& contest,
+                                                           const Queue& queue,
+                                                           const Totals& job) const;
+  [[nodiscard]] bool may_lose(const Queue& queue, const Toll& so_far, const Charge* victim,
+                              const Reclaimer& taker) const;
+  [[nodiscard]] Totals held_in(const Contest& contest, const Queue& queue) const;
 
-  [[nodiscard]] Prospect prospect(const Pool& pool, const Queue& queue, const Totals& job,
-                                  int jobs_held) const;
-  [[nodiscard]] bool may_lose(const Pool& pool, const Queue& queue, const Totals& held,
-                              const Totals& lost, const Reclaimer& taker) const;
-  [[nodiscard]] double protected_fraction(const Pool& pool) const;
-  [[nodiscard]] SizeRange::Bounds size_bounds(const Pool& pool) const;
-  [[nodiscard]] bool has_room_for(const Pool& pool, const Amounts& need) const;
-  [[nodiscard]] double usable_share(const Pool& pool) const;
-  void find_over_share(const Pool& pool, std::span<const Queue* const> active, Division& division);
-
-  const Sources from_;
-  ById<Division> divisions_;
+  const Divider::Sources from_;
+  Divider divider_;
+  ById<Contests> contests_;
 };
 
 }  // namespace berth::scheduler

@@ -3,9 +3,8 @@
 #include <cstdint>
 
 #include "model/run.h"
-#include "scheduler/state/job_classes.h"
-#include "scheduler/state/queues.h"
 #include "scheduler/state/run_time.h"
+#include "scheduler/state/usage.h"
 
 namespace berth::scheduler {
 
@@ -48,6 +47,9 @@ struct Allocation {
   const Pool* pool = nullptr;
   const Pool* host = nullptr;
   const Queue* queue = nullptr;
+  UserId user = 0;
+  // The group that its node had when it was counted. `Runs` sets it.
+  std::uint32_t group = no_group;
   const JobClass* job_class = nullptr;
   Amounts charge;
   Amounts need;
@@ -66,6 +68,8 @@ struct Allocation {
   // What keeps it from starting, as its executor last listed it.
   std::string obstacle;
 
+  [[nodiscard]] Payer payer() const { return {pool, queue, user}; }
+  [[nodiscard]] bool is_at_home() const { return pool == host; }
   [[nodiscard]] Rank rank() const { return rank_of(run.scheduled_priority, pool != host); }
   [[nodiscard]] bool is_evictable() const {
     return phase != Phase::stopping && job_class->rules.preemptible && job != no_ref;

@@ -20,6 +20,7 @@ std::vector<std::pair<Slot, Wide>> to_limits(const Amounts& amounts) {
 
 Capacity::Capacity(const SchedulingConfig& config, Time start, ChangeTracker& changes)
     : config_(config), started_(start), changes_(changes), now_(start) {
+  changes_.set_time(start);
   for (const std::string& name : config.supported_resources) fleet_.slots().add(name);
   for (const FloatingResource& floating : config.floating_resources) {
     floating_slots_.push_back(fleet_.slots().add(floating.name));
@@ -43,6 +44,7 @@ Capacity::Capacity(const SchedulingConfig& config, Time start, ChangeTracker& ch
 void Capacity::advance(Time now) {
   if (now <= now_) return;
   const Time before = std::exchange(now_, now);
+  changes_.set_time(now);
   const auto has_come = [&](Time time) { return before < time && time <= now; };
   const auto is_given_up = [&](const Executor& executor) {
     return !executor.connected && has_come(executor.expected_until);
@@ -100,12 +102,22 @@ void Capacity::measure_pools() {
       each.capacity.set(fleet_.slots().add(floating.name),
                         amount == floating.by_pool.end() ? 0 : amount->second);
     }
-    each.fairness_scales.clear();
-    for (const auto& name : each.config.fairness_resources.value_or(config_.fairness_resources)) {
-      const std::optional<Slot> slot = fleet_.slots().find(name);
-      if (!slot || each.capacity[*slot] <= 0) continue;
-      each.fairness_scales.emplace_back(*slot, static_cast<double>(each.capacity[*slot]));
-    }
+    list_shared_slots(each);
+  }
+}
+
+void Capacity::list_shared_slots(Pool& pool) const {
+  const std::vector<std::string> chosen =
+      pool.config.fairness_resources.value_or(config_.fairness_resources);
+  pool.shared_slots.clear();
+  pool.device_slots.clear();
+  for (Slot slot = 0; slot < pool.capacity.size(); ++slot) {
+    const std::string& name = fleet_.slots().name(slot);
+    const bool is_floating = std::ranges::count(floating_slots_, slot) > 0;
+    const bool counts = chosen.empty() ? !is_floating : std::ranges::count(chosen, name) > 0;
+    if (!counts || pool.capacity[slot] <= 0) continue;
+    pool.shared_slots.push_back(slot);
+    if (is_device(name) && !is_floating) pool.device_slots.push_back(slot);
   }
 }
 
@@ -161,6 +173,13 @@ Availability Capacity::availability(const Cluster& cluster, const Totals& reques
   }
   const bool is_behind = executor.unacknowledged >= config_.max_unacknowledged_jobs_per_executor;
   return is_behind ? Availability::busy : Availability::open;
+}
+
+Totals Capacity::unused(const nodedb::NodeGroup& group) const {
+  if (availability(*group.cluster, {}) == Availability::closed) return {};
+  Totals room = group.free;
+  room.subtract(group.debts);
+  return room;
 }
 
 nodedb::FleetChange Capacity::update(const Executor& executor, const ExecutorRecord& record) {

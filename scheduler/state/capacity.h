@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -58,6 +59,11 @@ class Capacity {
 
   // Makes the pool if it is new.
   const Pool& pool(std::string_view name) { return entry(fleet_.pool(name)); }
+  // Among the known pools. Null if there is none.
+  [[nodiscard]] const Pool* find_pool(std::string_view name) const {
+    const auto found = std::ranges::find(known_pools_, name, &Pool::name);
+    return found == known_pools_.end() ? nullptr : *found;
+  }
   // Null for a node that has gone.
   [[nodiscard]] const Pool* pool_of(const Node& node) const {
     return node.group == nullptr ? nullptr : &pools_[node.group->pool->id()];
@@ -82,6 +88,8 @@ class Capacity {
   }
   [[nodiscard]] const std::deque<Executor>& executors() const { return executors_; }
   [[nodiscard]] Availability availability(const Cluster& cluster, const Totals& request) const;
+  // The room that runs could yet be given on the group's nodes. Negative while claims overdraw it.
+  [[nodiscard]] Totals unused(const nodedb::NodeGroup& group) const;
   // Whether a job could be placed there, now or once its cluster is no longer busy.
   [[nodiscard]] bool is_usable(const Node& node, const Totals& request) const {
     return node.takes_work() && availability(*node.cluster, request) != Availability::closed;
@@ -109,6 +117,7 @@ class Capacity {
   Executor& entry(const Executor& executor) { return executors_[executor.cluster->id]; }
   void notice_silence(const Executor& executor);
   void measure_pools();
+  void list_shared_slots(Pool& pool) const;
   void add_overhead(std::string_view runtime_class, Amounts& charge) const;
   // Gives a node the cordon and the unknown runs that name it.
   void flag(const Executor& executor, const std::string& node_name);

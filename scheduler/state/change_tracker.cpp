@@ -33,7 +33,10 @@ void ChangeTracker::conditions_tightened() {
 
 void ChangeTracker::begin_epoch_everywhere() {
   ++latest_;
-  for (PoolChanges& pool : pools_) pool.epoch = pool.anything = latest_;
+  for (PoolChanges& pool : pools_) {
+    pool.epoch = pool.anything = latest_;
+    pool.epoch_began = now_;
+  }
   wake_all();
 }
 

@@ -27,21 +27,29 @@ class ChangeTracker {
     // Moves when a job arrives or ends, or an operator or a cluster changes the pool. Nothing that
     // the scheduler decides moves it.
     Version epoch = 1;
+    Time epoch_began;
     // Counts the allocations that have gone or begun to.
     std::uint64_t releases = 0;
     // It needs a pass.
     bool is_due = true;
+
+    // For a job, which has no room for all of it.
+    [[nodiscard]] std::uint32_t short_epoch() const { return static_cast<std::uint32_t>(epoch); }
   };
 
   using Snapshot = std::vector<PoolChanges>;
 
   // Pools come in the order of their ids.
   void add_pool() {
-    pools_.emplace_back();
+    pools_.push_back({.epoch_began = now_});
     logs_.emplace_back();
   }
 
   [[nodiscard]] const PoolChanges& of(const Pool& pool) const { return pools_[pool.id]; }
+
+  // Moves with any change in any pool, and when a trial is discarded.
+  [[nodiscard]] Version latest() const { return latest_; }
+  void set_time(Time now) { now_ = now; }
 
   void usage_changed(const Pool& pool) { pools_[pool.id].anything = ++latest_; }
   void usage_changed_everywhere();
@@ -55,6 +63,7 @@ class ChangeTracker {
   void conditions_tightened();
   void begin_epoch(const Pool& pool) {
     pools_[pool.id].epoch = pools_[pool.id].anything = ++latest_;
+    pools_[pool.id].epoch_began = now_;
   }
   void begin_epoch_everywhere();
 
@@ -71,7 +80,10 @@ class ChangeTracker {
 
   // Gives what `end_trial` takes once all else has been put back as it was.
   [[nodiscard]] Snapshot begin_trial();
-  void end_trial(Snapshot before) { pools_ = std::move(before); }
+  void end_trial(Snapshot before) {
+    pools_ = std::move(before);
+    ++latest_;
+  }
 
  private:
   struct NodeLog {
@@ -81,6 +93,7 @@ class ChangeTracker {
   };
 
   Version latest_ = 1;
+  Time now_;
   Snapshot pools_;
   std::vector<NodeLog> logs_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 
 #include <absl/container/btree_map.h>
 
@@ -17,6 +18,10 @@ struct PoolDemand {
 
   // By id, only the queues that have jobs waiting.
   absl::btree_map<std::uint32_t, OfQueue> queues;
+  // By the groups of nodes that suit them and then by queue id, what jobs wait for.
+  std::map<GroupIds, absl::btree_map<std::uint32_t, Totals>> by_nodes;
+  // By id, how many entries of `by_nodes` have a group.
+  absl::flat_hash_map<std::uint32_t, std::int64_t> wanted_groups;
   // Of the distinct shapes of job, however many wait of each.
   Counts<std::int32_t> priorities;
   SizeRange sizes;
@@ -29,15 +34,8 @@ class Demand {
       : runs_(runs), usage_(usage), changes_(changes) {}
 
   // Adds so many jobs or gangs, or takes them away.
-  void count_jobs(const Pool& pool, const Queue& queue, const Charge& charge, std::int64_t units) {
-    auto& queues = pools_[pool.id].queues;
-    const auto entry = queues.try_emplace(queue.id, PoolDemand::OfQueue{&queue}).first;
-    entry->second.jobs += units * charge.members;
-    if (entry->second.jobs == 0) queues.erase(entry);
-    usage_.count_queued(pool, queue, charge, units);
-    // Demand moves entitlements, and with them who may preempt whom.
-    if (!runs_.on(pool).evictable.empty()) changes_.wake(pool);
-  }
+  void count_jobs(const Payer& payer, const GroupIds& nodes, const Charge& charge,
+                  std::int64_t units);
 
   void count_priority(const Pool& pool, std::int32_t priority, int sign) {
     pools_[pool.id].priorities.count(priority, sign);
@@ -47,9 +45,11 @@ class Demand {
   }
 
   [[nodiscard]] const PoolDemand& on(const Pool& pool) const { return pools_[pool.id]; }
-  [[nodiscard]] std::uint64_t queued_jobs(const Pool& pool, const Queue& queue) const {
-    const auto found = on(pool).queues.find(queue.id);
-    return found == on(pool).queues.end() ? 0 : found->second.jobs;
+
+  // A job runs on the group's nodes, or waits for them.
+  [[nodiscard]] bool is_sought(const Pool& pool, const nodedb::NodeGroup& group) const {
+    return on(pool).wanted_groups.contains(group.id) ||
+           runs_.on(pool).occupied_by_group.contains(group.id);
   }
 
  private:

@@ -14,6 +14,7 @@ namespace berth::scheduler {
 using jobdb::Job;
 using jobdb::no_ref;
 using jobdb::Ref;
+using jobdb::UserId;
 using nodedb::Amounts;
 using nodedb::Cluster;
 using nodedb::Node;
@@ -29,13 +30,19 @@ struct Pool {
   std::vector<const Pool*> lenders;
   std::vector<const Pool*> borrowers;
 
-  // What shares and fractions are parts of, floating resources included.
+  // What fractions are parts of, floating resources included.
   Totals capacity;
-  std::vector<std::pair<Slot, double>> fairness_scales;
+  // The resources that count for shares, and those of them that are devices.
+  std::vector<Slot> shared_slots;
+  std::vector<Slot> device_slots;
 
   [[nodiscard]] const std::string& name() const { return nodes->name(); }
   [[nodiscard]] bool has_nodes() const { return nodes->size() > 0; }
 };
+
+// Some of a pool's groups of nodes, by rising id.
+using GroupIds = std::vector<std::uint32_t>;
+constexpr std::uint32_t no_group = UINT32_MAX;
 
 // Where one member of a job or gang goes.
 struct Binding {

@@ -34,9 +34,9 @@ Amounts Reservations::needed_from_free(const Reservation& reservation,
   return needed;
 }
 
-void Reservations::open(const Pool& pool, JobId job, const Queue& queue, const Charge& charge) {
-  BERTH_CHECK(
-      by_pool_.emplace(pool.id, Reservation{++serials_, &pool, job, &queue, charge}).second);
+void Reservations::open(const Payer& payer, JobId job, const Charge& charge) {
+  Reservation opened{++serials_, payer.pool, job, payer.queue, payer.user, charge};
+  BERTH_CHECK(by_pool_.emplace(payer.pool->id, std::move(opened)).second);
   // It may keep part of a cap that spans pools.
   changes_.usage_changed_everywhere();
 }

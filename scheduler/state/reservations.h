@@ -35,6 +35,7 @@ struct Reservation {
   const Pool* pool = nullptr;
   JobId job;
   const Queue* queue = nullptr;
+  UserId user = 0;
   Charge charge;
   // Empty until they are chosen.
   ReservedNodes nodes;
@@ -43,6 +44,7 @@ struct Reservation {
   // Allocations that must yield its room, oldest first. An entry may be out of date.
   std::vector<Ref> backfilled;
 
+  [[nodiscard]] Payer payer() const { return {pool, queue, user}; }
   [[nodiscard]] const PriorityClass& rules() const { return charge.job_class->rules; }
 };
 
@@ -66,7 +68,7 @@ class Reservations {
                                          const ReservedNodes::Held& held) const;
 
   // The pool must have none.
-  void open(const Pool& pool, JobId job, const Queue& queue, const Charge& charge);
+  void open(const Payer& payer, JobId job, const Charge& charge);
   void close(const Pool& pool);
   // These need a reservation in the pool.
   void set_nodes(const Pool& pool, ReservedNodes nodes);

@@ -35,6 +35,7 @@ void Runs::put_back(Allocation allocation) {
 Allocation& Runs::insert(Allocation allocation) {
   Allocation& added = allocations_[allocation.self];
   added = std::move(allocation);
+  added.group = group_of(*added.node);
   added.node->runs.push_back(added.self);
   nodedb::NodeDb::edit(*added.node, [&](Node& edited) { edited.taken.add(added.need); });
   if (!added.run.id.empty()) by_run_.emplace(added.run.id, added.self);
@@ -54,6 +55,24 @@ void Runs::release(Allocation& allocation) {
   allocations_.free(allocation.self);
 }
 
+void Runs::follow_fleet() {
+  const nodedb::Fleet& fleet = capacity_.fleet();
+  const nodedb::Fleet::Revision before = std::exchange(followed_, fleet.revision());
+  if (before >= fleet.watched_revision()) return;
+  const auto follow = [&](const Node& node) {
+    for (const Ref ref : node.runs) {
+      if (allocations_[ref].group != group_of(node)) edit(allocations_[ref], [](Allocation&) {});
+    }
+  };
+  if (const auto changed = fleet.changed_since(before)) {
+    for (const Node* node : *changed) follow(*node);
+    return;
+  }
+  for (const Executor& executor : capacity_.executors()) {
+    for (const auto& [name, node] : executor.cluster->nodes) follow(node);
+  }
+}
+
 void Runs::begin_stopping(Allocation& allocation) {
   edit(allocation, [](Allocation& edited) {
     edited.phase = Phase::stopping;
@@ -68,11 +87,13 @@ void Runs::open(Allocation& claim, Time ends) {
   capacity_.count_leased(cluster, claim.charge, 1);
   // Victims are sought in another order once it costs a run to evict it.
   if (claim.is_evictable()) changes_.wake(*claim.host);
+  // Its queue may now hold more than is guaranteed, which leaves its other runs open to eviction.
+  if (claim.queue->inherited.has_guarantees) changes_.wake_all();
   // Most claims are leased in the round that made them, and keep their places in the indexes.
   if (claim.run.leased_at == capacity_.now()) {
     claim.phase = Phase::live;
     capacity_.count_claimed(cluster, claim.charge, -1);
-    usage_.count_running(*claim.pool, *claim.queue, 1);
+    usage_.count_running(claim.payer(), 1);
     return;
   }
   edit(claim, [&](Allocation& edited) {
@@ -134,12 +155,13 @@ void Runs::count(const Allocation& allocation, int sign) {
   const Cluster& cluster = *allocation.node->cluster;
   occupants_[cluster.id] += sign;
   if (!allocation.acknowledged) capacity_.count_unacknowledged(cluster, sign);
-  usage_.count_allocated(*allocation.pool, *allocation.queue, *allocation.job_class,
-                         allocation.charge, sign);
+  usage_.count_allocated(allocation.payer(), *allocation.job_class,
+                         allocation.is_at_home() ? allocation.group : no_group, allocation.charge,
+                         sign);
   if (allocation.phase == Phase::claim) {
     capacity_.count_claimed(cluster, allocation.charge, sign);
   } else {
-    usage_.count_running(*allocation.pool, *allocation.queue, sign);
+    usage_.count_running(allocation.payer(), sign);
   }
 }
 
@@ -150,6 +172,9 @@ void Runs::count_on_host(const Allocation& allocation, int sign) {
   changes_.node_changed(host, *allocation.node);
   include_if(hosted.endings, {allocation.ends, allocation.serial, allocation.self}, sign > 0);
   hosted.occupied.add(allocation.need, sign);
+  const auto on_group = hosted.occupied_by_group.try_emplace(allocation.group).first;
+  on_group->second.add(allocation.need, sign);
+  if (on_group->second.is_zero()) hosted.occupied_by_group.erase(on_group);
   if (allocation.is_about_to_leave()) {
     HostedRuns::Emptying& emptying = hosted.emptying[allocation.node->id];
     emptying.node = allocation.node;
@@ -173,7 +198,7 @@ void Runs::note_freed_queue(const Allocation& allocation) {
     changes_.wake(*allocation.host);
   }
   changes_.wake(*allocation.pool);
-  if (!allocation.queue->spec.amount_caps.empty()) changes_.wake_all();
+  if (usage_.spans_pools(*allocation.queue)) changes_.wake_all();
 }
 
 }  // namespace berth::scheduler

@@ -47,6 +47,8 @@ struct HostedRuns {
   ById<absl::btree_set<Evictable>> evictable_by_queue;
   SizeRange evictable_sizes;
   Totals occupied;
+  // By the id of a node group, without empty entries.
+  absl::flat_hash_map<std::uint32_t, Totals> occupied_by_group;
   // By id, the nodes with runs that are about to leave.
   absl::btree_map<std::uint32_t, Emptying> emptying;
 };
@@ -71,8 +73,12 @@ class Runs {
   void edit(Allocation& allocation, const Change& change) {
     count(allocation, -1);
     change(allocation);
+    allocation.group = group_of(*allocation.node);
     count(allocation, 1);
   }
+  // Counts runs under the groups that their nodes have now. Call it before the fleet's garbage
+  // goes.
+  void follow_fleet();
   // Frees its queue of it. Its job forgets it unless the caller means to undo this.
   void begin_stopping(Allocation& allocation);
   // Makes a claim a live run. `find` knows it from now on if it has an id.
@@ -101,6 +107,9 @@ class Runs {
   }
 
  private:
+  [[nodiscard]] static std::uint32_t group_of(const Node& node) {
+    return node.group == nullptr ? no_group : node.group->id;
+  }
   Allocation& insert(Allocation allocation);
   void count(const Allocation& allocation, int sign);
   void count_on_host(const Allocation& allocation, int sign);
@@ -114,6 +123,7 @@ class Runs {
   ById<HostedRuns> hosted_;
   ById<std::uint64_t> occupants_;
   std::uint64_t serials_ = 0;
+  nodedb::Fleet::Revision followed_ = 0;
 };
 
 }  // namespace berth::scheduler

@@ -240,7 +240,7 @@ TEST_CASE("A queue's less urgent run does not cost it a more urgent one") {
   rig.submit(wish("q0", 3, 1, 8, true));
   rig.submit_gang(wish("q0", 2, 0, 8, false), 4);
   CHECK(rig.events(within_share).size() == 2);
-  CHECK(rig.preemptions == 2);
+  CHECK(rig.preemptions == 1);
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ class BusySite {
       : rig({}, std::move(config)),
         dice_(dice),
         classes_(std::move(classes)),
+        leaves_(queues),
         variety_(dice.pick({Variety::one_plain_pool, Variety::some_constraints})) {
     for (const char* name : {"e1", "e2"}) {
       ExecutorShape shape = random_executor(dice, variety_, name);
@@ -34,6 +35,30 @@ class BusySite {
       rig.put_queue(queue);
     }
     rig.observer = [this](const Changes& changes) { check_batch(changes); };
+  }
+
+  // Puts the queues under two departments, with guarantees, caps and users of all kinds.
+  void form_teams() {
+    has_teams_ = true;
+    std::vector<QueueSpec> specs{{.name = "d0"}, {.name = "d1", .priority_factor = 2}};
+    for (const auto& [name, queue] : rig.queues) specs.push_back(queue);
+    for (QueueSpec& queue : specs) {
+      const bool is_leaf = queue.name.starts_with('q');
+      const AmountCap some{"cpu", dice_.pick({4000, 8000, 20'000}), dice_.pick({"", "a"})};
+      if (is_leaf) queue.parent = dice_.pick({"", "d0", "d0", "d1"});
+      if (is_leaf && dice_.one_in(3)) queue.guarantees = {{"cpu", some.amount / 2, some.pool}};
+      if (!is_leaf && dice_.one_in(3)) queue.amount_caps = {some};
+      if (dice_.one_in(6)) queue.user_caps = {some};
+      if (dice_.one_in(8)) queue.budgets = {{"cpu", 2, Period::day}};
+      queue.share_by_user = dice_.one_in(3);
+    }
+    rig.put_queues(specs);
+  }
+
+  void move_a_team() {
+    QueueSpec queue = rig.queues.at(fmt::format("q{}", dice_.roll(0, leaves_ - 1)));
+    queue.parent = dice_.pick({"", "d0", "d1"});
+    rig.put_queue(queue);
   }
 
   void submit() { rig.submit_all(random_request(dice_)); }
@@ -163,8 +188,7 @@ class BusySite {
   // Some like jobs, or one gang.
   Request random_request(Dice& dice) {
     const auto size = static_cast<std::uint32_t>(dice.pick({1, 1, 1, 1, 2, 3}));
-    const std::string queue =
-        fmt::format("q{}", dice.roll(0, static_cast<int>(rig.queues.size()) - 1));
+    const std::string queue = fmt::format("q{}", dice.roll(0, leaves_ - 1));
     const std::string priority_class = dice.pick_from(classes_);
     // Only a job that is not at home in the lender's pool borrows its nodes.
     const bool borrows = !rig.config.pools.empty() && dice.one_in(2);
@@ -177,6 +201,7 @@ class BusySite {
                      .priority = has_priorities ? dice.pick({0U, 0U, 1U}) : 0,
                      .deadline_seconds = dice.pick({600U, 1800U, 3600U, 7200U}),
                      .requeue_if_preempted = !dice.one_in(4)};
+    if (has_teams_) traits.owner = std::make_shared<const std::string>(dice.pick({"u", "v"}));
     if (size > 1) {
       traits.gang = std::make_shared<const GangSpec>(
           GangSpec{std::to_string(++gangs_), size, dice.one_in(4) ? "rack" : ""});
@@ -279,7 +304,8 @@ class BusySite {
     for (const auto& [id, stored] : rig.jobs) {
       const bool is_live =
           stored.progress.state != JobState::queued && !is_final(stored.progress.state);
-      if (!now || !is_live || stored.job.job_set->queue != queue) continue;
+      const std::string& own = stored.job.job_set->queue;
+      if (!now || !is_live || (own != queue && rig.queues.at(own).parent != queue)) continue;
       if (caps[0].pool.empty() || rig.run_of(id).placement->pool == pool)
         left -= stored.job.traits.key->request.get("cpu");
     }
@@ -321,6 +347,10 @@ class BusySite {
     for (const Lease& lease : changes.leases) {
       const auto left = cpus_left(lease.job_set->queue, lease.run.placement->pool, true);
       if (left.value_or(0) < 0) FAIL("a cap is exceeded");
+      const std::string& parent = rig.queues.at(lease.job_set->queue).parent;
+      if (!parent.empty() && cpus_left(parent, lease.run.placement->pool, true).value_or(0) < 0) {
+        FAIL("a parent's cap is exceeded");
+      }
     }
     for (const JobEvent& event : changes.events) {
       if (event.kind != EventKind::preempted) continue;
@@ -335,7 +365,9 @@ class BusySite {
 
   Dice& dice_;
   const std::vector<std::string> classes_;
+  const int leaves_;
   const Variety variety_;
+  bool has_teams_ = false;
   int gangs_ = 0;
   // Each victim, with the job that it made room for.
   std::vector<std::pair<JobId, JobId>> evictions_;

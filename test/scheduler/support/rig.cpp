@@ -32,7 +32,8 @@ JobTraits Wish::traits() const {
           static_cast<std::uint32_t>(deadline.count() / 1000),
           fail_fast,
           requeue,
-          extras};
+          extras,
+          std::make_shared<const std::string>(owner)};
 }
 
 Rig::Rig(std::vector<NodeShape> shapes, SchedulingConfig settings) : config(std::move(settings)) {
@@ -63,8 +64,9 @@ void Rig::remove_cluster(const std::string& name) {
   settle();
 }
 
-void Rig::put_queue(const QueueSpec& queue) {
-  engine->put_queue(queues[queue.name] = queue, now);
+void Rig::put_queues(const std::vector<QueueSpec>& specs) {
+  for (const QueueSpec& queue : specs) queues[queue.name] = queue;
+  engine->put_queues(specs, now);
   settle();
 }
 
@@ -163,6 +165,7 @@ void Rig::restart() {
   engine = std::make_unique<Engine>(config, stored_runs.size() + 2, now);
   for (const auto& [name, queue] : queues) engine->put_queue(queue, now);
   refresh();
+  recall_ended_runs();
   for (const auto& [id, array] : arrays) {
     if (!ended_arrays.contains(id)) engine->admit(array);
   }
@@ -177,6 +180,19 @@ void Rig::restart() {
     if (!silent.contains(name)) list_runs(name, /*resend=*/true);
   }
   settle();
+}
+
+void Rig::recall_ended_runs() {
+  for (const auto& [id, run] : stored_runs) {
+    if (!is_final(run.state) || run.started_at == Time{}) continue;
+    const NewJob& job = jobs.at(run.job).job;
+    const double seconds = std::chrono::duration<double>(run.ended_at - run.started_at).count();
+    for (const auto& [name, amount] : run.key->request) {
+      engine->recall({job.job_set->queue, job.traits.owner ? *job.traits.owner : "",
+                      run.placement->pool, name, run.started_at, run.ended_at,
+                      static_cast<double>(amount) * seconds});
+    }
+  }
 }
 
 void Rig::list_runs(const std::string& executor, bool resend) {

@@ -38,6 +38,7 @@ struct Wish {
   std::shared_ptr<const GangSpec> gang;
   JobExtras extras;
   Conditions conditions;
+  std::string owner;
 
   [[nodiscard]] JobTraits traits() const;
 };
@@ -64,7 +65,8 @@ class Rig {
   // Each of these ends by letting the engine come to rest.
   void put_cluster(ExecutorShape shape, NodeConditions conditions = {});
   void remove_cluster(const std::string& name);
-  void put_queue(const QueueSpec& queue);
+  void put_queue(const QueueSpec& queue) { put_queues({queue}); }
+  void put_queues(const std::vector<QueueSpec>& specs);
   JobId submit(const Wish& wish);
   Jobs submit(const Wish& wish, int count);
   Jobs submit_gang(Wish wish, std::uint32_t size, std::string uniformity_label = {});
@@ -87,6 +89,9 @@ class Rig {
   [[nodiscard]] JobState state(JobId job) const { return jobs.at(job).progress.state; }
   [[nodiscard]] bool runs(JobId job) const { return state(job) == JobState::running; }
   [[nodiscard]] int count(const Jobs& some, JobState wanted = JobState::running) const;
+  [[nodiscard]] QueueStanding standing(std::string_view queue) const {
+    return engine->queues(now, queue).at(0);
+  }
   [[nodiscard]] const Run& run_of(JobId job) const { return stored_runs.at(jobs.at(job).run); }
   [[nodiscard]] std::string node_of(JobId job) const { return run_of(job).placement->address.node; }
   [[nodiscard]] std::string message(JobId job) const;
@@ -124,6 +129,7 @@ class Rig {
 
  private:
   void refresh();
+  void recall_ended_runs();
   void store(const Changes& changes);
   void answer(std::span<const JobId> inquiries) const;
   void obey(const Changes& changes);

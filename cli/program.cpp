@@ -39,6 +39,7 @@ int run_program(std::vector<std::string> words) {
                add_cordon_command, add_uncordon_command, add_drain_command});
   add_section(root, "Measuring",
               {
+                  add_report_command,
                   add_usage_command,
                   add_latency_command,
                   add_simulate_command,

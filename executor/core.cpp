@@ -111,9 +111,14 @@ void Core::on(v1::RunReport report, Time now) {
   }
   tidy(report);
 
+  if (report.kind() == v1::RunReport::RUNNING) {
+    log::debug("a run is running",
+               {{"run", report.run_id()}, {"unix_millis", report.unix_millis()}});
+  }
   if (is_final(report.kind())) {
-    log::debug("a run ended",
-               {{"run", report.run_id()}, {"outcome", v1::RunReport::Kind_Name(report.kind())}});
+    log::debug("a run ended", {{"run", report.run_id()},
+                               {"outcome", v1::RunReport::Kind_Name(report.kind())},
+                               {"unix_millis", report.unix_millis()}});
     if (auto usage = usage_.finish(report.run_id(), now)) outbox_.add(std::move(*usage));
   }
   outbox_.add(std::move(report));

@@ -1,5 +1,8 @@
 -- Names, arrays, dependencies and holds.
 
+-- An earlier leader must commit nothing meanwhile. This comes first, since a commit takes it first.
+LOCK TABLE leader IN EXCLUSIVE MODE;
+
 -- A task has its array's name and labels, so its own stay empty.
 ALTER TABLE jobs
   ADD name text COLLATE "C",

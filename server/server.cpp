@@ -17,6 +17,8 @@ void add_all_methods(Router& router) {
   add_rerun_methods(router);
   add_tunnel_methods(router);
   add_queue_methods(router);
+  add_queue_list_methods(router);
+  add_report_methods(router);
   add_retry_policy_methods(router);
   add_cluster_methods(router);
   add_pool_methods(router);

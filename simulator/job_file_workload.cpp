@@ -20,6 +20,10 @@ Result<Duration> read_arrival(const api::JobSubmitRequestItem& item) {
 Result<SimulatedJob> simulate_item(const api::JobSubmitRequestItem& item, JobTraits traits) {
   BERTH_ASSIGN(const spec::Script script, spec::read_script(item.pod_spec(), item.annotations()));
   BERTH_ASSIGN(const Duration arrival, read_arrival(item));
+  if (const auto owner = item.annotations().find(spec::annotation::simulated_owner);
+      owner != item.annotations().end()) {
+    traits.owner = std::make_shared<const std::string>(owner->second);
+  }
   const Duration deadline = std::chrono::seconds(traits.deadline_seconds);
   const bool overruns = deadline > Duration(0) && script.length > deadline;
   return SimulatedJob{.arrival = arrival,

@@ -1,11 +1,13 @@
 #include "simulator/scenario.h"
 
 #include <algorithm>
+#include <set>
 
 #include "os/files.h"
 #include "simulator/workloads.h"
 #include "spec/wire/node_file.h"
 #include "spec/wire/queue_file.h"
+#include "spec/wire/queue_tree.h"
 #include "spec/wire/wire_values.h"
 
 namespace berth::simulator {
@@ -60,24 +62,54 @@ std::vector<std::string> resources_of(const ExecutorRecord& cluster) {
   return names;
 }
 
-// Replaces the queues that the jobs brought with them. Queues without jobs change nothing.
+// The server would refuse such jobs. Their namespaces mean nothing here.
+Status check_queues_take_jobs(const spec::QueuesByName& queues,
+                              const std::set<std::string>& parents, const Scenario& scenario) {
+  for (const QueueSpec& queue : scenario.queues) {
+    if (!parents.contains(queue.name)) continue;
+    return invalid("queue {} has children, so it takes no jobs; use a queue below it", queue.name);
+  }
+  for (const SimulatedJob& job : scenario.jobs) {
+    const Status allowed = spec::check_class(
+        spec::lineage_of(queues, scenario.queues[job.queue].name), *job.traits.key);
+    if (!allowed)
+      return invalid("{} {}: {}", scenario.origin_noun, job.origin, allowed.error().message);
+  }
+  return {};
+}
+
+Status apply_queues(const spec::QueueFile& file, const std::string& source,
+                    const spec::Config& config, Scenario& scenario) {
+  const std::vector<std::string> resources = resources_of(scenario.cluster);
+  spec::QueuesByName queues;
+  std::set<std::string> parents;
+  for (const v1::QueueDefinition& definition : file.queues) {
+    BERTH_TRY(spec::validate_queue(definition, config, resources));
+    queues[definition.queue().name()] = std::make_shared<const v1::QueueDefinition>(definition);
+    parents.insert(definition.parent());
+  }
+  BERTH_TRY(spec::validate_tree({}, queues));
+  BERTH_TRY(check_queues_take_jobs(queues, parents, scenario));
+  for (QueueSpec& queue : scenario.queues) {
+    if (const auto defined = queues.extract(queue.name)) queue = spec::to_queue(*defined.mapped());
+  }
+  for (const auto& [name, definition] : queues) {
+    scenario.queues_without_jobs.push_back(spec::to_queue(*definition));
+    if (parents.contains(name) || !definition->guarantees().empty()) continue;
+    scenario.warnings.push_back(fmt::format("{}: queue {} has no jobs", source, name));
+  }
+  return {};
+}
+
+// Replaces the queues that the jobs brought with them.
 Status apply_queue_file(const std::filesystem::path& path, const spec::Config& config,
                         Scenario& scenario) {
   BERTH_ASSIGN(const spec::QueueFile file, spec::read_queue_file(path));
   const std::string source = os::display_name(path);
   const auto in_file = [&](const Error& error) { return invalid("{}: {}", source, error.message); };
   scenario.warnings.insert(scenario.warnings.end(), file.warnings.begin(), file.warnings.end());
-  const std::vector<std::string> resources = resources_of(scenario.cluster);
-  for (const v1::QueueDefinition& definition : file.queues) {
-    const Status valid = spec::validate_queue(definition, config, resources);
-    if (!valid) return in_file(valid.error());
-    QueueSpec queue = spec::to_queue(definition);
-    const auto used = std::ranges::find(scenario.queues, queue.name, &QueueSpec::name);
-    if (used == scenario.queues.end()) {
-      scenario.warnings.push_back(fmt::format("{}: queue {} has no jobs", source, queue.name));
-    } else {
-      *used = std::move(queue);
-    }
+  if (const Status applied = apply_queues(file, source, config, scenario); !applied) {
+    return in_file(applied.error());
   }
   for (const api::RetryPolicy& definition : file.retry_policies) {
     Result<RetryPolicy> policy = spec::to_retry_policy(definition);

@@ -52,7 +52,9 @@ struct SimulatedJob {
 struct Scenario {
   SchedulingConfig config;
   ExecutorRecord cluster;
+  // Those with jobs; and parents, and others whose guarantees may count.
   std::vector<QueueSpec> queues;
+  std::vector<QueueSpec> queues_without_jobs;
   std::vector<RetryPolicy> retry_policies;
   // In order of arrival.
   std::vector<SimulatedJob> jobs;

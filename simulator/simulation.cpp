@@ -92,6 +92,7 @@ class Simulation {
 
   void set_up_engine() {
     for (const RetryPolicy& policy : scenario_.retry_policies) engine_.put_retry_policy(policy);
+    for (const QueueSpec& queue : scenario_.queues_without_jobs) engine_.put_queue(queue, now_);
     for (const QueueSpec& queue : scenario_.queues) {
       engine_.put_queue(queue, now_);
       job_sets_.push_back(std::make_shared<const JobSet>(JobSet{queue.name, "simulation"}));

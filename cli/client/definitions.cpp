@@ -75,31 +75,68 @@ std::vector<SettingChange> compare_fields(const Json& before, const Json& after)
   return changes;
 }
 
+// An earlier server would store these and ignore them.
+bool has_team_settings(const v1::QueueDefinition& queue) {
+  return !queue.parent().empty() || !queue.guarantees().empty() || !queue.user_limits().empty() ||
+         queue.share_by_user() || !queue.budgets().empty() || !queue.allowed_classes().empty();
+}
+
 // Policies go first, since a queue may name them.
-Status store_definitions(const Client& client, const spec::QueueFile& file, const StoredFields& old,
-                         std::vector<DefinitionChange>& changes) {
-  const auto store = [&](std::string_view kind, const std::string& name, std::string_view method,
-                         const google::protobuf::MessageLite& definition) -> Status {
-    if (const Status sent = client.order(method, definition); !sent) {
-      return fail(sent.error().code, "{} {}: {}", kind, name, sent.error().message);
-    }
-    changes.push_back({kind, name, old.contains({kind, name}) ? "replaced" : "created"});
-    return {};
-  };
-  for (const api::RetryPolicy& policy : file.retry_policies) {
-    BERTH_TRY(
-        store("retry policy", policy.name(), "api.RetryPolicyService/CreateRetryPolicy", policy));
+Status put_one_by_one(const Client& client, const v1::Definitions& definitions) {
+  if (std::any_of(definitions.queues().begin(), definitions.queues().end(), has_team_settings)) {
+    return fail(
+        ErrorCode::unimplemented,
+        "this server does not know parents, guarantees, users' limits and turns, budgets or "
+        "allowed classes; upgrade it");
   }
-  for (v1::QueueDefinition queue : file.queues) {
-    // A cordon is somebody's answer to trouble, of which a file knows nothing.
-    const auto before = old.find({"queue", queue.queue().name()});
-    const bool stays_cordoned =
-        before != old.end() && before->second.value("cordoned", false) && !queue.queue().cordoned();
-    if (stays_cordoned) queue.mutable_queue()->set_cordoned(true);
-    BERTH_TRY(store("queue", queue.queue().name(), "berth.v1.Queues/PutQueue", queue));
-    changes.back().stays_cordoned = stays_cordoned;
+  const auto put = [&](std::string_view kind, const std::string& name, std::string_view method,
+                       const google::protobuf::MessageLite& definition) -> Status {
+    const Status sent = client.order(method, definition);
+    if (sent) return {};
+    return fail(sent.error().code,
+                "{} {}: {}\nThis server takes them one by one, and has those before it.", kind,
+                name, sent.error().message);
+  };
+  for (const api::RetryPolicy& policy : definitions.retry_policies()) {
+    BERTH_TRY(
+        put("retry policy", policy.name(), "api.RetryPolicyService/CreateRetryPolicy", policy));
+  }
+  for (const v1::QueueDefinition& queue : definitions.queues()) {
+    BERTH_TRY(put("queue", queue.queue().name(), "berth.v1.Queues/PutQueue", queue));
   }
   return {};
+}
+
+Status put_definitions(const Client& client, const v1::Definitions& definitions) {
+  Status sent = client.order("berth.v1.Queues/PutDefinitions", definitions);
+  if (sent || sent.error().code != ErrorCode::unimplemented) return sent;
+  return put_one_by_one(client, definitions);
+}
+
+Result<std::vector<DefinitionChange>> store_definitions(const Client& client,
+                                                        const spec::QueueFile& file,
+                                                        const StoredFields& old) {
+  v1::Definitions definitions;
+  std::vector<DefinitionChange> changes;
+  const auto note_change = [&](std::string_view kind, const std::string& name) {
+    changes.push_back({kind, name, old.contains({kind, name}) ? "replaced" : "created"});
+  };
+  for (const api::RetryPolicy& policy : file.retry_policies) {
+    *definitions.add_retry_policies() = policy;
+    note_change("retry policy", policy.name());
+  }
+  for (const v1::QueueDefinition& given : file.queues) {
+    api::Queue& queue = *(*definitions.add_queues() = given).mutable_queue();
+    note_change("queue", queue.name());
+    // A cordon is somebody's answer to trouble, of which a file knows nothing.
+    const auto before = old.find({"queue", queue.name()});
+    if (before == old.end() || !before->second.value("cordoned", false) || queue.cordoned())
+      continue;
+    queue.set_cordoned(true);
+    changes.back().stays_cordoned = true;
+  }
+  BERTH_TRY(put_definitions(client, definitions));
+  return changes;
 }
 
 // The server fills some settings in, so what it has stored is compared, and not the file.
@@ -148,14 +185,22 @@ Status apply_definition_file(const Client& client, const DefinitionFileFlags& fl
   if (flags.strict && !file.warnings.empty()) return invalid("{}", fmt::join(file.warnings, "\n"));
   for (const std::string& warning : file.warnings) warn(warning);
 
-  std::vector<DefinitionChange> changes;
   BERTH_ASSIGN(const StoredFields old, read_stored_fields(client));
-  const Status stored = store_definitions(client, file, old, changes);
-  if (!changes.empty()) add_changed_settings(client, old, changes);
-  if (stored || !changes.empty()) report_changes(changes, json);
-  if (stored) return {};
-  return fail(stored.error().code, "{}: {}{}", os::display_name(flags.path), stored.error().message,
-              changes.empty() ? "" : "\nThe rest was not sent. The whole file can be sent again.");
+  Result<std::vector<DefinitionChange>> changes = store_definitions(client, file, old);
+  if (!changes) {
+    return fail(changes.error().code, "{}: {}", os::display_name(flags.path),
+                changes.error().message);
+  }
+  add_changed_settings(client, old, *changes);
+  report_changes(*changes, json);
+  return {};
+}
+
+Status put_queue(const Client& client, const v1::QueueDefinition& queue) {
+  if (!has_team_settings(queue)) return client.order("berth.v1.Queues/PutQueue", queue);
+  v1::Definitions definitions;
+  *definitions.add_queues() = queue;
+  return put_definitions(client, definitions);
 }
 
 Status export_definitions(const Client& client) {

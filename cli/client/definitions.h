@@ -22,9 +22,11 @@ struct DefinitionFileFlags {
 // Adds -f and --strict.
 Option& add_definition_file_options(Command& command, DefinitionFileFlags& flags);
 
-// Creates or replaces every retry policy and queue in the file, but lifts no cordon.
+// Creates or replaces every retry policy and queue in the file, or none, and lifts no cordon.
 [[nodiscard]] Status apply_definition_file(const Client& client, const DefinitionFileFlags& flags,
                                            bool json);
+
+[[nodiscard]] Status put_queue(const Client& client, const v1::QueueDefinition& queue);
 
 // Prints the server's retry policies and queues as such a file. The server may be Armada's.
 [[nodiscard]] Status export_definitions(const Client& client);

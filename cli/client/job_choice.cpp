@@ -28,16 +28,11 @@ Status read_states(const std::string& list, v1::JobFilter& filter) {
   return {};
 }
 
-// So long ago, or at a time or on a day in UTC.
 Option::Reader past_time_reader(v1::JobFilter& filter,
                                 google::protobuf::Timestamp* (v1::JobFilter::*field)()) {
   return [&filter, field](const std::string& text) -> Status {
-    std::optional<Time> time = parse_time(text.size() == 10 ? text + "T00:00:00Z" : text);
-    if (!time) {
-      BERTH_ASSIGN(const Duration span, parse_duration(text));
-      time = os::now() - span;
-    }
-    *(filter.*field)() = spec::to_timestamp(*time);
+    BERTH_ASSIGN(const Time time, read_past_time(text));
+    *(filter.*field)() = spec::to_timestamp(time);
     return {};
   };
 }
@@ -57,6 +52,17 @@ Result<v1::ResolvedJobs> take_as_ids(const Client& client, const v1::ResolveJobs
 }
 
 }  // namespace
+
+Result<Time> read_past_time(const std::string& text) {
+  for (const char* rest : {"", "Z", ":00Z", "T00:00:00Z", "-01T00:00:00Z"}) {
+    if (const std::optional<Time> time = parse_time(text + rest)) return *time;
+  }
+  if (text == "now") return os::now();
+  const Result<Duration> span = parse_duration(text);
+  if (span) return os::now() - *span;
+  return invalid("{}; or give a day or a time in UTC, such as 2030-01-31 or 2030-01-31T09:00:00Z",
+                 span.error().message);
+}
 
 void add_job_argument(Command& command, std::string& reference) {
   command

@@ -13,6 +13,9 @@ namespace berth::cli {
 
 using Subject = v1::ResolvedJobs::Subject;
 
+// So long ago, or at a time or the start of a day or a month in UTC.
+[[nodiscard]] Result<Time> read_past_time(const std::string& text);
+
 void add_job_argument(Command& command, std::string& reference);
 // Until `resolve_filter`, the filter's job ids are the references as typed.
 void add_job_arguments(Command& command, v1::JobFilter& filter);

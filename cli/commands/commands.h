@@ -32,6 +32,7 @@ void add_cordon_command(Command& root);
 void add_uncordon_command(Command& root);
 void add_drain_command(Command& root);
 
+void add_report_command(Command& root);
 void add_usage_command(Command& root);
 void add_latency_command(Command& root);
 void add_simulate_command(Command& root);

@@ -62,6 +62,7 @@ Result<v1::PoolList> list_pools(Services& services, const Caller& /*caller*/,
         add_cluster_part(pools[part.pool], cluster, part);
     }
     for (const QueueStanding& queue : engine.queues(now)) {
+      if (!queue.is_leaf) continue;
       for (const QueueShare& share : queue.pools) {
         v1::Pool& pool = pools[share.pool];
         pool.set_queued_jobs(pool.queued_jobs() + share.queued_jobs);

@@ -1,10 +1,15 @@
-// Defining queues and reading them back, in Armada's form and in ours.
+// Defining queues, in Armada's form and in ours.
+
+#include <fmt/ranges.h>
 
 #include "server/api/services.h"
 #include "server/messages/conversions.h"
 
 namespace berth::server {
 namespace {
+
+// They are checked and applied under the lock.
+constexpr int most_definitions = 20'000;
 
 // Owners are a short way to write one permission entry with every verb.
 void fold_owners_into_permissions(api::Queue& queue) {
@@ -42,20 +47,44 @@ Result<Empty> edit_queue(Ledger& ledger, const std::string& name, store::QueuePt
   return Empty();
 }
 
-Result<Empty> store_queue(Ledger& ledger, const spec::Config& config, v1::QueueDefinition queue,
-                          Time now) {
+// Adds the queue to the edits if it is valid by itself.
+Status add_edit(store::Catalog& edits, const Ledger& ledger, const spec::Config& config,
+                std::span<const std::string> resources, v1::QueueDefinition queue) {
   fold_owners_into_permissions(*queue.mutable_queue());
-  BERTH_TRY(spec::validate_queue(queue, config, reported_resources(ledger.engine(), now)));
+  BERTH_TRY(spec::validate_queue(queue, config, resources));
   const std::string name = queue.queue().name();
   for (const std::string& policy : queue.queue().retry_policies()) {
-    if (ledger.catalog().retry_policies.contains(policy)) continue;
+    if (ledger.catalog().retry_policies.contains(policy) || edits.retry_policies.contains(policy))
+      continue;
     return invalid(
         "retryPolicies: queue {} names the policy \"{}\", which does not exist; create "
         "it first",
         name, policy);
   }
-  return edit_queue(ledger, name, std::make_shared<const v1::QueueDefinition>(std::move(queue)),
-                    now);
+  if (const std::uint64_t jobs = ledger.live_jobs(queue.parent()); jobs > 0) {
+    return fail(ErrorCode::failed_precondition,
+                "parent: queue {} has {} unfinished job{}, and only a queue without jobs can have "
+                "children; wait, or give both queues a new parent",
+                queue.parent(), jobs, jobs == 1 ? "" : "s");
+  }
+  const auto definition = std::make_shared<const v1::QueueDefinition>(std::move(queue));
+  return edits.queues.emplace(name, definition).second
+             ? Status()
+             : invalid("name: it is defined twice; keep one");
+}
+
+Result<Empty> apply_edits(Ledger& ledger, const store::Catalog& edits, Time now) {
+  BERTH_TRY(spec::validate_tree(ledger.catalog().queues, edits.queues));
+  BERTH_TRY(ledger.edit_catalog(edits, now));
+  return Empty();
+}
+
+Result<Empty> store_queue(Ledger& ledger, const spec::Config& config, v1::QueueDefinition queue,
+                          Time now) {
+  store::Catalog edits;
+  BERTH_TRY(
+      add_edit(edits, ledger, config, reported_resources(ledger.engine(), now), std::move(queue)));
+  return apply_edits(ledger, edits, now);
 }
 
 enum class QueueCall : std::uint8_t { create, update };
@@ -95,13 +124,51 @@ Status upsert_many(Services& services, const ExchangePtr& exchange, const api::Q
   });
 }
 
+// Whoever creates a queue owns it, unless they name others.
+v1::QueueDefinition as_put_by(const Caller& caller, const Ledger& ledger,
+                              v1::QueueDefinition queue) {
+  if (!ledger.queue(queue.queue().name()) && queue.queue().user_owners().empty()) {
+    queue.mutable_queue()->add_user_owners(caller.user);
+  }
+  return queue;
+}
+
 Status put_queue(Services& services, const ExchangePtr& exchange, v1::QueueDefinition& queue) {
   return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
-    v1::QueueDefinition definition = queue;
-    if (!ledger.queue(queue.queue().name()) && queue.queue().user_owners().empty()) {
-      definition.mutable_queue()->add_user_owners(exchange->caller().user);
+    return store_queue(ledger, services.config, as_put_by(exchange->caller(), ledger, queue), now);
+  });
+}
+
+Status naming(std::string_view kind, const std::string& name, const Status& status) {
+  if (status) return {};
+  return fail(status.error().code, "{} {}: {}", kind, printable(clean_text(name, 256)),
+              status.error().message);
+}
+
+Status put_definitions(Services& services, const ExchangePtr& exchange,
+                       const v1::Definitions& request) {
+  if (request.queues_size() + request.retry_policies_size() > most_definitions) {
+    return invalid("there are over {} definitions; send them in parts, parents first",
+                   most_definitions);
+  }
+  if (!request.retry_policies().empty()) {
+    BERTH_TRY(services.gate.allows(exchange->caller(), spec::Permission::create_retry_policy,
+                                   std::nullopt));
+  }
+  store::Catalog edits;
+  for (const api::RetryPolicy& policy : request.retry_policies()) {
+    BERTH_TRY(naming("retry policy", policy.name(),
+                     spec::to_retry_policy(policy).map([](const auto&) {})));
+    edits.retry_policies[policy.name()] = std::make_shared<const api::RetryPolicy>(policy);
+  }
+  return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) -> Result<Empty> {
+    const std::vector<std::string> resources = reported_resources(ledger.engine(), now);
+    for (const v1::QueueDefinition& queue : request.queues()) {
+      BERTH_TRY(naming("queue", queue.queue().name(),
+                       add_edit(edits, ledger, services.config, resources,
+                                as_put_by(exchange->caller(), ledger, queue))));
     }
-    return store_queue(ledger, services.config, std::move(definition), now);
+    return apply_edits(ledger, edits, now);
   });
 }
 
@@ -109,6 +176,12 @@ Status delete_queue(Services& services, const ExchangePtr& exchange,
                     const api::QueueDeleteRequest& request) {
   return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) -> Result<Empty> {
     if (!ledger.queue(request.name())) return Empty();
+    if (const auto children = ledger.engine().children_of(request.name(), 5); !children.empty()) {
+      return fail(
+          ErrorCode::failed_precondition,
+          "queue {} has children, such as {}; delete them first, or give them another parent",
+          request.name(), fmt::join(children, ", "));
+    }
     return edit_queue(ledger, request.name(), nullptr, now);
   });
 }
@@ -124,85 +197,6 @@ Status set_queue_cordon(Services& services, const ExchangePtr& exchange, const C
   });
 }
 
-Status get_queue(Services& services, const ExchangePtr& exchange,
-                 const api::QueueGetRequest& request) {
-  return reply_after_commit(services, exchange, [&](Ledger& ledger, Time) {
-    return ledger.queue(request.name()).map([](const auto& queue) { return queue->queue(); });
-  });
-}
-
-Status stream_queues(Services& services, const ExchangePtr& exchange,
-                     const api::StreamingQueueGetRequest& request) {
-  BERTH_ASSIGN(const store::Catalog catalog, services.database.read(&store::read_catalog));
-  api::StreamingQueueMessage message;
-  std::uint32_t sent = 0;
-  for (const auto& [name, queue] : catalog.queues) {
-    *message.mutable_queue() = queue->queue();
-    exchange->send(message);
-    if (++sent == request.num()) break;
-  }
-  message.mutable_end();
-  exchange->send(message);
-  exchange->finish({});
-  return {};
-}
-
-void add_standing(v1::QueueStatus& status, const QueueStanding& standing) {
-  status.set_queued_jobs(standing.queued_jobs);
-  status.set_running_jobs(standing.running_jobs);
-  for (const QueueShare& share : standing.pools) {
-    v1::QueueShare& wire = *status.add_pools();
-    wire.set_pool(share.pool);
-    wire.set_share(share.actual_share);
-    wire.set_fair_share(share.fair_share);
-    wire.set_entitlement(share.entitlement);
-    wire.set_demand(share.demand);
-    wire.set_queued_jobs(share.queued_jobs);
-    wire.set_running_jobs(share.running_jobs);
-    set_amounts(*wire.mutable_allocated(), share.allocated);
-  }
-}
-
-// An empty name asks for all.
-Result<v1::QueueList> queue_list(Ledger& ledger, const std::string& name, Time now) {
-  if (!name.empty()) {
-    BERTH_TRY(ledger.queue(name));
-  }
-  std::vector<QueueStanding> standings = ledger.engine().queues(now);
-  std::ranges::sort(standings, {}, &QueueStanding::name);
-  v1::QueueList list;
-  for (const QueueStanding& standing : standings) {
-    if (!name.empty() && standing.name != name) continue;
-    const Result<store::QueuePtr> queue = ledger.queue(standing.name);
-    if (!queue) continue;
-    v1::QueueStatus& status = *list.add_queues();
-    *status.mutable_definition() = **queue;
-    add_standing(status, standing);
-  }
-  return list;
-}
-
-Status list_queues(Services& services, const ExchangePtr& exchange,
-                   const v1::ListQueuesRequest& request) {
-  return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
-    return queue_list(ledger, request.name(), now);
-  });
-}
-
-Status get_active_queues(Services& services, const ExchangePtr& exchange,
-                         const api::GetActiveQueuesRequest& /*request*/) {
-  return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
-    api::GetActiveQueuesResponse response;
-    for (const QueueStanding& queue : ledger.engine().queues(now)) {
-      for (const QueueShare& share : queue.pools) {
-        if (share.running_jobs == 0) continue;
-        (*response.mutable_active_queues_by_pool())[share.pool].add_queues(queue.name);
-      }
-    }
-    return Result<api::GetActiveQueuesResponse>(response);
-  });
-}
-
 }  // namespace
 
 void add_queue_methods(Router& router) {
@@ -214,14 +208,11 @@ void add_queue_methods(Router& router) {
     router.add(service + "UpdateQueues",
                upsert_many<QueueCall::update, api::BatchQueueUpdateResponse>);
     router.add(service + "DeleteQueue", delete_queue);
-    router.add(service + "GetQueue", get_queue);
-    router.add(service + "GetQueues", stream_queues);
   }
   router.add("api.QueueService.CordonQueue", set_queue_cordon<api::QueueCordonRequest, true>);
   router.add("api.QueueService.UncordonQueue", set_queue_cordon<api::QueueUncordonRequest, false>);
-  router.add("api.Jobs.GetActiveQueues", get_active_queues);
   router.add("berth.v1.Queues.PutQueue", put_queue);
-  router.add("berth.v1.Queues.ListQueues", list_queues);
+  router.add("berth.v1.Queues.PutDefinitions", put_definitions);
 }
 
 }  // namespace berth::server

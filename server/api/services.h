@@ -59,6 +59,8 @@ void add_control_methods(Router& router);
 void add_rerun_methods(Router& router);
 void add_tunnel_methods(Router& router);
 void add_queue_methods(Router& router);
+void add_queue_list_methods(Router& router);
+void add_report_methods(Router& router);
 void add_retry_policy_methods(Router& router);
 void add_cluster_methods(Router& router);
 void add_pool_methods(Router& router);

@@ -65,8 +65,11 @@ class RuleGate final : public Gate {
                   call.method->full_name());
     }
     Caller caller{identity->user, identity->groups, bound_executors(*identity)};
-    const Status allowed = rule->demand(request).and_then(
-        [&](const Demand& demand) { return authorize(*identity, caller, demand); });
+    const Status allowed = rule->demand(request).and_then([&](const Demand& demand) {
+      const Status in_full = authorize(*identity, caller, demand);
+      caller.is_kept_to_own_jobs = !in_full && may_act_on_own_jobs(*identity, demand);
+      return caller.is_kept_to_own_jobs ? Status() : in_full;
+    });
     if (allowed && rule->lists_jobs) {
       BERTH_ASSIGN(caller.watchable_queues, find_watchable_queues(*identity));
     }
@@ -139,12 +142,34 @@ class RuleGate final : public Gate {
       return std::nullopt;
     }
     BERTH_ASSIGN(const auto definitions, directory_.queues());
+    const auto grants = [&](const spec::QueuePtr& level) {
+      return queue_grants(level->queue(), identity, "watch");
+    };
     std::vector<std::string> names;
-    for (const auto& definition : definitions) {
-      const api::Queue& queue = definition->queue();
-      if (queue_grants(queue, identity, "watch")) names.push_back(queue.name());
+    for (const auto& [name, definition] : definitions) {
+      if (std::ranges::any_of(spec::lineage_of(definitions, name), grants)) names.push_back(name);
     }
     return names;
+  }
+
+  // What a queue grants holds for all below it.
+  [[nodiscard]] Result<bool> lineage_grants(spec::QueuePtr queue, const Identity& identity,
+                                            std::string_view verb) const {
+    // The tree may change between two looks, so only the count is sure to end this.
+    for (std::size_t levels = 0; queue && levels < most_queue_levels; ++levels) {
+      if (queue_grants(queue->queue(), identity, verb)) return true;
+      if (queue->parent().empty()) break;
+      BERTH_ASSIGN(queue, directory_.queue(queue->parent()));
+    }
+    return false;
+  }
+
+  [[nodiscard]] bool may_act_on_own_jobs(const Identity& identity, Demand demand) const {
+    if (!demand.queue || !lists(std::array{"cancel", "preempt", "reprioritize"}, demand.verb))
+      return false;
+    const std::string verb = std::string(demand.verb) + "_own";
+    demand.verb = verb;
+    return authorize_on_queue(identity, demand).has_value();
   }
 
   [[nodiscard]] Status authorize(const Identity& identity, const Caller& caller,
@@ -181,8 +206,8 @@ class RuleGate final : public Gate {
                   "there is no queue \"{}\"; `berth queue list` shows those that exist",
                   shown_name(name));
     }
-    if (queue_grants(definition->queue(), identity, demand.verb)) return {};
-    return lacks_verb(identity, demand, name);
+    BERTH_ASSIGN(const bool is_granted, lineage_grants(definition, identity, demand.verb));
+    return is_granted ? Status() : lacks_verb(identity, demand, name);
   }
 
   // A job that does not exist is left for the handler to say so: any caller can ask for its status.
@@ -191,9 +216,8 @@ class RuleGate final : public Gate {
     BERTH_ASSIGN(const auto queues, directory_.queues_of(demand.job_ids));
     for (const std::string& name : queues) {
       BERTH_ASSIGN(const auto definition, directory_.queue(name));
-      if (!definition || !queue_grants(definition->queue(), identity, demand.verb)) {
-        return lacks_verb(identity, demand, name);
-      }
+      BERTH_ASSIGN(const bool is_granted, lineage_grants(definition, identity, demand.verb));
+      if (!is_granted) return lacks_verb(identity, demand, name);
     }
     return {};
   }

@@ -8,11 +8,11 @@
 #include <string_view>
 #include <vector>
 
-#include "berth/v1/queues.pb.h"
 #include "net/rpc/call.h"
 #include "server/auth/identity.h"
 #include "server/listen_options.h"
 #include "spec/configuration/config.h"
+#include "spec/wire/queue_tree.h"
 
 namespace berth::server {
 
@@ -22,15 +22,18 @@ struct Caller {
   // The executors that the credential is bound to. "*" stands for any.
   std::vector<std::string> executors;
   // For a method that lists jobs, where auth.jobsNeedWatch keeps the caller to these queues.
+  // They are sorted.
   std::optional<std::vector<std::string>> watchable_queues;
   Identity identity;
+  // Only a verb such as cancel_own let the call in.
+  bool is_kept_to_own_jobs = false;
 };
 
 // What the gate must look up to decide. All are thread-safe and may block.
 struct Directory {
   // Null if there is no such queue.
-  std::function<Result<std::shared_ptr<const v1::QueueDefinition>>(std::string_view name)> queue;
-  std::function<Result<std::vector<std::shared_ptr<const v1::QueueDefinition>>>()> queues;
+  std::function<Result<spec::QueuePtr>(std::string_view name)> queue;
+  std::function<Result<spec::QueuesByName>()> queues;
   // The distinct queues of those jobs that exist.
   std::function<Result<std::vector<std::string>>(std::span<const std::string> job_ids)> queues_of;
 };

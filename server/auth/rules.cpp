@@ -8,6 +8,7 @@
 #include "berth/v1/executors.pb.h"
 #include "berth/v1/jobs.pb.h"
 #include "berth/v1/pools.pb.h"
+#include "berth/v1/queues.pb.h"
 
 namespace berth::server {
 namespace rules {
@@ -83,6 +84,11 @@ Result<Demand> see_subject_of_report(const Message& message) {
   return to_see_queue(request.most_recent_for_queue().queue_name());
 }
 
+Result<Demand> see_queue_of_report(const Message& request) {
+  const std::string queue = text_field(request, "queue");
+  return queue.empty() ? Demand{} : to_see_queue(queue);
+}
+
 Result<Demand> see_stored_jobs(const Message& message) {
   const auto& ids = as<v1::AssignPoolsRequest>(message).job_ids();
   return ids.empty() ? Demand{} : to_see_jobs({ids.begin(), ids.end()});
@@ -115,6 +121,13 @@ Result<Demand> enter_job(const Message& message) {
     return invalid("the first message must have `opening` alone");
   }
   return Demand{exec_any_jobs, verb_for(exec_any_jobs), std::nullopt, {first.opening().job_id()}};
+}
+
+Result<Demand> put_definitions(const Message& request) {
+  const auto& definitions = as<v1::Definitions>(request);
+  const bool has_only_policies =
+      definitions.queues().empty() && !definitions.retry_policies().empty();
+  return Demand{.permission = has_only_policies ? create_retry_policy : create_queue};
 }
 
 Result<Demand> cordon_place(const Message& request) {
@@ -219,7 +232,10 @@ std::map<std::string, Rule> make_table() {
       {"berth.v1.Clusters.Requeue", {global<preempt_any_jobs>, audited}},
 
       {"berth.v1.Queues.PutQueue", {global<create_queue>, audited}},
+      // Its handler asks `Gate::allows` about retry policies.
+      {"berth.v1.Queues.PutDefinitions", {put_definitions, audited}},
       {"berth.v1.Queues.ListQueues", {anyone}},
+      {"berth.v1.Reports.GetReport", {.demand = see_queue_of_report, .lists_jobs = true}},
   };
   // Armada serves these twice.
   for (const std::string service : {"api.Submit.", "api.QueueService."}) {

@@ -177,6 +177,13 @@ Status CommitLoop::load() {
   ledger->limit_batches(pace_.limit());
   ledger->refresh(std::move(executors), began);
   ledger->replace_catalog(catalog, began);
+  for (const auto& [name, parent] : catalog.last_parents) {
+    ledger->engine().recall_deleted_queue(name, parent);
+  }
+  BERTH_TRY(session_->read_past_use([&](const PastUse& use) {
+    session_.note_progress();
+    ledger->engine().recall(use);
+  }));
   BERTH_ASSIGN(const std::size_t jobs, load_jobs(session_, term_, *ledger, began));
   // Executors' grace runs from `began`, and a pause must not use it up.
   if (world_.now() - began > std::max(longest_load, config_.scheduling.lease_timeout / 2)) {

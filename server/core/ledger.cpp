@@ -5,6 +5,8 @@
 #include "model/text.h"
 #include "spec/wire/wire_values.h"
 
+#include <fmt/ranges.h>
+
 namespace berth::server {
 namespace {
 
@@ -56,10 +58,17 @@ Result<store::QueuePtr> Ledger::queue(std::string_view name) const {
               printable(clean_text(name, 200)));
 }
 
-std::uint64_t Ledger::queued_jobs(std::string_view queue) const {
+Status Ledger::require_leaf(std::string_view queue) const {
+  const std::vector<std::string> children = engine_.children_of(queue, 5);
+  if (children.empty()) return {};
+  return fail(ErrorCode::failed_precondition,
+              "queue {} has children, so it takes no jobs; use a queue below it, such as: {}",
+              queue, fmt::join(children, ", "));
+}
+
+std::uint64_t Ledger::jobs_to_come(std::string_view queue) const {
   const auto unadmitted = unadmitted_.find(queue);
-  return engine_.queued_jobs(queue) + backlog_.count(queue) +
-         (unadmitted == unadmitted_.end() ? 0 : unadmitted->second);
+  return backlog_.count(queue) + (unadmitted == unadmitted_.end() ? 0 : unadmitted->second);
 }
 
 const ExecutorRecord* Ledger::executor(std::string_view name) const {
@@ -105,9 +114,11 @@ Status Ledger::apply_catalog_edits(const store::Catalog& edits, Time now) {
     }
     BERTH_TRY(engine_.remove_queue(name));
   }
+  std::vector<QueueSpec> queues;
   for (const auto& [name, queue] : edits.queues) {
-    if (queue) engine_.put_queue(spec::to_queue(*queue), now);
+    if (queue) queues.push_back(spec::to_queue(*queue));
   }
+  engine_.put_queues(std::move(queues), now);
   for (const auto& [name, message] : edits.retry_policies) {
     engine_.remove_retry_policy(name);
     if (!message) continue;

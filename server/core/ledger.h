@@ -45,8 +45,14 @@ class Ledger {
   [[nodiscard]] const store::Catalog& catalog() const { return catalog_; }
   // Fails with the command that creates the queue.
   [[nodiscard]] Result<store::QueuePtr> queue(std::string_view name) const;
-  // With those that are submitted and not yet committed.
-  [[nodiscard]] std::uint64_t queued_jobs(std::string_view queue) const;
+  [[nodiscard]] Status require_leaf(std::string_view queue) const;
+  // Both count those that are submitted and not yet committed.
+  [[nodiscard]] std::uint64_t queued_jobs(std::string_view queue) const {
+    return engine_.queued_jobs(queue) + jobs_to_come(queue);
+  }
+  [[nodiscard]] std::uint64_t live_jobs(std::string_view queue) const {
+    return engine_.live_jobs(queue) + jobs_to_come(queue);
+  }
   // As of the last refresh; null if unknown.
   [[nodiscard]] const ExecutorRecord* executor(std::string_view name) const;
   [[nodiscard]] const std::vector<ExecutorRecord>& executors() const { return executors_; }
@@ -101,6 +107,7 @@ class Ledger {
   };
 
   [[nodiscard]] Status apply_catalog_edits(const store::Catalog& edits, Time now);
+  [[nodiscard]] std::uint64_t jobs_to_come(std::string_view queue) const;
   void take_submissions();
   void count_unadmitted(const store::Submission& submission, int sign);
   void record_waiting_reports(Time now);

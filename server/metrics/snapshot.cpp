@@ -89,6 +89,9 @@ void report_clusters(const Snapshot& snapshot, Samples& samples) {
 void report_queues(const Snapshot& snapshot, Samples& samples) {
   constexpr std::string_view size_help = "Queued jobs, with and without a verdict on their pools.";
   for (const QueueStanding& queue : snapshot.queues) {
+    report_team(queue, samples);
+    // Sums over Armada's series must count each job once.
+    if (!queue.is_leaf) continue;
     const MetricLabels labels{{"queueName", queue.name}, {"queue", queue.name}};
     samples.gauge("armada_queue_size", size_help, labels + MetricLabels{{"state", "validated"}},
                   static_cast<double>(queue.queued_jobs - queue.unjudged_jobs));

@@ -31,6 +31,7 @@ struct Snapshot {
 // What a standby knows too.
 void report_clusters(const Snapshot& snapshot, Samples& samples);
 void report_queues(const Snapshot& snapshot, Samples& samples);
+void report_team(const QueueStanding& queue, Samples& samples);
 void report_queued_jobs(const Snapshot& snapshot, std::span<const std::string> primary_pool_order,
                         Samples& samples);
 void report_runs(const Snapshot& snapshot, const RunUse& use, Samples& samples);

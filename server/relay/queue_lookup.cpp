@@ -18,12 +18,9 @@ Result<store::QueuePtr> look_up_queue(CommitLoop& loop, store::ConnectionPool& d
   return stored;
 }
 
-Result<std::vector<store::QueuePtr>> look_up_queues(CommitLoop& loop) {
-  return loop.peek([](Ledger& ledger, Time) -> Result<std::vector<store::QueuePtr>> {
-    std::vector<store::QueuePtr> queues;
-    for (const auto& [name, queue] : ledger.catalog().queues) queues.push_back(queue);
-    return queues;
-  });
+Result<spec::QueuesByName> look_up_queues(CommitLoop& loop) {
+  return loop.peek(
+      [](Ledger& ledger, Time) -> Result<spec::QueuesByName> { return ledger.catalog().queues; });
 }
 
 }  // namespace berth::server

@@ -15,6 +15,6 @@ namespace berth::server {
                                                     std::string_view name);
 
 // All that this replica has heard of.
-[[nodiscard]] Result<std::vector<store::QueuePtr>> look_up_queues(CommitLoop& loop);
+[[nodiscard]] Result<spec::QueuesByName> look_up_queues(CommitLoop& loop);
 
 }  // namespace berth::server

@@ -33,6 +33,7 @@ constexpr auto answered_by_any_replica = std::to_array<std::string_view>({
     "berth.v1.Jobs.ListJobs",
     "berth.v1.Jobs.ReadJobFile",
     "berth.v1.Jobs.ResolveJobs",
+    "berth.v1.Reports.GetReport",
 });
 
 // Skips over the message rather than parsing it, since this runs on the transport's thread.

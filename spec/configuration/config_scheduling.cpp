@@ -214,6 +214,7 @@ void read_fair_share(const Section& section, SchedulingConfig& config) {
   const auto weighted = read_fairness_resources(section, weighted_key, resources);
   if (plain && weighted) section.refuse(weighted_key, fmt::format("{} is set too", fairness_key));
   config.fairness_resources = plain.value_or(weighted.value_or(config.fairness_resources));
+  section.read("usageHalfLife", config.usage_half_life);
   section.read("protectedFractionOfFairShare", config.protected_fraction_of_fair_share);
 }
 

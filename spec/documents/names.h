@@ -39,6 +39,7 @@ constexpr const char* cannot_run = "berth/cannotRun";
 constexpr const char* simulated_arrival = "berth/simulatedArrival";
 constexpr const char* simulated_duration = "berth/simulatedDuration";
 constexpr const char* simulated_exit_code = "berth/simulatedExitCode";
+constexpr const char* simulated_owner = "berth/simulatedOwner";
 constexpr const char* simulated_output = "berth/simulatedOutput";
 // Set by `berth run`, for the process backend.
 constexpr const char* local_directory = "berth/local-directory";

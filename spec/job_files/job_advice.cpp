@@ -66,6 +66,7 @@ std::optional<std::string> word_annotation_slip(std::string_view key) {
                                                    simulated_duration,
                                                    simulated_exit_code,
                                                    simulated_output,
+                                                   simulated_owner,
                                                    local_directory,
                                                    annotation::name,
                                                    array,

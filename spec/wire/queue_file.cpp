@@ -1,7 +1,7 @@
 #include "spec/wire/queue_file.h"
 
 #include <algorithm>
-#include <array>
+#include <set>
 
 #include "spec/documents/field_error.h"
 #include "spec/documents/scalars.h"
@@ -87,14 +87,17 @@ Result<api::RetryPolicy> read_policy_document(Value root) {
   return policy;
 }
 
-template <typename Definitions, typename NameOf>
-Status check_last_name_is_new(Value root, const Definitions& all, NameOf name_of) {
-  const std::string& name = name_of(all.back());
-  if (std::ranges::count(all, name, name_of) == 1) return {};
+// By kind and name.
+using DefinedNames = std::set<std::pair<std::string_view, std::string>>;
+
+Status check_name_is_new(Value root, std::string_view kind, const std::string& name,
+                         DefinedNames& names) {
+  if (names.emplace(kind, name).second) return {};
   return root["name"].error("{} is defined twice in this file; keep one", quote(name));
 }
 
-Status add_queue_file_document(Value root, QueueFile& file, SkippedKeys& skipped) {
+Status add_queue_file_document(Value root, QueueFile& file, DefinedNames& names,
+                               SkippedKeys& skipped) {
   BERTH_TRY(expect_kind(root, ValueKind::map));
   if (const Value version = root["apiVersion"];
       version.exists() && version.text() != queue_api_version) {
@@ -103,15 +106,11 @@ Status add_queue_file_document(Value root, QueueFile& file, SkippedKeys& skipped
   const Value kind = root["kind"];
   if (equal_ignoring_case(kind.text(), "Queue")) {
     BERTH_ASSIGN(file.queues.emplace_back(), read_queue_document(root, skipped));
-    return check_last_name_is_new(root, file.queues, [](const auto& each) -> const std::string& {
-      return each.queue().name();
-    });
+    return check_name_is_new(root, "Queue", file.queues.back().queue().name(), names);
   }
   if (equal_ignoring_case(kind.text(), "RetryPolicy")) {
     BERTH_ASSIGN(file.retry_policies.emplace_back(), read_policy_document(root));
-    return check_last_name_is_new(
-        root, file.retry_policies,
-        [](const auto& each) -> const std::string& { return each.name(); });
+    return check_name_is_new(root, "RetryPolicy", file.retry_policies.back().name(), names);
   }
   if (kind.exists()) return kind.error("is {}; give Queue or RetryPolicy", quote(kind.text()));
   return root.error("kind: is missing; give Queue or RetryPolicy");
@@ -123,9 +122,10 @@ Result<QueueFile> queue_file_of_document(const DocumentPtr& document) {
     return invalid("{}: is empty; give a document of kind Queue or RetryPolicy", document->source);
   }
   QueueFile file;
+  DefinedNames names;
   SkippedKeys skipped;
   for (const Value root : roots) {
-    BERTH_TRY(add_queue_file_document(root, file, skipped));
+    BERTH_TRY(add_queue_file_document(root, file, names, skipped));
   }
   skipped.append_to(file.warnings);
   return file;

@@ -10,7 +10,7 @@
 namespace berth::spec {
 
 // Every document of a file such as `armadactl create -f` takes: `kind: Queue` or `kind:
-// RetryPolicy`. A queue may also have Berth's `limits`, `defaultNamespace` and `allowedNamespaces`.
+// RetryPolicy`. A queue may also have the other fields of a `berth.v1.QueueDefinition`.
 struct QueueFile {
   // A missing `priorityFactor` is 1.
   std::vector<v1::QueueDefinition> queues;

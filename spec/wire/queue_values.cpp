@@ -13,6 +13,7 @@ namespace berth::spec {
 namespace {
 
 using FractionMap = google::protobuf::Map<std::string, double>;
+using Limits = google::protobuf::RepeatedPtrField<v1::QueueDefinition::Limit>;
 
 Status check_among(std::string_view field, std::string_view what, const std::string& name,
                    const std::vector<std::string>& known) {
@@ -27,7 +28,8 @@ Status check_permission(const api::Queue::Permissions& entry) {
   }));
   for (const std::string& verb : entry.verbs()) {
     BERTH_TRY(check_among("verbs", "verb", verb,
-                          {"submit", "cancel", "preempt", "reprioritize", "watch", "exec"}));
+                          {"submit", "cancel", "preempt", "reprioritize", "watch", "exec",
+                           "cancel_own", "preempt_own", "reprioritize_own"}));
   }
   return {};
 }
@@ -65,15 +67,45 @@ class CapChecker {
     for (const auto& [name, caps] : queue.queue().resource_limits_by_priority_class_name()) {
       BERTH_TRY(check_class_caps(name, caps));
     }
-    std::set<std::pair<std::string, std::string>> capped;
-    return check_each("limits", queue.limits(), [&](const auto& limit) -> Status {
-      BERTH_TRY(check_amount_cap(limit));
-      if (capped.emplace(limit.resource(), limit.pool()).second) return {};
-      return invalid("resource: {} has a limit already; keep one", quote(limit.resource()));
+    BERTH_TRY(check_amounts("limits", "limit", queue.limits()));
+    BERTH_TRY(check_amounts("guarantees", "guarantee", queue.guarantees()));
+    BERTH_TRY(check_amounts("userLimits", "limit", queue.user_limits()));
+    for (const std::string& name : queue.allowed_classes()) {
+      BERTH_TRY(check_reference("allowedClasses", "priority class", name, classes_));
+    }
+    std::set<std::pair<std::string, std::string>> budgeted;
+    return check_each("budgets", queue.budgets(), [&](const auto& budget) -> Status {
+      BERTH_TRY(check_budget(budget));
+      if (budgeted.emplace(budget.resource(), budget.per()).second) return {};
+      return invalid("resource: {} has a budget for each {} already; keep one",
+                     quote(budget.resource()), budget.per());
     });
   }
 
  private:
+  Status check_amounts(std::string_view field, std::string_view noun, const Limits& limits) const {
+    std::set<std::pair<std::string, std::string>> named;
+    return check_each(field, limits, [&](const auto& limit) -> Status {
+      BERTH_TRY(check_amount_cap(limit));
+      if (named.emplace(limit.resource(), limit.pool()).second) return {};
+      return invalid("resource: {} has a {} already; keep one", quote(limit.resource()), noun);
+    });
+  }
+
+  Status check_budget(const v1::QueueDefinition::Budget& budget) const {
+    BERTH_TRY(check_reference("resource", "resource", budget.resource(), resources_));
+    if (budget.resource() == resource::pods)
+      return invalid("resource: pods have no budget; limit them");
+    if (!(budget.hours() > 0 && budget.hours() <= 1e15)) {
+      return invalid(
+          "hours: {} is out of range; give more than 0, and at most 1e15. A limit of 0 forbids a "
+          "resource",
+          budget.hours());
+    }
+    if (budget.per().empty()) return invalid("per: is missing; give day, week or month");
+    return check_among("per", "period", budget.per(), {"day", "week", "month"});
+  }
+
   // Pools need no configuration, so an empty list allows any name.
   Status check_reference(std::string_view field, std::string_view what, const std::string& name,
                          const std::vector<std::string>& known) const {
@@ -125,6 +157,15 @@ Fractions to_fractions(const FractionMap& given) {
   Fractions fractions;
   for (const auto& [name, fraction] : given) fractions.emplace(name, fraction);
   return fractions;
+}
+
+std::vector<AmountCap> to_amounts(const Limits& limits) {
+  std::vector<AmountCap> amounts;
+  for (const v1::QueueDefinition::Limit& limit : limits) {
+    amounts.push_back({limit.resource(), parse_amount(limit.resource(), limit.amount()).value_or(0),
+                       limit.pool()});
+  }
+  return amounts;
 }
 
 Result<bool> means_retry(std::string_view field, api::RetryAction action) {
@@ -180,6 +221,7 @@ Status validate_queue(const v1::QueueDefinition& definition, const Config& confi
     BERTH_TRY(check_dns_label("retryPolicies", policy));
   }
   BERTH_TRY(check_queue_namespaces(definition));
+  if (!definition.parent().empty()) BERTH_TRY(check_plain_name("parent", definition.parent()));
   return CapChecker(config, known_resources).check(definition);
 }
 
@@ -189,7 +231,14 @@ QueueSpec to_queue(const v1::QueueDefinition& definition) {
                  .priority_factor = queue.priority_factor(),
                  .cordoned = queue.cordoned(),
                  .fraction_caps = to_fractions(queue.resource_limits()),
-                 .retry_policies = {queue.retry_policies().begin(), queue.retry_policies().end()}};
+                 .amount_caps = to_amounts(definition.limits()),
+                 .retry_policies = {queue.retry_policies().begin(), queue.retry_policies().end()},
+                 .parent = definition.parent(),
+                 .guarantees = to_amounts(definition.guarantees()),
+                 .user_caps = to_amounts(definition.user_limits()),
+                 .share_by_user = definition.share_by_user(),
+                 .allowed_classes = {definition.allowed_classes().begin(),
+                                     definition.allowed_classes().end()}};
   for (const auto& [name, given] : queue.resource_limits_by_priority_class_name()) {
     FractionCaps& caps = spec.caps_by_class[name];
     caps.in_any_pool = to_fractions(given.maximum_resource_fraction());
@@ -197,10 +246,9 @@ QueueSpec to_queue(const v1::QueueDefinition& definition) {
       caps.by_pool[pool] = to_fractions(in_pool.maximum_resource_fraction());
     }
   }
-  for (const v1::QueueDefinition::Limit& limit : definition.limits()) {
-    spec.amount_caps.push_back({limit.resource(),
-                                parse_amount(limit.resource(), limit.amount()).value_or(0),
-                                limit.pool()});
+  for (const v1::QueueDefinition::Budget& budget : definition.budgets()) {
+    spec.budgets.push_back(
+        {budget.resource(), budget.hours(), parse_period(budget.per()).value_or(Period::month)});
   }
   return spec;
 }

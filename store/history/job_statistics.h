@@ -10,9 +10,4 @@ namespace berth::store {
 [[nodiscard]] Result<v1::LatencyResponse> measure_latency(Connection& connection,
                                                           const JobFilter& filter);
 
-// Lists the newest `job_limit` jobs, and sums all by queue.
-[[nodiscard]] Result<v1::UsageResponse> measure_usage(Connection& connection,
-                                                      const JobFilter& filter,
-                                                      std::size_t job_limit);
-
 }  // namespace berth::store

@@ -51,6 +51,7 @@ Result<LiveArray> take_live_array(BinaryRow& row) {
                 .job_set = std::make_shared<const JobSet>(JobSet{row.text(), row.text()})},
       .count = array.shape.indices->size() - array.stored_tasks};
   BERTH_ASSIGN(rest.first.traits, decode_template(row.view()));
+  rest.first.traits.owner = std::make_shared<const std::string>(rest.owner);
   return LiveArray{std::move(array), std::move(rest)};
 }
 

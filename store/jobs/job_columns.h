@@ -31,11 +31,12 @@ struct ChangedJobRow {
   Digest key;
 };
 
-// The reader goes on to give `job` its job set, key and gang.
+// The reader goes on to give `job` its job set, key, gang and owner.
 struct LiveJobRow {
   NewJob job;
   JobProgress progress;
   GangSpec gang;
+  std::string owner;
   Digest key;
   RunId latest_run;
 };

@@ -122,6 +122,9 @@ class LiveJobPages {
     if (!stored.gang.id.empty()) {
       stored.job.traits.gang = std::make_shared<const GangSpec>(std::move(stored.gang));
     }
+    if (!owner_ || *owner_ != stored.owner)
+      owner_ = std::make_shared<const std::string>(stored.owner);
+    stored.job.traits.owner = owner_;
     const KeyPtr& key = stored.job.traits.key = keys_[stored.key];
     const bool is_queued = stored.progress.state == JobState::queued;
     const auto run = is_queued ? runs_.end() : runs_.find(stored.latest_run);
@@ -140,6 +143,8 @@ class LiveJobPages {
   ConditionsByChild pending_;
   absl::flat_hash_map<Digest, JobSetPtr> job_sets_;
   absl::flat_hash_map<Digest, KeyPtr> keys_;
+  // Of the latest job, which the next one mostly shares.
+  std::shared_ptr<const std::string> owner_;
   // Of the present page.
   std::vector<Pack> packs_;
   std::vector<LiveJobRow> jobs_;

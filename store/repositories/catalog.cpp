@@ -39,11 +39,45 @@ Status write_definitions(Connection& connection, const std::string& table,
                      " {rows} ON CONFLICT (name) DO UPDATE SET definition = excluded.definition");
 }
 
+Status write_parents(Connection& connection, const spec::QueuesByName& edits) {
+  Rows<std::string> put;
+  Rows<std::string, std::string> children;
+  for (const auto& [name, queue] : edits) {
+    if (queue) put.add(name);
+    if (queue && !queue->parent().empty()) children.add(name, queue->parent());
+  }
+  BERTH_TRY(put.run(connection, "DELETE FROM queue_parents WHERE name IN ({rows})"));
+  return children.run(connection, "INSERT INTO queue_parents {rows}");
+}
+
 }  // namespace
+
+Result<QueueParents> read_queue_parents(Connection& connection) {
+  QueueParents parents;
+  BERTH_TRY(Statement().run(connection, "SELECT name, parent FROM queue_parents",
+                            [&](Row& row) { parents.insert({row.text(), row.text()}); }));
+  return parents;
+}
+
+Result<std::vector<std::string>> find_queues_below(Connection& connection, std::string_view name) {
+  Statement statement;
+  const std::string sql = fmt::format(R"(
+    WITH RECURSIVE below AS (
+      SELECT name FROM queue_parents WHERE parent = {}
+      UNION SELECT q.name FROM below JOIN queue_parents q ON q.parent = below.name)
+    SELECT name FROM below)",
+                                      statement.bind(name));
+  std::vector<std::string> names;
+  BERTH_TRY(statement.run(connection, sql, [&](Row& row) { names.push_back(row.text()); }));
+  return names;
+}
 
 Result<Catalog> read_catalog(Connection& connection) {
   Catalog catalog;
   BERTH_TRY(read_definitions(connection, "queues", catalog.queues));
+  BERTH_ASSIGN(catalog.last_parents, read_queue_parents(connection));
+  std::erase_if(catalog.last_parents,
+                [&](const auto& each) { return catalog.queues.contains(each.first); });
   BERTH_TRY(read_definitions(connection, "retry_policies", catalog.retry_policies));
   BERTH_TRY(Statement().run(
       connection, "SELECT executor, node, reason, set_by FROM cordons", [&](Row& row) {
@@ -66,6 +100,7 @@ Result<QueuePtr> read_queue(Connection& connection, std::string_view name) {
 
 Status write_catalog_edits(Connection& connection, const Catalog& edits) {
   BERTH_TRY(write_definitions(connection, "queues", edits.queues));
+  BERTH_TRY(write_parents(connection, edits.queues));
   BERTH_TRY(write_definitions(connection, "retry_policies", edits.retry_policies));
 
   Rows<std::string, std::string> edited;

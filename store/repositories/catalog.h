@@ -7,18 +7,24 @@
 
 #include "berth/v1/queues.pb.h"
 #include "model/node.h"
+#include "spec/wire/queue_tree.h"
 #include "store/postgres/connection.h"
 
 namespace berth::store {
 
-using QueuePtr = std::shared_ptr<const v1::QueueDefinition>;
+using spec::QueuePtr;
 using RetryPolicyPtr = std::shared_ptr<const api::RetryPolicy>;
+
+// By the name of a queue, also of a deleted one.
+using QueueParents = std::map<std::string, std::string, std::less<>>;
 
 // What operators define: queues, retry policies and cordons. As a set of edits, a null deletes.
 struct Catalog {
-  std::map<std::string, QueuePtr, std::less<>> queues;
+  spec::QueuesByName queues;
   std::map<std::string, RetryPolicyPtr, std::less<>> retry_policies;
   std::map<NodeAddress, std::shared_ptr<const Cordon>> cordons;
+  // Of the queues that have been deleted. It is only read.
+  QueueParents last_parents;
 
   [[nodiscard]] bool empty() const {
     return queues.empty() && retry_policies.empty() && cordons.empty();
@@ -28,6 +34,10 @@ struct Catalog {
 [[nodiscard]] Result<Catalog> read_catalog(Connection& connection);
 // Null if there is no such queue.
 [[nodiscard]] Result<QueuePtr> read_queue(Connection& connection, std::string_view name);
+[[nodiscard]] Result<QueueParents> read_queue_parents(Connection& connection);
+// On any level below it, deleted ones too.
+[[nodiscard]] Result<std::vector<std::string>> find_queues_below(Connection& connection,
+                                                                 std::string_view name);
 [[nodiscard]] Status write_catalog_edits(Connection& connection, const Catalog& edits);
 
 }  // namespace berth::store

@@ -1,5 +1,6 @@
 #include "store/session/batch_writer.h"
 
+#include "store/accounts/bookkeeping.h"
 #include "store/history/event_log.h"
 #include "store/history/run_output.h"
 #include "store/jobs/arrays.h"
@@ -28,6 +29,7 @@ Status BatchWriter::write(Connection& connection, Batch& batch, Term& term) {
   BERTH_TRY(new_jobs_.write(connection, batch, keys_, term));
   BERTH_TRY(write_job_updates(connection, batch.changes.jobs, keys_));
   BERTH_TRY(write_run_updates(connection, batch.changes.runs, keys_));
+  BERTH_TRY(list_ended_runs(connection, batch.changes.runs));
   BERTH_TRY(write_array_updates(connection, batch.changes.arrays));
   BERTH_TRY(settle_conditions(connection, batch.changes.settled_conditions));
   BERTH_ASSIGN(batch.parent_endings, find_endings(connection, batch.changes.inquiries));

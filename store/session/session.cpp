@@ -1,5 +1,6 @@
 #include "store/session/session.h"
 
+#include "store/accounts/bookkeeping.h"
 #include "store/history/retention.h"
 #include "store/session/batch_writer.h"
 
@@ -8,8 +9,16 @@ namespace {
 
 using Steady = std::chrono::steady_clock;
 
-// Retention rests this many times as long as it has worked.
+// Chores rest this many times as long as they have worked.
 constexpr int rest_per_work = 3;
+// An ended run waits this long to be summed, since the last report of its use may follow its end.
+constexpr Duration summing_delay = std::chrono::seconds(3);
+
+// A month, or until all but a thousandth has faded.
+Duration memory_span(const SchedulingConfig& config) {
+  return std::max<Duration>(std::chrono::days(31),
+                            10 * std::min<Duration>(config.usage_half_life, std::chrono::years(1)));
+}
 
 // A full disk still lets the lease be renewed, so a server would call itself ready and fail at the
 // first job. This writes a megabyte and takes it back.
@@ -27,7 +36,8 @@ class PostgresSession final : public Session {
  public:
   PostgresSession(std::unique_ptr<Connection> connection, const spec::Config& config,
                   ConnectionPool& readers)
-      : lease_(config.leader_lease),
+      : config_(config),
+        lease_(config.leader_lease),
         connection_(std::move(connection)),
         readers_(readers),
         leadership_(*connection_, lease_),
@@ -51,6 +61,7 @@ class PostgresSession final : public Session {
     BERTH_ASSIGN(const std::optional<Term> term, leadership_.try_to_lead(own_epoch));
     if (!term) return std::nullopt;
     term_ = *term;
+    renewed_at_ = Steady::now();
     if (is_listening_) BERTH_TRY(connection_->run("UNLISTEN *"));
     return term_;
   }
@@ -73,18 +84,18 @@ class PostgresSession final : public Session {
   }
 
   Status read_live_jobs(const LiveJobReader& read) override {
-    Steady::time_point renewed = Steady::now();
-    return store::read_live_jobs(*connection_, read, [&] {
-      if (Steady::now() < renewed + lease_ / 5) return Status();
-      renewed = Steady::now();
-      return leadership_.renew(term_);
-    });
+    return store::read_live_jobs(*connection_, read, [this] { return renew_if_due(); });
+  }
+
+  Status read_past_use(const std::function<void(const PastUse&)>& take) override {
+    return store::read_past_use(*connection_, memory_span(config_.scheduling), take,
+                                [this] { return renew_if_due(); });
   }
 
   Result<std::int64_t> begin() override { return leadership_.lock(); }
 
   Status commit(Batch& batch) override {
-    if (Steady::now() >= prune_at_) BERTH_TRY(prune());
+    if (Steady::now() >= chores_at_) BERTH_TRY(do_chores());
     grace_ = batch.grace;
     connection_->begin_overlap();
     BERTH_TRY(writer_.write(*connection_, batch, term_));
@@ -96,20 +107,36 @@ class PostgresSession final : public Session {
   }
 
   [[nodiscard]] Duration until_chores() const override {
-    return std::chrono::ceil<Duration>(prune_at_ - Steady::now());
+    return std::chrono::ceil<Duration>(chores_at_ - Steady::now());
   }
 
   Status resign() override { return leadership_.resign(term_); }
 
  private:
-  Status prune() {
+  Status renew_if_due() {
+    if (Steady::now() < renewed_at_ + lease_ / 5) return {};
+    renewed_at_ = Steady::now();
+    return leadership_.renew(term_);
+  }
+
+  // Retention waits until every run that it could delete is in the sums.
+  Status do_chores() {
     const Steady::time_point began = Steady::now();
-    BERTH_ASSIGN(const bool has_more, pruner_.step(*connection_));
+    const Duration kept = config_.retention.finished_jobs;
+    BERTH_ASSIGN(bool has_more,
+                 sum_ended_runs(*connection_, kept == Duration(0) ? summing_delay
+                                                                  : std::min(kept, summing_delay)));
+    if (!has_more && began >= prune_at_) {
+      BERTH_ASSIGN(has_more, pruner_.step(*connection_));
+      if (!has_more) prune_at_ = Steady::now() + pruner_.rest();
+    }
     const Steady::time_point ended = Steady::now();
-    prune_at_ = ended + (has_more ? (ended - began) * rest_per_work : pruner_.rest());
+    chores_at_ = has_more ? ended + (ended - began) * rest_per_work
+                          : std::min<Steady::time_point>(ended + summing_delay, prune_at_);
     return {};
   }
 
+  const spec::Config& config_;
   // The connection's watchdog reads these two, so they outlast it.
   const Duration lease_;
   std::atomic<Duration> grace_ = Duration(0);
@@ -122,7 +149,9 @@ class PostgresSession final : public Session {
   Term term_;
   BatchWriter writer_;
   Pruner pruner_;
-  Steady::time_point prune_at_ = Steady::now();
+  Steady::time_point renewed_at_;
+  Steady::time_point chores_at_ = Steady::now();
+  Steady::time_point prune_at_ = chores_at_;
 };
 
 }  // namespace

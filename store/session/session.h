@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "model/past_use.h"
 #include "spec/configuration/config.h"
 #include "store/batch/batch.h"
 #include "store/jobs/live_jobs.h"
@@ -34,6 +35,10 @@ class Session {
 
   // Keeps the lease, however long it takes.
   [[nodiscard]] virtual Status read_live_jobs(const LiveJobReader& read) = 0;
+
+  // What ended runs have held, as far back as budgets and usageHalfLife look. It keeps the lease
+  // too.
+  [[nodiscard]] virtual Status read_past_use(const std::function<void(const PastUse&)>& take) = 0;
 
   // Opens a transaction and gives the stored epoch, which cannot change until it ends.
   [[nodiscard]] virtual Result<std::int64_t> begin() = 0;

@@ -111,3 +111,41 @@ tests:
             exp_annotations:
               summary: Jobs wait for pool idle, although a quarter of each of its resources is free.
               runbook: Run `berth why` on the oldest job in `berth jobs --state queued`. Expect a reservation, a cordon, or free room in pieces that are too small.
+
+  - name: A budget warns before it is spent, and not once it has renewed
+    interval: 1m
+    input_series:
+      - {series: 'berth_queue_budget_hours{job="berth", queue="q", resourceType="cpu", per="day"}', values: 100x10}
+      - {series: 'berth_queue_budget_spent_hours{job="berth", queue="q", resourceType="cpu", per="day"}', values: 70 79 85 0x7}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: BerthBudgetNearlySpent}
+      - {eval_time: 3m, alertname: BerthBudgetNearlySpent}
+      - eval_time: 2m
+        alertname: BerthBudgetNearlySpent
+        exp_alerts:
+          - exp_labels: {job: berth, queue: q, resourceType: cpu, per: day, severity: warning}
+            exp_annotations:
+              summary: Queue q has spent 85% of its cpu hours for this day.
+              runbook: Once all are spent, its new jobs wait for the next day. See who used them with `berth report --by user --queue q`.
+
+  - name: A guarantee that shrinks for a reboot is quiet
+    interval: 1m
+    input_series:
+      - {series: 'berth_queue_guarantee{job="berth", queue="q", resourceType="cpu"}', values: 8x50}
+      - {series: 'berth_queue_guarantee_in_force{job="berth", queue="q", resourceType="cpu"}', values: 6x10 8x39}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: BerthGuaranteeShrunk}
+
+  - name: A guarantee stays shrunk
+    interval: 1m
+    input_series:
+      - {series: 'berth_queue_guarantee{job="berth", queue="q", resourceType="cpu"}', values: 8x40}
+      - {series: 'berth_queue_guarantee_in_force{job="berth", queue="q", resourceType="cpu"}', values: 6x40}
+    alert_rule_test:
+      - eval_time: 35m
+        alertname: BerthGuaranteeShrunk
+        exp_alerts:
+          - exp_labels: {job: berth, queue: q, resourceType: cpu, severity: warning}
+            exp_annotations:
+              summary: The guarantees of cpu add up to more than there is, so that of queue q has shrunk to 6.
+              runbook: Look for cordoned nodes and silent clusters in `berth clusters`. If the capacity is gone for good, lower the guarantees.

@@ -54,6 +54,10 @@ class Database::Session final : public store::Session {
     return reach("read_live_jobs");
   }
 
+  Status read_past_use(const std::function<void(const PastUse&)>& /*take*/) override {
+    return reach("read_past_use");
+  }
+
   Result<std::int64_t> begin() override {
     return reach("begin").map([&] { return db_.term_.epoch; });
   }

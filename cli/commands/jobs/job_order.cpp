@@ -99,7 +99,10 @@ Status send_by_job_set(const JobOrder& order, const Summaries& jobs) {
   for (const auto& [job_set, ids] : ids_by_set) {
     for (std::size_t first = 0; first < ids.size(); first += ids_per_request) {
       const std::size_t count = std::min(ids_per_request, ids.size() - first);
-      BERTH_TRY(order.send(job_set, std::span(ids).subspan(first, count)));
+      if (const Status done = order.send(job_set, std::span(ids).subspan(first, count)); !done) {
+        if (sent > 0) note(fmt::format("{} {} before this:", order.done, count_of(sent, "job")));
+        return fail(done.error());
+      }
       progress.update(sent += count, jobs.size());
     }
   }

@@ -22,6 +22,13 @@ Status change_queue(const Client& client, const QueueFlags& flags, std::string_v
   return {};
 }
 
+Status define_queue(const Client& client, const QueueFlags& flags, const v1::QueueDefinition& queue,
+                    std::string_view action) {
+  BERTH_TRY(put_queue(client, queue));
+  report_changes({{"queue", flags.name, action}}, flags.client.json);
+  return {};
+}
+
 Status show_queues(const Client& client, const QueueFlags& flags) {
   BERTH_ASSIGN(const auto list,
                client.call<v1::QueueList>("berth.v1.Queues/ListQueues", v1::ListQueuesRequest()));
@@ -60,19 +67,20 @@ Status create_queue(const Client& client, const QueueFlags& flags) {
                 flags.name);
   }
   if (old.error().code != ErrorCode::not_found) return fail(old.error());
-  return change_queue(client, flags, "berth.v1.Queues/PutQueue", definition, "created");
+  return define_queue(client, flags, definition, "created");
 }
 
 Status update_queue(const Client& client, const QueueFlags& flags) {
   if (flags.settings == QueueSettings()) return invalid("give a flag that says what to change");
   BERTH_ASSIGN(v1::QueueStatus queue, find_queue(client, flags.name));
   BERTH_TRY(apply_settings(flags.settings, *queue.mutable_definition()));
-  return change_queue(client, flags, "berth.v1.Queues/PutQueue", queue.definition(), "updated");
+  return define_queue(client, flags, queue.definition(), "updated");
 }
 
 Status delete_queue(const Client& client, const QueueFlags& flags) {
   BERTH_ASSIGN(const v1::QueueStatus queue, find_queue(client, flags.name));
-  if (const std::uint64_t live = queue.queued_jobs() + queue.running_jobs(); live > 0) {
+  if (const std::uint64_t live = queue.queued_jobs() + queue.running_jobs();
+      live > 0 && !queue.has_children()) {
     return fail(ErrorCode::failed_precondition,
                 "queue {} has {}. Wait, or end them with:\n  berth cancel --queue {} --all{}",
                 flags.name, count_of(live, "unfinished job"), shell_word(flags.name),
@@ -126,8 +134,9 @@ void add_queue_export(Command& queue) {
 }  // namespace
 
 void add_queue_command(Command& root) {
-  Command& queue = root.add("queue", "List queues with their shares; create and change them",
-                            {"berth queue", "berth queue create research"});
+  Command& queue =
+      root.add("queue", "Show the tree of queues with their shares; create and change them",
+               {"berth queue", "berth queue create research"});
   queue.details =
       "A queue's share is the largest fraction that it holds of any resource of a pool. Its "
       "entitlement is what fairness gives it, and its demand what its jobs ask for.";
@@ -137,8 +146,11 @@ void add_queue_command(Command& root) {
   on_one_queue(queue.add("get", "Show one queue in full", {"berth queue get research"}),
                show_queue);
   add_queue_create(queue);
-  Command& update = queue.add("update", "Change some of a queue's settings",
-                              {"berth queue update research --limit nvidia.com/gpu=16 --pool gpu"});
+  Command& update =
+      queue.add("update", "Change some of a queue's settings",
+                {"berth queue update research --limit nvidia.com/gpu=16 --pool gpu",
+                 "berth queue update vision --parent research --guarantee nvidia.com/gpu=8",
+                 "berth queue update research --budget nvidia.com/gpu=5000/month"});
   add_queue_settings(update, on_one_queue(update, update_queue).settings);
   on_one_queue(queue.add("delete", "Delete a queue whose jobs have all ended",
                          {"berth queue delete research"}),

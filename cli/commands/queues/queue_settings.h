@@ -13,13 +13,19 @@ namespace berth::cli {
 struct QueueSettings {
   std::optional<double> priority_factor;
   std::vector<std::string> limits;
+  std::vector<std::string> guarantees;
+  std::vector<std::string> user_limits;
   std::string pool;
+  std::vector<std::string> budgets;
+  std::optional<std::string> parent;
+  std::optional<bool> share_by_user;
   std::vector<std::string> owners;
   std::vector<std::string> group_owners;
   std::vector<std::string> labels;
   // Lists with commas between. An empty one clears the setting.
   std::optional<std::string> retry_policies;
   std::optional<std::string> allowed_namespaces;
+  std::optional<std::string> allowed_classes;
   std::optional<std::string> default_namespace;
 
   bool operator==(const QueueSettings&) const = default;

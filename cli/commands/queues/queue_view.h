@@ -7,7 +7,7 @@
 
 namespace berth::cli {
 
-// A row for each pool in which a queue has jobs.
+// The tree, with a row for each pool in which a queue has jobs.
 void print_queue_table(const v1::QueueList& list);
 void print_queue(const v1::QueueStatus& queue);
 [[nodiscard]] Json queue_json(const v1::QueueStatus& queue);

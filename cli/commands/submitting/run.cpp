@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "cli/client/budget_words.h"
 #include "cli/client/contexts.h"
 #include "cli/client/definitions.h"
 #include "cli/client/format.h"
@@ -199,7 +200,8 @@ Result<int> run_command(RunFlags& flags) {
   if (const std::string key = find_recent_annotation(request.job_request_items(0)); !key.empty()) {
     BERTH_TRY(require_server_with_ties(client, key));
   }
-  BERTH_TRY(find_queue(client, flags.spec.queue));
+  BERTH_ASSIGN(const v1::QueueStatus queue, find_queue(client, flags.spec.queue));
+  warn_of_budgets(queue, std::array{&request.job_request_items(0)});
   v1::TunnelOpening session;
   if (flags.is_session()) session = turn_into_session(*request.mutable_job_request_items(0));
 

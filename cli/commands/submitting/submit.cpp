@@ -5,6 +5,7 @@
 
 #include <fmt/ranges.h>
 
+#include "cli/client/budget_words.h"
 #include "cli/client/definitions.h"
 #include "cli/client/format.h"
 #include "cli/client/job_choice.h"
@@ -91,10 +92,14 @@ Status check_runnable(const spec::JobFile& file) {
 }
 
 Status require_queues(const Client& client, const spec::JobFile& file) {
-  std::set<std::string> queues;
-  for (const spec::JobBatch& batch : file.batches) queues.insert(batch.job_set.queue);
-  for (const std::string& queue : queues) {
-    BERTH_TRY(find_queue(client, queue));
+  std::map<std::string, std::vector<const api::JobSubmitRequestItem*>> by_queue;
+  for (const spec::JobBatch& batch : file.batches) {
+    for (const api::JobSubmitRequestItem& item : batch.items)
+      by_queue[batch.job_set.queue].push_back(&item);
+  }
+  for (const auto& [name, jobs] : by_queue) {
+    BERTH_ASSIGN(const v1::QueueStatus queue, find_queue(client, name));
+    warn_of_budgets(queue, jobs);
   }
   return {};
 }

@@ -62,3 +62,24 @@ groups:
         annotations:
           summary: Jobs wait for pool {{ $labels.pool }}, although a quarter of each of its resources is free.
           runbook: Run `berth why` on the oldest job in `berth jobs --state queued`. Expect a reservation, a cordon, or free room in pieces that are too small.
+
+      - alert: BerthBudgetNearlySpent
+        expr: |
+          max by (job, namespace, queue, resourceType, per) (
+            berth_queue_budget_spent_hours{job="berth"} / berth_queue_budget_hours{job="berth"}
+          ) >= 0.8
+        labels: {severity: warning}
+        annotations:
+          summary: Queue {{ $labels.queue }} has spent {{ $value | humanizePercentage }} of its {{ $labels.resourceType }} hours for this {{ $labels.per }}.
+          runbook: Once all are spent, its new jobs wait for the next {{ $labels.per }}. See who used them with `berth report --by user --queue {{ $labels.queue }}`.
+
+      - alert: BerthGuaranteeShrunk
+        expr: |
+          max by (job, namespace, queue, pool, resourceType) (
+            berth_queue_guarantee_in_force{job="berth"} < berth_queue_guarantee{job="berth"}
+          )
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The guarantees of {{ $labels.resourceType }} add up to more than there is, so that of queue {{ $labels.queue }} has shrunk to {{ $value }}.
+          runbook: Look for cordoned nodes and silent clusters in `berth clusters`. If the capacity is gone for good, lower the guarantees.

@@ -43,15 +43,29 @@ Response as_carried_out(Response response, const Engine& engine, const JobSelect
   return response;
 }
 
+// For a caller who may act only on their own jobs. Half an order would mislead, so none is given.
+Status keep_to_own_jobs(Engine& engine, const Caller& caller, JobSelector& jobs) {
+  if (!caller.is_kept_to_own_jobs) return {};
+  jobs.owner = clean_text(caller.user);
+  const std::optional<JobId> foreign = engine.find_foreign_job(jobs);
+  if (!foreign) return {};
+  return fail(ErrorCode::permission_denied,
+              "user \"{}\" may do that only to their own jobs in the queue \"{}\", and job {} is "
+              "another's; name your own, or choose them with --mine",
+              printable(*jobs.owner), printable(jobs.queues.at(0)), to_text(*foreign));
+}
+
 // Replies with `response` once the order has taken effect.
 template <typename Response>
-Status give_order(Services& services, const ExchangePtr& exchange, const JobSelector& jobs,
+Status give_order(Services& services, const ExchangePtr& exchange, JobSelector jobs,
                   const Order& order, const Response& response) {
   return services.loop.change([&](Ledger& ledger, Time now) -> Status {
     // Orders for a place may name queues that have just gone; one for a queue may not.
     if (!jobs.place) {
       BERTH_TRY(ledger.queue(jobs.queues.at(0)));
+      BERTH_TRY(ledger.require_leaf(jobs.queues.at(0)));
     }
+    BERTH_TRY(keep_to_own_jobs(ledger.engine(), exchange->caller(), jobs));
     ledger.give_order(jobs, order,
                       replying(exchange, as_carried_out(response, ledger.engine(), jobs)), now);
     return {};
@@ -172,6 +186,8 @@ Status throttle_array(Services& services, const ExchangePtr& exchange,
                 to_text(id));
   }
   const auto use = [&](Ledger& ledger, Time now) -> Result<Empty> {
+    JobSelector tasks{.ids = {id}, .queues = {request.queue()}};
+    BERTH_TRY(keep_to_own_jobs(ledger.engine(), exchange->caller(), tasks));
     if (ledger.engine().throttle(id, request.throttle(), now)) return Empty();
     return fail(ErrorCode::failed_precondition, "array {} has ended", to_text(id));
   };

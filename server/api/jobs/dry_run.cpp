@@ -142,7 +142,7 @@ Status dry_run_jobs(Services& services, const ExchangePtr& exchange,
     return Status();
   };
   BERTH_ASSIGN(std::vector<JobTraits> traits,
-               prepare_items(services, {request.queue(), request.job_set_id()},
+               prepare_items(services, exchange->caller(), {request.queue(), request.job_set_id()},
                              encoded_jobs(request), note));
   BERTH_ASSIGN(
       const std::vector<Parents> parents,

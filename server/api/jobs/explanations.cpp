@@ -112,8 +112,7 @@ std::string share_text(const QueueShare& share) {
 
 std::string queue_standing_text(Engine& engine, const std::string& name, Time now) {
   std::string text;
-  for (const QueueStanding& queue : engine.queues(now)) {
-    if (queue.name != name) continue;
+  for (const QueueStanding& queue : engine.queues(now, name)) {
     text += fmt::format("Queue {} (weight {:.3g}): {} running, {} queued\n", printable(name),
                         queue.weight, queue.running_jobs, queue.queued_jobs);
     for (const QueueShare& share : queue.pools) {

@@ -5,6 +5,7 @@
 #include "spec/jobs/job_metadata.h"
 #include "store/history/job_groups.h"
 #include "store/history/job_statistics.h"
+#include "store/history/job_usage.h"
 #include "store/history/subjects.h"
 #include "store/jobs/conditions.h"
 
@@ -115,11 +116,26 @@ Result<v1::JobList> read_page(store::Connection& database, store::JobFilter filt
   return list;
 }
 
+// A parent stands for all the queues below it.
+Result<store::JobFilter> read_filter(Services& services, const Caller& caller,
+                                     const v1::JobFilter& given) {
+  BERTH_ASSIGN(store::JobFilter filter, to_filter(given, caller.user, caller.watchable_queues));
+  if (filter.queue.empty()) return filter;
+  BERTH_ASSIGN(std::vector<std::string> below,
+               services.database.read([&](store::Connection& database) {
+                 return store::find_queues_below(database, filter.queue);
+               }));
+  if (below.empty()) return filter;
+  // Whoever may watch the parent, as the gate has checked, may watch those.
+  below.push_back(std::exchange(filter.queue, {}));
+  filter.among_queues = std::move(below);
+  return filter;
+}
+
 // A page token is the id of the last job or array on the page before.
 Result<v1::JobList> list_jobs(Services& services, const Caller& caller,
                               const v1::ListJobsRequest& request) {
-  BERTH_ASSIGN(store::JobFilter filter,
-               to_filter(request.filter(), caller.user, caller.watchable_queues));
+  BERTH_ASSIGN(store::JobFilter filter, read_filter(services, caller, request.filter()));
   if (!request.page_token().empty()) {
     const std::optional<JobId> last = parse_job_id(request.page_token());
     if (!last || last->empty()) return invalid("page_token is not one that ListJobs gave out");
@@ -139,8 +155,7 @@ Result<v1::JobList> list_jobs(Services& services, const Caller& caller,
 
 Result<v1::JobCounts> count_jobs(Services& services, const Caller& caller,
                                  const v1::JobFilter& request) {
-  BERTH_ASSIGN(const store::JobFilter filter,
-               to_filter(request, caller.user, caller.watchable_queues));
+  BERTH_ASSIGN(const store::JobFilter filter, read_filter(services, caller, request));
   BERTH_ASSIGN(const auto counts, services.database.read([&](store::Connection& database) {
     return store::count_jobs(database, filter);
   }));
@@ -154,8 +169,7 @@ Result<v1::JobGroupList> group_jobs(Services& services, const Caller& caller,
   if (!v1::GroupJobsRequest::By_IsValid(request.by())) {
     return invalid("by: give QUEUE, JOB_SET, OWNER, POOL, CLUSTER or NODE");
   }
-  BERTH_ASSIGN(const store::JobFilter filter,
-               to_filter(request.filter(), caller.user, caller.watchable_queues));
+  BERTH_ASSIGN(const store::JobFilter filter, read_filter(services, caller, request.filter()));
   BERTH_ASSIGN(const auto page, services.database.read([&](store::Connection& database) {
     return store::group_jobs(database, filter, request.by(), request.skip(),
                              jobs_per_page(request.page_size()));
@@ -279,17 +293,17 @@ Result<v1::KnownClientIds> find_client_ids(Services& services, const Caller& /*c
 
 Result<v1::UsageResponse> get_usage(Services& services, const Caller& caller,
                                     const v1::UsageRequest& request) {
-  BERTH_ASSIGN(const store::JobFilter filter,
-               to_filter(request.filter(), caller.user, caller.watchable_queues));
+  BERTH_ASSIGN(const store::JobFilter filter, read_filter(services, caller, request.filter()));
   return services.database.read([&](store::Connection& database) {
-    return store::measure_usage(database, filter, jobs_per_page(request.job_limit()));
+    return store::measure_usage(
+        database, filter, jobs_per_page(request.job_limit()),
+        request.by_waste() ? store::UsageOrder::waste : store::UsageOrder::newest);
   });
 }
 
 Result<v1::LatencyResponse> get_latency(Services& services, const Caller& caller,
                                         const v1::JobFilter& request) {
-  BERTH_ASSIGN(const store::JobFilter filter,
-               to_filter(request, caller.user, caller.watchable_queues));
+  BERTH_ASSIGN(const store::JobFilter filter, read_filter(services, caller, request));
   return services.database.read(
       [&](store::Connection& database) { return store::measure_latency(database, filter); });
 }

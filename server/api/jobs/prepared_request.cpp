@@ -1,7 +1,5 @@
 #include "server/api/jobs/prepared_request.h"
 
-#include <algorithm>
-
 #include "server/messages/conversions.h"
 #include "spec/documents/field_error.h"
 #include "spec/jobs/job_preparer.h"
@@ -9,33 +7,28 @@
 namespace berth::server {
 namespace {
 
-Status check_namespaces(const v1::QueueDefinition& queue, std::span<const JobTraits> jobs) {
-  const Strings& allowed = queue.allowed_namespaces();
-  for (std::size_t i = 0; i < jobs.size() && !allowed.empty(); ++i) {
-    const std::string& wanted = jobs[i].key->pod_namespace;
-    if (std::find(allowed.begin(), allowed.end(), wanted) != allowed.end()) continue;
-    return fail(ErrorCode::permission_denied,
-                "jobs[{}].namespace: queue {} may not use the namespace {}; use one of: {}", i,
-                queue.queue().name(), wanted, fmt::join(allowed.begin(), allowed.end(), ", "));
-  }
-  return {};
+Result<spec::Lineage> find_leaf(Ledger& ledger, const std::string& name) {
+  // Armada's clients expect this code for a queue that does not exist.
+  BERTH_TRY(ledger.queue(name).map_error(
+      [](Error error) { return Error{ErrorCode::permission_denied, std::move(error.message)}; }));
+  BERTH_TRY(ledger.require_leaf(name));
+  return spec::lineage_of(ledger.catalog().queues, name);
 }
 
 }  // namespace
 
-Result<std::vector<JobTraits>> prepare_items(Services& services, const JobSet& job_set,
+Result<std::vector<JobTraits>> prepare_items(Services& services, const Caller& caller,
+                                             const JobSet& job_set,
                                              std::span<const std::string_view> items,
                                              const PreparedJobReader& take) {
   BERTH_TRY(spec::validate_job_set(job_set));
-  BERTH_ASSIGN(const store::QueuePtr queue,
-               services.loop.inspect([&](Ledger& ledger, Time) -> Result<store::QueuePtr> {
-                 // Armada's clients expect this code for a queue that does not exist.
-                 return ledger.queue(job_set.queue).map_error([](Error error) {
-                   return Error{ErrorCode::permission_denied, std::move(error.message)};
-                 });
-               }));
+  BERTH_ASSIGN(const spec::Lineage queue, services.loop.inspect([&](Ledger& ledger, Time) {
+    return find_leaf(ledger, job_set.queue);
+  }));
 
-  spec::JobPreparer preparer(services.config, queue->default_namespace());
+  const std::string default_namespace = spec::default_namespace_of(queue);
+  const auto owner = std::make_shared<const std::string>(clean_text(caller.user));
+  spec::JobPreparer preparer(services.config, default_namespace);
   std::vector<char> memory(32 << 10);
   google::protobuf::Arena arena(memory.data(), memory.size());
   std::vector<JobTraits> jobs;
@@ -46,9 +39,11 @@ Result<std::vector<JobTraits>> prepare_items(Services& services, const JobSet& j
       return invalid("encoding: is not a valid JobSubmitRequestItem; check that its text is UTF-8");
     }
     BERTH_ASSIGN(jobs.emplace_back(), preparer.prepare(item));
+    jobs.back().owner = owner;
+    BERTH_TRY(spec::check_namespace(queue, *jobs.back().key));
+    BERTH_TRY(spec::check_class(queue, *jobs.back().key));
     return take(item, jobs.back(), preparer.take_ties());
   }));
-  BERTH_TRY(check_namespaces(*queue, jobs));
   return jobs;
 }
 

@@ -30,7 +30,7 @@ Status SubmissionBuilder::add(const JobSet& names, std::span<const std::string_v
     submission_.jobs.reserve(items.size());
     graph_items_.reserve(items.size());
   }
-  BERTH_TRY(prepare_items(services_, names, items,
+  BERTH_TRY(prepare_items(services_, caller_, names, items,
                           [&](const auto& item, const JobTraits& traits, spec::JobTies ties) {
                             return add_job(job_set, item, traits, std::move(ties));
                           }));

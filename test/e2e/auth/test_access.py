@@ -186,8 +186,10 @@ def rules(job_id: str) -> dict[str, Rule]:
         },
         "berth.v1.Queues": {
             "PutQueue": change("create_queue", {"queue": queue}),
+            "PutDefinitions": change("create_queue", {"queues": [{"queue": queue}]}),
             "ListQueues": Rule(""),
         },
+        "berth.v1.Reports": {"GetReport": Rule("")},
     }
     return {
         f"{s}.{name}": rule for s, methods in services.items() for name, rule in methods.items()

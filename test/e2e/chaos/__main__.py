@@ -13,8 +13,9 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from chaos import pipelines
+from chaos.accounts import Accounts, gather_accounts
 from chaos.checker import FINAL, History, find_breaches
-from chaos.clients import QUEUE, Clients, item, submit_steadily
+from chaos.clients import CPUS_PER_JOB, QUEUE, Clients, item, submit_steadily
 from chaos.deployment import Deployment
 from chaos.faults import MAIN_FAULTS, SIDE_FAULTS, draw
 from harness import PATIENCE, Sandbox, eventually
@@ -27,6 +28,7 @@ class Experiment:
     def __init__(self, site: Deployment, clients: Clients, seed: int) -> None:
         self.site, self.clients, self.history = site, clients, clients.history
         self.dice = random.Random(seed)
+        self.accounts = Accounts()
         self.faults: Counter[str] = Counter()
         self.failovers: dict[str, list[float]] = defaultdict(list)
 
@@ -112,6 +114,7 @@ class Experiment:
             starts, ends = executor.testimony()
             history.starts += starts
             history.ends += ends
+        self.accounts = gather_accounts(self.clients, self.site.executors, CPUS_PER_JOB)
         history.processes = self.site.ledger_of_host.read_text().split()
         self.site.check_nothing_died()
 
@@ -124,6 +127,7 @@ class Experiment:
         if times := [each for kind in self.failovers.values() for each in kind]:
             print(f"failover: median {statistics.median(times):.2f} s, worst {max(times):.2f} s")
         history = self.history
+        print(f"accounts: {self.accounts}")
         print(
             f"{self.faults.total()} faults, {len(history.states)} jobs, {len(history.starts)} runs "
             f"({len(history.processes)} real processes), "
@@ -155,7 +159,7 @@ def main() -> int:
         clients = cleanup.enter_context(closing(Clients(site.addresses, History())))
         experiment = Experiment(site, clients, seed)
         experiment.run(flags.seconds, flags.jobs or 150 * flags.seconds)
-    breaches = find_breaches(experiment.history)
+    breaches = [*find_breaches(experiment.history), *experiment.accounts.breaches()]
     print(*breaches[:50], sep="\n")
     experiment.print_counts(len(breaches))
     if not breaches:

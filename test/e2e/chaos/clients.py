@@ -18,6 +18,7 @@ from specs import Object, gang, job
 from wire import CHANNEL_OPTIONS, Contract, new_message
 
 QUEUE = "chaos"
+CPUS_PER_JOB = 0.1
 RECONNECT_AT_ONCE = [
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 100),
@@ -147,7 +148,7 @@ class Clients:
 
 def item(client_id: str, script: str, clusters: str, **annotations: str) -> Object:
     made = job(script, client_id=client_id, annotations={"berth/clusters": clusters} | annotations)
-    wanted = quantities(cpu="100m", memory="64Mi")
+    wanted = quantities(cpu=str(CPUS_PER_JOB), memory="64Mi")
     made["podSpec"]["containers"][0]["resources"] = {"requests": wanted, "limits": wanted}
     return made
 

@@ -50,4 +50,9 @@ def test_requested_stands_beside_used_for_jobs_and_queues(sandbox: Sandbox, data
     assert queue["resources"]["cpu"]["requested"] == 6
     rows = [line.split() for line in server.run("usage").stdout.splitlines()]
     assert ["default", "2", "memory", "3Gi"] in [row[:4] for row in rows]
+    assert [owner["jobs"] for owner in usage["owners"]] == [2]
+    assert rows[1][0] == idle and usage["jobs"][0]["idle_cpu_hours"] > 0
+    assert [
+        each["id"] for each in server.json("usage", "--sort", "waste", "--limit", 1)["jobs"]
+    ] == [idle]
     assert "no queue" in server.error("usage", "--queue", "typo")

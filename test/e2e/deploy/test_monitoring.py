@@ -61,6 +61,7 @@ def test_queries_name_only_what_the_server_exports(sandbox: Sandbox) -> None:
     server.executor(
         "--backend", "process", "--data", sandbox.folder / "runs", *offer, "--stop-runs-on-exit"
     )
+    server.run("queue", "update", "default", "--guarantee", "cpu=1", "--budget", "cpu=10/day")
     for _ in range(2):
         server.run("run", "--detach", "--cpu", 1, "--", "sleep", 600)
     eventually(lambda: "armada_queue_resource_used{" in server.get("/metrics"), "a run's use")

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from harness import PATIENCE, ROOT, Sandbox, postgres_program
+from harness import PATIENCE, ROOT, Postgres, Sandbox, eventually, postgres_program
 from releases import evidence
 from scripted import Client, StreamingExecutor, wire_job, wire_node
 from specs import node, node_list
@@ -59,6 +59,22 @@ def test_every_job_queue_and_event_reads_as_it_did(release: Path, upgraded: Api)
     added = fields_added(release, upgraded)
     for part in then:
         assert as_then(now[part], then[part], added) == then[part], part
+
+
+def test_the_accounts_are_filled_from_the_stored_runs(
+    upgraded: Api, postgres: Postgres, database: str
+) -> None:
+    eventually(lambda: not postgres.sql(database, "SELECT 1 FROM unsummed_runs"), "the sums")
+    ended = """SELECT sum(millis(ended_at) - millis(started_at)), count(*) FROM runs
+               WHERE ended_at >= started_at"""
+    summed = "SELECT sum(amount_seconds), sum(first_runs) FROM daily_use WHERE resource = 'pods'"
+    [millis, runs], [pod_millis, jobs] = (
+        postgres.sql(database, sql)[0].split("|") for sql in (ended, summed)
+    )
+    assert float(pod_millis) == pytest.approx(float(millis)) and 0 < int(jobs) <= int(runs)
+    assert sum(
+        row["jobs"] for row in upgraded.server.json("report", "--from", "2020-01-01")
+    ) >= int(jobs)
 
 
 def test_work_goes_on_where_it_stood(release: Path, upgraded: Api) -> None:

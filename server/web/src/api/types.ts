@@ -47,7 +47,10 @@ export interface Queue {
   definition: {
     queue: { name: string; priorityFactor?: number; cordoned?: boolean };
     limits?: { resource: string; amount: string; pool?: string }[];
+    parent?: string;
   };
+  hasChildren?: boolean;
+  cordonedAbove?: string;
   queuedJobs?: number;
   runningJobs?: number;
   pools?: QueueShare[];

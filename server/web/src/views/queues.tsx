@@ -17,6 +17,7 @@ const nameOf = (queue: Queue): string => queue.definition.queue.name;
 
 const sharesOf = (queues: Queue[]): Share[] =>
   queues
+    .filter((queue) => !queue.hasChildren)
     .flatMap((queue) => (queue.pools ?? []).map((share) => ({ ...share, queue: nameOf(queue) })))
     .filter((share) => share.queuedJobs ?? share.runningJobs);
 
@@ -74,17 +75,24 @@ const describeLimits = ({ definition }: Queue): string =>
     )
     .join(", ");
 
-const jobsLink = (queue: Queue, state: string, jobs?: number): JSX.Element => (
-  <Link to={href("jobs", { queue: nameOf(queue), state })}>{number(jobs)}</Link>
-);
+// A parent has no jobs of its own to list.
+const jobsLink = (queue: Queue, text: string, state?: string): JSX.Element =>
+  queue.hasChildren ? (
+    <>{text}</>
+  ) : (
+    <Link to={href("jobs", { queue: nameOf(queue), state })}>{text}</Link>
+  );
 
 const QUEUE_COLUMNS: Column<Queue>[] = [
   {
     title: "Queue",
     cell: (queue) => (
       <>
-        <Link to={href("jobs", { queue: nameOf(queue) })}>{nameOf(queue)}</Link>{" "}
-        {queue.definition.queue.cordoned && <Badge kind="warning">cordoned</Badge>}
+        {jobsLink(queue, nameOf(queue))}{" "}
+        {queue.definition.parent && <span className="quiet">in {queue.definition.parent} </span>}
+        {(queue.definition.queue.cordoned ?? queue.cordonedAbove) && (
+          <Badge kind="warning">cordoned</Badge>
+        )}
       </>
     ),
   },
@@ -100,12 +108,12 @@ const QUEUE_COLUMNS: Column<Queue>[] = [
   {
     title: "Running",
     kind: "number",
-    cell: (queue) => jobsLink(queue, "leased,pending,running", queue.runningJobs),
+    cell: (queue) => jobsLink(queue, number(queue.runningJobs), "leased,pending,running"),
   },
   {
     title: "Waiting",
     kind: "number",
-    cell: (queue) => jobsLink(queue, "queued", queue.queuedJobs),
+    cell: (queue) => jobsLink(queue, number(queue.queuedJobs), "queued"),
   },
 ];
 

@@ -1,0 +1,118 @@
+#include "store/accounts/use_sums.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include "store/schema/codec.h"
+
+namespace berth::store {
+namespace {
+
+UseKey take_key(Row& row) { return {row.time(), row.text(), row.text(), row.text(), row.text()}; }
+
+// Times are in milliseconds. {0} gives the runs, {1} is the step, {2} and {3} are the bounds, and
+// {4} gives a run's labels.
+constexpr std::string_view pieces_of_runs = R"(
+  SELECT g.*, (SELECT definition FROM scheduling_keys WHERE id = g.key) FROM (
+    SELECT step * {1}, queue, owner, pool, labels, key, min(a), max(b), sum(b - a),
+           count(*) FILTER (WHERE a = began AND is_first), count(*) FILTER (WHERE a > began),
+           sum(b - a) FILTER (WHERE busy_gpus IS NOT NULL), sum((b - a) * busy_gpus)
+    FROM (SELECT r.queue COLLATE "C", r.owner COLLATE "C", r.pool COLLATE "C", {4} COLLATE "C" AS labels,
+                 r.key, millis(r.started_at) AS began, least(millis(r.ended_at), {3}) AS ended,
+                 NOT EXISTS (SELECT FROM runs WHERE job = r.job AND id < r.id AND pool = r.pool
+                             AND started_at IS NOT NULL OFFSET 0) AS is_first,
+                 (SELECT total / nullif(samples, 0) FROM run_usage
+                  WHERE run = r.id AND resource = 'nvidia.com/gpu') AS busy_gpus
+          FROM ({0}) r
+          WHERE millis(r.started_at) < {3}
+          AND (r.ended_at IS NULL OR millis(r.ended_at) > {2} OR millis(r.started_at) >= {2})
+          OFFSET 0) r,
+         generate_series(greatest(began, {2}) / {1}, greatest(ended - 1, began) / {1}) step,
+         LATERAL (SELECT greatest(began, step * {1}, {2}) AS a, least(ended, (step + 1) * {1}) AS b) piece
+    GROUP BY step, queue, owner, pool, labels, key) g)";
+
+constexpr std::string_view labels_of_run = R"(
+  (SELECT coalesce(labels, (SELECT labels FROM arrays WHERE id = array_id)) FROM jobs WHERE id = r.job))";
+
+}  // namespace
+
+void UseSum::add(const UseSum& other, double times) {
+  first_at = std::min(first_at, other.first_at);
+  last_at = std::max(last_at, other.last_at);
+  amount_seconds += times * other.amount_seconds;
+  idle_seconds += times * other.idle_seconds;
+  first_runs += times * other.first_runs;
+  carried_runs += times * other.carried_runs;
+}
+
+Result<UseSums> measure_runs(Connection& connection, Statement statement, const std::string& runs,
+                             const Measurement& how) {
+  const std::string step = statement.bind<std::int64_t>(how.step.count());
+  const std::string from = statement.bind<std::int64_t>(how.from.time_since_epoch().count());
+  const std::string until = statement.bind<std::int64_t>(how.until.time_since_epoch().count());
+  const std::string sql = fmt::format(pieces_of_runs, runs, step, from, until,
+                                      how.has_labels ? labels_of_run : "''::text");
+  UseSums sums;
+  absl::flat_hash_map<Digest, ResourceList> requests;
+  BERTH_TRY(statement.run(connection, sql, [&](Row& row) {
+    UseKey key = take_key(row);
+    const auto [request, is_new] = requests.try_emplace(row.id<Digest>());
+    const UseSum times{.first_at = row.time(), .last_at = row.time()};
+    const double seconds = row.real() / 1000;
+    const double first_runs = row.real();
+    const double carried_runs = row.real();
+    const double measured_seconds = row.real() / 1000;
+    const double busy_gpu_seconds = row.real() / 1000;
+    if (is_new) {
+      // A run whose key cannot be read still counts as a job, and must not stop the accounts.
+      request->second = decode_key(row.bytes()).value_or(SchedulingKey()).request;
+      request->second.set(resource::pods, units_per_whole(resource::pods));
+    }
+    for (const auto& [name, amount] : request->second) {
+      key.resource = name;
+      UseSum& sum = sums[key];
+      sum.add(times);
+      sum.amount_seconds += static_cast<double>(amount) * seconds;
+      if (name == resource::pods) sum.add({.first_runs = first_runs, .carried_runs = carried_runs});
+      if (name != resource::gpu) continue;
+      sum.idle_seconds += std::max(static_cast<double>(amount) * measured_seconds -
+                                       units_per_counted(name) * busy_gpu_seconds,
+                                   0.0);
+    }
+  }));
+  return sums;
+}
+
+std::string select_unsummed_runs(const std::string& condition) {
+  return fmt::format(R"(
+    SELECT r.* FROM (SELECT unnest(runs) AS run FROM unsummed_runs WHERE {}) u,
+    LATERAL (SELECT * FROM runs WHERE id = u.run OFFSET 0) r)",
+                     condition);
+}
+
+Status read_sums(Connection& connection, const Statement& statement, const SumQuery& query,
+                 const std::function<void(const UseKey&, const UseSum&)>& take) {
+  const std::string sql =
+      fmt::format(R"(
+    SELECT millis(since), queue, owner, pool, shown, resource, millis(min(first_at)), millis(max(last_at)),
+           sum(amount_seconds), sum(idle_seconds), sum(first_runs),
+           sum(carried_runs) FILTER (WHERE start = since)
+    FROM (SELECT *, {} AS since, {} AS shown FROM {} WHERE {}) u
+    GROUP BY since, queue, owner, pool, shown, resource LIMIT {})",
+                  query.start, query.labels, query.table, query.condition,
+                  query.most_sums ? std::to_string(*query.most_sums + 1) : "ALL");
+  std::size_t sums = 0;
+  BERTH_TRY(statement.run(connection, sql, [&](Row& row) {
+    UseKey key = take_key(row);
+    key.resource = row.text();
+    take(key, {row.time(), row.time(), row.real(), row.real(), row.real(), row.real()});
+    ++sums;
+  }));
+  if (sums <= query.most_sums.value_or(sums)) return {};
+  return fail(ErrorCode::resource_exhausted,
+              "the report would add up over {} sums; give fewer keys, one user, or a shorter time",
+              *query.most_sums);
+}
+
+Status plan_for_lookups(Connection& connection) { return connection.run("SET LOCAL jit = off"); }
+
+}  // namespace berth::store

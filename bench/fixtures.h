@@ -99,8 +99,12 @@ class Yard {
     do {
       engine.schedule(now);
       const Changes changes = engine.take_changes();
-      BERTH_CHECK(changes.stops.empty());
+      BERTH_CHECK(changes.stops.empty() || allows_evictions);
       for (const Lease& lease : changes.leases) runs.push_back(lease.run.id);
+      for (const auto& stop : changes.stops) {
+        std::erase(runs, stop.run);
+        engine.report("cluster", {.run = stop.run, .kind = ReportKind::stopped}, now);
+      }
     } while (engine.next_wakeup().value_or(Time::max()) <= now);
   }
 
@@ -113,6 +117,7 @@ class Yard {
   Time now = start;
   Engine engine{{.max_unacknowledged_jobs_per_executor = UINT32_MAX}, 1, now};
   std::vector<RunId> runs;
+  bool allows_evictions = false;
 
  private:
   IdSource ids_{1};

@@ -18,6 +18,7 @@ import long_queue
 import pod_rate
 import restart
 import stalling
+import teams
 import ties
 import trace_run
 from benchmark import Benchmark, Figure, LeftOut, Options, program
@@ -33,6 +34,7 @@ BENCHMARKS = [
     *awkward.BENCHMARKS,
     *stalling.BENCHMARKS,
     *ties.BENCHMARKS,
+    *teams.BENCHMARKS,
     trace_run.BENCHMARK,
     pod_rate.BENCHMARK,
     pod_rate.BINDING,

@@ -1,5 +1,6 @@
 """The manual's commands do what it shows, and its pages hang together."""
 
+import getpass
 import re
 import shlex
 import signal
@@ -22,7 +23,9 @@ def console_steps(page: Path) -> list[tuple[str, str]]:
 
 
 def without_figures(text: str) -> list[list[str]]:
-    return [re.sub(r"\S*\d\S*", "#", line).split() for line in text.splitlines()]
+    """And without the user's name, which is root in the manual."""
+    varying = rf"\S*\d\S*|\b(root|{re.escape(getpass.getuser())})\b"
+    return [re.sub(varying, "#", line).split() for line in text.splitlines()]
 
 
 @pytest.mark.parametrize("page", [*filter(console_steps, PAGES)], ids=lambda page: page.name)
@@ -38,10 +41,10 @@ def test_the_console_examples(sandbox: Sandbox, page: Path) -> None:
             server = Server(sandbox, *words)
             continue
         printed = (server or sandbox.berth).run(*words).stdout
-        if page.name == "measuring.md":
-            assert not shown or without_figures(printed) == without_figures(shown), line
-        elif shown.endswith("...\n"):
+        if shown.endswith("...\n"):
             assert printed.startswith(shown.removesuffix("...\n")), line
+        elif words[0] in ("usage", "latency", "report"):
+            assert not shown or without_figures(printed) == without_figures(shown), line
         else:
             assert not shown or printed == shown, line
 

@@ -5,7 +5,8 @@ namespace {
 
 void count_wanted_groups(PoolDemand& demand, const GroupIds& groups, int sign) {
   for (const std::uint32_t group : groups) {
-    if ((demand.wanted_groups[group] += sign) == 0) demand.wanted_groups.erase(group);
+    demand.wanted_groups[group] += sign;
+    if (demand.wanted_groups[group] == 0) demand.wanted_groups.erase(group);
   }
 }
 

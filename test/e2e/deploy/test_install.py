@@ -90,7 +90,7 @@ def test_the_compose_files_commands_run_a_job(sandbox: Sandbox, database: str) -
 @pytest.mark.parametrize(
     ("line", "offered"),
     [
-        ("re", ["release", "reprioritize", "rerun", "retry-policy"]),
+        ("re", ["release", "report", "reprioritize", "rerun", "retry-policy"]),
         ("queue c", ["create", "cordon"]),
         ("help queue cr", ["create"]),
         ("submit jobs.yaml --dr", ["--dry-run"]),

@@ -1,7 +1,6 @@
 #include "scheduler/sharing/guarantees.h"
 
 #include <algorithm>
-
 #include <set>
 
 #include <absl/container/flat_hash_set.h>

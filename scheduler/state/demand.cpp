@@ -14,9 +14,7 @@ void count_by_nodes(PoolDemand& demand, const GroupIds& nodes, const Queue& queu
                     const Totals& job, std::int64_t units) {
   const auto [by_queue, is_new] = demand.by_nodes.try_emplace(nodes);
   if (is_new) count_wanted_groups(demand, nodes, 1);
-  const auto queued = by_queue->second.try_emplace(queue.id).first;
-  queued->second.add(job, units);
-  if (queued->second.is_zero()) by_queue->second.erase(queued);
+  count_under(by_queue->second, queue.id, job, units);
   if (!by_queue->second.empty()) return;
   count_wanted_groups(demand, nodes, -1);
   demand.by_nodes.erase(by_queue);

@@ -172,9 +172,7 @@ void Runs::count_on_host(const Allocation& allocation, int sign) {
   changes_.node_changed(host, *allocation.node);
   include_if(hosted.endings, {allocation.ends, allocation.serial, allocation.self}, sign > 0);
   hosted.occupied.add(allocation.need, sign);
-  const auto on_group = hosted.occupied_by_group.try_emplace(allocation.group).first;
-  on_group->second.add(allocation.need, sign);
-  if (on_group->second.is_zero()) hosted.occupied_by_group.erase(on_group);
+  count_under(hosted.occupied_by_group, allocation.group, allocation.need, sign);
   if (allocation.is_about_to_leave()) {
     HostedRuns::Emptying& emptying = hosted.emptying[allocation.node->id];
     emptying.node = allocation.node;

@@ -21,14 +21,6 @@ void edit_user(Account& account, UserId user, const Change& change) {
   }
 }
 
-template <typename Number>
-void count_on_group(Account& account, std::uint32_t group, const nodedb::Dense<Number>& charge,
-                    int sign) {
-  const auto entry = account.by_group.try_emplace(group).first;
-  entry->second.add(charge, sign);
-  if (entry->second.is_zero()) account.by_group.erase(entry);
-}
-
 void add_part(Account::Part& sum, const Account::Part& part, int sign) {
   sum.allocated.add(part.allocated, sign);
   sum.queued.add(part.queued, sign);
@@ -49,7 +41,7 @@ void add_account(Account& sum, const Account& account, int sign) {
       own.preemptible.add(of_user.second.preemptible, sign);
     });
   }
-  for (const auto& [group, held] : account.by_group) count_on_group(sum, group, held, sign);
+  for (const auto& [group, held] : account.by_group) count_under(sum.by_group, group, held, sign);
 }
 
 }  // namespace
@@ -97,7 +89,7 @@ void Usage::count_allocated(const Payer& payer, const JobClass& job_class, std::
       own.allocated.add(charge, sign);
       if (job_class.rules.preemptible) own.preemptible.add(charge, sign);
     });
-    if (group != no_group) count_on_group(account, group, charge, sign);
+    if (group != no_group) count_under(account.by_group, group, charge, sign);
     queues_[queue->id].allocated.add(charge, sign);
   }
   OfPool& all = pools_[payer.pool->id];

@@ -11,6 +11,15 @@
 
 namespace berth::scheduler {
 
+// Adds to one entry of a map of totals, and keeps no empty ones.
+template <typename Map, typename Number>
+void count_under(Map& totals, std::uint32_t id, const nodedb::Dense<Number>& amounts,
+                 std::int64_t times) {
+  const auto entry = totals.try_emplace(id).first;
+  entry->second.add(amounts, times);
+  if (entry->second.is_zero()) totals.erase(entry);
+}
+
 // Whom a job is charged to.
 struct Payer {
   const Pool* pool = nullptr;

@@ -51,6 +51,42 @@ struct AffinityTerm {
   auto operator<=>(const AffinityTerm&) const = default;
 };
 
+// A term of preferred node affinity.
+struct PreferredTerm {
+  std::int32_t weight = 1;
+  AffinityTerm term;
+
+  auto operator<=>(const PreferredTerm&) const = default;
+};
+
+// How close together a gang's members are to be. A level is one of the node labels in
+// `SchedulingConfig::topology_levels`, or empty for none.
+struct TopologyRequest {
+  // All members are in one domain of this level.
+  std::string required;
+  // The same if there is room, and otherwise in as few as there is room in.
+  std::string preferred;
+  // For so long after it joins the line, it takes `preferred` as required.
+  std::uint32_t wait_seconds = 0;
+  // Each `segment_size` members, in the order of their ranks, are in one domain of this level.
+  std::string segment_level;
+  std::uint32_t segment_size = 0;
+
+  [[nodiscard]] bool empty() const {
+    return required.empty() && preferred.empty() && segment_level.empty();
+  }
+  auto operator<=>(const TopologyRequest&) const = default;
+};
+
+// Required pod anti-affinity by host name among a gang's members. Each entry is the text of a
+// term's selector. Two members never share a node if one avoids what the other matches.
+struct Spreading {
+  std::vector<std::string> avoids;
+  std::vector<std::string> matches;
+
+  auto operator<=>(const Spreading&) const = default;
+};
+
 [[nodiscard]] bool tolerates(const Toleration& toleration, const Taint& taint);
 
 // `value` is the node's value for the expression's key, or null if it has none.

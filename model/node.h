@@ -19,12 +19,22 @@ namespace berth {
 
 constexpr std::string_view pool_label = "armadaproject.io/pool";
 constexpr std::string_view default_pool = "default";
+// The memory of each of a node's GPUs, in MiB, as NVIDIA's feature discovery labels it.
+constexpr std::string_view gpu_memory_label = "nvidia.com/gpu.memory";
 
 struct NodeAddress {
   std::string executor;
   std::string node;
 
   auto operator<=>(const NodeAddress&) const = default;
+};
+
+// Who may have parts of one of a node's GPUs. The numbers are stored.
+enum class GpuSharing : std::uint8_t {
+  none = 0,
+  // A ResourceClaim belongs to one namespace, and a device to one claim.
+  within_namespace = 1,
+  any = 2,
 };
 
 // What rarely changes about a node.
@@ -36,6 +46,7 @@ struct NodeShape {
   Labels labels;
   // Without the taints that only mirror a cordon or a passing condition: see NodeCondition.
   std::vector<Taint> taints;
+  GpuSharing gpu_sharing = GpuSharing::none;
 
   bool operator==(const NodeShape&) const = default;
 };

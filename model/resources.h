@@ -24,6 +24,10 @@ constexpr std::string_view pods = "pods";
 // bytes for memory, storage and huge pages, and thousandths for all else (CPUs, GPUs, pods).
 using Amount = std::int64_t;
 
+// A request for less `resource::gpu` than this is for a part of one GPU.
+constexpr Amount one_gpu = 1000;
+[[nodiscard]] constexpr bool is_part_of_gpu(Amount gpus) { return gpus > 0 && gpus < one_gpu; }
+
 // How many smallest units make one: 1 or 1,000.
 [[nodiscard]] Amount units_per_whole(std::string_view resource);
 

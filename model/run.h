@@ -33,7 +33,7 @@ struct Placement {
   NodeAddress address;
   // The pool that the run is charged to, which for an away run is not the node's.
   std::string pool;
-  // The node's GPUs that it has, by index. They are not stored, and executors are not told.
+  // The node's GPUs that it has, by index. Runs with parts of one GPU have the same index.
   std::vector<std::uint16_t> gpus;
 };
 

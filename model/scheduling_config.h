@@ -55,6 +55,8 @@ struct RateLimit {
 
 enum class BackfillOrder : std::uint8_t { queue, shortest_first };
 
+enum class PlacementScore : std::uint8_t { keep_gpus_usable, best_fit };
+
 struct SchedulingConfig {
   // Empty lets every reported pool take work.
   std::vector<PoolConfig> pools;
@@ -99,6 +101,12 @@ struct SchedulingConfig {
   bool retry_policies_enabled = false;
   std::uint32_t global_max_policy_retries = 20;
   std::string default_retry_policy;
+
+  PlacementScore placement_score = PlacementScore::keep_gpus_usable;
+  // Node labels, coarsest first.
+  std::vector<std::string> topology_levels;
+  // For a gang that prefers a level and does not say how long it would wait for it.
+  Duration topology_wait{0};
 };
 
 }  // namespace berth

@@ -18,6 +18,15 @@ void normalize_expressions(std::vector<Expression>& expressions) {
   sort_distinct(expressions);
 }
 
+std::size_t hash_with(std::size_t hash, const AffinityTerm& term) {
+  for (const auto* expressions : {&term.on_labels, &term.on_name}) {
+    for (const Expression& expression : *expressions) {
+      hash = absl::HashOf(hash, expression.key, expression.op, expression.values);
+    }
+  }
+  return hash;
+}
+
 }  // namespace
 
 void normalize(SchedulingKey& key) {
@@ -28,6 +37,14 @@ void normalize(SchedulingKey& key) {
     }
     sort_distinct(*key.affinity);
   }
+  for (PreferredTerm& preferred : key.preferences) {
+    normalize_expressions(preferred.term.on_labels);
+    normalize_expressions(preferred.term.on_name);
+  }
+  // A repeated term counts twice.
+  std::ranges::sort(key.preferences);
+  sort_distinct(key.spreading.avoids);
+  sort_distinct(key.spreading.matches);
   sort_distinct(key.tolerations);
   sort_distinct(key.pools);
   sort_distinct(key.clusters);
@@ -42,14 +59,17 @@ std::size_t KeyHash::operator()(const SchedulingKey& key) const {
     hash = absl::HashOf(hash, toleration.key, toleration.value);
   }
   for (const NodeAddress& address : key.avoided_nodes) hash = absl::HashOf(hash, address.node);
-  if (!key.affinity) return hash;
-  for (const AffinityTerm& term : *key.affinity) {
-    for (const auto* expressions : {&term.on_labels, &term.on_name}) {
-      for (const Expression& expression : *expressions) {
-        hash = absl::HashOf(hash, expression.key, expression.op, expression.values);
-      }
-    }
+  if (key.gpu_memory != 0 || !key.topology.empty() || key.spreading != Spreading()) {
+    const TopologyRequest& topology = key.topology;
+    hash = absl::HashOf(hash, key.gpu_memory, topology.required, topology.preferred,
+                        topology.wait_seconds, topology.segment_size, key.spreading.avoids,
+                        key.spreading.matches);
   }
+  for (const PreferredTerm& preferred : key.preferences) {
+    hash = hash_with(absl::HashOf(hash, preferred.weight), preferred.term);
+  }
+  if (!key.affinity) return hash;
+  for (const AffinityTerm& term : *key.affinity) hash = hash_with(hash, term);
   return hash;
 }
 

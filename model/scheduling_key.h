@@ -35,6 +35,13 @@ struct SchedulingKey {
   bool states_overhead = false;
   // From preemptionPolicy: Never.
   bool never_preempts = false;
+  // Bytes of one GPU's memory, for a job whose request has no GPU. The part of a GPU that this is
+  // depends on the node, so only the key of a run has it in `request`.
+  Amount gpu_memory = 0;
+  std::vector<PreferredTerm> preferences;
+  // The same for all members of a gang.
+  TopologyRequest topology;
+  Spreading spreading;
 
   bool operator==(const SchedulingKey&) const = default;
 };

@@ -109,6 +109,15 @@ struct QueueStanding {
   std::vector<BudgetStanding> budgets;
 };
 
+// The largest gang that would fit now in one domain of a topology level.
+struct LevelRoom {
+  std::string level;
+  std::uint32_t domains = 0;
+  // The most that any one domain has of nodes without a run, and of whole GPUs that are free.
+  std::uint32_t most_idle_nodes = 0;
+  std::uint64_t most_free_gpus = 0;
+};
+
 // The part of one pool that one cluster provides.
 struct ClusterPool {
   std::string pool;
@@ -117,6 +126,12 @@ struct ClusterPool {
   // The capacity of schedulable nodes, less foreign use.
   ResourceTotals available;
   ResourceTotals allocated;
+  // In thousandths, on the nodes that take work. The unusable ones are among the free.
+  Wide free_gpus = 0;
+  Wide unusable_gpus = 0;
+  std::uint64_t shared_gpus = 0;
+  // Coarsest first.
+  std::vector<LevelRoom> levels;
 };
 
 struct ClusterStanding {
@@ -129,6 +144,14 @@ struct ClusterStanding {
   std::vector<ClusterPool> pools;
 };
 
+// One GPU that runs have.
+struct GpuStanding {
+  std::uint16_t index = 0;
+  // In thousandths.
+  Amount allocated = 0;
+  std::vector<JobId> jobs;
+};
+
 struct NodeStanding {
   NodeAddress address;
   std::string pool;
@@ -139,6 +162,13 @@ struct NodeStanding {
   // Runs that hold room, those being stopped included.
   std::uint32_t runs = 0;
   bool is_in_silent_cluster = false;
+  GpuSharing gpu_sharing = GpuSharing::none;
+  // By index.
+  std::vector<GpuStanding> gpus;
+  // Thousandths that are free, but of no use to any of the pool's recent jobs.
+  Amount unusable_gpus = 0;
+  // Its value for each topology level, coarsest first. Empty where it lacks the label.
+  std::vector<std::string> topology;
 };
 
 // Queued jobs of one queue that share a key. Submission times are the oldest, the median and the

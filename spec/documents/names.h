@@ -30,6 +30,15 @@ inline constexpr std::array dependencies{"berth/after", "berth/afterAny", "berth
 constexpr const char* retries = "berth/retries";
 constexpr const char* requeue_at_limit = "berth/requeueAtLimit";
 constexpr const char* signal = "berth/signal";
+// KAI's, for a part of a GPU.
+constexpr const char* gpu_fraction = "gpu-fraction";
+constexpr const char* gpu_memory = "gpu-memory";
+// Kueue's.
+constexpr const char* required_topology = "kueue.x-k8s.io/podset-required-topology";
+constexpr const char* preferred_topology = "kueue.x-k8s.io/podset-preferred-topology";
+constexpr const char* segment_topology = "kueue.x-k8s.io/podset-slice-required-topology";
+constexpr const char* segment_size = "kueue.x-k8s.io/podset-slice-size";
+constexpr const char* topology_wait = "berth/topologyWait";
 // The rest of the key names a file, which the pod finds in `attached_files_folder`.
 constexpr std::string_view file_prefix = "berth/file.";
 // Set by the readers of manifests.

@@ -36,7 +36,7 @@ double seconds_to_place(std::size_t nodes, Amount cpus_in_use, std::uint32_t job
   fleet.update(fleet.cluster("cluster"), record.shape, record.conditions);
   nodedb::NodeDb& pool = fleet.pool("default");
   const KeyPtr key = small_job();
-  nodedb::Amounts need = fleet.slots().to_dense(key->request);
+  nodedb::Need need{fleet.slots().to_dense(key->request)};
   need.set(nodedb::pods_slot, nodedb::one_pod);
 
   const auto place_all = [&] {

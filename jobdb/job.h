@@ -70,6 +70,15 @@ struct Job {
 
 static_assert(sizeof(Job) <= 96);
 
+// A gang's wait for one domain of the topology level that it prefers. It is not stored.
+struct TopologyWait {
+  // The gang must be in no lane when this changes.
+  bool is_on = false;
+  bool has_run = false;
+  // Unset until it joins the line for its next attempt.
+  Time until;
+};
+
 struct Gang {
   std::shared_ptr<const GangSpec> spec;
   // The live members, by job id.
@@ -80,6 +89,7 @@ struct Gang {
   bool sealed = false;
   // How many members are held or await parents.
   std::uint32_t hindrances = 0;
+  TopologyWait wait;
 
   [[nodiscard]] bool is_whole() const { return members.size() == spec->cardinality; }
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/ranges.h>
+
 #include "model/text.h"
 
 namespace berth::jobdb {
@@ -11,9 +13,20 @@ namespace {
 // What the members of a gang that have been seen so far say.
 struct GangTerms {
   const GangSpec* spec;
-  const std::string* priority_class;
+  const SchedulingKey* key;
   std::size_t members;
 };
+
+std::string describe(const TopologyRequest& asked) {
+  std::vector<std::string> words;
+  if (!asked.required.empty()) words.push_back("requires " + asked.required);
+  if (!asked.preferred.empty()) words.push_back("prefers " + asked.preferred);
+  if (asked.wait_seconds > 0) words.push_back(fmt::format("waits {}s", asked.wait_seconds));
+  if (asked.segment_size > 0) {
+    words.push_back(fmt::format("segments of {} in {}", asked.segment_size, asked.segment_level));
+  }
+  return words.empty() ? "none" : fmt::format("{}", fmt::join(words, ", "));
+}
 
 Status check_member(const GangTerms& terms, const JobTraits& member) {
   const GangSpec& gang = *terms.spec;
@@ -30,9 +43,12 @@ Status check_member(const GangTerms& terms, const JobTraits& member) {
     return differs("node uniformity label", printable(gang.uniformity_label),
                    printable(member.gang->uniformity_label));
   }
-  if (member.key->priority_class != *terms.priority_class) {
-    return differs("priority class", printable(*terms.priority_class),
+  if (member.key->priority_class != terms.key->priority_class) {
+    return differs("priority class", printable(terms.key->priority_class),
                    printable(member.key->priority_class));
+  }
+  if (member.key->topology != terms.key->topology) {
+    return differs("topology", describe(terms.key->topology), describe(member.key->topology));
   }
   if (terms.members >= gang.cardinality) {
     return invalid(
@@ -71,10 +87,10 @@ Status JobDb::check_gangs(std::string_view queue, std::span<const JobTraits> job
   const Roster* roster = find_roster(queue);
   const auto first_terms = [&](const JobTraits& job) -> GangTerms {
     if (roster == nullptr || !roster->gangs.contains(job.gang->id)) {
-      return {job.gang.get(), &job.key->priority_class, 0};
+      return {job.gang.get(), job.key.get(), 0};
     }
     const Gang& live = gangs_[roster->gangs.at(job.gang->id)];
-    return {live.spec.get(), &key(jobs_[live.members.front()])->priority_class,
+    return {live.spec.get(), key(jobs_[live.members.front()]).get(),
             live.sealed ? live.spec->cardinality : live.members.size()};
   };
   std::map<std::string_view, GangTerms> seen;

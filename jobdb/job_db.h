@@ -79,6 +79,8 @@ class JobDb {
     return !is_hindered(job) && (job.array == no_ref || job.has_slot);
   }
   // Null for a job that runs alone.
+  // For a member of a gang.
+  [[nodiscard]] TopologyWait& wait_of(const Job& job) { return gangs_[job.gang].wait; }
   [[nodiscard]] const Gang* gang(const Job& job) const {
     return job.gang == no_ref ? nullptr : &gangs_[job.gang];
   }

@@ -1,5 +1,7 @@
 #include "nodedb/feasibility.h"
 
+#include "nodedb/topology.h"
+
 namespace berth::nodedb {
 namespace {
 
@@ -39,6 +41,20 @@ bool was_tried(const SchedulingKey& key, const Node& node) {
   });
 }
 
+bool is_on_level(const Node& node, const std::string& level) {
+  return std::ranges::any_of(node.domains, [&](const TopologyDomain* domain) {
+    return domain->level() == level && domain->is_labelled();
+  });
+}
+
+// A node without GPUs is only too small.
+std::optional<Misfit> find_gpu_misfit(const SchedulingKey& key, const Node& node) {
+  if (node.allocatable[gpu_slot] == 0 || !shares_gpu(key)) return std::nullopt;
+  if (node.shape->gpu_sharing == GpuSharing::none) return Misfit{MisfitKind::cannot_share_gpus};
+  if (key.gpu_memory > node.gpu_memory) return Misfit{MisfitKind::too_little_gpu_memory};
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Misfit> find_misfit(const Requirements& job, const Node& node) {
@@ -63,9 +79,15 @@ std::optional<Misfit> find_misfit(const Requirements& job, const Node& node) {
   if (!job.uniformity_label.empty() && node.label(job.uniformity_label) == nullptr) {
     return Misfit{MisfitKind::no_uniformity_label, job.uniformity_label};
   }
+  for (const std::string* level : {&key.topology.required, &key.topology.segment_level}) {
+    if (!level->empty() && !is_on_level(node, *level)) {
+      return Misfit{MisfitKind::no_topology_level, *level};
+    }
+  }
   for (const Taint& taint : node.shape->taints) {
     if (!is_tolerated(taint, job, runtime)) return Misfit{MisfitKind::taint, taint.key};
   }
+  if (const std::optional<Misfit> misfit = find_gpu_misfit(key, node)) return misfit;
   if (job.avoid_tried_nodes && was_tried(key, node)) return Misfit{MisfitKind::tried_before};
   for (const auto& [resource, minimum] : executor.minimum_job_size) {
     if (key.request.get(resource) < minimum) {

@@ -12,6 +12,10 @@
 
 namespace berth::nodedb {
 
+[[nodiscard]] inline bool shares_gpu(const SchedulingKey& key) {
+  return key.gpu_memory > 0 || is_part_of_gpu(key.request.get(resource::gpu));
+}
+
 // What one pod asks of a node.
 struct Requirements {
   const SchedulingKey& key;
@@ -33,7 +37,10 @@ enum class MisfitKind : std::uint8_t {
   affinity,
   runtime_selector,
   no_uniformity_label,
+  no_topology_level,
   taint,
+  cannot_share_gpus,
+  too_little_gpu_memory,
   tried_before,
   below_minimum_size,
   gang_too_large,

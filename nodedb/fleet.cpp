@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "model/text.h"
+
 namespace berth::nodedb {
 namespace {
 
@@ -21,6 +23,12 @@ bool same_rules(const ExecutorShape* a, const ExecutorShape* b) {
          a->runtime_classes == b->runtime_classes;
 }
 
+Amount gpu_memory_of(const NodeShape& shape) {
+  const auto label = shape.labels.find(gpu_memory_label);
+  if (label == shape.labels.end()) return 0;
+  return Amount{to_number<std::uint32_t>(label->second).value_or(0)} << 20;
+}
+
 }  // namespace
 
 Cluster& Fleet::cluster(std::string_view name) {
@@ -36,7 +44,8 @@ NodeDb& Fleet::pool(std::string_view name) {
   if (const auto known = pools_by_name_.find(name); known != pools_by_name_.end()) {
     return *known->second;
   }
-  NodeDb& pool = pools_.emplace_back(static_cast<std::uint32_t>(pools_.size()), std::string(name));
+  NodeDb& pool =
+      pools_.emplace_back(static_cast<std::uint32_t>(pools_.size()), std::string(name), levels_);
   pools_by_name_.emplace(name, &pool);
   return pool;
 }
@@ -115,8 +124,13 @@ void Fleet::update_shapes(Cluster& cluster, const ExecutorShape* shape, FleetCha
 
 void Fleet::reshape(Node& node, const NodeShape& shape) {
   const NodeShape* before = node.shape;
+  const auto stays_in = [&](const TopologyDomain* domain) {
+    const auto label = shape.labels.find(domain->level());
+    return label == shape.labels.end() ? !domain->is_labelled() : label->second == domain->value();
+  };
   if (before != nullptr && before->pool == shape.pool && before->allocatable == shape.allocatable &&
-      before->taints == shape.taints) {
+      before->taints == shape.taints && before->gpu_sharing == shape.gpu_sharing &&
+      node.gpu_memory == gpu_memory_of(shape) && std::ranges::all_of(node.domains, stays_in)) {
     labels_.remove(node);
     node.shape = &shape;
     labels_.add(node);
@@ -186,17 +200,28 @@ void Fleet::attach(Node& node, const NodeShape& shape) {
   node.shape = &shape;
   node.allocatable = bounded(slots_.to_dense(shape.allocatable));
   if (node.allocatable[pods_slot] == 0) node.allocatable.set(pods_slot, boundless);
+  node.gpu_memory = gpu_memory_of(shape);
   labels_.add(node);
   NodeDb& nodes = pool(shape.pool);
   nodes.add(node, signature(node));
   record_change(node, /*is_watched=*/true);
+  count_gpu_memory(node, 1);
   if (nodes.size() == 1 || slots_.names().size() > resources) record_change_of_all();
+}
+
+// What a job counts for may depend on them.
+void Fleet::count_gpu_memory(const Node& node, int sign) {
+  if (node.gpu_memory == 0 || node.shape->gpu_sharing == GpuSharing::none) return;
+  const std::size_t sizes = gpu_memories_.size();
+  if ((gpu_memories_[node.gpu_memory] += sign) == 0) gpu_memories_.erase(node.gpu_memory);
+  if (gpu_memories_.size() != sizes) record_change_of_all();
 }
 
 void Fleet::detach(Node& node) {
   NodeDb& nodes = *node.group->pool;
   nodes.remove(node);
   labels_.remove(node);
+  count_gpu_memory(node, -1);
   node.shape = nullptr;
   record_change(node, /*is_watched=*/true);
   if (nodes.size() == 0) record_change_of_all();

@@ -28,6 +28,9 @@ class Fleet {
   // Rises whenever an answer about where a job could ever run may change.
   using Revision = std::uint64_t;
 
+  explicit Fleet(std::vector<std::string> topology_levels = {})
+      : levels_(std::move(topology_levels)) {}
+
   // Each makes the item if it is new.
   Cluster& cluster(std::string_view name);
   NodeDb& pool(std::string_view name);
@@ -41,6 +44,11 @@ class Fleet {
   [[nodiscard]] ResourceSlots& slots() { return slots_; }
   [[nodiscard]] const ResourceSlots& slots() const { return slots_; }
   [[nodiscard]] const LabelIndex& labels() const { return labels_; }
+
+  // Node labels, coarsest first.
+  [[nodiscard]] const std::vector<std::string>& levels() const { return levels_; }
+  // By the memory of their GPUs, how many nodes can share those.
+  [[nodiscard]] const std::map<Amount, std::int64_t>& gpu_memories() const { return gpu_memories_; }
 
   [[nodiscard]] Revision revision() const { return revision_; }
   // The last that did more than change labels which neither split groups nor are `watched`.
@@ -72,6 +80,7 @@ class Fleet {
   void update_condition(Node& node, FleetChange& change);
   void attach(Node& node, const NodeShape& shape);
   void detach(Node& node);
+  void count_gpu_memory(const Node& node, int sign);
   void record_change(const Node& node, bool is_watched);
   void record_change_of_all();
 
@@ -82,6 +91,8 @@ class Fleet {
   void regroup();
   [[nodiscard]] std::string signature(const Node& node) const;
 
+  const std::vector<std::string> levels_;
+  std::map<Amount, std::int64_t> gpu_memories_;
   ResourceSlots slots_;
   LabelIndex labels_;
   absl::flat_hash_map<std::string, std::int64_t> watched_;

@@ -123,6 +123,11 @@ std::string Fleet::signature(const Node& node) const {
   for (Slot slot = 0; slot < node.allocatable.size(); ++slot) {
     signature += node.allocatable[slot] > 0 ? 'r' : '_';
   }
+  if (node.allocatable[gpu_slot] > 0 && node.shape->gpu_sharing != GpuSharing::none) {
+    signature += node.separates_tenants() ? 'n' : 'a';
+    append_field(signature, std::to_string(node.gpu_memory));
+  }
+  for (const std::string& level : levels_) signature += node.value_on(level).empty() ? '.' : 'l';
   for (const Taint& taint : node.shape->taints) {
     if (taint.effect == TaintEffect::prefer_no_schedule) continue;
     signature += taint.effect == TaintEffect::no_execute ? 'x' : 's';

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "model/node.h"
-#include "nodedb/amounts.h"
-#include "nodedb/devices.h"
 #include "nodedb/fit_index.h"
+#include "nodedb/room.h"
 
 namespace berth::nodedb {
 
 class NodeDb;
+class TopologyDomain;
 struct Cluster;
 struct NodeGroup;
 
@@ -29,14 +29,20 @@ struct Node {
   // Both are null once the node has gone from its executor's report.
   const NodeShape* shape = nullptr;
   NodeGroup* group = nullptr;
+  // One for each topology level, coarsest first.
+  absl::InlinedVector<TopologyDomain*, 3> domains;
+  // Of each GPU, in bytes. Zero if that is not known.
+  Amount gpu_memory = 0;
 
   // Change these only through NodeDb::edit, which keeps `free` and the indexes in step.
   Amounts allocatable;
   Amounts foreign;
   // What runs hold, those being stopped included, and what is promised to jobs not yet leased.
   Amounts taken;
+  // The parts of GPUs among that.
+  GpuParts shared;
   // The part of the free room that is kept idle for a reservation.
-  Amounts withheld;
+  Holding withheld;
   bool unschedulable = false;
   bool cordoned = false;
   // It holds a run that we do not know, so its free room is unknown too.
@@ -46,7 +52,6 @@ struct Node {
   Amounts free;
   // The scheduler's references to what makes up `taken`.
   std::vector<std::uint32_t> runs;
-  Devices gpus;
 
   std::uint32_t place_in_group = 0;
   FitIndex::Handle open_entry = FitIndex::none;
@@ -56,16 +61,35 @@ struct Node {
     return group != nullptr && !unschedulable && !cordoned && !has_unknown_run;
   }
 
-  [[nodiscard]] Amounts room(Access access) const {
-    Amounts room = free;
-    if (access == Access::open) room.subtract(withheld);
+  [[nodiscard]] bool separates_tenants() const {
+    return shape != nullptr && shape->gpu_sharing == GpuSharing::within_namespace;
+  }
+  // With so much left, and no GPU shared.
+  [[nodiscard]] Room room_of(const Amounts& amounts) const {
+    return {.amounts = amounts, .separates_tenants = separates_tenants(), .gpu_memory = gpu_memory};
+  }
+  [[nodiscard]] Room room(Access access = Access::reserved) const {
+    Room room = room_of(free);
+    room.shared = shared;
+    if (access == Access::open && !withheld.is_zero()) room.subtract(withheld);
     return room;
   }
+  // What the need comes to here.
+  [[nodiscard]] Amounts amounts_of(const Need& need) const {
+    Amounts amounts = need;
+    if (need.gpu_memory > 0) amounts.set(gpu_slot, need.gpus_with(gpu_memory));
+    return amounts;
+  }
 
+  // It is as good as new to a gang.
+  [[nodiscard]] bool is_idle() const {
+    return open_entry != FitIndex::none && !withholds() && foreign[gpu_slot] == 0 &&
+           taken.is_zero();
+  }
   [[nodiscard]] bool withholds() const { return reserved_entry != FitIndex::none; }
 
   // False for a node that takes no work and, with Access::reserved, one that withholds nothing.
-  [[nodiscard]] bool has_room(const Amounts& need, Access access) const {
+  [[nodiscard]] bool has_room(const Need& need, Access access) const {
     const FitIndex::Handle entry = access == Access::open ? open_entry : reserved_entry;
     return entry != FitIndex::none && room(access).covers(need);
   }
@@ -73,6 +97,11 @@ struct Node {
   [[nodiscard]] const std::string* label(std::string_view key) const {
     const auto found = shape->labels.find(key);
     return found == shape->labels.end() ? nullptr : &found->second;
+  }
+  // Empty if it lacks the level's label.
+  [[nodiscard]] std::string_view value_on(std::string_view level) const {
+    const std::string* value = label(level);
+    return value == nullptr ? std::string_view() : *value;
   }
 };
 
@@ -110,6 +139,16 @@ struct NodeGroup {
     return access == Access::open ? open : reserved;
   }
   [[nodiscard]] const SizeBounds& size_bounds() const;
+  // Calls `stop_at` on nodes that have room for `need`, tightest first, and returns the first for
+  // which it is true.
+  template <typename Predicate>
+  Node* find_room(const Need& need, Access access, const Predicate& stop_at) const {
+    if (!need.shares_gpu()) return index(access).find(need, stop_at);
+    if (nodes.empty()) return nullptr;
+    return index(access).find(nodes.front()->amounts_of(need), [&](Node& node) {
+      return (!node.separates_tenants() || node.has_room(need, access)) && stop_at(node);
+    });
+  }
   // Whether a job needs a toleration to run on its nodes. It must have some.
   [[nodiscard]] bool is_tainted() const;
   // Whether some node is large enough.

@@ -52,12 +52,14 @@ void NodeDb::add(Node& node, const std::string& signature) {
   group.nodes.push_back(&node);
   if (++group.sizes[node.allocatable] == 1) group.known_size_bounds.reset();
   count(node, 1);
+  topology_[node.cluster].add(node, levels_);
   relist(node);
 }
 
 void NodeDb::remove(Node& node) {
   unlist(node);
   count(node, -1);
+  TopologyDomain::remove(node);
   NodeGroup& group = *std::exchange(node.group, nullptr);
   group.nodes.back()->place_in_group = node.place_in_group;
   group.nodes[node.place_in_group] = group.nodes.back();
@@ -87,6 +89,7 @@ void NodeDb::count(const Node& node, int sign) {
 
 void NodeDb::unlist(Node& node) {
   if (node.open_entry == FitIndex::none) return;
+  if (!node.domains.empty() && node.is_idle()) TopologyDomain::count_idle(node, -1);
   count_room(node, -1);
   node.group->open.erase(node.open_entry);
   if (node.reserved_entry != FitIndex::none) node.group->reserved.erase(node.reserved_entry);
@@ -99,12 +102,16 @@ void NodeDb::relist(Node& node) {
   node.free.subtract(node.taken);
   if (!node.takes_work()) return;
   count_room(node, 1);
-  if (node.withheld.is_zero()) {
+  if (node.withheld.is_zero() && node.shared.empty()) {
     node.open_entry = node.group->open.insert(&node, node.id, node.free);
-    return;
+  } else {
+    node.open_entry =
+        node.group->open.insert(&node, node.id, node.room(Access::open).for_one_pod());
   }
-  node.open_entry = node.group->open.insert(&node, node.id, node.room(Access::open));
-  node.reserved_entry = node.group->reserved.insert(&node, node.id, node.free);
+  if (!node.withheld.is_zero()) {
+    node.reserved_entry = node.group->reserved.insert(&node, node.id, node.room().for_one_pod());
+  }
+  if (!node.domains.empty() && node.is_idle()) TopologyDomain::count_idle(node, 1);
 }
 
 }  // namespace berth::nodedb

@@ -8,13 +8,16 @@
 #include <vector>
 
 #include "nodedb/node.h"
+#include "nodedb/topology.h"
 
 namespace berth::nodedb {
 
 // One pool's nodes, in groups that are indexed by free room.
 class NodeDb {
  public:
-  NodeDb(std::uint32_t id, std::string name) : id_(id), name_(std::move(name)) {}
+  // The topology levels must outlive it.
+  NodeDb(std::uint32_t id, std::string name, std::span<const std::string> levels)
+      : id_(id), name_(std::move(name)), levels_(levels) {}
   NodeDb(const NodeDb&) = delete;
   NodeDb& operator=(const NodeDb&) = delete;
 
@@ -54,6 +57,8 @@ class NodeDb {
 
   std::uint32_t id_;
   std::string name_;
+  std::span<const std::string> levels_;
+  std::map<const Cluster*, TopologyDomain> topology_;
   Groups groups_;
   std::vector<Groups::node_type> empty_groups_;
   std::uint32_t groups_made_ = 0;

@@ -42,9 +42,9 @@ struct NodeSet {
   // Shows the nodes that are worth scoring for `need`: the tightest of each group that has room,
   // and each included node that has. With Access::reserved, only nodes that withhold room count.
   template <typename Visitor>
-  void offer_candidates(const Amounts& need, Access access, const Visitor& visit) const {
+  void offer_candidates(const Need& need, Access access, const Visitor& visit) const {
     for (const NodeGroup* group : groups) {
-      Node* node = group->index(access).find(need, [&](const Node& n) { return !excludes(n); });
+      Node* node = group->find_room(need, access, [&](const Node& n) { return !excludes(n); });
       if (node != nullptr) visit(*node);
     }
     for (Node* node : included) {

@@ -58,7 +58,7 @@ class DryRuns::Part {
     }
     trial_.suppose_stopped();
     for (const auto& [place, taken] : progress_.taken) {
-      const auto& [cluster, name, pool, job_class] = place;
+      const auto& [cluster, name, pool, job_class, gpu] = place;
       const auto node = cluster->nodes.find(name);
       if (node == cluster->nodes.end()) continue;
       trial_.suppose_taken(
@@ -69,6 +69,7 @@ class DryRuns::Part {
            .job_class = job_class,
            .charge = taken.charge,
            .need = taken.need,
+           .gpu = gpu,
            .ends = taken.ends,
            .run = {.scheduled_priority = taken.priority, .leased_at = parts_.capacity.now()}});
     }
@@ -204,7 +205,7 @@ class DryRuns::Part {
     for (const Ref member : parts_.jobs.unit(*entry.leader)) {
       const Allocation& run = parts_.runs[parts_.jobs[member].run];
       DryRunProgress::Taken& taken =
-          progress_.taken[{run.node->cluster, run.node->name, run.pool, run.job_class}];
+          progress_.taken[{run.node->cluster, run.node->name, run.pool, run.job_class, run.gpu}];
       taken.charge.add(run.charge);
       taken.need.add(run.need);
       taken.ends = std::max(taken.ends, run.ends);

@@ -23,7 +23,7 @@ struct DryRunProgress {
     std::int32_t priority = 0;
     UserId user = 0;
   };
-  using Place = std::tuple<Cluster*, std::string, const Pool*, const JobClass*>;
+  using Place = std::tuple<Cluster*, std::string, const Pool*, const JobClass*, SharedGpu>;
 
   explicit DryRunProgress(std::vector<AskedUnit> units) : units(std::move(units)) {}
 

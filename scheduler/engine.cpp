@@ -41,7 +41,8 @@ struct Engine::Parts {
   Reservations reservations{config, runs, changes};
   RateLimits rate_limits{config};
 
-  NodeFinder nodes{capacity, reservations, changes, work};
+  Scorer scorer{capacity, work};
+  NodeFinder nodes{capacity, reservations, changes, scorer, work};
   Guarantees guarantees{capacity, queues, runs, demand, usage, changes, work};
   Caps caps{capacity, usage, evicted, reservations, guarantees};
   Budgets budgets{capacity, queues, consumption, changes};
@@ -326,12 +327,12 @@ std::vector<QueueStanding> Engine::queues(Time now, std::string_view name) {
 }
 
 std::vector<ClusterStanding> Engine::clusters(Time now) const {
-  return cluster_standings(parts_->capacity, parts_->runs, now);
+  return cluster_standings(parts_->capacity, parts_->runs, parts_->scorer, now);
 }
 
 std::vector<NodeStanding> Engine::nodes(std::string_view executor, std::string_view pool,
                                         std::string_view name) const {
-  return node_standings(parts_->capacity, parts_->runs, executor, pool, name);
+  return node_standings(parts_->capacity, parts_->runs, parts_->scorer, executor, pool, name);
 }
 
 std::vector<QueuedGroup> Engine::queued_groups(Time now) {

@@ -160,7 +160,8 @@ Fit Judge::fit_on_empty_nodes(PoolOption& option, Work allowance) const {
   }
   for (const Fit fit : {Fit::fits, Fit::later}) {
     Packing packing = RoomTally(option, work_, allowance).offer_until_fit([&](const Node& node) {
-      return is_heard(&node) == (fit == Fit::fits) ? std::optional(node.allocatable) : std::nullopt;
+      return is_heard(&node) == (fit == Fit::fits) ? std::optional(node.room_of(node.allocatable))
+                                                   : std::nullopt;
     });
     if (packing.answer == Answer::no) continue;
     if (!option.members.are_alike()) option.proof = std::move(packing.bindings);
@@ -189,8 +190,9 @@ bool Judge::still_holds(const Verdict& verdict, const PoolVerdict& here,
   static const nodedb::NodeSet no_nodes;
   const nodedb::NodeSet& listed =
       here.options.empty() ? no_nodes : *here.home()->members.kinds().front().nodes;
-  const Amounts need = capacity_.need_of(verdict.charges.front());
-  const nodedb::Requirements job{*verdict.group.kinds.front().key, need};
+  const SchedulingKey& key = *verdict.group.kinds.front().key;
+  const Need need = capacity_.need_of(key, verdict.charges.front());
+  const nodedb::Requirements job{key, need};
   const auto is_still_right = [&](const Node* node) {
     if (listed.names(*node)) return false;
     if (capacity_.pool_of(*node) != here.pool || !node->allocatable.covers(need)) return true;

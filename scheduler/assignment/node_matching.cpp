@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/topology.h"
 #include "nodedb/selection.h"
 
 namespace berth::scheduler {
@@ -51,7 +52,8 @@ class Matcher {
   }
 
  private:
-  // The key, with a request that tells only which clusters' minimum sizes it meets.
+  // The key, with a request that tells only which clusters' minimum sizes it meets, and whether it
+  // shares a GPU.
   [[nodiscard]] SchedulingKey constraints_of(const SchedulingKey& key) {
     SchedulingKey constraints = key;
     constraints.request = {};
@@ -61,6 +63,10 @@ class Matcher {
         if (key.request.get(resource) < minimum) continue;
         constraints.request.set(resource, std::max(minimum, constraints.request.get(resource)));
       }
+    }
+    if (is_part_of_gpu(key.request.get(resource::gpu)) &&
+        constraints.request.get(resource::gpu) == 0) {
+      constraints.request.set(resource::gpu, 1);
     }
     work_.add(10 + fleet_.clusters().size() / 8);
     return constraints;
@@ -130,6 +136,43 @@ class Matcher {
   const Node* latest_ = nullptr;
 };
 
+// Gives each selector that some member avoids a bit.
+void mark_spreading(const PodGroup& group, std::span<Kind> kinds) {
+  std::map<std::string_view, std::uint32_t> bits;
+  for (std::size_t index = 0; index < kinds.size(); ++index) {
+    for (const std::string& selector : group.kinds[index].key->spreading.avoids) {
+      // A gang that came in several requests may have too many. They then spread it more.
+      const std::uint32_t next = 1U << bits.size() % most_spreading_terms;
+      kinds[index].need.avoids |= bits.try_emplace(selector, next).first->second;
+    }
+  }
+  for (std::size_t index = 0; index < kinds.size(); ++index) {
+    for (const std::string& selector : group.kinds[index].key->spreading.matches) {
+      if (bits.contains(selector)) kinds[index].need.matches |= bits.at(selector);
+    }
+  }
+}
+
+std::optional<std::size_t> find_level(const nodedb::Fleet& fleet, const std::string& label) {
+  const auto found = std::ranges::find(fleet.levels(), label);
+  if (found == fleet.levels().end()) return std::nullopt;
+  return found - fleet.levels().begin();
+}
+
+Layout layout_of(const nodedb::Fleet& fleet, const Verdict& verdict) {
+  const TopologyRequest& asked = verdict.group.topology();
+  if (verdict.charge.members == 1 || asked.empty() || fleet.levels().empty()) return {};
+  Layout layout{.is_asked = true,
+                .required_level = find_level(fleet, verdict.group.required_level()),
+                .kinds_by_rank = verdict.group.kinds_by_rank};
+  // A question may give only some of a gang's members.
+  if (asked.segment_size > 0 && verdict.charge.members % asked.segment_size == 0) {
+    layout.segment_level = find_level(fleet, asked.segment_level);
+    layout.segment_size = asked.segment_size;
+  }
+  return layout;
+}
+
 }  // namespace
 
 Match match_nodes(const Capacity& capacity, const Verdict& verdict, PoolOption& option,
@@ -139,14 +182,24 @@ Match match_nodes(const Capacity& capacity, const Verdict& verdict, PoolOption& 
   Matcher matcher(fleet, *option.host->nodes, verdict.group.kinds.size() > most_families, work);
   std::vector<Kind> kinds;
   for (const auto& [key, members] : verdict.group.kinds) {
-    Amounts need = capacity.need_of(verdict.charges[kinds.size()]);
+    Need need = capacity.need_of(*key, verdict.charges[kinds.size()]);
     std::shared_ptr<const nodedb::NodeSet> nodes = matcher.find(
         {*key, need, option.tolerations, verdict.charge.members, label, avoid_tried_nodes});
     if (!nodes) return {.is_too_costly = true};
     if (!matcher.has_node_for(*nodes, need)) return {kinds.size()};
     kinds.push_back({std::move(nodes), std::move(need), members});
+    option.prefers_nodes |= !key->preferences.empty();
   }
-  option.members = Members(std::move(kinds), label, fleet.labels().tracking(label));
+  mark_spreading(verdict.group, kinds);
+  option.members =
+      Members(std::move(kinds), label, fleet.labels().tracking(label), layout_of(fleet, verdict));
+  const std::optional<std::size_t> preferred =
+      find_level(fleet, verdict.group.topology().preferred);
+  if (preferred && option.members.layout().is_asked && !verdict.group.insists) {
+    auto narrowed = std::make_shared<PoolOption>(option);
+    narrowed->members = option.members.within(*preferred);
+    option.in_preferred_domain = std::move(narrowed);
+  }
   return {};
 }
 

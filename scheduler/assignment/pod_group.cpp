@@ -28,6 +28,11 @@ PodGroup PodGroup::of(std::span<const KeyPtr> members, std::string uniformity_la
                       request.get(resource::memory));
   };
   std::ranges::stable_sort(group.kinds, std::greater<>(), size_of);
+  if (group.topology().empty()) return group;
+  for (std::size_t index = 0; index < group.kinds.size(); ++index) {
+    later_kinds[group.kinds[index].key] = index;
+  }
+  for (const KeyPtr& key : members) group.kinds_by_rank.push_back(later_kinds.at(key));
   return group;
 }
 
@@ -37,7 +42,9 @@ PodGroup PodGroup::of(const jobdb::JobDb& jobs, const jobdb::Job& member) {
   std::vector<KeyPtr> keys;
   keys.reserve(gang->members.size());
   for (const jobdb::Ref ref : gang->members) keys.push_back(jobs.key(jobs[ref]));
-  return of(keys, gang->spec->uniformity_label);
+  PodGroup group = of(keys, gang->spec->uniformity_label);
+  group.insists = gang->wait.is_on;
+  return group;
 }
 
 std::vector<std::string> PodGroup::labels() const {
@@ -54,14 +61,15 @@ bool PodGroup::may_preempt() const {
 }
 
 bool PodGroup::operator==(const PodGroup& other) const {
-  return uniformity_label == other.uniformity_label &&
+  return uniformity_label == other.uniformity_label && insists == other.insists &&
+         kinds_by_rank == other.kinds_by_rank &&
          std::ranges::equal(kinds, other.kinds, [](const Kind& a, const Kind& b) {
            return a.members == b.members && KeyEqual()(a.key, b.key);
          });
 }
 
 std::size_t PodGroupHash::operator()(const PodGroup& group) const {
-  std::size_t hash = absl::HashOf(group.uniformity_label);
+  std::size_t hash = absl::HashOf(group.uniformity_label, group.kinds_by_rank);
   for (const PodGroup::Kind& kind : group.kinds) {
     hash = absl::HashOf(hash, KeyHash()(kind.key), kind.members);
   }

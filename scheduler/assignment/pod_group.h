@@ -22,6 +22,16 @@ struct PodGroup {
   // Largest first, which is the order that packs best.
   absl::InlinedVector<Kind, 1> kinds;
   std::string uniformity_label;
+  // For unlike members that ask something of the topology: the kind of each.
+  std::vector<std::uint32_t> kinds_by_rank;
+  // For now it requires the level that it prefers.
+  bool insists = false;
+
+  [[nodiscard]] const TopologyRequest& topology() const { return kinds.front().key->topology; }
+  // Empty if there is none.
+  [[nodiscard]] const std::string& required_level() const {
+    return insists ? topology().preferred : topology().required;
+  }
 
   [[nodiscard]] static PodGroup of(std::span<const KeyPtr> members, std::string uniformity_label);
   [[nodiscard]] static PodGroup of(const jobdb::JobDb& jobs, const jobdb::Job& member);

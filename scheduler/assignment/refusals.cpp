@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "model/text.h"
+#include "model/topology.h"
 #include "nodedb/selection.h"
 #include "scheduler/assignment/judge.h"
 #include "scheduler/assignment/node_matching.h"
@@ -20,7 +21,21 @@ constexpr std::string_view too_costly =
     "matching its selectors and affinities to the nodes one by one is more work than one job may "
     "cause, so it is not known whether it fits; give fewer terms, or the same to more members";
 
-std::string word_misfit(const nodedb::Requirements& job, const nodedb::NearestMiss& nearest) {
+std::string word_gpu_memory_misfit(const nodedb::Fleet& fleet, Amount wanted) {
+  const std::string needs =
+      fmt::format("needs {} of one GPU's memory", format_amount(resource::memory, wanted));
+  if (fleet.gpu_memories().empty()) {
+    return fmt::format("{}, and no node has the label {}; ask for a fraction of a GPU instead",
+                       needs, gpu_memory_label);
+  }
+  const Amount most = fleet.gpu_memories().rbegin()->first;
+  if (most >= wanted) return needs + ", which no node that suits it has";
+  return fmt::format("{}, and the most that a GPU has is {}; ask for less, or for whole GPUs",
+                     needs, format_amount(resource::memory, most));
+}
+
+std::string word_misfit(const nodedb::Fleet& fleet, const nodedb::Requirements& job,
+                        const nodedb::NearestMiss& nearest) {
   const Misfit& misfit = nearest.misfit;
   const ExecutorShape& executor = *nearest.node->cluster->shape;
   const std::string_view subject = misfit.subject;
@@ -45,6 +60,20 @@ std::string word_misfit(const nodedb::Requirements& job, const nodedb::NearestMi
       return "no node matches the required node affinity";
     case MisfitKind::no_uniformity_label:
       return fmt::format("no node that suits the gang has its uniformity label {}", subject);
+    case MisfitKind::no_topology_level:
+      return std::ranges::count(fleet.levels(), subject) == 0
+                 ? fmt::format(
+                       "it requires the level {}, which scheduling.topologyLevels does not list",
+                       subject)
+                 : fmt::format("no node that suits it has the label {}, a level that it requires",
+                               subject);
+    case MisfitKind::cannot_share_gpus:
+      return fmt::format(
+          "it asks for a part of a GPU, and cluster {} cannot share GPUs; ask for a whole one, or "
+          "have its executor run with --gpu-sharing",
+          executor.name);
+    case MisfitKind::too_little_gpu_memory:
+      return word_gpu_memory_misfit(fleet, job.key.gpu_memory);
     case MisfitKind::taint:
       return fmt::format("the nodes that {} have the taint {}, which the job does not tolerate",
                          nearest.is_among_larger ? "are large enough" : "match", subject);
@@ -118,13 +147,13 @@ std::string RefusalWords::of_nodes(const Verdict& verdict, const Pool& pool) con
   const Match match = match_nodes(capacity_, verdict, home, /*avoid_tried_nodes=*/true, work_);
   if (match.is_too_costly) return std::string(too_costly);
   if (const std::optional<std::size_t> kind = match.kind_without_nodes) {
-    const Amounts need = capacity_.need_of(verdict.charges[*kind]);
+    const Need need = capacity_.need_of(*verdict.group.kinds[*kind].key, verdict.charges[*kind]);
     const nodedb::Requirements job{*verdict.group.kinds[*kind].key, need, {}, members,
                                    verdict.group.uniformity_label,  true};
     const nodedb::NearestMiss nearest = find_nearest_miss(capacity_.fleet(), *pool.nodes, job);
     work_.add(nearest.nodes_seen);
     if (nearest.misfit.kind != MisfitKind::too_small) {
-      return word_misfit(job, nearest);
+      return word_misfit(capacity_.fleet(), job, nearest);
     }
     return word_shortage(capacity_.fleet().slots(), need, nearest.largest,
                          "the most on a node that suits it is",
@@ -135,7 +164,7 @@ std::string RefusalWords::of_nodes(const Verdict& verdict, const Pool& pool) con
   // Places are counted kind by kind, so their sum says too much of members that differ.
   if (!home.members.are_alike()) return needs + "; they do not all fit";
   RoomTally tally(home, work_);
-  tally.offer_all([](const Node& node) { return std::optional(node.allocatable); });
+  tally.offer_all([](const Node& node) { return std::optional(node.room_of(node.allocatable)); });
   return fmt::format("{}; at most {} fit", needs, std::min(tally.most_members(), members - 1));
 }
 
@@ -171,8 +200,21 @@ std::string word_shortage(const nodedb::ResourceSlots& slots, const Amounts& nee
 }
 
 std::string word_domain(const PodGroup& group) {
-  if (group.uniformity_label.empty()) return "in one cluster";
-  return fmt::format("in one cluster, on nodes with one value of {}", group.uniformity_label);
+  const std::string& level = group.required_level();
+  std::string words = fmt::format("in one {}", level.empty() ? "cluster" : level_noun(level));
+  if (!group.uniformity_label.empty()) {
+    words += fmt::format(", on nodes with one value of {}", group.uniformity_label);
+  }
+  if (const TopologyRequest& asked = group.topology(); asked.segment_size > 0) {
+    words += fmt::format(", each {} of them in one {}", asked.segment_size,
+                         level_noun(asked.segment_level));
+  }
+  const auto spreads = [](const PodGroup::Kind& kind) {
+    return !kind.key->spreading.avoids.empty();
+  };
+  if (std::ranges::any_of(group.kinds, spreads))
+    words += ", kept on separate nodes by its pod anti-affinity";
+  return words;
 }
 
 }  // namespace berth::scheduler

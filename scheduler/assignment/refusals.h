@@ -37,7 +37,7 @@ class RefusalWords {
 [[nodiscard]] std::string word_shortage(const nodedb::ResourceSlots& slots, const Amounts& need,
                                         const Amounts& most, std::string_view best,
                                         std::string_view none);
-// "in one cluster", with the uniformity label if there is one.
+// "in one cluster" or "in one block", with all else that binds members to each other.
 [[nodiscard]] std::string word_domain(const PodGroup& group);
 
 }  // namespace berth::scheduler

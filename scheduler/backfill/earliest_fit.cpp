@@ -20,8 +20,8 @@ EarliestFit EarliestFitFinder::find(const PoolOption& option, const Charge& char
     work_.add();
     Node& node = *allocation.node;
     if (!capacity_.is_usable(node, charge.total) || !option.members.may_use(node)) return;
-    NodeRoom& offered = tally.offer(node, node.free);
-    tally.add_room(offered, allocation.need);
+    NodeRoom& offered = tally.offer(node, node.room());
+    tally.add_room(offered, allocation.holding());
     if (!fit.packing) fit.packing = tally.pack_as_room_grows(tally.domain_of(offered));
   };
   const auto yields = [&](Ref ref) {
@@ -44,7 +44,7 @@ EarliestFit EarliestFitFinder::find(const PoolOption& option, const Charge& char
   // The busiest nodes first, which leaves the most room open to others.
   Domain& domain = tally.domain_of(*tally.find(*fit.packing.bindings.front().node));
   sort_by_score(domain);
-  if (Packing tight = pack_greedily(option.members, domain.nodes, work_)) {
+  if (Packing tight = tally.pack_quickly(domain)) {
     fit.packing = std::move(tight);
   }
   return fit;

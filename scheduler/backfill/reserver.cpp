@@ -106,10 +106,12 @@ bool Reserver::choose_nodes(const Pool& pool, const PoolOption& home) {
   if (!fit.packing) return false;
   ReservedNodes nodes{
       .horizon = fit.at, .cost = fit.steps, .chosen_at = parts_.changes.of(pool).releases};
-  for (const auto [node, kind] : fit.packing.bindings) {
-    ReservedNodes::Held& held = nodes.by_id[node->id];
-    held.node = node;
-    held.needed.add(home.members.kinds()[kind].need);
+  for (const Binding& binding : fit.packing.bindings) {
+    ReservedNodes::Held& held = nodes.by_id[binding.node->id];
+    held.node = binding.node;
+    const Need& need = home.members.kinds()[binding.kind].need;
+    if (held.needs.empty() || held.needs.back().first != need) held.needs.emplace_back(need, 0);
+    ++held.needs.back().second;
   }
   if (!home.members.are_alike()) {
     nodes.cost = std::max(nodes.cost, parts_.work.since(start) / 4);
@@ -123,11 +125,8 @@ bool Reserver::choose_nodes(const Pool& pool, const PoolOption& home) {
 bool Reserver::nodes_hold(const Reservation& reservation) const {
   const auto holds = [&](const auto& entry) {
     const ReservedNodes::Held& held = entry.second;
-    Amounts room_then = held.node->free;
-    room_then.add(held.needed);
-    room_then.subtract(parts_.reservations.needed_from_free(reservation, held));
     return parts_.capacity.is_usable(*held.node, reservation.charge.total) &&
-           room_then.covers(held.needed);
+           parts_.reservations.outlook_on(reservation, held).has_room_for_job;
   };
   return !reservation.nodes.by_id.empty() && std::ranges::all_of(reservation.nodes.by_id, holds);
 }

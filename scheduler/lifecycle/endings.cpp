@@ -47,7 +47,7 @@ void Endings::give_back(Allocation& run, const FailurePtr& failure, Blame blame,
   NodeAddress place = run.run.placement->address;
   if (blame == Blame::cluster) place.node.clear();
   Retry retry = attempted ? parts_.retries.count_attempt(job) : Retry{.requeue = true};
-  if (attempted) retry.new_key = jobdb::avoiding(*run.run.key, place);
+  if (attempted) retry.new_key = jobdb::avoiding(*parts_.jobs.key(job), place);
   parts_.retries.back_off(job);
   end_attempt(job, {.run_state = RunState::returned,
                     .failure = failure,

@@ -50,21 +50,27 @@ void Intake::restore_run(Job& job, const Run& run) {
   for (const auto& [name, amount] : run.key->request) capacity.fleet().slots().add(name);
   const NodeAddress& address = run.placement->address;
   const Amounts charge = capacity.charge_of(*run.key);
-  Allocation& restored = parts_.runs.add(
-      {.job = job.self,
-       .phase = Phase::live,
-       .acknowledged = run.state != RunState::leased,
-       .node = &capacity.fleet().node(*capacity.executor(address.executor).cluster, address.node),
-       .pool = &capacity.pool(run.placement->pool),
-       .queue = &parts_.queues.of(job),
-       .user = parts_.jobs.leader(job).owner,
-       .job_class = &parts_.classes.find(run.key->priority_class),
-       .charge = charge,
-       .need = capacity.need_of(charge),
-       .ends = expected_end(run.leased_at, expected_seconds(job)),
-       .run = run,
-       .job_set = parts_.jobs.job_set(job)});
-  if (restored.need[nodedb::gpu_slot] > 0) restored.run.placement = Runs::take_devices(restored);
+  const Need need = capacity.need_of(*run.key, charge);
+  Node& node = capacity.fleet().node(*capacity.executor(address.executor).cluster, address.node);
+  SharedGpu gpu;
+  if (need.shares_gpu() && !run.placement->gpus.empty()) {
+    gpu = {run.placement->gpus.front() + 1U, node.separates_tenants() ? need.tenant : 0};
+  }
+  Allocation& restored =
+      parts_.runs.add({.job = job.self,
+                       .phase = Phase::live,
+                       .acknowledged = run.state != RunState::leased,
+                       .node = &node,
+                       .pool = &capacity.pool(run.placement->pool),
+                       .queue = &parts_.queues.of(job),
+                       .user = parts_.jobs.leader(job).owner,
+                       .job_class = &parts_.classes.find(run.key->priority_class),
+                       .charge = charge,
+                       .need = need,
+                       .gpu = gpu,
+                       .ends = expected_end(run.leased_at, expected_seconds(job)),
+                       .run = run,
+                       .job_set = parts_.jobs.job_set(job)});
   job.run = restored.self;
   parts_.consumption.start(restored);
 }
@@ -99,6 +105,7 @@ void Intake::record_unjudged() {
 
 void Intake::take(Job& job) {
   Job& leader = parts_.jobs.leader(job);
+  end_topology_wait_if_due(leader);
   if (job.state != JobState::queued || leader.lane != no_ref || leader.run != no_ref) return;
   if (const jobdb::Gang* gang = parts_.jobs.gang(job); gang != nullptr && !gang->sealed) {
     return await_members(job, *gang);
@@ -114,9 +121,32 @@ void Intake::take(Job& job) {
   if (judged != nullptr && !give_first_verdict(leader, *judged)) return;
   const bool was_kept_out = std::exchange(leader.was_kept_out, !parts_.ties.lets_into_line(leader));
   if (leader.was_kept_out) return;
-  JobShape& own = judged != nullptr ? *judged : shape();
+  const bool waits = begin_topology_wait(leader, was_kept_out);
+  JobShape& own = judged != nullptr && !waits ? *judged : shape();
   parts_.lines.join(leader, own);
   if (was_kept_out) parts_.lines.begin_epoch(own);
+}
+
+// The wait counts from submission where it can, so that a restart does not begin it anew.
+bool Intake::begin_topology_wait(Job& leader, bool was_kept_out) {
+  const jobdb::Gang* gang = parts_.jobs.gang(leader);
+  const std::chrono::seconds length(
+      gang == nullptr ? 0 : parts_.jobs.key(leader)->topology.wait_seconds);
+  if (length.count() == 0) return false;
+  const Time now = parts_.capacity.now();
+  jobdb::TopologyWait& wait = parts_.jobs.wait_of(leader);
+  if (wait.until == Time{})
+    wait.until = (was_kept_out || wait.has_run ? now : gang->since) + length;
+  if (wait.until <= now || !parts_.lines.insist(leader, Lines::Grouping::may_change)) return false;
+  parts_.arrivals.park(leader, wait.until);
+  return true;
+}
+
+void Intake::end_topology_wait_if_due(Job& leader) {
+  const jobdb::Gang* gang = parts_.jobs.gang(leader);
+  if (gang == nullptr || !gang->wait.is_on || gang->wait.until > parts_.capacity.now()) return;
+  parts_.lines.leave(leader);
+  parts_.jobs.wait_of(leader).is_on = false;
 }
 
 void Intake::await_members(const Job& job, const jobdb::Gang& gang) {

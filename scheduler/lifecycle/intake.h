@@ -44,6 +44,9 @@ class Intake {
 
  private:
   void take(Job& job);
+  // Returns whether it waits.
+  bool begin_topology_wait(Job& leader, bool was_kept_out);
+  void end_topology_wait_if_due(Job& leader);
   void await_members(const Job& job, const jobdb::Gang& gang);
   // Returns false if the job was rejected.
   bool give_first_verdict(Job& leader, const JobShape& shape);

@@ -15,10 +15,19 @@ std::vector<Toleration> guest_tolerations(const SchedulingConfig& config, const 
   return tolerations;
 }
 
+// Memory of a GPU comes to a part of one only now that the node is known.
+KeyPtr key_of_run(const KeyPtr& key, const Allocation& claim) {
+  if (key->gpu_memory == 0) return key;
+  auto own = std::make_shared<SchedulingKey>(*key);
+  own->request.set(resource::gpu, claim.need[nodedb::gpu_slot]);
+  return own;
+}
+
 }  // namespace
 
 void Leases::open(const Job& leader) {
   const Time ends = expected_end(capacity_.now(), expected_seconds(jobs_, leader));
+  if (leader.gang != no_ref) jobs_.wait_of(leader) = {.has_run = true};
   for (const Ref ref : jobs_.unit(leader)) {
     Job& job = jobs_[ref];
     Allocation& claim = runs_[job.run];
@@ -26,9 +35,12 @@ void Leases::open(const Job& leader) {
     claim.sent_in = journal_.batch();
     claim.run.id = run_ids_.next_run(capacity_.now());
     claim.run.job = job.id;
-    claim.run.key = jobs_.key(job);
+    claim.run.key = key_of_run(jobs_.key(job), claim);
     claim.run.executor_instance = capacity_.executor(*claim.node->cluster).instance;
-    claim.run.placement = Runs::take_devices(claim);
+    claim.run.placement =
+        std::make_shared<const Placement>(Placement{{claim.node->cluster->name, claim.node->name},
+                                                    claim.pool->name(),
+                                                    runs_.choose_devices(claim)});
     runs_.open(claim, ends);
     journal_.open(job, claim.run);
   }

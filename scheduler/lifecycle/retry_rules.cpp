@@ -34,9 +34,10 @@ Retry RetryRules::count_failure(Job& job, const Run& run, const Failure& failure
     back_off(job);
     return {.requeue = true};
   }
-  KeyPtr key = rule->avoid_same_node ? jobdb::avoiding(*run.key, run.placement->address) : nullptr;
+  KeyPtr key =
+      rule->avoid_same_node ? jobdb::avoiding(*jobs_.key(job), run.placement->address) : nullptr;
   if (rule->memory_factor > 0 || rule->memory_increase > 0) {
-    key = jobdb::with_more_memory(key ? *key : *run.key, *rule);
+    key = jobdb::with_more_memory(key ? *key : *jobs_.key(job), *rule);
     if (assigner_.rejects(*assigner_.verdict_on({.kinds = {{key}}}), queues_.of(job))) {
       return {.why_not =
                   " It is not retried, since no node has the memory that its policy would add."};
@@ -69,8 +70,9 @@ void RetryRules::back_off(Job& job) {
 bool RetryRules::has_other_cluster(const Job& job, const Run& run) {
   std::vector<KeyPtr> keys;
   for (const Ref member : jobs_.unit(job)) {
-    keys.push_back(member == job.self ? jobdb::avoiding(*run.key, {run.placement->address.executor})
-                                      : jobs_.key(jobs_[member]));
+    keys.push_back(member == job.self
+                       ? jobdb::avoiding(*jobs_.key(job), {run.placement->address.executor})
+                       : jobs_.key(jobs_[member]));
   }
   const jobdb::Gang* gang = jobs_.gang(job);
   const VerdictPtr verdict =

@@ -99,7 +99,20 @@ void append(std::vector<Item>& to, const std::vector<Item>& items) {
 
 // The family's least member and its greatest.
 std::pair<Kind, Kind> enclose(std::span<const Kind> kinds, const Family& family) {
-  const auto [least, most] = bounds_of(kinds, family);
+  const auto bounds = bounds_of(kinds, family);
+  Need least = kinds[family.front()].need;
+  Need most = least;
+  static_cast<Amounts&>(least) = bounds.least;
+  static_cast<Amounts&>(most) = bounds.most;
+  for (const std::size_t index : family) {
+    const Need& need = kinds[index].need;
+    if (need.tenant != least.tenant) least.tenant = 0;
+    least.gpu_memory = std::min(least.gpu_memory, need.gpu_memory);
+    least.avoids &= need.avoids;
+    least.matches &= need.matches;
+    most.avoids |= need.avoids;
+    most.matches |= need.matches;
+  }
   const auto* groups = &kinds[family.front()].nodes->groups;
   nodedb::NodeSet any{*groups};
   nodedb::NodeSet all{*groups};
@@ -150,9 +163,15 @@ Members::Pinning find_pinned(std::span<const Kind> kinds, const std::string& uni
 
 }  // namespace
 
-Members::Members(std::vector<Kind> kinds, std::string uniformity_label, nodedb::Tracking tracking)
-    : kinds_(std::move(kinds)), uniformity_label_(std::move(uniformity_label)) {
-  for (const Kind& kind : kinds_) count_ += kind.members;
+Members::Members(std::vector<Kind> kinds, std::string uniformity_label, nodedb::Tracking tracking,
+                 Layout layout)
+    : kinds_(std::move(kinds)),
+      uniformity_label_(std::move(uniformity_label)),
+      layout_(std::move(layout)) {
+  for (const Kind& kind : kinds_) {
+    count_ += kind.members;
+    are_plain_ &= kind.need.is_plain();
+  }
   if (kinds_.size() > 1) {
     Families made{.of_kind = std::vector<std::uint8_t>(kinds_.size())};
     const std::optional<std::vector<Family>> equal = group_equal(kinds_);
@@ -171,9 +190,15 @@ Members::Members(std::vector<Kind> kinds, std::string uniformity_label, nodedb::
   }
   // Where a group spans values of the label, the first value with enough places will do only if
   // places are all that counts.
-  needs_only_tightest_ =
-      is_exact() && (uniformity_label_.empty() || tracking == nodedb::Tracking::coarse ||
-                     (tracking == nodedb::Tracking::fine && are_alike()));
+  needs_only_tightest_ = is_exact() && !layout_.is_asked &&
+                         (uniformity_label_.empty() || tracking == nodedb::Tracking::coarse ||
+                          (tracking == nodedb::Tracking::fine && are_alike()));
+}
+
+Members Members::within(std::size_t level) const {
+  Members narrowed = *this;
+  narrowed.layout_.required_level = level;
+  return narrowed;
 }
 
 bool Members::may_use(const Node& node) const {
@@ -181,7 +206,8 @@ bool Members::may_use(const Node& node) const {
     return family.nodes->contains(node) && node.allocatable.covers(family.need);
   };
   return std::ranges::any_of(at_least(), suits) &&
-         (uniformity_label_.empty() || node.label(uniformity_label_) != nullptr);
+         (uniformity_label_.empty() || node.label(uniformity_label_) != nullptr) &&
+         (!layout_.required_level || node.domains[*layout_.required_level]->is_labelled());
 }
 
 }  // namespace berth::scheduler

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,12 +17,24 @@ namespace berth::scheduler {
 struct Kind {
   // Kinds that differ only in size may share one, which then also has nodes that are too small.
   std::shared_ptr<const nodedb::NodeSet> nodes;
-  Amounts need;
+  Need need;
   std::uint32_t members = 1;
 };
 
-// A whole gang runs in one cluster, and on one value of its uniformity label.
-using DomainName = std::pair<const Cluster*, std::string_view>;
+// What a gang asks of the topology. A level is an index into a node's domains.
+struct Layout {
+  // It takes as few domains as it can, if it asks anything.
+  bool is_asked = false;
+  std::optional<std::size_t> required_level;
+  std::optional<std::size_t> segment_level;
+  std::uint32_t segment_size = 1;
+  // The kind of each member. Empty if that does not matter.
+  std::vector<std::uint32_t> kinds_by_rank;
+};
+
+// A whole gang runs in one cluster, on one value of its uniformity label, and in one domain of the
+// level that it requires.
+using DomainName = std::tuple<const Cluster*, std::string_view, const nodedb::TopologyDomain*>;
 
 // Searches cost too much beyond this many kinds, so they work on families of similar kinds.
 constexpr std::size_t most_families = 12;
@@ -31,11 +44,19 @@ class Members {
  public:
   Members() = default;
   // `tracking` is that of the uniformity label, which may be empty.
-  Members(std::vector<Kind> kinds, std::string uniformity_label, nodedb::Tracking tracking);
+  Members(std::vector<Kind> kinds, std::string uniformity_label, nodedb::Tracking tracking,
+          Layout layout = {});
 
   [[nodiscard]] std::span<const Kind> kinds() const { return kinds_; }
   [[nodiscard]] std::uint32_t count() const { return count_; }
   [[nodiscard]] const std::string& uniformity_label() const { return uniformity_label_; }
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] Members within(std::size_t level) const;
+  // Whether amounts alone say which of them fit a node together.
+  [[nodiscard]] bool are_plain() const { return are_plain_; }
+  [[nodiscard]] Holding holding_of(const Binding& binding) const {
+    return Holding::of(binding.node->amounts_of(kinds_[binding.kind].need), binding.gpu);
+  }
 
   // One for each family: no larger than any of its kinds, and with all their nodes. If these do
   // not fit, the gang does not.
@@ -75,7 +96,8 @@ class Members {
   // For a node that it may use.
   [[nodiscard]] DomainName domain_of(const Node& node) const {
     return {node.cluster,
-            uniformity_label_.empty() ? std::string_view() : *node.label(uniformity_label_)};
+            uniformity_label_.empty() ? std::string_view() : *node.label(uniformity_label_),
+            layout_.required_level ? node.domains[*layout_.required_level] : nullptr};
   }
 
  private:
@@ -91,7 +113,9 @@ class Members {
   // Null for one kind.
   std::shared_ptr<const Families> families_;
   std::string uniformity_label_;
+  Layout layout_;
   std::uint32_t count_ = 0;
+  bool are_plain_ = true;
   bool needs_only_tightest_ = true;
 };
 

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "scheduler/placement/score.h"
+#include "scheduler/placement/topology/broken_first.h"
+#include "scheduler/placement/topology/compaction.h"
 
 namespace berth::scheduler {
 namespace {
@@ -57,8 +58,8 @@ Answer NodeFinder::fits_if_drained(const PoolOption& option, const Charge& charg
   const Version version = changes_.of(*option.host).conditions;
   if (memory.if_drained.at == version) return memory.if_drained.answer;
   const Packing packing = RoomTally(option, work_).offer_until_fit([&](const Node& node) {
-    Amounts room = node.allocatable;
-    room.subtract(node.foreign);
+    Room room = node.room_of(node.allocatable);
+    room.amounts.subtract(node.foreign);
     return capacity_.is_usable(node, charge.total) ? std::optional(room) : std::nullopt;
   });
   memory.if_drained = {version, packing.answer};
@@ -67,24 +68,23 @@ Answer NodeFinder::fits_if_drained(const PoolOption& option, const Charge& charg
 
 Packing NodeFinder::find(Search search) const {
   if (reservations_.in(*search.option.host) == nullptr) search.reach = Reach::open;
-  return search.charge.members == 1 ? find_for_single(search) : find_for_gang(search);
+  Packing packing = search.charge.members == 1 ? find_for_single(search) : find_for_gang(search);
+  if (packing && !search.option.members.layout().is_asked && !search.option.prefers_nodes) {
+    move_to_broken_domains(search.option.members, packing.bindings, work_);
+  }
+  return packing;
 }
 
 Packing NodeFinder::find_for_single(const Search& search) const {
-  const Kind& job = search.option.members.kinds().front();
-  Node* best = nullptr;
-  nodedb::Access access = nodedb::Access::reserved;
-  const auto score = [&](Node& node) {
-    if ((best == nullptr || scores_better(node, *best, access)) &&
-        capacity_.availability(*node.cluster, search.charge.total) == search.wanted) {
-      best = &node;
-    }
+  const auto accepts = [&](const Cluster& cluster) {
+    return capacity_.availability(cluster, search.charge.total) == search.wanted;
   };
-  work_.add(job.nodes->entries());
-  if (search.reach == Reach::all) job.nodes->offer_candidates(job.need, access, score);
-  access = nodedb::Access::open;
-  if (best == nullptr) job.nodes->offer_candidates(job.need, access, score);
-  return best == nullptr ? Packing{Answer::no} : Packing{Answer::yes, {{best, 0}}};
+  std::optional<Binding> best;
+  if (search.reach == Reach::all) {
+    best = scorer_.pick(search.option, nodedb::Access::reserved, accepts);
+  }
+  if (!best) best = scorer_.pick(search.option, nodedb::Access::open, accepts);
+  return best ? Packing{Answer::yes, {*best}} : Packing{Answer::no};
 }
 
 Packing NodeFinder::find_for_gang(const Search& search) const {
@@ -100,8 +100,20 @@ Packing NodeFinder::find_for_gang(const Search& search) const {
   tally.offer_free_room(nodedb::Access::open, accepts);
 
   const auto goes_first = [&](const Node& a, const Node& b) {
-    if (search.reach == Reach::open) return scores_better(a, b, nodedb::Access::open);
-    return a.withholds() != b.withholds() ? a.withholds() : scores_better(a, b);
+    if (search.reach == Reach::open) {
+      return scorer_.goes_before(search.option, a, b, nodedb::Access::open);
+    }
+    return a.withholds() != b.withholds()
+               ? a.withholds()
+               : scorer_.goes_before(search.option, a, b, nodedb::Access::reserved);
+  };
+  const auto is_better = [&](const Bindings& a, const Bindings& b) {
+    if (search.option.members.layout().is_asked) {
+      const Sprawl one = sprawl_of(a);
+      const Sprawl other = sprawl_of(b);
+      if (one < other || other < one) return one < other;
+    }
+    return goes_first(*a.front().node, *b.front().node);
   };
   Packing best;
   for (Domain& domain : tally.domains()) {
@@ -110,8 +122,7 @@ Packing NodeFinder::find_for_gang(const Search& search) const {
       return goes_first(*a->node, *b->node);
     });
     Packing packing = tally.pack(domain);
-    if (packing.answer > best.answer ||
-        (packing && goes_first(*packing.bindings.front().node, *best.bindings.front().node))) {
+    if (packing.answer > best.answer || (packing && is_better(packing.bindings, best.bindings))) {
       best = std::move(packing);
     }
   }

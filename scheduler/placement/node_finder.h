@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "scheduler/placement/room_tally.h"
+#include "scheduler/placement/scoring/scorer.h"
 #include "scheduler/state/reservations.h"
 
 namespace berth::scheduler {
@@ -30,8 +31,12 @@ struct FitMemory {
 class NodeFinder {
  public:
   NodeFinder(const Capacity& capacity, const Reservations& reservations,
-             const ChangeTracker& changes, WorkMeter& work)
-      : capacity_(capacity), reservations_(reservations), changes_(changes), work_(work) {}
+             const ChangeTracker& changes, const Scorer& scorer, WorkMeter& work)
+      : capacity_(capacity),
+        reservations_(reservations),
+        changes_(changes),
+        scorer_(scorer),
+        work_(work) {}
 
   [[nodiscard]] Packing find(const PoolOption& option, const Charge& charge, Reach reach,
                              FitMemory& memory) const;
@@ -59,6 +64,7 @@ class NodeFinder {
   const Capacity& capacity_;
   const Reservations& reservations_;
   const ChangeTracker& changes_;
+  const Scorer& scorer_;
   WorkMeter& work_;
 };
 

@@ -6,6 +6,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "scheduler/placement/housing.h"
+
 namespace berth::scheduler {
 namespace {
 
@@ -95,7 +97,7 @@ class FirstFit {
   [[nodiscard]] Amounts most_from(std::size_t start) const {
     Amounts most;
     for (std::size_t at = start; at < std::min(start + block_size, rooms_.size()); ++at) {
-      most.raise_to(rooms_[at]);
+      most.raise_to(rooms_[at].for_one_pod());
     }
     return most;
   }
@@ -105,7 +107,7 @@ class FirstFit {
     if (!rooms_[at].covers(alike.need) || !alike.nodes->contains(*nodes_[at]->node)) return;
     const Amount count =
         rooms_[at].times_covered(alike.need, static_cast<Amount>(binder_.missing(kind)));
-    rooms_[at].add(alike.need, -count);
+    rooms_[at].take_many(alike.need, count);
     binder_.bind(nodes_[at]->node, kind, count);
   }
 
@@ -127,7 +129,7 @@ class FirstFit {
   std::span<NodeRoom* const> nodes_;
   WorkMeter& work_;
   Binder binder_;
-  std::vector<Amounts> rooms_;
+  std::vector<Room> rooms_;
   // May be too high, never too low. With thousands of kinds, this is what skips the full nodes.
   std::vector<Amounts> most_in_block_;
 };
@@ -144,7 +146,7 @@ Packing fill_in_proportion(const Members& members, std::span<NodeRoom* const> no
   };
   for (const NodeRoom* node : nodes) {
     Pattern pattern{};
-    for (Amounts room = node->room;;) {
+    for (Room room = node->room;;) {
       work.add(1 + families.size() / 4);
       std::optional<std::size_t> next;
       for (std::size_t family = 0; family < families.size(); ++family) {
@@ -154,7 +156,7 @@ Packing fill_in_proportion(const Members& members, std::span<NodeRoom* const> no
         }
       }
       if (!next) break;
-      room.subtract(families[*next].need);
+      room.take_many(families[*next].need, 1);
       ++placed[*next];
       ++pattern[*next];
     }
@@ -167,15 +169,22 @@ Packing fill_in_proportion(const Members& members, std::span<NodeRoom* const> no
 // of one type.
 class Typing {
  public:
+  // The families that it suits, its room, and all else that tells apart nodes for members that are
+  // not plain.
+  using Type = std::tuple<std::uint32_t, Amounts, std::vector<Amount>>;
+
   explicit Typing(std::span<const Kind> families) : families_(families) {
     for (const Kind& family : families) {
+      are_plain_ &= family.need.is_plain();
       for (Slot slot = 0; slot < family.need.size(); ++slot) {
         steps_.set(slot, std::gcd(steps_[slot], family.need[slot]));
       }
     }
   }
 
-  [[nodiscard]] std::pair<std::uint32_t, Amounts> type_of(const NodeRoom& node) const {
+  [[nodiscard]] bool are_plain() const { return are_plain_; }
+
+  [[nodiscard]] Type type_of(const NodeRoom& node) const {
     std::uint32_t suits = 0;
     Totals usable;
     for (std::size_t index = 0; index < families_.size(); ++index) {
@@ -184,32 +193,47 @@ class Typing {
       suits |= 1U << index;
       usable.add(family.need, node.room.times_covered(family.need, family.members));
     }
+    Amounts all = node.room.for_many_pods();
+    if (are_plain_) all.set(nodedb::gpu_slot, node.room.whole_gpus());
     Amounts room;
     for (Slot slot = 0; slot < steps_.size(); ++slot) {
-      const auto most = static_cast<Amount>(std::clamp<Wide>(node.room[slot], 0, usable[slot]));
+      const auto most = static_cast<Amount>(std::clamp<Wide>(all[slot], 0, usable[slot]));
       room.set(slot, steps_[slot] == 0 ? 0 : most - most % steps_[slot]);
     }
-    return {suits, room};
+    return {suits, room, are_plain_ ? std::vector<Amount>() : details_of(node.room)};
   }
 
  private:
+  static std::vector<Amount> details_of(const Room& room) {
+    std::vector<Amount> details;
+    for (const nodedb::GpuPart& taken : room.shared) {
+      if (taken.amount < one_gpu) details.push_back(taken.gpu.tenant * one_gpu + taken.amount);
+    }
+    std::ranges::sort(details);
+    details.insert(details.end(), {room.whole_gpus(), room.gpu_memory, room.separates_tenants,
+                                   room.avoided, room.matched});
+    return details;
+  }
+
   std::span<const Kind> families_;
+  bool are_plain_ = true;
   Amounts steps_;
 };
 
 Packing pack_families(const Members& members, std::span<const Kind> families,
                       std::span<NodeRoom* const> nodes, Work allowance, WorkMeter& work) {
   const Typing typing(families);
-  std::map<std::pair<std::uint32_t, Amounts>, std::vector<Node*>> by_type;
+  std::map<Typing::Type, std::vector<const NodeRoom*>> by_type;
   for (const NodeRoom* node : nodes) {
     auto type = typing.type_of(*node);
-    if (type.first != 0) by_type[std::move(type)].push_back(node->node);
+    if (std::get<0>(type) != 0) by_type[std::move(type)].push_back(node);
   }
   work.add(nodes.size() * families.size());
   std::vector<NodeType> types;
   std::vector<std::uint32_t> counts;
   for (const auto& [type, alike] : by_type) {
-    types.push_back({type.second, type.first});
+    types.push_back({std::get<1>(type), std::get<0>(type),
+                     typing.are_plain() ? nullptr : &alike.front()->room});
     counts.push_back(static_cast<std::uint32_t>(alike.size()));
   }
   const BinPacking packed = pack_bins(families, types, counts, allowance, work);
@@ -218,7 +242,7 @@ Packing pack_families(const Members& members, std::span<const Kind> families,
   auto patterns = packed.patterns.begin();
   for (const auto& [type, alike] : by_type) {
     for (std::size_t index = 0; index < patterns->size(); ++index) {
-      binder.bind_families(alike[index], (*patterns)[index]);
+      binder.bind_families(alike[index]->node, (*patterns)[index]);
     }
     ++patterns;
   }
@@ -242,9 +266,9 @@ Packing pack_around_pinned(const Members& members, std::span<NodeRoom* const> no
     const Kind& kind = members.kinds()[index];
     const auto place = places.find(node);
     if (place == places.end()) return {Answer::no};
-    Amounts& room = rooms[place->second].room;
+    Room& room = rooms[place->second].room;
     if (room.times_covered(kind.need, kind.members) < kind.members) return {Answer::no};
-    room.add(kind.need, -Amount{kind.members});
+    room.take_many(kind.need, kind.members);
     binder.bind(node, index, kind.members);
   }
   if (pinning.others) {
@@ -254,15 +278,14 @@ Packing pack_around_pinned(const Members& members, std::span<NodeRoom* const> no
     }
     const Packing packing = pack_others(*pinning.others, left);
     if (!packing) return {packing.answer};
-    for (const auto [node, kind] : packing.bindings)
-      binder.bind(node, pinning.other_kinds[kind], 1);
+    for (const Binding& binding : packing.bindings) {
+      binder.bind(binding.node, pinning.other_kinds[binding.kind], 1);
+    }
   }
   return std::move(binder).finish();
 }
 
-}  // namespace
-
-Packing pack_greedily(const Members& members, std::span<NodeRoom* const> nodes, WorkMeter& work) {
+Packing bind_greedily(const Members& members, std::span<NodeRoom* const> nodes, WorkMeter& work) {
   if (members.pinning() != nullptr) {
     return pack_around_pinned(members, nodes, work, [&](const Members& others, const auto& left) {
       return pack_greedily(others, left, work);
@@ -281,7 +304,7 @@ Packing pack_greedily(const Members& members, std::span<NodeRoom* const> nodes, 
   return FirstFit(members, nodes, work).pack(order);
 }
 
-Packing pack_by_search(const Members& members, std::span<NodeRoom* const> nodes, Work allowance,
+Packing bind_by_search(const Members& members, std::span<NodeRoom* const> nodes, Work allowance,
                        WorkMeter& work) {
   if (members.pinning() != nullptr) {
     return pack_around_pinned(members, nodes, work, [&](const Members& others, const auto& left) {
@@ -294,6 +317,43 @@ Packing pack_by_search(const Members& members, std::span<NodeRoom* const> nodes,
   const Answer at_best =
       pack_families(members, members.at_least(), nodes, allowance / 2, work).answer;
   return {std::min(at_best, Answer::unknown)};
+}
+
+// Those two choose only nodes.
+Packing housed(Packing packing, const Members& members, std::span<NodeRoom* const> nodes,
+               WorkMeter& work) {
+  if (packing && !house_all(members, nodes, packing.bindings, work)) return {Answer::unknown};
+  return packing;
+}
+
+}  // namespace
+
+bool house_all(const Members& members, std::span<NodeRoom* const> nodes, Bindings& bindings,
+               WorkMeter& work) {
+  if (members.are_plain()) return true;
+  absl::flat_hash_map<const Node*, std::vector<Binding*>> by_node;
+  for (Binding& binding : bindings) by_node[binding.node].push_back(&binding);
+  work.add(bindings.size() + nodes.size() / 4);
+  return std::ranges::all_of(nodes, [&](const NodeRoom* node) {
+    const auto bound = by_node.find(node->node);
+    if (bound == by_node.end()) return true;
+    std::vector<const Need*> pods;
+    for (const Binding* binding : bound->second)
+      pods.push_back(&members.kinds()[binding->kind].need);
+    const std::optional<std::vector<SharedGpu>> gpus = house(node->room, pods, work);
+    for (std::size_t pod = 0; gpus && pod < pods.size(); ++pod)
+      bound->second[pod]->gpu = (*gpus)[pod];
+    return gpus.has_value();
+  });
+}
+
+Packing pack_greedily(const Members& members, std::span<NodeRoom* const> nodes, WorkMeter& work) {
+  return housed(bind_greedily(members, nodes, work), members, nodes, work);
+}
+
+Packing pack_by_search(const Members& members, std::span<NodeRoom* const> nodes, Work allowance,
+                       WorkMeter& work) {
+  return housed(bind_by_search(members, nodes, allowance, work), members, nodes, work);
 }
 
 }  // namespace berth::scheduler

@@ -11,7 +11,7 @@ namespace berth::scheduler {
 // A node with the room that it is supposed to have.
 struct NodeRoom {
   Node* node = nullptr;
-  Amounts room;
+  Room room;
   std::uint32_t domain = 0;
 };
 
@@ -21,6 +21,11 @@ struct Packing {
 
   explicit operator bool() const { return answer == Answer::yes; }
 };
+
+// Says whether the bound members fit their nodes together, and gives the parts their GPUs. Amounts
+// are taken on trust if the members are plain.
+[[nodiscard]] bool house_all(const Members& members, std::span<NodeRoom* const> nodes,
+                             Bindings& bindings, WorkMeter& work);
 
 // Greedy ways that fill the nodes in the order given. Exact for members that are alike.
 [[nodiscard]] Packing pack_greedily(const Members& members, std::span<NodeRoom* const> nodes,

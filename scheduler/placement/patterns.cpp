@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <ranges>
+
+#include "scheduler/placement/housing.h"
 
 namespace berth::scheduler {
 
@@ -55,7 +58,8 @@ class PatternSearch::Knapsack {
     const std::size_t kind = order_[depth];
     const bool is_last = depth + 1 == order_.size();
     const double bound = is_last ? 0 : value + most_to_gain(depth, room);
-    for (std::uint32_t count = search_.fitting(type_, room, kind, most_[kind]);; --count) {
+    for (std::uint32_t count = search_.fitting_beside(type_, room, pattern_, kind, most_[kind]);;
+         --count) {
       if (search_.is_spent() || (!is_last && bound <= best_value_ * (1 + 1e-12))) break;
       Amounts left = room;
       left.add(search_.kinds_[kind].need, -Amount{count});
@@ -63,6 +67,7 @@ class PatternSearch::Knapsack {
       extend(depth + 1, left, value + count * prices_[kind]);
       if (count == 0 || is_last) break;
     }
+    pattern_[kind] = 0;
   }
 
   PatternSearch& search_;
@@ -84,20 +89,22 @@ bool PatternSearch::any_full(const NodeType& type, const Pattern& most,
   Pattern pattern{};
   const auto is_full = [&](const Amounts& room) {
     for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
-      if (fitting(type, room, kind, most[kind] - pattern[kind]) > 0) return false;
+      if (fitting_beside(type, room, pattern, kind, most[kind] - pattern[kind]) > 0) return false;
     }
     return true;
   };
   const auto extend = [&](const auto& again, std::size_t kind, const Amounts& room) -> bool {
     work_.add();
     if (kind == kinds_.size()) return is_full(room) && stop_at(pattern);
-    for (std::uint32_t count = fitting(type, room, kind, most[kind]); !is_spent(); --count) {
+    for (std::uint32_t count = fitting_beside(type, room, pattern, kind, most[kind]); !is_spent();
+         --count) {
       Amounts left = room;
       left.add(kinds_[kind].need, -Amount{count});
       pattern[kind] = count;
       if (again(again, kind + 1, left)) return true;
       if (count == 0 || kind + 1 == kinds_.size()) break;
     }
+    pattern[kind] = 0;
     return false;
   };
   return extend(extend, 0, type.room);
@@ -107,6 +114,26 @@ std::uint32_t PatternSearch::fitting(const NodeType& type, const Amounts& room, 
                                      std::uint32_t most) const {
   if ((type.suits >> kind & 1) == 0) return 0;
   return static_cast<std::uint32_t>(room.times_covered(kinds_[kind].need, most));
+}
+
+std::uint32_t PatternSearch::fitting_beside(const NodeType& type, const Amounts& room,
+                                            const Pattern& placed, std::size_t kind,
+                                            std::uint32_t most) const {
+  most = fitting(type, room, kind, most);
+  if (type.example == nullptr || most == 0) return most;
+  most = static_cast<std::uint32_t>(type.example->times_covered(kinds_[kind].need, most));
+  std::vector<const Need*> pods;
+  for (std::size_t each = 0; each < kinds_.size(); ++each) {
+    pods.insert(pods.end(), placed[each], &kinds_[each].need);
+  }
+  const std::size_t others = pods.size();
+  if (others == 0) return most;
+  pods.insert(pods.end(), most, &kinds_[kind].need);
+  const auto counts = std::views::iota(std::uint32_t{1}, most + 1);
+  const auto too_many = std::ranges::partition_point(counts, [&](std::uint32_t count) {
+    return house(*type.example, std::span(pods).first(others + count), work_).has_value();
+  });
+  return static_cast<std::uint32_t>(too_many - counts.begin());
 }
 
 }  // namespace berth::scheduler

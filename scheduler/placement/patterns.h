@@ -21,6 +21,8 @@ struct NodeType {
   Amounts room;
   // A bit for each kind that they suit.
   std::uint32_t suits = 0;
+  // The room of one of them. Null if amounts alone say what fits.
+  const Room* example = nullptr;
 };
 
 [[nodiscard]] inline double value_of(const Pattern& pattern, const Prices& prices) {
@@ -47,8 +49,13 @@ class PatternSearch {
  private:
   class Knapsack;
 
+  // By amounts alone, so it may be too many.
   [[nodiscard]] std::uint32_t fitting(const NodeType& type, const Amounts& room, std::size_t kind,
                                       std::uint32_t most) const;
+  // How many more of the kind fit beside `placed`, which leaves `room`.
+  [[nodiscard]] std::uint32_t fitting_beside(const NodeType& type, const Amounts& room,
+                                             const Pattern& placed, std::size_t kind,
+                                             std::uint32_t most) const;
 
   std::span<const Kind> kinds_;
   WorkMeter& work_;

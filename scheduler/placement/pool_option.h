@@ -20,6 +20,10 @@ struct PoolOption {
   // For unlike members, how they fit the empty nodes. Every later search may fall back on it, so
   // none gives up on a pool that is idle.
   Bindings proof;
+  // Some member has preferred node affinity.
+  bool prefers_nodes = false;
+  // For a gang that prefers a topology level: the same option, were that level required.
+  std::shared_ptr<const PoolOption> in_preferred_domain;
   // Its place among all the options of its verdict.
   std::uint32_t index = 0;
 

@@ -4,12 +4,17 @@
 #include <bit>
 
 #include "scheduler/placement/score.h"
+#include "scheduler/placement/topology/compaction.h"
+#include "scheduler/placement/topology/segments.h"
 
 namespace berth::scheduler {
 namespace {
 
 // Up to this much in vain, every bit of new room gets a try, so small cases are exact.
 constexpr Work patience = 30'000;
+constexpr Work work_per_easy_member = 100;
+// Unlike members that fit are packed again and again to find fewer domains, for at most this much.
+constexpr Work most_work_for_compaction = 300'000;
 
 }  // namespace
 
@@ -35,7 +40,7 @@ NodeRoom* RoomTally::find(const Node& node) const {
   return found == by_node_.end() ? nullptr : found->second;
 }
 
-NodeRoom& RoomTally::offer(Node& node, const Amounts& room) {
+NodeRoom& RoomTally::offer(Node& node, const Room& room) {
   NodeRoom*& offered = by_node_[&node];
   if (offered != nullptr) return *offered;
   const auto [entry, is_new] = domain_ids_.try_emplace(members_.domain_of(node), domains_.size());
@@ -46,9 +51,9 @@ NodeRoom& RoomTally::offer(Node& node, const Amounts& room) {
   return *offered;
 }
 
-void RoomTally::add_room(NodeRoom& node, const Amounts& amounts, Amount times) {
+void RoomTally::add_room(NodeRoom& node, const Holding& holding, Amount times) {
   count(node, -1);
-  node.room.add(amounts, times);
+  node.room.give_back(holding, times);
   count(node, 1);
 }
 
@@ -63,11 +68,18 @@ void RoomTally::count(const NodeRoom& node, int sign) {
     domain.places[index] += sign * places;
     has_place |= places > 0;
   }
-  if (has_place && !members_.are_alike()) domain.room.add(node.room.without_debts(), sign);
+  if (has_place && !members_.are_alike()) domain.room.add(node.room.for_many_pods(), sign);
+  if (const Layout& layout = members_.layout(); layout.segment_level) {
+    std::int64_t& places =
+        segment_places_[{node.domain, node.node->domains[*layout.segment_level]}];
+    domain.places_in_segments -= places - places % layout.segment_size;
+    places += sign * places_on(members_, node);
+    domain.places_in_segments += places - places % layout.segment_size;
+  }
 }
 
 void RoomTally::offer_free_room(nodedb::Access access, const ClusterFilter& accepts) {
-  const auto offer_if_free = [&](Node& node, const Amounts& need) {
+  const auto offer_if_free = [&](Node& node, const Need& need) {
     if (node.has_room(need, access) && accepts(*node.cluster) && members_.may_use(node)) {
       offer(node, node.room(access));
     }
@@ -80,16 +92,19 @@ void RoomTally::offer_free_room(nodedb::Access access, const ClusterFilter& acce
     for (Node* node : family.nodes->included) offer_if_free(*node, family.need);
   }
   for (const std::span<const Binding> suggestion : suggestions_) {
-    for (const auto [node, kind] : suggestion) offer_if_free(*node, members_.kinds()[kind].need);
+    for (const Binding& binding : suggestion) {
+      offer_if_free(*binding.node, members_.kinds()[binding.kind].need);
+    }
   }
 }
 
 void RoomTally::offer_free_room(const Kind& family, const nodedb::NodeGroup& group,
                                 nodedb::Access access) {
   absl::flat_hash_map<std::uint32_t, std::int64_t> places_by_domain;
-  group.index(access).find(family.need, [&](Node& node) {
+  const bool suits_all = members_.is_exact() && !members_.layout().required_level;
+  group.find_room(family.need, access, [&](Node& node) {
     work_.add();
-    if (members_.is_exact() ? family.nodes->excludes(node) : !members_.may_use(node)) return false;
+    if (suits_all ? family.nodes->excludes(node) : !members_.may_use(node)) return false;
     const NodeRoom& offered = offer(node, node.room(access));
     std::int64_t& places = places_by_domain[offered.domain];
     // One member of another kind can spoil a whole node, so among unlike members it counts once.
@@ -101,7 +116,7 @@ void RoomTally::offer_free_room(const Kind& family, const nodedb::NodeGroup& gro
 const NodeRoom* RoomTally::offer_if_new(Node& node, const RoomOf& room_of) {
   work_.add();
   if (find(node) != nullptr || !members_.may_use(node)) return nullptr;
-  const std::optional<Amounts> room = room_of(node);
+  const std::optional<Room> room = room_of(node);
   return room ? &offer(node, *room) : nullptr;
 }
 
@@ -122,7 +137,7 @@ Packing RoomTally::offer_until_fit(const RoomOf& room_of) {
     const Domain& domain = domain_of(*offered);
     // Packing unlike members is costly, so it is tried again only when the nodes have doubled.
     if (has_enough(domain) && (members_.are_alike() || std::has_single_bit(domain.nodes.size()))) {
-      packing = pack_greedily(members_, domain.nodes, work_);
+      packing = pack_greedily_on(domain.nodes);
     }
     return static_cast<bool>(packing);
   };
@@ -138,6 +153,7 @@ bool RoomTally::has_enough(const Domain& domain) const {
   for (std::size_t index = 0; index < families.size(); ++index) {
     if (domain.places[index] < families[index].members) return false;
   }
+  if (members_.layout().segment_level && domain.places_in_segments < members_.count()) return false;
   return members_.are_alike() || domain.room.covers(members_.total_need());
 }
 
@@ -149,6 +165,7 @@ std::uint32_t RoomTally::most_members() const {
     for (std::size_t index = 0; index < families.size(); ++index) {
       members += std::min<std::int64_t>(domain.places[index], families[index].members);
     }
+    if (members_.layout().segment_level) members = std::min(members, domain.places_in_segments);
     most = std::max(most, members);
   }
   return static_cast<std::uint32_t>(most);
@@ -156,17 +173,55 @@ std::uint32_t RoomTally::most_members() const {
 
 Packing RoomTally::pack(const Domain& domain) {
   if (!has_enough(domain)) return {Answer::no};
-  Packing packing = pack_greedily(members_, domain.nodes, work_);
-  if (packing.answer != Answer::unknown) return packing;
-  for (const std::span<const Binding> suggestion : suggestions_) {
-    if (has_room_for(suggestion, domain))
-      return {Answer::yes, {suggestion.begin(), suggestion.end()}};
-  }
-  if (allowance_ == 0) return packing;
+  Packing packing = pack_greedily_on(domain.nodes);
+  if (packing.answer == Answer::unknown) packing = follow_suggestions(domain);
+  if (packing.answer == Answer::unknown) packing = search_on(domain.nodes);
+  return compacted(std::move(packing), domain);
+}
+
+Packing RoomTally::pack_quickly(const Domain& domain) {
+  return compacted(pack_greedily_on(domain.nodes), domain);
+}
+
+Packing RoomTally::pack_greedily_on(std::span<NodeRoom* const> nodes) {
+  if (!members_.layout().segment_level) return pack_greedily(members_, nodes, work_);
+  return pack_segments(members_, nodes, work_per_easy_member * (members_.count() + nodes.size()),
+                       work_);
+}
+
+Packing RoomTally::search_on(std::span<NodeRoom* const> nodes) {
+  if (allowance_ == 0) return {Answer::unknown};
   const Work start = work_.total();
-  packing = pack_by_search(members_, domain.nodes, allowance_, work_);
+  Packing packing = members_.layout().segment_level
+                        ? pack_segments(members_, nodes, allowance_, work_)
+                        : pack_by_search(members_, nodes, allowance_, work_);
   allowance_ -= std::min(allowance_, work_.since(start));
   return packing;
+}
+
+Packing RoomTally::follow_suggestions(const Domain& domain) const {
+  for (const std::span<const Binding> suggestion : suggestions_) {
+    if (!has_room_for(suggestion, domain)) continue;
+    Bindings bindings(suggestion.begin(), suggestion.end());
+    if (house_all(members_, domain.nodes, bindings, work_))
+      return {Answer::yes, std::move(bindings)};
+  }
+  return {Answer::unknown};
+}
+
+Packing RoomTally::compacted(Packing packing, const Domain& domain) {
+  if (!packing || !members_.layout().is_asked) return packing;
+  const Work start = work_.total();
+  const auto pack_on = [&](const NodeRooms& nodes) {
+    Packing found = pack_greedily_on(nodes);
+    return found.answer == Answer::unknown ? search_on(nodes) : found;
+  };
+  const auto holds = [&](const NodeRooms& nodes) {
+    return work_.since(start) < most_work_for_compaction && pack_on(nodes);
+  };
+  Packing compact = pack_on(narrow_to_few_domains(members_, domain.nodes, holds, work_));
+  return compact && !(sprawl_of(packing.bindings) < sprawl_of(compact.bindings)) ? compact
+                                                                                 : packing;
 }
 
 Packing RoomTally::pack_as_room_grows(Domain& domain) {
@@ -202,7 +257,9 @@ bool RoomTally::has_room_for(std::span<const Binding> bindings, const Domain& do
     const NodeRoom* offered = find(*binding.node);
     if (offered == nullptr || &domains_[offered->domain] != &domain) return false;
     needed[binding.node].add(members_.kinds()[binding.kind].need);
-    return offered->room.covers(needed[binding.node]);
+    const Room& room = offered->room;
+    return (members_.are_plain() ? room.for_one_pod() : room.for_many_pods())
+        .covers(needed[binding.node]);
   });
 }
 

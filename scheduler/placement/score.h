@@ -15,7 +15,10 @@ namespace berth::scheduler {
                                         nodedb::Access access = nodedb::Access::reserved) {
   for (const Slot slot : {nodedb::gpu_slot, nodedb::cpu_slot, nodedb::memory_slot}) {
     const auto left_on = [&](const Node& node) {
-      const Amount withheld = access == nodedb::Access::open ? node.withheld[slot] : 0;
+      if (slot == nodedb::gpu_slot && !node.shared.empty()) {
+        return std::max<Amount>(node.room(access).for_one_pod()[slot], 0);
+      }
+      const Amount withheld = access == nodedb::Access::open ? node.withheld.amounts[slot] : 0;
       return std::max<Amount>(node.free[slot] - withheld, 0);
     };
     if (left_on(a) != left_on(b)) return left_on(a) < left_on(b);

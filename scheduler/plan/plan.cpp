@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "scheduler/placement/topology/ranks.h"
+
 namespace berth::scheduler {
 namespace {
 
@@ -46,10 +48,14 @@ void Plan::bind(Job& leader, const Candidate& candidate, const PoolOption& optio
   }
   const Reservation* passed = terms.must_yield ? reservations.in(*option.host) : nullptr;
   const Time now = parts_.capacity.now();
-  BindingDealer dealer(candidate.verdict->group, bindings);
+  const Bindings by_rank = order_by_topology(option.members, bindings);
+  BindingDealer dealer(candidate.verdict->group, by_rank);
   for (const Ref ref : parts_.jobs.unit(leader)) {
     Job& job = parts_.jobs[ref];
-    const auto [node, kind] = dealer.next_for(parts_.jobs.key(job));
+    const auto [node, kind, gpu] = dealer.next_for(parts_.jobs.key(job));
+    const Amounts need = node->amounts_of(option.members.kinds()[kind].need);
+    Amounts charge = candidate.verdict->charges[kind];
+    if (need[nodedb::gpu_slot] > 0) charge.set(nodedb::gpu_slot, need[nodedb::gpu_slot]);
     const Allocation& claim =
         add({.job = ref,
              .node = node,
@@ -57,8 +63,9 @@ void Plan::bind(Job& leader, const Candidate& candidate, const PoolOption& optio
              .queue = &candidate.queue,
              .user = candidate.user,
              .job_class = candidate.charge().job_class,
-             .charge = candidate.verdict->charges[kind],
-             .need = option.members.kinds()[kind].need,
+             .charge = std::move(charge),
+             .need = need,
+             .gpu = gpu,
              .ends = expected_end(now, candidate.expected_seconds),
              .yields_to = passed == nullptr ? 0 : passed->serial,
              .protection = terms.protection,

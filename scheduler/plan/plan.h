@@ -123,7 +123,7 @@ class Plan {
   [[nodiscard]] const Job* find_job_in_need_of_cap(const Eviction& eviction) const;
   void settle_claims(const Effects& effects);
   [[nodiscard]] Readiness readiness_of(const Job& leader) const;
-  [[nodiscard]] Readiness readiness_on(const Node& node, const Amounts& needed) const;
+  [[nodiscard]] Readiness readiness_on(const Node& node, const Holding& needed) const;
 
   const Parts parts_;
   std::vector<jobdb::Ticket> claimants_;

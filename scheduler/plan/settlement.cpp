@@ -66,22 +66,19 @@ const Job* Plan::find_job_in_need_of_cap(const Eviction& eviction) const {
 const Job* Plan::find_needy_job(const Eviction& eviction) const {
   const Runs& runs = parts_.runs;
   std::vector<const Node*> nodes;
-  absl::flat_hash_map<const Node*, Amounts> rooms;
+  absl::flat_hash_map<const Node*, Room> rooms;
   for (const Ref ref : parts_.jobs.unit(*eviction.victim)) {
     const Allocation& run = runs[parts_.jobs[ref].run];
-    const auto [room, is_new] = rooms.try_emplace(run.node, run.node->free);
-    if (is_new) room->second.add(runs.leaving(*nodes.emplace_back(run.node)));
-    room->second.subtract(run.need);
+    const auto [room, is_new] = rooms.try_emplace(run.node, run.node->room());
+    if (is_new) room->second.give_back(runs.leaving(*nodes.emplace_back(run.node)));
+    room->second.subtract(run.holding());
   }
   // The job that it was evicted for, or else the latest.
   std::tuple<bool, std::uint64_t, const Job*> neediest{};
   for (const Node* node : nodes) {
     for (const Ref ref : node->runs) {
       const Allocation& claim = runs[ref];
-      if (claim.phase != Phase::claim) continue;
-      Amounts room = rooms.at(node);
-      room.add(claim.need);
-      if (room.covers(claim.need)) continue;
+      if (claim.phase != Phase::claim || rooms.at(node).is_solvent_in(claim.holding())) continue;
       const Job* needy = &parts_.jobs.leader(parts_.jobs[claim.job]);
       neediest = std::max(neediest, {needy->id == eviction.for_job, claim.serial, needy});
     }
@@ -114,28 +111,32 @@ Plan::Readiness Plan::readiness_of(const Job& leader) const {
     return Readiness::impossible;
   }
   Readiness readiness = executor.connected ? Readiness::ready : Readiness::waiting;
-  absl::flat_hash_map<const Node*, Amounts> needed_where_in_debt;
+  absl::flat_hash_map<const Node*, Holding> needed_where_in_doubt;
   for (const Ref ref : parts_.jobs.unit(leader)) {
     const Allocation& claim = parts_.runs[parts_.jobs[ref].run];
     if (!claim.node->takes_work()) return Readiness::impossible;
     if (parts_.jobs[ref].pending_commands > 0) readiness = Readiness::waiting;
-    if (claim.node->free.has_debts()) needed_where_in_debt[claim.node].add(claim.need);
+    if (claim.node->free.has_debts() || !claim.node->shared.empty()) {
+      needed_where_in_doubt[claim.node].add(claim.holding());
+    }
   }
-  for (const auto& [node, needed] : needed_where_in_debt) {
+  for (const auto& [node, needed] : needed_where_in_doubt) {
     readiness = std::max(readiness, readiness_on(*node, needed));
   }
   return readiness;
 }
 
 // `free` counts every claim as taken, so the room that is really there is `free` and the claims.
-Plan::Readiness Plan::readiness_on(const Node& node, const Amounts& needed) const {
-  Amounts room = node.free;
+Plan::Readiness Plan::readiness_on(const Node& node, const Holding& needed) const {
+  Room room = node.room();
+  if (room.is_solvent_in(needed)) return Readiness::ready;
   for (const Ref ref : node.runs) {
-    if (parts_.runs[ref].phase == Phase::claim) room.add(parts_.runs[ref].need);
+    if (parts_.runs[ref].phase == Phase::claim) room.give_back(parts_.runs[ref].holding());
   }
-  if (room.covers(needed)) return Readiness::ready;
-  room.add(parts_.runs.leaving(node));
-  return room.covers(needed) ? Readiness::waiting : Readiness::impossible;
+  room.subtract(needed);
+  if (room.is_solvent_in(needed)) return Readiness::ready;
+  room.give_back(parts_.runs.leaving(node));
+  return room.is_solvent_in(needed) ? Readiness::waiting : Readiness::impossible;
 }
 
 }  // namespace berth::scheduler

@@ -35,6 +35,9 @@ Job& Plan::Trial::suppose_submitted(const NewJob& job) {
 }
 
 void Plan::Trial::line_up(Job& leader) {
+  if (parts_.lines.insist(leader, Lines::Grouping::stays)) {
+    plan_.on_discard([this, &leader] { parts_.jobs.wait_of(leader).is_on = false; });
+  }
   JobShape& shape = parts_.lines.shape_of(leader, Lines::Grouping::stays);
   plan_.join(leader, shape);
   parts_.lines.begin_epoch(shape);

@@ -29,14 +29,16 @@ void ReclaimableRoom::relist(Index& index, Node& node, Rank rank) {
       index.by_group_.try_emplace(node.group, node.allocatable.size()).first->second;
   nodedb::FitIndex::Handle& entry = index.entries_[&node];
   if (entry != nodedb::FitIndex::none) of_group.erase(entry);
-  entry = of_group.insert(&node, node.id, room_on(node, rank));
+  entry = of_group.insert(&node, node.id, room_on(node, rank).for_one_pod());
 }
 
-Amounts ReclaimableRoom::room_on(const Node& node, Rank rank) const {
-  Amounts room = node.free;
+Room ReclaimableRoom::room_on(const Node& node, Rank rank) const {
+  Room room = node.room();
   for (const Ref ref : node.runs) {
     const Allocation& run = runs_[ref];
-    if (run.is_about_to_leave() || (run.is_evictable() && run.rank() < rank)) room.add(run.need);
+    if (run.is_about_to_leave() || (run.is_evictable() && run.rank() < rank)) {
+      room.give_back(run.holding());
+    }
   }
   return room;
 }

@@ -42,7 +42,7 @@ class ReclaimableRoom {
 
   // It is true until a node of the pool next changes.
   [[nodiscard]] const Index& below(const Pool& pool, Rank rank);
-  [[nodiscard]] Amounts room_on(const Node& node, Rank rank) const;
+  [[nodiscard]] Room room_on(const Node& node, Rank rank) const;
 
   // Shows the nodes that suit the kind and would have room for one, tightest first in each group.
   // It leaves a group when `is_last_of_group` is true.

@@ -29,6 +29,7 @@ bool VictimFinder::Attempt::asks_as_much_as(const Attempt& other) const {
     if (asked[slot] > 0 && other.verdict->charge.total[slot] == 0) return false;
   }
   return mine.are_alike() && theirs.are_alike() && mine.count() >= theirs.count() &&
+         theirs.kinds().front().need.is_plain() && !theirs.layout().is_asked &&
          mine.uniformity_label() == theirs.uniformity_label() &&
          mine.kinds().front().need.covers(theirs.kinds().front().need) &&
          *mine.kinds().front().nodes == *theirs.kinds().front().nodes;
@@ -141,6 +142,11 @@ std::optional<Preemption> VictimFinder::find(const Candidate& candidate, const P
                                           ? search_unless_hopeless(victims, candidate, option)
                                           : search(victims, option);
     if (!found) continue;
+    // If runs must go anyway, it is those that leave the gang the domain that it prefers.
+    if (option.in_preferred_domain != nullptr && !found->victims.empty()) {
+      Victims together(parts_, candidate, *option.in_preferred_domain, appeal, *contest);
+      if (auto better = search(together, *option.in_preferred_domain)) found = std::move(better);
+    }
     set_terms(*found, candidate, option);
     return found;
   }
@@ -273,15 +279,15 @@ Packing VictimFinder::find_unclaimed_room(Victims& victims, const PoolOption& op
     absl::flat_hash_map<const nodedb::NodeGroup*, std::uint32_t> taken;
     const auto is_enough = [&](Node& node) {
       if (runs.leaving(node).is_zero() || !victims.may_use(node)) return false;
-      const Amounts& room = emptying.emplace_back(NodeRoom{&node, victims.room_on(node)}).room;
+      const Room& room = emptying.emplace_back(NodeRoom{&node, victims.room_on(node)}).room;
       return room.covers(family.need) && ++taken[node.group] >= members.count() &&
              members.needs_only_tightest();
     };
     room_.for_each_node(*option.host, ReclaimableRoom::lowest_rank, family, is_enough);
   }
   std::ranges::sort(emptying, [](const NodeRoom& a, const NodeRoom& b) {
-    return nodedb::is_tighter(a.room, b.room) ||
-           (!nodedb::is_tighter(b.room, a.room) && a.node->id < b.node->id);
+    return nodedb::is_tighter(a.room.amounts, b.room.amounts) ||
+           (!nodedb::is_tighter(b.room.amounts, a.room.amounts) && a.node->id < b.node->id);
   });
   for (const NodeRoom& each : emptying) {
     Packing packing = tally.pack_as_room_grows(tally.domain_of(tally.offer(*each.node, each.room)));

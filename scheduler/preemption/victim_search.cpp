@@ -14,7 +14,7 @@ std::size_t second_looks_for(std::size_t runs) { return std::min<std::size_t>(51
 // A victim with what it holds on one node.
 struct Occupant {
   const Victim* victim = nullptr;
-  Amounts need;
+  Holding holding;
 };
 
 using Occupants = std::vector<Occupant>;
@@ -28,26 +28,26 @@ std::vector<std::pair<Node*, Occupant>> split_by_node(const Victim& victim) {
                                   ? 0
                                   : places.try_emplace(run->node, parts.size()).first->second;
     if (place == parts.size()) parts.emplace_back(run->node, Occupant{&victim});
-    parts[place].second.need.add(run->need);
+    parts[place].second.holding.add(run->holding());
   }
   return parts;
 }
 
 // Those of the gathered that are needed to free one more place on a node, in their order. Empty if
 // all of them together free none.
-VictimList free_a_place(const Occupants& gathered, const Amounts& before, const Kind& kind,
+VictimList free_a_place(const Occupants& gathered, const Room& before, const Kind& kind,
                         WorkMeter& work) {
   work.add(1 + gathered.size() / 4);
   const Amount places = before.times_covered(kind.need, kind.members);
-  const auto has_more = [&](const Amounts& room) {
+  const auto has_more = [&](const Room& room) {
     return room.times_covered(kind.need, kind.members) > places;
   };
-  Amounts room = before;
-  for (const Occupant& occupant : gathered) room.add(occupant.need);
+  Room room = before;
+  for (const Occupant& occupant : gathered) room.give_back(occupant.holding);
   if (!has_more(room)) return {};
   const auto is_spared = [&](const Occupant* occupant) {
-    Amounts rest = room;
-    rest.subtract(occupant->need);
+    Room rest = room;
+    rest.subtract(occupant->holding);
     if (has_more(rest)) room = rest;
     return has_more(rest);
   };
@@ -123,7 +123,7 @@ class GangSearch {
   }
 
  private:
-  using Needs = absl::flat_hash_map<const Node*, Amounts>;
+  using Needs = absl::flat_hash_map<const Node*, Holding>;
   static constexpr Work most_repacking = 200'000;
 
   NodeRoom* room_on(Node& node) {
@@ -179,20 +179,25 @@ class GangSearch {
 
   void count(const Victim& victim, int sign) {
     for (const Allocation* run : victim.allocations) {
-      if (NodeRoom* room = room_on(*run->node)) tally_.add_room(*room, run->need, sign);
+      if (NodeRoom* room = room_on(*run->node)) tally_.add_room(*room, run->holding(), sign);
     }
   }
 
   [[nodiscard]] Needs bound_needs() const {
     Needs needs;
-    for (const auto [node, kind] : packing_.bindings) needs[node].add(members_.kinds()[kind].need);
+    for (const Binding& binding : packing_.bindings) {
+      needs[binding.node].add(members_.holding_of(binding));
+    }
     return needs;
   }
 
   [[nodiscard]] bool leaves_room_for(const Needs& bound, const Victim& spared) const {
     return std::ranges::all_of(spared.allocations, [&](const Allocation* run) {
       const auto needed = bound.find(run->node);
-      return needed == bound.end() || tally_.find(*run->node)->room.covers(needed->second);
+      if (needed == bound.end()) return true;
+      Room room = tally_.find(*run->node)->room;
+      room.subtract(needed->second);
+      return room.is_solvent_in(needed->second);
     });
   }
 
@@ -208,18 +213,18 @@ class GangSearch {
 };
 
 // The places that `freed` adds on a node, or else the part of one.
-double places_gained(const Amounts& room, const Amounts& freed, const Kind& kind) {
-  Amounts after = room;
-  after.add(freed);
+double places_gained(const Room& room, const Holding& freed, const Kind& kind) {
+  Room after = room;
+  after.give_back(freed);
   const Amount places = room.times_covered(kind.need, kind.members);
   const Amount gained = after.times_covered(kind.need, kind.members) - places;
   if (gained > 0) return static_cast<double>(gained);
   double part = 0;
   double shortages = 0;
   for (Slot slot = 0; slot < kind.need.size(); ++slot) {
-    const Wide short_by = Wide{kind.need[slot]} * (places + 1) - room[slot];
+    const Wide short_by = Wide{kind.need[slot]} * (places + 1) - room.amounts[slot];
     if (kind.need[slot] == 0 || short_by <= 0) continue;
-    part += std::min(1.0, static_cast<double>(freed[slot]) / static_cast<double>(short_by));
+    part += std::min(1.0, static_cast<double>(freed.amounts[slot]) / static_cast<double>(short_by));
     ++shortages;
   }
   return shortages == 0 ? 0 : part / shortages;
@@ -234,7 +239,7 @@ double price_of(const Victim& victim, const Victims& victims, const Members& mem
     double most = 0;
     for (const Kind& family : members.at_least()) {
       if (!family.nodes->contains(*node)) continue;
-      most = std::max(most, places_gained(victims.room_on(*node), occupant.need, family));
+      most = std::max(most, places_gained(victims.room_on(*node), occupant.holding, family));
     }
     places += most;
   }
@@ -263,7 +268,11 @@ std::optional<VictimChoice> choose_for_single(Victims& victims, const Kind& job,
           !victims.take(enough, toll)) {
         continue;
       }
-      best = {{{node, 0}}, std::move(enough)};
+      Room room = victims.room_on(*node);
+      for (const Occupant& each : gathered) {
+        if (std::ranges::count(enough, each.victim) > 0) room.give_back(each.holding);
+      }
+      best = {{{node, 0, room.tightest_gpu(job.need)}}, std::move(enough)};
     }
     return best && runs_killed(best->victims) <= 1;
   });

@@ -195,9 +195,9 @@ bool Victims::is_open(const Cluster& cluster) const {
   return parts_.capacity.availability(cluster, taker_.charge().total) == Availability::open;
 }
 
-Amounts Victims::room_on(const Node& node) const {
-  Amounts room = node.room(access_);
-  room.add(parts_.runs.leaving(node));
+Room Victims::room_on(const Node& node) const {
+  Room room = node.room(access_);
+  room.give_back(parts_.runs.leaving(node));
   return room;
 }
 

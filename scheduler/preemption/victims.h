@@ -113,7 +113,7 @@ class Victims {
   [[nodiscard]] bool may_use(const Node& node) const;
   [[nodiscard]] bool is_open(const Cluster& cluster) const;
   // What the job could have there without a victim, once stopping runs have gone.
-  [[nodiscard]] Amounts room_on(const Node& node) const;
+  [[nodiscard]] Room room_on(const Node& node) const;
 
   [[nodiscard]] nodedb::Access access() const { return access_; }
   [[nodiscard]] bool may_disturb_reservation() const { return may_disturb_reservation_; }

@@ -62,6 +62,15 @@ JobShape& Lines::shape_of(const Job& member, Grouping grouping) {
   return *latest_;
 }
 
+bool Lines::insist(const Job& leader, Grouping grouping) {
+  if (leader.gang == no_ref || parts_.jobs.key(leader)->topology.wait_seconds == 0) return false;
+  bool& is_on = parts_.jobs.wait_of(leader).is_on;
+  is_on = true;
+  const auto has_options = [](const PoolVerdict& each) { return !each.options.empty(); };
+  is_on = std::ranges::any_of(shape_of(leader, grouping).verdict->pools, has_options);
+  return is_on;
+}
+
 void Lines::set_up(JobShape& shape, const PodGroup& group, Grouping grouping) {
   const std::vector<std::string> labels = group.labels();
   parts_.fleet.watch(labels, 1);

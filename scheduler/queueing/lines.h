@@ -38,6 +38,9 @@ class Lines {
 
   // The shape is current. It lasts until `tidy`, and longer if a job joins it.
   JobShape& shape_of(const Job& member, Grouping grouping);
+  // Has a gang that is in no lane require the topology level that it prefers, if it would wait for
+  // that and some pool could ever give it. Returns whether it does.
+  bool insist(const Job& leader, Grouping grouping);
   void join(Job& leader, JobShape& shape);
   // Does nothing for a job that is in no lane. Call it before its gang changes.
   void leave(Job& leader);

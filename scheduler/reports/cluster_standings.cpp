@@ -37,10 +37,70 @@ struct PoolSums {
   Totals available;
   Totals allocated;
   bool limits_pods = true;
+  Wide free_gpus = 0;
+  Wide unusable_gpus = 0;
+  std::uint64_t shared_gpus = 0;
+  // By level, each domain's idle nodes and free whole GPUs.
+  std::vector<
+      absl::flat_hash_map<const nodedb::TopologyDomain*, std::pair<std::uint32_t, std::uint64_t>>>
+      domains;
+
+  void count_room(const Node& node, bool takes_work, const Scorer& scorer) {
+    const Room room = node.room();
+    shared_gpus += room.shared.size();
+    if (takes_work) {
+      free_gpus += room.for_many_pods()[nodedb::gpu_slot];
+      unusable_gpus += scorer.unusable_gpus(node);
+    }
+    domains.resize(node.domains.size());
+    for (std::size_t level = 0; level < domains.size(); ++level) {
+      if (!node.domains[level]->is_labelled()) continue;
+      auto& [idle_nodes, gpus] = domains[level][node.domains[level]];
+      if (!takes_work) continue;
+      idle_nodes += node.runs.empty() && node.foreign[nodedb::gpu_slot] == 0 ? 1 : 0;
+      gpus += std::max<Amount>(room.whole_gpus(), 0) / one_gpu;
+    }
+  }
+
+  [[nodiscard]] std::vector<LevelRoom> list_levels(std::span<const std::string> names) const {
+    std::vector<LevelRoom> levels;
+    for (const auto& of_level : domains) {
+      LevelRoom level{names[levels.size()], static_cast<std::uint32_t>(of_level.size())};
+      for (const auto& [domain, room] : of_level) {
+        level.most_idle_nodes = std::max(level.most_idle_nodes, room.first);
+        level.most_free_gpus = std::max(level.most_free_gpus, room.second);
+      }
+      levels.push_back(std::move(level));
+    }
+    return levels;
+  }
 };
 
-ClusterStanding standing_of(const Capacity& capacity, const Runs& runs, const Executor& executor,
-                            Time now) {
+std::vector<GpuStanding> list_gpus(const Runs& runs, const Node& node) {
+  std::map<std::uint16_t, GpuStanding> by_index;
+  for (const Ref ref : node.runs) {
+    const Allocation& run = runs[ref];
+    if (run.run.placement == nullptr) continue;
+    for (const std::uint16_t index : run.run.placement->gpus) {
+      GpuStanding& gpu = by_index[index];
+      gpu.index = index;
+      gpu.allocated += std::min(run.need[nodedb::gpu_slot], one_gpu);
+      gpu.jobs.push_back(run.run.job);
+    }
+  }
+  std::vector<GpuStanding> gpus;
+  for (auto& [index, gpu] : by_index) gpus.push_back(std::move(gpu));
+  return gpus;
+}
+
+std::vector<std::string> list_domains(const Node& node) {
+  std::vector<std::string> values;
+  for (const nodedb::TopologyDomain* domain : node.domains) values.push_back(domain->value());
+  return values;
+}
+
+ClusterStanding standing_of(const Capacity& capacity, const Runs& runs, const Scorer& scorer,
+                            const Executor& executor, Time now) {
   ClusterStanding standing{.name = executor.cluster->name,
                            .last_heard = executor.last_heard,
                            .silent = now - executor.last_heard > capacity.config().executor_timeout,
@@ -55,16 +115,18 @@ ClusterStanding standing_of(const Capacity& capacity, const Runs& runs, const Ex
     sums.capacity.add(node.allocatable);
     sums.allocated.add(held);
     sums.limits_pods = sums.limits_pods && limits_pods(node);
+    sums.count_room(node, capacity.is_usable(node, {}), scorer);
     if (node.unschedulable || node.cordoned) continue;
     Amounts available = node.allocatable;
     available.subtract(node.foreign);
     sums.available.add(available.without_debts());
   }
   for (const auto& [name, sums] : pools) {
-    standing.pools.push_back({std::string(name), sums.nodes,
-                              named(capacity, sums.capacity, sums.limits_pods),
-                              named(capacity, sums.available, sums.limits_pods),
-                              named(capacity, sums.allocated, sums.limits_pods)});
+    standing.pools.push_back(
+        {std::string(name), sums.nodes, named(capacity, sums.capacity, sums.limits_pods),
+         named(capacity, sums.available, sums.limits_pods),
+         named(capacity, sums.allocated, sums.limits_pods), sums.free_gpus, sums.unusable_gpus,
+         sums.shared_gpus, sums.list_levels(capacity.fleet().levels())});
   }
   return standing;
 }
@@ -72,18 +134,18 @@ ClusterStanding standing_of(const Capacity& capacity, const Runs& runs, const Ex
 }  // namespace
 
 std::vector<ClusterStanding> cluster_standings(const Capacity& capacity, const Runs& runs,
-                                               Time now) {
+                                               const Scorer& scorer, Time now) {
   std::vector<ClusterStanding> standings;
   for (const auto& [name, cluster] : capacity.fleet().clusters()) {
     if (cluster->shape)
-      standings.push_back(standing_of(capacity, runs, capacity.executor(*cluster), now));
+      standings.push_back(standing_of(capacity, runs, scorer, capacity.executor(*cluster), now));
   }
   return standings;
 }
 
 std::vector<NodeStanding> node_standings(const Capacity& capacity, const Runs& runs,
-                                         std::string_view executor, std::string_view pool,
-                                         std::string_view name) {
+                                         const Scorer& scorer, std::string_view executor,
+                                         std::string_view pool, std::string_view name) {
   static const NodeCondition healthy;
   std::vector<NodeStanding> standings;
   for (const auto& [cluster_name, cluster] : capacity.fleet().clusters()) {
@@ -102,7 +164,11 @@ std::vector<NodeStanding> node_standings(const Capacity& capacity, const Runs& r
                            condition == cluster->conditions->end() ? healthy : condition->second,
                            node.cordoned,
                            count,
-                           cluster->silent});
+                           cluster->silent,
+                           node.shape->gpu_sharing,
+                           list_gpus(runs, node),
+                           capacity.is_usable(node, {}) ? scorer.unusable_gpus(node) : 0,
+                           list_domains(node)});
     }
   }
   return standings;

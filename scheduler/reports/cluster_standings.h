@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "scheduler/answers.h"
+#include "scheduler/placement/scoring/scorer.h"
 #include "scheduler/state/runs.h"
 
 // How the clusters and their nodes stand, for tables and metrics.
@@ -11,9 +12,11 @@
 namespace berth::scheduler {
 
 [[nodiscard]] std::vector<ClusterStanding> cluster_standings(const Capacity& capacity,
-                                                             const Runs& runs, Time now);
+                                                             const Runs& runs, const Scorer& scorer,
+                                                             Time now);
 // An empty filter matches all.
 [[nodiscard]] std::vector<NodeStanding> node_standings(const Capacity& capacity, const Runs& runs,
+                                                       const Scorer& scorer,
                                                        std::string_view executor,
                                                        std::string_view pool,
                                                        std::string_view name);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/topology.h"
 #include "scheduler/assignment/refusals.h"
 #include "scheduler/lifecycle/intake.h"
 
@@ -46,7 +47,13 @@ Explanation Explainer::explain(const Job& job) {
     return explain_alike(job, {WaitReason::back_off, words},
                          fmt::format("It is back in line at {}.", word_time(job.not_before)));
   }
-  return explain_in_line(parts_.jobs.leader(job));
+  Explanation explanation = explain_in_line(parts_.jobs.leader(job));
+  if (const jobdb::Gang* gang = parts_.jobs.gang(job); gang != nullptr && gang->wait.is_on) {
+    explanation.summary += fmt::format(" It only prefers one {}, and stops waiting for that at {}.",
+                                       level_noun(parts_.jobs.key(job)->topology.preferred),
+                                       word_time(gang->wait.until));
+  }
+  return explanation;
 }
 
 Explanation Explainer::explain_run(const Job& job, const Allocation& allocation) const {

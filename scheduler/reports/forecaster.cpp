@@ -124,13 +124,14 @@ Forecaster::Play Forecaster::play(const Pool& pool) {
 
 void Forecaster::suppose_running(Plan::Trial& trial, const Lane& lane, const PoolOption& home,
                                  const Bindings& bindings, Time start) const {
-  for (const auto [node, kind] : bindings) {
+  for (const auto [node, kind, gpu] : bindings) {
     // It is charged nothing, since only room counts here.
     trial.suppose_taken({.node = node,
                          .pool = home.pool,
                          .queue = lane.queue,
                          .job_class = lane.verdict().charge.job_class,
-                         .need = home.members.kinds()[kind].need,
+                         .need = node->amounts_of(home.members.kinds()[kind].need),
+                         .gpu = gpu,
                          .ends = expected_end(start, lane.expected_seconds)});
   }
 }

@@ -4,8 +4,8 @@
 
 #include <fmt/ranges.h>
 
-#include "scheduler/assignment/refusals.h"
 #include "scheduler/plan/trial.h"
+#include "scheduler/reports/room_words.h"
 
 namespace berth::scheduler {
 namespace {
@@ -67,7 +67,8 @@ Wait WaitWords::of(const Candidate& candidate, const PoolOption& option,
   }
   const std::string_view restraint =
       candidate.charge().may_preempt ? "" : ", and its preemptionPolicy is Never";
-  return {reason, of_lack_of_room(candidate, option).append(restraint)};
+  return {reason,
+          word_lack_of_room(capacity_, *candidate.verdict, option, work_).append(restraint)};
 }
 
 // Why a node that suits the job is of no use to it. Empty if it only lacks room.
@@ -110,51 +111,6 @@ std::string WaitWords::of_closed_nodes(const Candidate& candidate, const PoolOpt
     words.push_back(fmt::format("{} {} {}", count, count == 1 ? "is" : "are", cause));
   }
   return fmt::format("of the {} nodes that suit it, {}", seen.size(), fmt::join(words, " and "));
-}
-
-Amounts WaitWords::most_free_on_one_node(const Kind& job, const Charge& charge) const {
-  Amounts most;
-  const auto include = [&](const Node* node) {
-    work_.add();
-    if (node->allocatable.covers(job.need) && capacity_.is_usable(*node, charge.total) &&
-        !job.nodes->excludes(*node)) {
-      most.raise_to(node->free);
-    }
-  };
-  for (const nodedb::NodeGroup* group : job.nodes->groups) {
-    if (!job.nodes->excluded.empty() || !group->size_bounds().least.covers(job.need)) {
-      std::ranges::for_each(group->nodes, include);
-    } else if (capacity_.availability(*group->cluster, charge.total) != Availability::closed) {
-      most.raise_to(group->open.most_room());
-      most.raise_to(group->reserved.most_room());
-    }
-  }
-  std::ranges::for_each(job.nodes->included, include);
-  work_.add(job.nodes->groups.size());
-  return most;
-}
-
-std::string WaitWords::of_lack_of_room(const Candidate& candidate, const PoolOption& option) const {
-  const Charge& charge = candidate.charge();
-  const nodedb::ResourceSlots& slots = capacity_.fleet().slots();
-  const Kind& largest = option.members.kinds().front();
-  if (charge.members == 1) {
-    return word_shortage(slots, largest.need, most_free_on_one_node(largest, charge),
-                         "the most free on one node is", "no one node has all of that free");
-  }
-  const std::string needs =
-      fmt::format("its gang needs {} members of {}{} at once {}", charge.members,
-                  option.members.are_alike() ? "" : "up to ", word_amounts(slots, largest.need),
-                  word_domain(candidate.verdict->group));
-  if (!option.members.are_alike()) return needs + "; there is not room for them all";
-  RoomTally tally(option, work_);
-  const auto accepts = [&](const Cluster& cluster) {
-    return capacity_.availability(cluster, charge.total) != Availability::closed;
-  };
-  tally.offer_free_room(nodedb::Access::reserved, accepts);
-  tally.offer_free_room(nodedb::Access::open, accepts);
-  return fmt::format("{}; there is room for {}", needs,
-                     std::min(tally.most_members(), charge.members - 1));
 }
 
 std::string WaitWords::of_reserved_room(const Candidate& candidate,

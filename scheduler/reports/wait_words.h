@@ -32,11 +32,8 @@ class WaitWords {
   [[nodiscard]] std::string of_closure(const Node& node, const Charge& charge) const;
   [[nodiscard]] std::string of_closed_nodes(const Candidate& candidate,
                                             const PoolOption& option) const;
-  [[nodiscard]] std::string of_lack_of_room(const Candidate& candidate,
-                                            const PoolOption& option) const;
   [[nodiscard]] std::string of_reserved_room(const Candidate& candidate,
                                              const Reservation& reservation) const;
-  [[nodiscard]] Amounts most_free_on_one_node(const Kind& job, const Charge& charge) const;
 
   const Capacity& capacity_;
   const Caps& caps_;

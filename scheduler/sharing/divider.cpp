@@ -164,9 +164,9 @@ bool Divider::has_room_for(const Contest& contest, const Amounts& need) const {
   };
   const auto will_have_room = [&](const auto& entry) {
     const Node& node = *entry.second.node;
-    Amounts room = entry.second.leaving;
-    room.add(node.free);
-    return room.covers(need) && has_group(contest.groups, node.group->id);
+    Room room = node.room();
+    room.give_back(entry.second.leaving);
+    return room.for_one_pod().covers(need) && has_group(contest.groups, node.group->id);
   };
   return std::ranges::any_of(usable_, group_has_room) ||
          std::ranges::any_of(from_.runs.on(*contest.pool).emptying, will_have_room);

@@ -53,6 +53,8 @@ struct Allocation {
   const JobClass* job_class = nullptr;
   Amounts charge;
   Amounts need;
+  // Set if the GPUs in `need` are a part of one.
+  SharedGpu gpu;
   // When it is expected to end.
   Time ends;
 
@@ -69,6 +71,7 @@ struct Allocation {
   std::string obstacle;
 
   [[nodiscard]] Payer payer() const { return {pool, queue, user}; }
+  [[nodiscard]] Holding holding() const { return Holding::of(need, gpu); }
   [[nodiscard]] bool is_at_home() const { return pool == host; }
   [[nodiscard]] Rank rank() const { return rank_of(run.scheduled_priority, pool != host); }
   [[nodiscard]] bool is_evictable() const {

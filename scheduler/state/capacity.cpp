@@ -16,10 +16,18 @@ std::vector<std::pair<Slot, Wide>> to_limits(const Amounts& amounts) {
   return limits;
 }
 
+bool awaits_gpu_part(const SchedulingKey& key) {
+  return key.gpu_memory > 0 && key.request.get(resource::gpu) == 0;
+}
+
 }  // namespace
 
 Capacity::Capacity(const SchedulingConfig& config, Time start, ChangeTracker& changes)
-    : config_(config), started_(start), changes_(changes), now_(start) {
+    : config_(config),
+      started_(start),
+      changes_(changes),
+      now_(start),
+      fleet_(config.topology_levels) {
   changes_.set_time(start);
   for (const std::string& name : config.supported_resources) fleet_.slots().add(name);
   for (const FloatingResource& floating : config.floating_resources) {
@@ -125,6 +133,12 @@ Amounts Capacity::charge_of(const SchedulingKey& key) const {
   Amounts charge = fleet_.slots().to_dense(key.request);
   if (!key.runtime_class.empty() && !key.states_overhead) add_overhead(key.runtime_class, charge);
   charge.set(nodedb::pods_slot, nodedb::one_pod);
+  if (awaits_gpu_part(key)) {
+    const auto smallest = fleet_.gpu_memories().lower_bound(key.gpu_memory);
+    charge.set(nodedb::gpu_slot, smallest == fleet_.gpu_memories().end()
+                                     ? one_gpu
+                                     : nodedb::part_for_memory(key.gpu_memory, smallest->first));
+  }
   return charge;
 }
 
@@ -143,11 +157,17 @@ void Capacity::add_overhead(std::string_view runtime_class, Amounts& charge) con
   }
 }
 
-Amounts Capacity::need_of(Amounts charge) const {
+Need Capacity::need_of(const SchedulingKey& key, const Amounts& charge) const {
+  Need need{charge};
   for (const Slot slot : floating_slots_) {
-    if (slot < charge.size()) charge.set(slot, 0);
+    if (slot < need.size()) need.set(slot, 0);
   }
-  return charge;
+  if (awaits_gpu_part(key) && !fleet_.gpu_memories().empty()) {
+    need.gpu_memory = key.gpu_memory;
+    need.set(nodedb::gpu_slot, need.gpus_with(fleet_.gpu_memories().rbegin()->first));
+  }
+  if (need.shares_gpu()) need.tenant = nodedb::tenant_of(key.pod_namespace);
+  return need;
 }
 
 const Executor& Capacity::executor(std::string_view name) {

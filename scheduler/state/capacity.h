@@ -76,10 +76,11 @@ class Capacity {
   }
 
   [[nodiscard]] const std::vector<Slot>& floating_slots() const { return floating_slots_; }
-  // What a job counts for: its request and a pod slot.
+  // What a job counts for: its request and a pod slot. Until it has a node, memory of a GPU counts
+  // for the largest part that it could come to.
   [[nodiscard]] Amounts charge_of(const SchedulingKey& key) const;
   // The part of a charge that a node must provide.
-  [[nodiscard]] Amounts need_of(Amounts charge) const;
+  [[nodiscard]] Need need_of(const SchedulingKey& key, const Amounts& charge) const;
 
   // Makes the executor if it is new.
   const Executor& executor(std::string_view name);

@@ -17,7 +17,11 @@ using jobdb::Ref;
 using jobdb::UserId;
 using nodedb::Amounts;
 using nodedb::Cluster;
+using nodedb::Holding;
+using nodedb::Need;
 using nodedb::Node;
+using nodedb::Room;
+using nodedb::SharedGpu;
 using nodedb::Slot;
 using nodedb::Totals;
 
@@ -49,6 +53,8 @@ struct Binding {
   Node* node = nullptr;
   // An index into the gang's kinds of member.
   std::uint32_t kind = 0;
+  // Set for a part of a GPU.
+  SharedGpu gpu;
 };
 
 // One for each member, in the order of their kinds.

@@ -6,10 +6,30 @@ namespace berth::scheduler {
 namespace {
 
 // Returns whether that is a change.
-bool withhold_on(Node& node, const Amounts& withheld) {
+bool withhold_on(Node& node, const Holding& withheld) {
   if (node.withheld == withheld) return false;
   nodedb::NodeDb::edit(node, [&](Node& edited) { edited.withheld = withheld; });
   return true;
+}
+
+// Takes what it keeps from `allowed`.
+Holding within(Totals& allowed, Holding wanted) {
+  const auto take = [&](Slot slot, Amount amount) {
+    const auto taken = static_cast<Amount>(std::min<Wide>(amount, allowed[slot]));
+    allowed.set(slot, allowed[slot] - taken);
+    return taken;
+  };
+  Holding kept;
+  for (const nodedb::GpuPart& part : wanted.parts) {
+    wanted.amounts.set(nodedb::gpu_slot, wanted.amounts[nodedb::gpu_slot] - part.amount);
+    Amounts amounts;
+    amounts.set(nodedb::gpu_slot, take(nodedb::gpu_slot, part.amount));
+    kept.add(Holding::of(amounts, part.gpu));
+  }
+  for (Slot slot = 0; slot < wanted.amounts.size(); ++slot) {
+    kept.amounts.set(slot, kept.amounts[slot] + take(slot, wanted.amounts[slot]));
+  }
+  return kept;
 }
 
 }  // namespace
@@ -21,17 +41,21 @@ const Reservation* Reservations::of(JobId job) const {
   return nullptr;
 }
 
-Amounts Reservations::needed_from_free(const Reservation& reservation,
-                                       const ReservedNodes::Held& held) const {
-  Amounts needed = held.needed;
+Reservations::Outlook Reservations::outlook_on(const Reservation& reservation,
+                                               const ReservedNodes::Held& held) const {
+  Outlook outlook{held.node->room()};
   for (const Ref ref : held.node->runs) {
     const Allocation& allocation = runs_[ref];
     if (allocation.ends <= reservation.nodes.horizon ||
         allocation.yields_to == reservation.serial) {
-      needed.subtract(allocation.need);
+      outlook.room.give_back(allocation.holding());
     }
   }
-  return needed;
+  for (const auto& [need, count] : held.needs) {
+    outlook.has_room_for_job &= outlook.room.times_covered(need, count) == count;
+    outlook.room.take_many(need, count);
+  }
+  return outlook;
 }
 
 void Reservations::open(const Payer& payer, JobId job, const Charge& charge) {
@@ -75,14 +99,8 @@ void Reservations::withhold(const Pool& pool) {
     reservation.is_partial |= slot != nodedb::pods_slot && reservation.charge.total[slot] > most;
   }
   for (auto& [id, held] : reservation.nodes.by_id) {
-    Amounts withheld = needed_from_free(reservation, held);
-    withheld.lower_to(held.node->free);
-    withheld = withheld.without_debts();
-    for (Slot slot = 0; reservation.is_partial && slot < withheld.size(); ++slot) {
-      withheld.set(slot, static_cast<Amount>(std::min<Wide>(withheld[slot], allowed[slot])));
-      allowed.set(slot, allowed[slot] - withheld[slot]);
-    }
-    set_withheld(pool, held, withheld);
+    const Holding wanted = held.node->room().excess_over(outlook_on(reservation, held).room);
+    set_withheld(pool, held, reservation.is_partial ? within(allowed, wanted) : wanted);
   }
 }
 
@@ -92,14 +110,14 @@ void Reservations::rebalance(const Pool& pool, const Node& node) {
   Reservation& reservation = found->second;
   const auto held = reservation.nodes.by_id.find(node.id);
   if (held == reservation.nodes.by_id.end()) return;
-  Amounts withheld = needed_from_free(reservation, held->second);
-  withheld.lower_to(node.free);
-  if (reservation.is_partial) withheld.lower_to(node.withheld);
-  set_withheld(pool, held->second, withheld.without_debts());
+  const Holding wanted = node.room().excess_over(outlook_on(reservation, held->second).room);
+  Totals allowed;
+  allowed.add(node.withheld.amounts);
+  set_withheld(pool, held->second, reservation.is_partial ? within(allowed, wanted) : wanted);
 }
 
 void Reservations::set_withheld(const Pool& pool, ReservedNodes::Held& held,
-                                const Amounts& withheld) {
+                                const Holding& withheld) {
   held.withheld = withheld;
   if (withhold_on(*held.node, withheld)) changes_.room_moved(pool);
 }

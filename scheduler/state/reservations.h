@@ -13,9 +13,10 @@ namespace berth::scheduler {
 struct ReservedNodes {
   struct Held {
     Node* node = nullptr;
-    // What the job needs there, and how much of that is kept idle now.
-    Amounts needed;
-    Amounts withheld;
+    // One for each kind of member that goes there, with their number.
+    absl::InlinedVector<std::pair<Need, Amount>, 1> needs;
+    // How much is kept idle now.
+    Holding withheld;
   };
 
   // By node id.
@@ -63,9 +64,13 @@ class Reservations {
   }
   [[nodiscard]] const Reservation* of(JobId job) const;
   [[nodiscard]] const Snapshot& all() const { return by_pool_; }
-  // What the job needs on a node beyond what runs will have given back by the horizon.
-  [[nodiscard]] Amounts needed_from_free(const Reservation& reservation,
-                                         const ReservedNodes::Held& held) const;
+  // What the node would have left at the horizon, with the job on it.
+  struct Outlook {
+    Room room;
+    bool has_room_for_job = true;
+  };
+  [[nodiscard]] Outlook outlook_on(const Reservation& reservation,
+                                   const ReservedNodes::Held& held) const;
 
   // The pool must have none.
   void open(const Payer& payer, JobId job, const Charge& charge);
@@ -81,7 +86,7 @@ class Reservations {
   void restore(Snapshot snapshot);
 
  private:
-  void set_withheld(const Pool& pool, ReservedNodes::Held& held, const Amounts& withheld);
+  void set_withheld(const Pool& pool, ReservedNodes::Held& held, const Holding& withheld);
 
   const SchedulingConfig& config_;
   const Runs& runs_;

@@ -1,5 +1,7 @@
 #include "scheduler/state/runs.h"
 
+#include <bitset>
+
 namespace berth::scheduler {
 namespace {
 
@@ -12,9 +14,13 @@ void include_if(Set& set, const typename Set::value_type& item, bool included) {
   }
 }
 
-void mark_devices(const Allocation& allocation, bool is_taken) {
-  if (allocation.run.placement)
-    allocation.node->gpus.mark(allocation.run.placement->gpus, is_taken);
+void count_on_node(const Allocation& allocation, int sign) {
+  nodedb::NodeDb::edit(*allocation.node, [&](Node& node) {
+    node.taken.add(allocation.need, sign);
+    if (allocation.gpu) {
+      nodedb::add_part(node.shared, allocation.gpu, sign * allocation.need[nodedb::gpu_slot]);
+    }
+  });
 }
 
 }  // namespace
@@ -28,7 +34,6 @@ Allocation& Runs::add(Allocation allocation) {
 
 void Runs::put_back(Allocation allocation) {
   BERTH_CHECK(allocations_.allocate() == allocation.self);
-  mark_devices(allocation, true);
   insert(std::move(allocation));
 }
 
@@ -37,7 +42,7 @@ Allocation& Runs::insert(Allocation allocation) {
   added = std::move(allocation);
   added.group = group_of(*added.node);
   added.node->runs.push_back(added.self);
-  nodedb::NodeDb::edit(*added.node, [&](Node& edited) { edited.taken.add(added.need); });
+  count_on_node(added, 1);
   if (!added.run.id.empty()) by_run_.emplace(added.run.id, added.self);
   count(added, 1);
   return added;
@@ -47,8 +52,7 @@ void Runs::release(Allocation& allocation) {
   count(allocation, -1);
   Node& node = *allocation.node;
   std::erase(node.runs, allocation.self);
-  nodedb::NodeDb::edit(node, [&](Node& edited) { edited.taken.subtract(allocation.need); });
-  mark_devices(allocation, false);
+  count_on_node(allocation, -1);
   if (allocation.host != nullptr) changes_.room_grew(*allocation.host);
   note_freed_queue(allocation);
   if (!allocation.run.id.empty()) by_run_.erase(allocation.run.id);
@@ -111,12 +115,25 @@ void Runs::acknowledge(Allocation& allocation) {
   allocation.missed = 0;
 }
 
-std::shared_ptr<const Placement> Runs::take_devices(const Allocation& allocation) {
-  Node& node = *allocation.node;
-  return std::make_shared<const Placement>(
-      Placement{{node.cluster->name, node.name},
-                allocation.pool->name(),
-                node.gpus.take(allocation.need[nodedb::gpu_slot])});
+std::vector<std::uint16_t> Runs::choose_devices(const Allocation& claim) const {
+  // Far more than any machine has. A node that claims more is still counted right by amounts.
+  constexpr std::uint16_t most_devices = 1024;
+  Amount missing = claim.need[nodedb::gpu_slot];
+  if (missing == 0) return {};
+  std::bitset<most_devices> is_taken;
+  for (const Ref ref : claim.node->runs) {
+    const Allocation& other = allocations_[ref];
+    if (other.run.placement == nullptr) continue;
+    if (claim.gpu && other.gpu == claim.gpu) return other.run.placement->gpus;
+    for (const std::uint16_t index : other.run.placement->gpus) is_taken.set(index % most_devices);
+  }
+  std::vector<std::uint16_t> indices;
+  for (std::uint16_t index = 0; missing > 0 && index < most_devices; ++index) {
+    if (is_taken[index]) continue;
+    indices.push_back(index);
+    missing -= one_gpu;
+  }
+  return indices;
 }
 
 Allocation* Runs::find(RunId run) {
@@ -124,8 +141,8 @@ Allocation* Runs::find(RunId run) {
   return found == by_run_.end() ? nullptr : &allocations_[found->second];
 }
 
-const Amounts& Runs::leaving(const Node& node) const {
-  static const Amounts nothing;
+const Holding& Runs::leaving(const Node& node) const {
+  static const Holding nothing;
   if (node.group == nullptr) return nothing;
   const auto& emptying = hosted_[node.group->pool->id()].emptying;
   const auto found = emptying.find(node.id);
@@ -176,7 +193,7 @@ void Runs::count_on_host(const Allocation& allocation, int sign) {
   if (allocation.is_about_to_leave()) {
     HostedRuns::Emptying& emptying = hosted.emptying[allocation.node->id];
     emptying.node = allocation.node;
-    emptying.leaving.add(allocation.need, sign);
+    emptying.leaving.add(allocation.holding(), sign);
     if (emptying.leaving.is_zero()) hosted.emptying.erase(allocation.node->id);
   }
   if (!allocation.is_evictable()) return;

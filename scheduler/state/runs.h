@@ -38,7 +38,7 @@ struct Ending {
 struct HostedRuns {
   struct Emptying {
     const Node* node = nullptr;
-    Amounts leaving;
+    Holding leaving;
   };
 
   absl::btree_set<Ending> endings;
@@ -84,15 +84,16 @@ class Runs {
   // Makes a claim a live run. `find` knows it from now on if it has an id.
   void open(Allocation& claim, Time ends);
   void acknowledge(Allocation& allocation);
-  // Gives an allocation that is about to be leased or restored its node's devices.
-  [[nodiscard]] static std::shared_ptr<const Placement> take_devices(const Allocation& allocation);
+  // For a claim that is about to be leased: the devices of its fellow sharers, or else the first
+  // that no run has.
+  [[nodiscard]] std::vector<std::uint16_t> choose_devices(const Allocation& claim) const;
 
   [[nodiscard]] Allocation& operator[](Ref ref) { return allocations_[ref]; }
   [[nodiscard]] const Allocation& operator[](Ref ref) const { return allocations_[ref]; }
   [[nodiscard]] Allocation* find(RunId run);
   [[nodiscard]] const HostedRuns& on(const Pool& pool) const { return hosted_[pool.id]; }
   // What the node's stopping runs will give back, unless they are overdue.
-  [[nodiscard]] const Amounts& leaving(const Node& node) const;
+  [[nodiscard]] const Holding& leaving(const Node& node) const;
   // For a job that has an allocation, with its gang.
   [[nodiscard]] Charge charge_of(const jobdb::JobDb& jobs, const Job& member) const;
   [[nodiscard]] static std::vector<Ref> in_cluster(const Cluster& cluster);

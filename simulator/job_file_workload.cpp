@@ -35,7 +35,7 @@ Result<SimulatedJob> simulate_item(const api::JobSubmitRequestItem& item, JobTra
 
 Status add_batch(spec::JobBatch& batch, std::uint32_t queue, const spec::Config& config,
                  std::vector<SimulatedJob>& jobs) {
-  const auto traits = spec::prepare_jobs(batch.items, config);
+  const auto traits = spec::prepare_jobs(batch.items, config, {}, batch.job_set.queue);
   if (!traits) return fail(spec::locate(batch, traits.error()));
   for (int i = 0; i < batch.items.size(); ++i) {
     Result<SimulatedJob> job = simulate_item(batch.items[i], (*traits)[i]);

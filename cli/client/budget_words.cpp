@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cli/framework/output.h"
+#include "spec/documents/names.h"
 #include "spec/wire/wire_values.h"
 
 namespace berth::cli {
@@ -15,6 +16,10 @@ constexpr double part_spent_for_warning = 0.8;
 // The server gives a job CPU and memory if it asks for none.
 bool asks_for(const api::JobSubmitRequestItem& job, const std::string& name) {
   if (!is_device(name)) return true;
+  if (name == resource::gpu && (job.annotations().contains(spec::annotation::gpu_fraction) ||
+                                job.annotations().contains(spec::annotation::gpu_memory))) {
+    return true;
+  }
   const auto has_it = [&](const auto& container) {
     return container.resources().requests().count(name) +
                container.resources().limits().count(name) >

@@ -68,7 +68,9 @@ std::string find_recent_annotation(const api::JobSubmitRequestItem& item) {
   namespace known = spec::annotation;
   for (const auto& [key, value] : item.annotations()) {
     if (spec::is_tie_annotation(key) || key.starts_with(known::file_prefix) || key == known::hold ||
-        key == known::retries || key == known::signal || key == known::requeue_at_limit) {
+        key == known::retries || key == known::signal || key == known::requeue_at_limit ||
+        key == known::gpu_fraction || key == known::gpu_memory || key == known::required_topology ||
+        key == known::preferred_topology || key == known::segment_topology) {
       return key;
     }
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "model/topology.h"
 #include "spec/configuration/config_parts.h"
 #include "spec/documents/names.h"
 #include "spec/documents/scalars.h"
@@ -246,6 +247,45 @@ void read_reservations(const Section& section, SchedulingConfig& config) {
   section.read("incompleteGangTimeout", config.incomplete_gang_timeout);
 }
 
+void read_topology_levels(const Section& section, std::vector<std::string>& levels) {
+  constexpr std::string_view key = "topologyLevels";
+  section.read(key, levels);
+  if (levels.size() > most_topology_levels) {
+    section.refuse(
+        key, fmt::format("has {} levels; give at most {}", levels.size(), most_topology_levels));
+    return;
+  }
+  for (auto level = levels.begin(); level != levels.end(); ++level) {
+    if (!is_qualified_name(*level)) {
+      section.refuse(key, fmt::format("{} is not a label's key; write it like example.org/block",
+                                      quote(*level)));
+    } else if (std::find(levels.begin(), level, *level) != level) {
+      section.refuse(key, fmt::format("{} is listed twice; keep one", quote(*level)));
+    } else if (*level == label::hostname && level + 1 != levels.end()) {
+      section.refuse(key, fmt::format("nothing is finer than {}; list the coarsest first", *level));
+    }
+  }
+}
+
+void read_placement(const Section& section, SchedulingConfig& config) {
+  if (std::string score; section.read("placementScore", score)) {
+    if (equal_ignoring_case(score, "bestFit")) {
+      config.placement_score = PlacementScore::best_fit;
+    } else if (!equal_ignoring_case(score, "keepGpusUsable")) {
+      section.refuse(
+          "placementScore",
+          fmt::format("{} is not a score; give keepGpusUsable or bestFit", quote(score)));
+    }
+  }
+  read_topology_levels(section, config.topology_levels);
+  if (!section.read("topologyWait", config.topology_wait)) return;
+  if (config.topology_wait > std::chrono::seconds(INT32_MAX)) {
+    section.refuse("topologyWait", "is too long; give less than 68 years");
+  } else if (config.topology_levels.empty() && config.topology_wait > Duration(0)) {
+    section.ignore("topologyWait", "topologyLevels lists no level to wait for");
+  }
+}
+
 void read_retries(const Section& section, SchedulingConfig& config) {
   section.read("maxRetries", config.max_retries, 0, most_retries);
   section.read("retryBackoff", config.retry_backoff);
@@ -300,6 +340,7 @@ void read_scheduling_config(const Section& root, Config& config) {
   read_fair_share(section, scheduling);
   read_round_limits(section, scheduling);
   read_reservations(section, scheduling);
+  read_placement(section, scheduling);
   read_retries(section, scheduling);
   read_executor_settings(root, section, config);
   read_primary_pool_order(root.section("metrics"), config);

@@ -17,6 +17,8 @@ constexpr std::string_view unevaluated =
     "goes to the pod, but Berth does not evaluate it when it picks the node, so the pod may not "
     "start there";
 
+constexpr std::string_view required_rules = "requiredDuringSchedulingIgnoredDuringExecution";
+
 template <typename Message>
 const std::vector<std::string>& keys_of_message() {
   static const std::vector<std::string>& keys = shape_of(*Message::descriptor()).keys;
@@ -79,8 +81,22 @@ std::optional<std::string> word_annotation_slip(std::string_view key) {
                                                    requeue_at_limit,
                                                    annotation::signal,
                                                    headless_service,
-                                                   hostname_prefix};
-  if (std::ranges::count(meaningful, key) > 0 || key.starts_with(file_prefix)) return std::nullopt;
+                                                   hostname_prefix,
+                                                   topology_wait};
+  static const std::vector<std::string> borrowed{gpu_fraction,      gpu_memory,
+                                                 required_topology, preferred_topology,
+                                                 segment_topology,  segment_size};
+  if (std::ranges::count(meaningful, key) > 0 || std::ranges::count(borrowed, key) > 0 ||
+      key.starts_with(file_prefix)) {
+    return std::nullopt;
+  }
+  const bool may_be_borrowed =
+      key.starts_with("gpu") ||
+      (key.starts_with("kueue.x-k8s.io/podset-") &&
+       key.find("constrain") == std::string_view::npos && !key.ends_with("-group-name"));
+  if (const auto meant = may_be_borrowed ? nearest(key, borrowed) : std::nullopt) {
+    return fmt::format("means nothing to Berth; did you mean {}?", *meant);
+  }
   const std::size_t slash = key.find('/');
   const std::string_view prefix = slash == std::string_view::npos ? "" : key.substr(0, slash);
   const std::string_view name = key.substr(slash + 1);
@@ -125,6 +141,7 @@ void JobAdviser::review(Value job) {
   const Value pods = job["podSpecs"];
   const Value pod = pods.empty() ? job["podSpec"] : *pods.begin();
   review_pod(pod);
+  review_anti_affinity(pod, job["annotations"][annotation::gang_id].exists());
   review_restart_policy(pod);
   if (!job["services"].empty() || !job["ingress"].empty()) review_network(job, pod);
 }
@@ -141,19 +158,27 @@ void JobAdviser::review_annotations(Value annotations) {
 
 void JobAdviser::review_pod(Value pod) {
   const Value affinity = pod["affinity"];
-  constexpr std::string_view required = "requiredDuringSchedulingIgnoredDuringExecution";
   constexpr std::string_view preferred = "preferredDuringSchedulingIgnoredDuringExecution";
-  for (const Value rule : {affinity["podAffinity"][required], affinity["podAntiAffinity"][required],
+  for (const Value rule : {affinity["podAffinity"][required_rules],
                            pod["topologySpreadConstraints"], pod["resourceClaims"]}) {
     if (!rule.empty()) notes.remark(rule, unevaluated);
   }
-  for (const Value kind : affinity) {
+  for (const Value kind : {affinity["podAffinity"], affinity["podAntiAffinity"]}) {
     if (const Value wish = kind[preferred]; !wish.empty()) {
       notes.remark(wish, "goes to the pod, but has no effect, since Berth picks the node");
     }
   }
   for (const Value containers : {pod["containers"], pod["initContainers"]}) {
     for (const Value container : containers) review_container(container);
+  }
+}
+
+void JobAdviser::review_anti_affinity(Value pod, bool is_in_gang) {
+  const Value terms = pod["affinity"]["podAntiAffinity"][required_rules];
+  for (const Value term : terms) {
+    if (is_in_gang && term["topologyKey"].text() == label::hostname) continue;
+    notes.remark(terms, unevaluated);
+    return;
   }
 }
 

@@ -22,6 +22,7 @@ class JobAdviser {
   // The parts of `review` that a manifest needs too.
   void review_annotations(Value annotations);
   void review_pod(Value pod);
+  void review_anti_affinity(Value pod, bool is_in_gang);
   void review_restart_policy(Value pod);
 
   // Probable slips.

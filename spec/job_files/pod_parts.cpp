@@ -40,8 +40,8 @@ void set_size(core::PodSpec& pod, const PodSize& size, const SiteDefaults& site)
   };
   set(resource::cpu, size.cpu, for_gpus(site.cpu));
   set(resource::memory, size.memory, for_gpus(site.memory));
-  if (size.gpus > 0) {
-    set(resource::gpu, size.gpus, 0);
+  if (size.gpus > 0) set(resource::gpu, size.gpus, 0);
+  if (size.gpus > 0 || size.has_gpu_memory) {
     // Most clusters keep other pods off their GPU nodes with this taint.
     core::Toleration& toleration = *pod.add_tolerations();
     toleration.set_key(std::string(resource::gpu));

@@ -18,6 +18,8 @@ struct PodSize {
   std::optional<Amount> memory;
   std::optional<Amount> shared_memory;
   Amount gpus = 0;
+  // It asks for a part of a GPU by its memory.
+  bool has_gpu_memory = false;
 };
 
 // An amount that was asked for is also the limit. One that the site gives for GPUs is only a

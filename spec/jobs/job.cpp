@@ -8,9 +8,11 @@
 #include "spec/documents/field_error.h"
 #include "spec/documents/name_checks.h"
 #include "spec/documents/names.h"
+#include "spec/jobs/gpu_parts.h"
 #include "spec/jobs/job_metadata.h"
 #include "spec/jobs/job_network.h"
 #include "spec/jobs/job_preparer.h"
+#include "spec/jobs/job_topology.h"
 #include "spec/jobs/lease_additions.h"
 #include "spec/jobs/pod_resources.h"
 #include "spec/wire/pod_constraints.h"
@@ -65,6 +67,7 @@ void describe_lease(armadaevents::ObjectMeta& meta, const Lease& lease) {
   (*meta.mutable_labels())[label::preemptible] = lease.preemptible ? "true" : "false";
   StringMap& annotations = *meta.mutable_annotations();
   annotations[annotation::pool] = lease.run.placement->pool;
+  if (lease.run.key && !lease.run.key->topology.empty()) remove_topology_annotations(annotations);
   if (lease.gang && !lease.gang->uniformity_label.empty()) {
     annotations[annotation::uniformity_name] = lease.gang->uniformity_label;
     annotations[annotation::uniformity_value] = lease.uniformity_value;
@@ -74,7 +77,8 @@ void describe_lease(armadaevents::ObjectMeta& meta, const Lease& lease) {
 }  // namespace
 
 Result<std::vector<JobTraits>> prepare_jobs(JobItems& items, const Config& config,
-                                            std::string_view default_namespace) {
+                                            std::string_view default_namespace,
+                                            std::string_view queue) {
   JobPreparer preparer(config, default_namespace);
   std::vector<JobTraits> jobs;
   jobs.reserve(items.size());
@@ -82,6 +86,7 @@ Result<std::vector<JobTraits>> prepare_jobs(JobItems& items, const Config& confi
     BERTH_ASSIGN(jobs.emplace_back(), preparer.prepare(item));
     return {};
   }));
+  BERTH_TRY(preparer.spread_gangs(jobs, queue));
   return jobs;
 }
 
@@ -159,6 +164,7 @@ executorapi::JobRunLease make_lease(api::JobSubmitRequestItem item, const Lease&
   core::PodSpec& pod = *job.mutable_mainobject()->mutable_pod_spec()->mutable_pod_spec();
   pod.Swap(item.mutable_pod_spec());
   fit_pod_to_lease(pod, lease, config);
+  if (lease.run.key) give_gpu_part(pod, meta.annotations(), *lease.run.key);
   make_lease_additions(pod, meta.annotations(), lease.run.leased_at);
   return message;
 }

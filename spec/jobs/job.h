@@ -20,7 +20,8 @@ using JobItems = google::protobuf::RepeatedPtrField<api::JobSubmitRequestItem>;
 // Jobs with equal keys share the pointer, as do the members of a gang. An error names the item's
 // index and the field. Nothing in a prepared item depends on the job's id.
 [[nodiscard]] Result<std::vector<JobTraits>> prepare_jobs(JobItems& items, const Config& config,
-                                                          std::string_view default_namespace = {});
+                                                          std::string_view default_namespace = {},
+                                                          std::string_view queue = {});
 
 // Refuses an item that a file's reader has made only for sizing.
 [[nodiscard]] Status check_runnable(const api::JobSubmitRequestItem& item);

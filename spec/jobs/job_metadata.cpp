@@ -54,6 +54,8 @@ struct KnownAnnotations {
   Entry retries = nullptr;
   Entry limit_requeues = nullptr;
   Entry headless_service = nullptr;
+  bool mentions_gpus = false;
+  bool mentions_topology = false;
 
   void notice(const StringMap::value_type& entry) {
     const std::string_view key = entry.first;
@@ -70,6 +72,9 @@ struct KnownAnnotations {
     if (key == annotation::retries) retries = &entry;
     if (key == annotation::requeue_at_limit) limit_requeues = &entry;
     if (key == annotation::headless_service) headless_service = &entry;
+    mentions_gpus |= key == annotation::gpu_fraction || key == annotation::gpu_memory;
+    mentions_topology |=
+        key.starts_with("kueue.x-k8s.io/podset-") || key == annotation::topology_wait;
   }
 };
 
@@ -190,6 +195,8 @@ Result<JobAnnotations> prepare_metadata(api::JobSubmitRequestItem& item,
   BERTH_ASSIGN(meaning.requeue_if_preempted, read_flag_annotation(known.requeue));
   BERTH_ASSIGN(meaning.pools, read_list_annotation(known.pools));
   BERTH_ASSIGN(meaning.clusters, read_list_annotation(known.clusters));
+  meaning.mentions_gpus = known.mentions_gpus;
+  meaning.mentions_topology = known.mentions_topology;
 
   if (item.external_job_uri().empty() && known.external_uri != nullptr) {
     item.set_external_job_uri(known.external_uri->second);

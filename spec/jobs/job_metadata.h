@@ -23,6 +23,9 @@ struct JobAnnotations {
   std::vector<std::string> clusters;
   JobExtras extras;
   JobTies ties;
+  // Whether it may have annotations for these, which few jobs do.
+  bool mentions_gpus = false;
+  bool mentions_topology = false;
 };
 
 // Validates the labels and annotations, and adds those that the site gives to gangs. The

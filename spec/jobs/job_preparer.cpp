@@ -6,8 +6,10 @@
 #include "spec/documents/name_checks.h"
 #include "spec/documents/names.h"
 #include "spec/documents/scalars.h"
+#include "spec/jobs/gpu_parts.h"
 #include "spec/jobs/job_metadata.h"
 #include "spec/jobs/job_network.h"
+#include "spec/jobs/job_topology.h"
 #include "spec/jobs/pod.h"
 
 namespace berth::spec {
@@ -69,6 +71,14 @@ Result<JobTraits> JobPreparer::prepare(api::JobSubmitRequestItem& item) {
   SchedulingKey key{.pod_namespace = item.namespace_(),
                     .pools = std::move(meaning.pools),
                     .clusters = std::move(meaning.clusters)};
+  if (meaning.mentions_gpus) {
+    BERTH_ASSIGN(key.gpu_memory,
+                 read_gpu_annotations(item.annotations(), *item.mutable_pod_spec()));
+  }
+  if (meaning.mentions_topology) {
+    const std::uint32_t members = meaning.gang ? meaning.gang->cardinality : 1;
+    BERTH_ASSIGN(key.topology, read_topology(item.annotations(), members, config_));
+  }
   BERTH_TRY(inside(pod_field, prepare_pod(*item.mutable_pod_spec(), config_, key)));
   BERTH_TRY(check_lease_additions(item, rules));
   ties_ = std::move(meaning.ties);
@@ -81,9 +91,30 @@ Result<JobTraits> JobPreparer::prepare(api::JobSubmitRequestItem& item) {
       .requeue_if_preempted = meaning.requeue_if_preempted,
       .extras = meaning.extras};
   if (meaning.gang) {
-    BERTH_ASSIGN(traits.gang, join_gang(std::move(*meaning.gang), traits.key->priority_class));
+    BERTH_ASSIGN(GangSoFar* const joined, join_gang(std::move(*meaning.gang), traits.key));
+    const auto& classes = config_.scheduling.priority_classes;
+    const auto own_class = classes.find(traits.key->priority_class);
+    const bool is_preemptible = own_class != classes.end() && own_class->second.preemptible;
+    BERTH_TRY(inside(pod_field, joined->spreading.add(item, is_preemptible)));
+    joined->places.push_back(prepared_);
+    traits.gang = joined->gang;
   }
+  ++prepared_;
   return traits;
+}
+
+Status JobPreparer::spread_gangs(std::span<JobTraits> jobs, std::string_view queue) {
+  for (const auto& [id, each] : gangs_) {
+    auto spreadings = inside("podSpec", each.spreading.settle(queue, each.gang->cardinality));
+    if (!spreadings) return within("jobs", each.places.front(), std::move(spreadings.error()));
+    for (std::size_t member = 0; member < spreadings->size(); ++member) {
+      KeyPtr& kept = jobs[each.places[member]].key;
+      SchedulingKey key = *kept;
+      key.spreading = std::move((*spreadings)[member]);
+      kept = intern(std::move(key));
+    }
+  }
+  return {};
 }
 
 Status JobPreparer::settle_namespace(api::JobSubmitRequestItem& item) const {
@@ -95,13 +126,12 @@ Status JobPreparer::settle_namespace(api::JobSubmitRequestItem& item) const {
   return {};
 }
 
-Result<JobPreparer::GangPtr> JobPreparer::join_gang(GangSpec gang,
-                                                    const std::string& priority_class) {
+Result<JobPreparer::GangSoFar*> JobPreparer::join_gang(GangSpec gang, const KeyPtr& key) {
   const auto [entry, is_new] = gangs_.try_emplace(gang.id);
-  FirstMember& first = entry->second;
+  GangSoFar& first = entry->second;
   if (is_new) {
-    first = {std::make_shared<const GangSpec>(std::move(gang)), priority_class};
-    return first.gang;
+    first = {std::make_shared<const GangSpec>(std::move(gang)), key};
+    return &first;
   }
   const auto differs = [&](std::string_view field, const auto& own, const auto& expected) {
     return invalid("{}: is {}, but the earlier jobs of gang {} have {}; make them agree", field,
@@ -115,11 +145,14 @@ Result<JobPreparer::GangPtr> JobPreparer::join_gang(GangSpec gang,
     return differs("annotations" + path_step(annotation::gang_uniformity_label),
                    quote(gang.uniformity_label), quote(first.gang->uniformity_label));
   }
-  // Only a site knows which class a job without one gets.
-  if (priority_class != first.priority_class && !config_.submission.for_any_site) {
-    return differs("podSpec.priorityClassName", quote(priority_class), quote(first.priority_class));
+  // Only a site knows which class a job without one gets, and what a level's short name means.
+  if (config_.submission.for_any_site) return &first;
+  if (key->priority_class != first.first_key->priority_class) {
+    return differs("podSpec.priorityClassName", quote(key->priority_class),
+                   quote(first.first_key->priority_class));
   }
-  return first.gang;
+  BERTH_TRY(check_same_topology(key->topology, first.first_key->topology, gang.id));
+  return &first;
 }
 
 KeyPtr JobPreparer::intern(SchedulingKey key) {

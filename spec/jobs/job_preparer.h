@@ -1,12 +1,14 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include "spec/jobs/gang_spreading.h"
 #include "spec/jobs/job.h"
 #include "spec/jobs/job_ties.h"
 
@@ -22,16 +24,22 @@ class JobPreparer {
   [[nodiscard]] Result<JobTraits> prepare(api::JobSubmitRequestItem& item);
   // Those of the item that was last prepared.
   [[nodiscard]] JobTies take_ties() { return std::move(ties_); }
+  // Comes after the last item, with the traits of all, and gives gang members the keys that say
+  // how they spread. An error names the item's index and the field.
+  [[nodiscard]] Status spread_gangs(std::span<JobTraits> jobs, std::string_view queue);
 
  private:
   using GangPtr = std::shared_ptr<const GangSpec>;
-  struct FirstMember {
+  struct GangSoFar {
     GangPtr gang;
-    std::string priority_class;
+    KeyPtr first_key;
+    // Its members' indices among the items.
+    std::vector<std::size_t> places;
+    GangSpreading spreading;
   };
 
   [[nodiscard]] Status settle_namespace(api::JobSubmitRequestItem& item) const;
-  [[nodiscard]] Result<GangPtr> join_gang(GangSpec gang, const std::string& priority_class);
+  [[nodiscard]] Result<GangSoFar*> join_gang(GangSpec gang, const KeyPtr& key);
   [[nodiscard]] KeyPtr intern(SchedulingKey key);
 
   const Config& config_;
@@ -39,7 +47,9 @@ class JobPreparer {
   absl::flat_hash_set<KeyPtr, KeyHash, KeyEqual> keys_;
   KeyPtr last_key_;
   JobTies ties_;
-  absl::flat_hash_map<std::string, FirstMember> gangs_;
+  std::size_t prepared_ = 0;
+  // In order, so that a request with several faults is always told the same one.
+  std::map<std::string, GangSoFar> gangs_;
 };
 
 }  // namespace berth::spec

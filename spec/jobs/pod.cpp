@@ -9,6 +9,7 @@
 #include "spec/documents/name_checks.h"
 #include "spec/documents/names.h"
 #include "spec/documents/scalars.h"
+#include "spec/jobs/gpu_parts.h"
 #include "spec/jobs/job_network.h"
 #include "spec/jobs/pod_resources.h"
 #include "spec/wire/pod_constraints.h"
@@ -135,6 +136,10 @@ Status check_site_pod_rules(const core::PodSpec& pod, const Config& config) {
                     [&](const auto& each) { return check_toleration_allowed(each, rules); });
 }
 
+bool asks_for(const SchedulingKey& key, std::string_view name) {
+  return key.request.get(name) > 0 || (key.gpu_memory > 0 && name == resource::gpu);
+}
+
 void add_default_tolerations(core::PodSpec& pod, const SubmissionConfig& rules,
                              SchedulingKey& key) {
   const auto add = [&](const std::vector<Toleration>& tolerations) {
@@ -151,19 +156,19 @@ void add_default_tolerations(core::PodSpec& pod, const SubmissionConfig& rules,
     add(entry->second);
   }
   for (const auto& [name, tolerations] : rules.tolerations_by_resource) {
-    if (key.request.get(name) > 0) add(tolerations);
+    if (asks_for(key, name)) add(tolerations);
   }
 }
 
-Duration default_deadline_for(const ResourceList& request, const SubmissionConfig& rules) {
+Duration default_deadline_for(const SchedulingKey& key, const SubmissionConfig& rules) {
   Duration longest{0};
   for (const auto& [name, deadline] : rules.deadline_by_resource) {
-    if (request.get(name) > 0) longest = std::max(longest, deadline);
+    if (asks_for(key, name)) longest = std::max(longest, deadline);
   }
   return longest > Duration(0) ? longest : rules.default_deadline;
 }
 
-void add_default_times(core::PodSpec& pod, const ResourceList& request,
+void add_default_times(core::PodSpec& pod, const SchedulingKey& key,
                        const SubmissionConfig& rules) {
   if (!pod.has_terminationgraceperiodseconds()) {
     pod.set_terminationgraceperiodseconds(seconds_rounded_up(rules.default_grace_period));
@@ -173,7 +178,7 @@ void add_default_times(core::PodSpec& pod, const ResourceList& request,
     pod.set_terminationgraceperiodseconds(seconds_rounded_up(rules.min_grace_period));
   }
   if (pod.has_activedeadlineseconds()) return;
-  const std::int64_t deadline = seconds_rounded_up(default_deadline_for(request, rules));
+  const std::int64_t deadline = seconds_rounded_up(default_deadline_for(key, rules));
   if (deadline == 0) return;
   pod.set_activedeadlineseconds(
       std::min<std::int64_t>(deadline, std::numeric_limits<std::int32_t>::max()));
@@ -189,6 +194,7 @@ Status prepare_pod(core::PodSpec& pod, const Config& config, SchedulingKey& key)
     BERTH_TRY(check_site_pod_rules(pod, config));
   }
   BERTH_ASSIGN(key.request, settle_resources(pod, config));
+  BERTH_TRY(check_gpu_part(pod, key));
 
   if (pod.priorityclassname().empty()) {
     pod.set_priorityclassname(config.scheduling.default_priority_class);
@@ -198,7 +204,7 @@ Status prepare_pod(core::PodSpec& pod, const Config& config, SchedulingKey& key)
   key.runtime_class = pod.runtimeclassname();
   key.states_overhead = !key.runtime_class.empty() && !pod.overhead().empty();
   add_default_tolerations(pod, config.submission, key);
-  add_default_times(pod, key.request, config.submission);
+  add_default_times(pod, key, config.submission);
   return {};
 }
 

@@ -7,7 +7,8 @@
 namespace berth::spec {
 
 // Validates a submitted pod, fills in its defaults, and sets what it decides of the key. It checks
-// the fields that Berth reads and the usual slips; Kubernetes judges the rest.
+// the fields that Berth reads and the usual slips; Kubernetes judges the rest. The key comes with
+// its `gpu_memory`.
 [[nodiscard]] Status prepare_pod(core::PodSpec& pod, const Config& config, SchedulingKey& key);
 
 }  // namespace berth::spec

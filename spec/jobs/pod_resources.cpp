@@ -7,6 +7,7 @@
 #include "spec/documents/name_checks.h"
 #include "spec/documents/names.h"
 #include "spec/documents/scalars.h"
+#include "spec/jobs/gpu_parts.h"
 #include "spec/wire/wire_values.h"
 
 namespace berth::spec {
@@ -96,7 +97,10 @@ Status check_request_within_limit(const StatedResource& stated) {
 }
 
 Status check_device(const StatedResource& stated) {
-  if (stated.asked().nanos % nanos_per_unit != 0) {
+  if (stated.name == resource::gpu) {
+    const Status valid = check_gpu_amount(stated.asked());
+    if (!valid) return invalid("{}: {}", stated.field(), valid.error().message);
+  } else if (stated.asked().nanos % nanos_per_unit != 0) {
     return invalid("{}: {} is not a whole number; Kubernetes cannot share this resource",
                    stated.field(), to_decimal(stated.asked()));
   }

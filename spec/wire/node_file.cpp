@@ -187,6 +187,7 @@ Result<ExecutorRecord> to_executor_record(std::string executor,
   BERTH_TRY(check_each("nodes", nodes, [&](const executorapi::NodeInfo& given) -> Status {
     BERTH_ASSIGN(ReportedNode node, to_node(given, {}));
     if (node.condition != NodeCondition{}) conditions[node.shape.name] = std::move(node.condition);
+    node.shape.gpu_sharing = GpuSharing::any;
     shape.nodes.push_back(std::move(node.shape));
     return {};
   }));

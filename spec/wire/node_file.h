@@ -25,7 +25,8 @@ namespace berth::spec {
 [[nodiscard]] Result<std::vector<executorapi::NodeInfo>> parse_node_file(std::string text,
                                                                          std::string source);
 
-// The nodes as the executor repository would hold them, for use without a server.
+// The nodes as the executor repository would hold them, for use without a server. Their GPUs can be
+// shared.
 [[nodiscard]] Result<ExecutorRecord> to_executor_record(
     std::string executor, std::span<const executorapi::NodeInfo> nodes, Time last_heard);
 

@@ -28,7 +28,8 @@ Result<Enum> from_spelling(std::string_view field, std::string_view text,
   return unknown_name(field, field, text, known);
 }
 
-Status check_operands(Operator op, const core::NodeSelectorRequirement& requirement) {
+template <typename Requirement>
+Status check_operands(Operator op, const Requirement& requirement) {
   const std::string& name = requirement.operator_();
   const auto& values = requirement.values();
   if (op == Operator::in || op == Operator::not_in) {
@@ -41,10 +42,12 @@ Status check_operands(Operator op, const core::NodeSelectorRequirement& requirem
   return {};
 }
 
-Status add_label_expression(const core::NodeSelectorRequirement& requirement, AffinityTerm& term) {
+template <typename Requirement>
+Status add_label_expression(const Requirement& requirement, AffinityTerm& term,
+                            std::span<const std::string_view> operators = node_operator_spellings) {
   BERTH_TRY(check_label_key("key", requirement.key()));
-  BERTH_ASSIGN(const Operator op, from_spelling<Operator>("operator", requirement.operator_(),
-                                                          node_operator_spellings));
+  BERTH_ASSIGN(const Operator op,
+               from_spelling<Operator>("operator", requirement.operator_(), operators));
   BERTH_TRY(check_operands(op, requirement));
   for (const std::string& value : requirement.values()) {
     BERTH_TRY(check_label_value("values", value));
@@ -69,20 +72,40 @@ Status add_name_expression(const core::NodeSelectorRequirement& requirement, Aff
   return {};
 }
 
+Status read_term(const core::NodeSelectorTerm& given, AffinityTerm& term) {
+  BERTH_TRY(check_each("matchExpressions", given.matchexpressions(),
+                       [&](const auto& each) { return add_label_expression(each, term); }));
+  return check_each("matchFields", given.matchfields(),
+                    [&](const auto& each) { return add_name_expression(each, term); });
+}
+
 Result<std::vector<AffinityTerm>> to_affinity(const core::NodeSelector& selector) {
   if (selector.nodeselectorterms().empty()) {
     return invalid("nodeSelectorTerms: is empty; give a term, or remove the affinity");
   }
   std::vector<AffinityTerm> terms;
-  const auto add_term = [&](const core::NodeSelectorTerm& given) -> Status {
-    AffinityTerm& term = terms.emplace_back();
-    BERTH_TRY(check_each("matchExpressions", given.matchexpressions(),
-                         [&](const auto& each) { return add_label_expression(each, term); }));
-    return check_each("matchFields", given.matchfields(),
-                      [&](const auto& each) { return add_name_expression(each, term); });
-  };
-  BERTH_TRY(check_each("nodeSelectorTerms", selector.nodeselectorterms(), add_term));
+  BERTH_TRY(check_each("nodeSelectorTerms", selector.nodeselectorterms(),
+                       [&](const auto& given) { return read_term(given, terms.emplace_back()); }));
   return terms;
+}
+
+Status read_preferences(const core::NodeAffinity& affinity, std::vector<PreferredTerm>& terms) {
+  constexpr std::string_view field =
+      "affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution";
+  const auto& all = affinity.preferredduringschedulingignoredduringexecution();
+  if (all.size() > most_preferred_terms) {
+    return invalid("{}: has {} terms; give at most {}", field, all.size(), most_preferred_terms);
+  }
+  return check_each(field, all, [&](const core::PreferredSchedulingTerm& given) -> Status {
+    if (given.weight() < 1 || given.weight() > 100) {
+      return invalid("weight: give a number from 1 to 100");
+    }
+    PreferredTerm preferred{given.weight()};
+    BERTH_TRY(inside("preference", read_term(given.preference(), preferred.term)));
+    // An empty term prefers no node to another.
+    if (preferred.term != AffinityTerm()) terms.push_back(std::move(preferred));
+    return {};
+  });
 }
 
 Status add_toleration(const core::Toleration& given, std::vector<Toleration>& tolerations) {
@@ -120,8 +143,23 @@ Status read_constraints(const core::PodSpec& pod, SchedulingKey& key) {
                  inside("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution",
                         to_affinity(affinity.requiredduringschedulingignoredduringexecution())));
   }
+  BERTH_TRY(read_preferences(affinity, key.preferences));
   return check_each("tolerations", pod.tolerations(),
                     [&](const auto& each) { return add_toleration(each, key.tolerations); });
+}
+
+Result<std::set<Expression>> to_expressions(
+    const k8s::io::apimachinery::pkg::apis::meta::v1::LabelSelector& selector) {
+  AffinityTerm term;
+  for (const auto& [name, value] : selector.matchlabels()) {
+    BERTH_TRY(check_label("matchLabels", name, value));
+    term.on_labels.push_back({name, Operator::in, {value}});
+  }
+  BERTH_TRY(check_each("matchExpressions", selector.matchexpressions(), [&](const auto& each) {
+    return add_label_expression(each, term, std::span(node_operator_spellings).first(4));
+  }));
+  for (Expression& expression : term.on_labels) std::ranges::sort(expression.values);
+  return std::set(term.on_labels.begin(), term.on_labels.end());
 }
 
 Result<Taint> to_taint(const core::Taint& taint) {

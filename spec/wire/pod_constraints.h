@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string_view>
 
@@ -10,8 +11,16 @@
 
 namespace berth::spec {
 
-// Sets the key's selector, affinity and tolerations. Refuses what Kubernetes would refuse.
+// Terms of preferred node affinity in one pod. Each is tested on every type of node.
+constexpr int most_preferred_terms = 32;
+
+// Sets the key's selector, affinity, preferences and tolerations. Refuses what Kubernetes would
+// refuse.
 [[nodiscard]] Status read_constraints(const core::PodSpec& pod, SchedulingKey& key);
+
+// Each has its values in order.
+[[nodiscard]] Result<std::set<Expression>> to_expressions(
+    const k8s::io::apimachinery::pkg::apis::meta::v1::LabelSelector& selector);
 
 [[nodiscard]] Result<Taint> to_taint(const core::Taint& taint);
 

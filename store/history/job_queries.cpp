@@ -11,15 +11,15 @@ namespace berth::store {
 namespace {
 
 constexpr std::string_view run_columns =
-    "r.id, r.job, r.state, r.executor, r.node, r.pool, millis(r.leased_at), millis(r.pending_at), "
-    "millis(r.started_at), millis(r.ended_at), r.failure, r.ingress";
+    "r.id, r.job, r.state, r.executor, r.node, r.pool, r.gpus, millis(r.leased_at), "
+    "millis(r.pending_at), millis(r.started_at), millis(r.ended_at), r.failure, r.ingress";
 
 RunRecord take_run_record(Row& row, Status& decoded) {
   RunRecord record{.run = {.id = row.id<RunId>(),
                            .job = row.id<JobId>(),
                            .state = static_cast<RunState>(row.integer()),
-                           .placement = std::make_shared<const Placement>(
-                               Placement{{row.text(), row.text()}, row.text()}),
+                           .placement = std::make_shared<const Placement>(Placement{
+                               {row.text(), row.text()}, row.text(), decode_gpus(row.view())}),
                            .leased_at = row.time(),
                            .pending_at = row.time(),
                            .started_at = row.time(),
@@ -52,6 +52,11 @@ JobRecord take_job_record(Row& row, Status& decoded) {
     job.key = std::make_shared<const SchedulingKey>(std::move(*key));
   } else {
     decoded = fail(key.error());
+  }
+  // Only a run's key says what part of a GPU its memory came to.
+  if (const std::string of_run = row.bytes();
+      job.key && job.key->gpu_memory > 0 && job.state != JobState::queued && !of_run.empty()) {
+    job.key = std::make_shared<const SchedulingKey>(decode_key(of_run).value_or(*job.key));
   }
   RunRecord run = take_run_record(row, decoded);
   if (!run.run.id.empty()) job.latest_run = std::move(run);
@@ -219,7 +224,8 @@ Result<std::vector<JobRecord>> find_jobs(Connection& connection, const JobFilter
     SELECT j.id, j.queue, s.name, j.spec, j.state, j.priority, j.client_id, j.owner, j.gang_id,
            millis(coalesce(j.changed_at, j.submitted_at)), j.reason, j.cancelled_by,
            coalesce(j.name, a.name), coalesce(j.labels, a.labels), j.held AND j.live, j.array_id,
-           j.array_index, k.definition, {}
+           j.array_index, k.definition,
+           (SELECT definition FROM scheduling_keys WHERE id = r.key AND r.key <> j.key), {}
     FROM (SELECT * FROM {} j LIMIT {}) j
     JOIN job_sets s ON s.id = j.job_set JOIN scheduling_keys k ON k.id = j.key
     LEFT JOIN arrays a ON a.id = j.array_id

@@ -63,7 +63,7 @@ Status write_run_updates(Connection& connection, std::span<const RunUpdate> upda
     later.is_new = earlier.is_new;
   };
   Rows<JobId, RunId, int32_t, Time, Time, Time, Bytes, Digest, int64_t, Time, int32_t, std::string,
-       std::string, std::string>
+       std::string, std::string, OptionalText>
       added;
   Rows<RunId, int32_t, Time, Time, Time, Bytes> changed;
   for (const auto& [run, is_new, failure] : latest_updates(updates, id_of, carry_over)) {
@@ -76,12 +76,13 @@ Status write_run_updates(Connection& connection, std::span<const RunUpdate> upda
     const Placement& place = *run.placement;
     added.add(run.job, run.id, state, run.pending_at, run.started_at, run.ended_at, {cause},
               keys.id_of(run.key), static_cast<int64_t>(run.executor_instance), run.leased_at,
-              run.scheduled_priority, place.address.executor, place.address.node, place.pool);
+              run.scheduled_priority, place.address.executor, place.address.node, place.pool,
+              {encode_gpus(place.gpus)});
   }
   BERTH_TRY(added.run(connection, R"(
     INSERT INTO runs (job, id, state, pending_at, started_at, ended_at, failure, key,
                       executor_instance, leased_at, scheduled_priority, executor, node, pool,
-                      queue, owner)
+                      gpus, queue, owner)
     SELECT u.*, j.queue, j.owner FROM ({rows}) u (job) JOIN jobs j ON j.id = u.job)"));
   return changed.run(connection, R"(
     UPDATE runs r

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int packs_per_page = 256;
 
-// Reads a page of packs, then their jobs, then the keys and runs that those name.
+// Reads a page of packs, then their jobs, then their runs, then the keys that those name.
 class LiveJobPages {
  public:
   LiveJobPages(Connection& connection, ConditionsByChild pending)
@@ -21,8 +21,8 @@ class LiveJobPages {
     BERTH_TRY(read_packs());
     if (packs_.empty()) return false;
     BERTH_TRY(read_jobs());
-    BERTH_TRY(read_keys());
     BERTH_TRY(read_runs());
+    BERTH_TRY(read_keys());
     for (LiveJobRow& each : jobs_) BERTH_TRY(pass_on(each, read));
     return true;
   }
@@ -32,6 +32,12 @@ class LiveJobPages {
     JobId first;
     JobId last;
     JobSetPtr job_set;
+  };
+
+  // Its key is not its job's where the node decided the part of a GPU.
+  struct StoredRun {
+    Run run;
+    Digest key;
   };
 
   Status read_packs() {
@@ -75,6 +81,9 @@ class LiveJobPages {
     for (const LiveJobRow& each : jobs_) {
       if (keys_.try_emplace(each.key).second) missing.push_back(each.key);
     }
+    for (const auto& [id, each] : runs_) {
+      if (keys_.try_emplace(each.key).second) missing.push_back(each.key);
+    }
     if (missing.empty()) return {};
     Statement statement;
     const std::string sql =
@@ -99,21 +108,21 @@ class LiveJobPages {
     Statement statement;
     const std::string sql = fmt::format(R"(
       SELECT r.* FROM unnest({}) u (id), LATERAL (
-        SELECT id, job, state, executor, node, pool, scheduled_priority, executor_instance,
-               leased_at, pending_at, started_at FROM runs WHERE id = u.id OFFSET 0) r)",
+        SELECT id, job, state, executor, node, pool, gpus, scheduled_priority, executor_instance,
+               leased_at, pending_at, started_at, key FROM runs WHERE id = u.id OFFSET 0) r)",
                                         statement.bind_all(ids));
     return read_binary(connection_, statement, sql, [&](BinaryRow& row) {
       const Run run{.id = row.id<RunId>(),
                     .job = row.id<JobId>(),
                     .state = static_cast<RunState>(row.integer()),
                     .placement = std::make_shared<const Placement>(
-                        Placement{{row.text(), row.text()}, row.text()}),
+                        Placement{{row.text(), row.text()}, row.text(), decode_gpus(row.view())}),
                     .scheduled_priority = static_cast<std::int32_t>(row.integer()),
                     .executor_instance = static_cast<std::uint64_t>(row.integer()),
                     .leased_at = row.time(),
                     .pending_at = row.time(),
                     .started_at = row.time()};
-      runs_.emplace(run.id, run);
+      runs_.emplace(run.id, StoredRun{run, row.id<Digest>()});
     });
   }
 
@@ -125,17 +134,19 @@ class LiveJobPages {
     if (!owner_ || *owner_ != stored.owner)
       owner_ = std::make_shared<const std::string>(stored.owner);
     stored.job.traits.owner = owner_;
-    const KeyPtr& key = stored.job.traits.key = keys_[stored.key];
+    stored.job.traits.key = keys_[stored.key];
     const bool is_queued = stored.progress.state == JobState::queued;
-    const auto run = is_queued ? runs_.end() : runs_.find(stored.latest_run);
-    if (!key || stored.job.job_set->name.empty() || (!is_queued && run == runs_.end())) {
+    const auto found = is_queued ? runs_.end() : runs_.find(stored.latest_run);
+    Run* const run = found == runs_.end() ? nullptr : &found->second.run;
+    if (run != nullptr) run->key = keys_[found->second.key];
+    if (!stored.job.traits.key || stored.job.job_set->name.empty() ||
+        (!is_queued && (run == nullptr || !run->key))) {
       return fail(ErrorCode::data_loss,
                   "job {} lacks its job set, key or run; restore the database from a backup",
                   to_text(stored.job.id));
     }
-    if (!is_queued) run->second.key = key;
     if (auto own = pending_.extract(stored.job.id)) stored.job.conditions = std::move(own.mapped());
-    read.job(stored.job, stored.progress, is_queued ? nullptr : &run->second);
+    read.job(stored.job, stored.progress, run);
     return {};
   }
 
@@ -148,7 +159,7 @@ class LiveJobPages {
   // Of the present page.
   std::vector<Pack> packs_;
   std::vector<LiveJobRow> jobs_;
-  absl::flat_hash_map<RunId, Run> runs_;
+  absl::flat_hash_map<RunId, StoredRun> runs_;
 };
 
 }  // namespace

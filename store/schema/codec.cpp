@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 
+#include <fmt/ranges.h>
 #include <openssl/evp.h>
 #include <zstd.h>
 
@@ -93,6 +94,15 @@ std::vector<Expression> get_expressions(const Repeated<storage::SchedulingKey::E
   return expressions;
 }
 
+void put_term(storage::SchedulingKey::Term& stored, const AffinityTerm& term) {
+  put_expressions(*stored.mutable_on_labels(), term.on_labels);
+  put_expressions(*stored.mutable_on_name(), term.on_name);
+}
+
+AffinityTerm get_term(const storage::SchedulingKey::Term& stored) {
+  return {get_expressions(stored.on_labels()), get_expressions(stored.on_name())};
+}
+
 }  // namespace
 
 Digest digest_of(std::string_view bytes) {
@@ -144,11 +154,7 @@ std::string encode(const SchedulingKey& key) {
   put_pairs(*stored.mutable_node_selector(), key.node_selector);
   if (key.affinity) {
     stored.set_has_affinity(true);
-    for (const AffinityTerm& term : *key.affinity) {
-      storage::SchedulingKey::Term& stored_term = *stored.add_affinity();
-      put_expressions(*stored_term.mutable_on_labels(), term.on_labels);
-      put_expressions(*stored_term.mutable_on_name(), term.on_name);
-    }
+    for (const AffinityTerm& term : *key.affinity) put_term(*stored.add_affinity(), term);
   }
   put_tolerations(*stored.mutable_tolerations(), key.tolerations);
   stored.set_priority_class(key.priority_class);
@@ -160,29 +166,50 @@ std::string encode(const SchedulingKey& key) {
   stored.set_runtime_class(key.runtime_class);
   stored.set_states_overhead(key.states_overhead);
   stored.set_never_preempts(key.never_preempts);
+  stored.set_gpu_memory(key.gpu_memory);
+  for (const PreferredTerm& preferred : key.preferences) {
+    storage::SchedulingKey::PreferredTerm& stored_term = *stored.add_preferences();
+    stored_term.set_weight(preferred.weight);
+    put_term(*stored_term.mutable_term(), preferred.term);
+  }
+  stored.set_required_level(key.topology.required);
+  stored.set_preferred_level(key.topology.preferred);
+  stored.set_topology_wait_seconds(key.topology.wait_seconds);
+  stored.set_segment_level(key.topology.segment_level);
+  stored.set_segment_size(key.topology.segment_size);
+  const auto& [avoids, matches] = key.spreading;
+  stored.mutable_spreading_avoids()->Add(avoids.begin(), avoids.end());
+  stored.mutable_spreading_matches()->Add(matches.begin(), matches.end());
   return stored.SerializeAsString();
 }
 
 Result<SchedulingKey> decode_key(std::string_view bytes) {
   storage::SchedulingKey stored;
   BERTH_TRY(parse(bytes, stored));
-  SchedulingKey key{.request = get_amounts(stored.request()),
-                    .node_selector = get_pairs<Labels>(stored.node_selector()),
-                    .tolerations = get_tolerations(stored.tolerations()),
-                    .priority_class = stored.priority_class(),
-                    .pod_namespace = stored.pod_namespace(),
-                    .pools = {stored.pools().begin(), stored.pools().end()},
-                    .clusters = {stored.clusters().begin(), stored.clusters().end()},
-                    .avoided_nodes = get_pairs<std::vector<NodeAddress>>(stored.avoided_nodes()),
-                    .added_memory = stored.added_memory(),
-                    .runtime_class = stored.runtime_class(),
-                    .states_overhead = stored.states_overhead(),
-                    .never_preempts = stored.never_preempts()};
+  SchedulingKey key{
+      .request = get_amounts(stored.request()),
+      .node_selector = get_pairs<Labels>(stored.node_selector()),
+      .tolerations = get_tolerations(stored.tolerations()),
+      .priority_class = stored.priority_class(),
+      .pod_namespace = stored.pod_namespace(),
+      .pools = {stored.pools().begin(), stored.pools().end()},
+      .clusters = {stored.clusters().begin(), stored.clusters().end()},
+      .avoided_nodes = get_pairs<std::vector<NodeAddress>>(stored.avoided_nodes()),
+      .added_memory = stored.added_memory(),
+      .runtime_class = stored.runtime_class(),
+      .states_overhead = stored.states_overhead(),
+      .never_preempts = stored.never_preempts(),
+      .gpu_memory = stored.gpu_memory(),
+      .topology = {stored.required_level(), stored.preferred_level(),
+                   stored.topology_wait_seconds(), stored.segment_level(), stored.segment_size()},
+      .spreading = {{stored.spreading_avoids().begin(), stored.spreading_avoids().end()},
+                    {stored.spreading_matches().begin(), stored.spreading_matches().end()}}};
+  for (const auto& preferred : stored.preferences()) {
+    key.preferences.push_back({preferred.weight(), get_term(preferred.term())});
+  }
   if (stored.has_affinity()) {
     key.affinity.emplace();
-    for (const auto& term : stored.affinity()) {
-      key.affinity->push_back({get_expressions(term.on_labels()), get_expressions(term.on_name())});
-    }
+    for (const auto& term : stored.affinity()) key.affinity->push_back(get_term(term));
   }
   return key;
 }
@@ -200,6 +227,7 @@ std::string encode(const ExecutorShape& shape) {
     put_amounts(*stored_node.mutable_allocatable(), node.allocatable);
     put_pairs(*stored_node.mutable_labels(), node.labels);
     for (const Taint& taint : node.taints) put_taint(*stored_node.mutable_taints(), taint);
+    stored_node.set_gpu_sharing(static_cast<std::uint32_t>(node.gpu_sharing));
   }
   stored.set_knows_runtime_classes(shape.runtime_classes.has_value());
   for (const auto& [name, runtime] : shape.runtime_classes.value_or(RuntimeClasses())) {
@@ -223,7 +251,8 @@ Result<ExecutorShape> decode_shape(std::string_view bytes) {
     shape.nodes.push_back({.name = node.name(),
                            .pool = node.pool(),
                            .allocatable = get_amounts(node.allocatable()),
-                           .labels = get_pairs<Labels>(node.labels())});
+                           .labels = get_pairs<Labels>(node.labels()),
+                           .gpu_sharing = static_cast<GpuSharing>(node.gpu_sharing())});
     for (const storage::Taint& taint : node.taints()) {
       shape.nodes.back().taints.push_back(
           {taint.key(), taint.value(), static_cast<TaintEffect>(taint.effect())});
@@ -259,6 +288,18 @@ Result<NodeConditions> decode_conditions(std::string_view bytes) {
                       {node.name(), {get_amounts(node.foreign_use()), node.unschedulable()}});
   }
   return conditions;
+}
+
+std::string encode_gpus(std::span<const std::uint16_t> gpus) {
+  return gpus.empty() ? "" : fmt::format("{}", fmt::join(gpus, ","));
+}
+
+std::vector<std::uint16_t> decode_gpus(std::string_view text) {
+  std::vector<std::uint16_t> gpus;
+  for (const std::string& part : split_list(text)) {
+    if (const auto index = to_number<std::uint16_t>(part)) gpus.push_back(*index);
+  }
+  return gpus;
 }
 
 v1::Failure to_message(const Failure& failure) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "berth/v1/executors.pb.h"
 #include "model/run.h"
@@ -26,6 +28,10 @@ namespace berth::store {
 
 [[nodiscard]] std::string encode(const NodeConditions& conditions);
 [[nodiscard]] Result<NodeConditions> decode_conditions(std::string_view bytes);
+
+// As the column `runs.gpus` has them.
+[[nodiscard]] std::string encode_gpus(std::span<const std::uint16_t> gpus);
+[[nodiscard]] std::vector<std::uint16_t> decode_gpus(std::string_view text);
 
 [[nodiscard]] v1::Failure to_message(const Failure& failure);
 

@@ -7,6 +7,7 @@
 #include "cli/framework/json_list.h"
 #include "model/text.h"
 #include "os/clock.h"
+#include "spec/documents/names.h"
 #include "spec/wire/wire_values.h"
 
 namespace berth::cli {
@@ -149,6 +150,13 @@ void print_description(const v1::JobDescription& description, const std::string&
   print_field("Priority", fmt::format("{} in class {}", job.priority(), job.priority_class()));
   print_field("Gang", job.gang_id());
   print_field("Request", amounts_text(job.request()));
+  if (const auto gpu_memory = description.spec().annotations().find(spec::annotation::gpu_memory);
+      gpu_memory != description.spec().annotations().end()) {
+    print_field("GPU memory", gpu_memory->second + "Mi");
+  }
+  if (job.state() != api::QUEUED) {
+    print_field("GPU indices", fmt::format("{}", fmt::join(job.latest_run().gpus(), ", ")));
+  }
   if (job.state() == api::RUNNING) {
     const auto& hosts = job.latest_run().ingress_addresses();
     for (const auto& [port, host] : std::map<int, std::string>(hosts.begin(), hosts.end())) {

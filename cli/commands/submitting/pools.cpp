@@ -57,7 +57,7 @@ Result<Assignments> assign_offline(const OfflineSite& site, const spec::JobFile&
   Assignments assignments;
   for (const spec::JobBatch& batch : file.batches) {
     spec::JobItems items = batch.items;
-    const auto jobs = spec::prepare_jobs(items, config);
+    const auto jobs = spec::prepare_jobs(items, config, {}, batch.job_set.queue);
     if (!jobs) return fail(spec::locate(batch, jobs.error()));
     for (const PoolAssignment& each : engine.assign_pools(batch.job_set.queue, *jobs, now)) {
       assignments.push_back(assignment_message(each));

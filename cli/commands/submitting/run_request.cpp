@@ -10,6 +10,7 @@
 #include "spec/documents/names.h"
 #include "spec/documents/scalars.h"
 #include "spec/job_files/pod_parts.h"
+#include "spec/jobs/gpu_parts.h"
 #include "spec/jobs/lease_additions.h"
 #include "spec/wire/pod_variables.h"
 
@@ -41,6 +42,7 @@ Status set_run_size(RunPod& pod, const RunSpec& run, const spec::SiteDefaults& s
   BERTH_ASSIGN(size.shared_memory, read_amount_flag("--shm", resource::memory, run.shared_memory));
   BERTH_ASSIGN(const auto gpus, read_amount_flag("--gpus", resource::gpu, run.gpus));
   size.gpus = gpus.value_or(0);
+  size.has_gpu_memory = run.gpu_memory.has_value();
   spec::set_request(*pod.mutable_containers(0), resource::cpu, 100);
   spec::set_request(*pod.mutable_containers(0), resource::memory, Amount{128} << 20);
   spec::set_size(pod, size, site);
@@ -151,6 +153,55 @@ void annotate_run(TextMap& annotations, const RunSpec& run, const std::string& t
   }
 }
 
+Status annotate_gpu_memory(TextMap& annotations, const RunSpec& run) {
+  BERTH_ASSIGN(const auto bytes,
+               read_amount_flag("--gpu-memory", resource::memory, run.gpu_memory));
+  if (!bytes) return {};
+  if (run.gpus) return invalid("--gpu-memory and --gpus both give the part of a GPU; keep one");
+  const Amount mebibytes = (*bytes - 1) / (1 << 20) + 1;
+  if (*bytes < (1 << 20) || mebibytes > UINT32_MAX) {
+    return invalid("--gpu-memory: give a size from 1Mi to that of one GPU, such as 8Gi");
+  }
+  annotations[spec::annotation::gpu_memory] = std::to_string(mebibytes);
+  return {};
+}
+
+// Only the server knows the levels.
+Status annotate_topology(TextMap& annotations, const RunSpec& run) {
+  const auto set_level = [&](const char* flag, const char* key,
+                             const std::string& level) -> Status {
+    if (!spec::is_qualified_name(level)) {
+      return invalid("{}: {} is no level; give a node label or its end, such as block", flag,
+                     spec::quote(level));
+    }
+    annotations[key] = level;
+    return {};
+  };
+  if (!run.within.empty()) {
+    BERTH_TRY(set_level("--within", spec::annotation::required_topology, run.within));
+  }
+  if (!run.near.empty()) {
+    BERTH_TRY(set_level("--near", spec::annotation::preferred_topology, run.near));
+  }
+  if (run.near_wait) {
+    if (run.near.empty()) return invalid("--near-wait needs --near, the level to wait for");
+    annotations[spec::annotation::topology_wait] = fmt::format("{}ms", run.near_wait->count());
+  }
+  if (run.segment.empty()) return {};
+  const std::vector<std::string> parts = split_list(run.segment, ':');
+  const std::uint32_t size = parts.size() == 2 ? to_number<std::uint32_t>(parts[1]).value_or(0) : 0;
+  if (size == 0) {
+    return invalid("--segment: {} is not a level and a number of members, as in rack:4",
+                   spec::quote(run.segment));
+  }
+  if (run.gang.value_or(1) % size != 0) {
+    return invalid("--segment: {} does not divide a --gang of {}; give a size that does", size,
+                   run.gang.value_or(1));
+  }
+  annotations[spec::annotation::segment_size] = std::to_string(size);
+  return set_level("--segment", spec::annotation::segment_topology, parts[0]);
+}
+
 }  // namespace
 
 Result<std::optional<Amount>> read_amount_flag(std::string_view flag, std::string_view resource,
@@ -158,6 +209,10 @@ Result<std::optional<Amount>> read_amount_flag(std::string_view flag, std::strin
   if (!text) return std::nullopt;
   const Result<Amount> amount = spec::parse_typed_amount(resource, *text);
   if (!amount) return invalid("{}: {}", flag, amount.error().message);
+  if (resource == resource::gpu) {
+    const Status valid = spec::parse_typed_quantity(*text).and_then(spec::check_gpu_amount);
+    if (!valid) return invalid("{}: {}", flag, valid.error().message);
+  }
   if (resource == resource::memory && *amount > 0 && *amount < 4096) {
     return invalid("{0}: {1} means {1} bytes; add a unit, as in {1}Gi", flag, *amount);
   }
@@ -193,8 +248,12 @@ void add_run_options(Command& command, RunSpec& run) {
   command.option("--memory", run.memory, "Memory, such as 4Gi")
       .value("SIZE")
       .by_default("the site's for each GPU, or 128Mi, and no limit");
-  command.option("--gpus", run.gpus, "GPUs. The job then tolerates the taint nvidia.com/gpu")
+  command
+      .option("--gpus", run.gpus,
+              "GPUs, or a part of one such as 0.5. The job then tolerates the taint nvidia.com/gpu")
       .value("N");
+  command.option("--gpu-memory", run.gpu_memory, "The part of one GPU that has this much memory")
+      .value("SIZE");
   command
       .option("--time", run.time,
               "End the job after this long, such as 2h. A short job can start ahead of its turn")
@@ -222,6 +281,15 @@ void add_run_options(Command& command, RunSpec& run) {
   command.option("--pool", run.pools, "Run only in this pool").value("NAME");
   command.option("--cluster", run.clusters, "Run only on this cluster").value("NAME");
   command.option("--gang", run.gang, "Start this many copies together, or none").value("N");
+  command.option("--within", run.within, "Keep the gang in one domain of this level, such as block")
+      .value("LEVEL");
+  command.option("--near", run.near, "Keep the gang in as few domains of this level as have room")
+      .value("LEVEL");
+  command.option("--near-wait", run.near_wait, "Wait so long for one domain of the --near level")
+      .value("TIME")
+      .by_default("the site's");
+  command.option("--segment", run.segment, "Keep each N members in one domain, as in rack:4")
+      .value("LEVEL:N");
   command.option("--workdir", run.directory, "The folder in which the command runs").value("DIR");
   command.option("--namespace", run.pod_namespace, "The Kubernetes namespace").value("NAME");
   command.option("--priority", run.priority, "Lower goes first within the queue").value("N");
@@ -243,6 +311,8 @@ Result<api::JobSubmitRequest> make_run_request(const RunSpec& run, const std::st
   item.set_namespace_(run.pod_namespace);
   item.set_priority(run.priority);
   annotate_run(*item.mutable_annotations(), run, token);
+  BERTH_TRY(annotate_gpu_memory(*item.mutable_annotations(), run));
+  BERTH_TRY(annotate_topology(*item.mutable_annotations(), run));
   BERTH_TRY(make_run_pod(item, run, site));
   BERTH_TRY(apply_tie_flags(run.ties, item));
 

@@ -25,6 +25,7 @@ struct RunSpec {
   std::optional<std::string> cpu;
   std::optional<std::string> memory;
   std::optional<std::string> gpus;
+  std::optional<std::string> gpu_memory;
   std::optional<std::string> shared_memory;
   std::optional<Duration> time;
   std::string signal;
@@ -38,6 +39,11 @@ struct RunSpec {
   // Where a process executor on this host runs the command, unless `directory` is set.
   std::string local_directory;
   std::optional<std::uint32_t> gang;
+  std::string within;
+  std::string near;
+  std::optional<Duration> near_wait;
+  // LEVEL:SIZE.
+  std::string segment;
   bool requeue = false;
   TieFlags ties;
 };

@@ -22,6 +22,7 @@ v1::RunSummary summarize(const store::RunRecord& record) {
   summary.set_pool(run.placement->pool);
   summary.set_cluster(run.placement->address.executor);
   summary.set_node(run.placement->address.node);
+  summary.mutable_gpus()->Add(run.placement->gpus.begin(), run.placement->gpus.end());
   set_time(summary, &v1::RunSummary::mutable_leased, run.leased_at);
   set_time(summary, &v1::RunSummary::mutable_pending, run.pending_at);
   set_time(summary, &v1::RunSummary::mutable_started, run.started_at);

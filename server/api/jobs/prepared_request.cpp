@@ -44,6 +44,7 @@ Result<std::vector<JobTraits>> prepare_items(Services& services, const Caller& c
     BERTH_TRY(spec::check_class(queue, *jobs.back().key));
     return take(item, jobs.back(), preparer.take_ties());
   }));
+  BERTH_TRY(preparer.spread_gangs(jobs, job_set.queue));
   return jobs;
 }
 

@@ -30,10 +30,13 @@ Status SubmissionBuilder::add(const JobSet& names, std::span<const std::string_v
     submission_.jobs.reserve(items.size());
     graph_items_.reserve(items.size());
   }
-  BERTH_TRY(prepare_items(services_, caller_, names, items,
-                          [&](const auto& item, const JobTraits& traits, spec::JobTies ties) {
-                            return add_job(job_set, item, traits, std::move(ties));
-                          }));
+  std::size_t place = submission_.jobs.size();
+  BERTH_ASSIGN(std::vector<JobTraits> jobs,
+               prepare_items(services_, caller_, names, items,
+                             [&](const auto& item, const JobTraits& traits, spec::JobTies ties) {
+                               return add_job(job_set, item, traits, std::move(ties));
+                             }));
+  for (JobTraits& job : jobs) submission_.jobs[place++].job.traits.key = std::move(job.key);
   packer_.close_pack();
   return {};
 }

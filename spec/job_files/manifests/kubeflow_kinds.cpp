@@ -138,8 +138,10 @@ Status read_mpi_job(Workload& workload) {
   BERTH_TRY(read_run_policy(workload));
   BERTH_ASSIGN(const auto all, read_replicas(workload, "mpiReplicaSpecs", "Launcher"));
   for (const Replicas& replicas : all) {
-    for (std::uint32_t index = 0; index < replicas.count; ++index)
-      BERTH_TRY(workload.add(replicas.pod));
+    Workload::Pod pod = replicas.pod;
+    pod.label("training.kubeflow.org/job-name", workload.name());
+    pod.label("training.kubeflow.org/job-role", replicas.role);
+    for (std::uint32_t index = 0; index < replicas.count; ++index) BERTH_TRY(workload.add(pod));
   }
   return {};
 }

@@ -6,6 +6,7 @@
 #include "spec/documents/names.h"
 #include "spec/documents/scalars.h"
 #include "spec/job_files/manifests/kinds.h"
+#include "spec/job_files/manifests/pod_sets.h"
 
 namespace berth::spec {
 namespace {
@@ -16,6 +17,36 @@ void label_with_job_name(Workload::Pod& pod, const std::string& name) {
   if (!is_label_value(name)) return;
   pod.label("job-name", name);
   pod.label("batch.kubernetes.io/job-name", name);
+}
+
+void give_completion_index(Workload::Pod& pod, const std::string& number) {
+  pod.label(label::completion_index, number);
+  pod.annotate(label::completion_index, number);
+  pod.add_variables({{"JOB_COMPLETION_INDEX", number}});
+}
+
+// Pods that are to be near each other must be placed together, which an array's tasks are not.
+Status add_job_as_gang(Workload& workload, const Workload::Pod& common, std::uint32_t pods,
+                       bool is_indexed) {
+  const Value job = workload.spec();
+  BERTH_ASSIGN(const std::uint32_t parallelism, read_count(job["parallelism"], 1));
+  if (pods > parallelism) {
+    return job["completions"].error(
+        "is above parallelism, but a topology makes the pods a gang, which runs all at once; make "
+        "the two equal, or remove Kueue's topology annotations");
+  }
+  workload.note(job["parallelism"],
+                "its topology makes the pods a gang: one that fails ends the attempt of all");
+  for (std::uint32_t index = 0; index < pods; ++index) {
+    Workload::Pod pod = common;
+    if (is_indexed) {
+      give_completion_index(pod, std::to_string(index));
+      const std::string host = fmt::format("{}-{}", workload.name(), index);
+      if (is_dns_label(host)) pod.item.mutable_pod_spec()->set_hostname(host);
+    }
+    BERTH_TRY(workload.add(std::move(pod)));
+  }
+  return {};
 }
 
 // One entry of a JobSet's replicatedJobs.
@@ -55,6 +86,11 @@ Result<ReplicatedJob> read_replicated_job(Workload& workload, Value entry) {
   BERTH_TRY(workload.take_time_limit(job["activeDeadlineSeconds"]));
   BERTH_ASSIGN(replicated.pod, workload.read_pod(job.exists() ? job : entry, job["template"]));
   workload.adviser().review_restart_policy(replicated.pod.source);
+  // To Kueue, a slice without a size is one Job.
+  if (auto& annotations = *replicated.pod.item.mutable_annotations();
+      annotations.contains(annotation::segment_topology)) {
+    annotations.insert({annotation::segment_size, std::to_string(replicated.pods_per_job)});
+  }
   return replicated;
 }
 
@@ -89,9 +125,7 @@ Status add_pods_of_job(Workload& workload, const ReplicatedJob& replicated, JobS
     }
     const std::string number = std::to_string(index);
     label_with_job_name(pod, job_name);
-    pod.label(label::completion_index, number);
-    pod.annotate(label::completion_index, number);
-    pod.add_variables({{"JOB_COMPLETION_INDEX", number}});
+    give_completion_index(pod, number);
     if (!subdomain.empty()) pod.give_dns_name(job_name + "-" + number, subdomain);
     BERTH_TRY(workload.add(std::move(pod)));
   }
@@ -139,6 +173,9 @@ Status read_batch_job(Workload& workload) {
   BERTH_TRY(workload.take_suspension(job["suspend"]));
   label_with_job_name(pod, workload.name());
 
+  if (tasks > 1 && parallelism > 1 && asks_for_topology(pod.item)) {
+    return add_job_as_gang(workload, pod, tasks, is_indexed);
+  }
   if (is_indexed || tasks > 1) {
     pod.annotate(annotation::array, parallelism < tasks
                                         ? fmt::format("0-{}%{}", tasks - 1, parallelism)

@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "spec/documents/names.h"
 #include "spec/documents/scalars.h"
+#include "spec/job_files/manifests/pod_sets.h"
 #include "spec/jobs/job_metadata.h"
 #include "spec/wire/proto_json.h"
 
@@ -72,11 +73,11 @@ Workload::Workload(Value object, JobAdviser& adviser, std::size_t& bytes_left)
     take_queue(entries[kueue_queue]);
     has_kueue_label_ |= entries[kueue_queue].exists();
   }
-  review_kueue_keys(metadata);
+  review_kueue_keys(metadata, equal_ignoring_case(object["kind"].text(), "Pod"));
   honour_only(object, {"apiVersion", "kind", "metadata", "spec", "status"});
 }
 
-void Workload::review_kueue_keys(Value metadata) {
+void Workload::review_kueue_keys(Value metadata, bool is_of_pod) {
   for (const Value entries : {metadata["labels"], metadata["annotations"]}) {
     for (const Value entry : entries) {
       const std::string_view key = entry.key();
@@ -84,14 +85,13 @@ void Workload::review_kueue_keys(Value metadata) {
           key.ends_with("/pod-group-name") || key.ends_with("/pod-group-total-count")) {
         continue;
       }
+      const bool is_for_pod_set = is_pod_set_annotation(key);
+      if (is_for_pod_set && is_of_pod && entries.key() == "annotations") continue;
       warn(entry,
            key.ends_with("/priority-class")
                ? "is not honoured; name one of Berth's classes in the pod's priorityClassName"
-           : key.ends_with("-topology")
-               ? fmt::format(
-                     "is not honoured; the annotation {} keeps a gang on one value of a label",
-                     annotation::gang_uniformity_label)
-               : "is not honoured by Berth");
+           : is_for_pod_set ? "is not honoured here; make it an annotation of the pod's template"
+                            : "is not honoured by Berth");
     }
   }
 }
@@ -119,7 +119,7 @@ Result<Workload::Pod> Workload::read_pod(Value parent, Value holder) {
   const bool is_template = holder.index() != object_.index();
   if (is_template) {
     honour_only(holder, {"metadata", "spec"});
-    review_kueue_keys(own);
+    review_kueue_keys(own, true);
   }
   for (const Value metadata : {own, outer}) {
     BERTH_TRY(copy_entries(metadata["labels"], *pod.item.mutable_labels(),
@@ -206,6 +206,12 @@ Result<JobBatch> Workload::finish() && {
         (!pod.has_activedeadlineseconds() || pod.activedeadlineseconds() > *time_limit_)) {
       pod.set_activedeadlineseconds(*time_limit_);
     }
+  }
+  BERTH_TRY(unite_pod_sets(batch_, adviser_));
+  for (std::size_t place = 0; place < batch_.pods.size(); ++place) {
+    if (place > 0 && batch_.pods[place].index() == batch_.pods[place - 1].index()) continue;
+    adviser_.review_anti_affinity(batch_.pods[place],
+                                  batch_.items[0].annotations().contains(annotation::gang_id));
   }
   return std::move(batch_);
 }

@@ -58,7 +58,7 @@ class Workload {
   [[nodiscard]] Result<JobBatch> finish() &&;
 
  private:
-  void review_kueue_keys(Value metadata);
+  void review_kueue_keys(Value metadata, bool is_of_pod);
 
   Value object_;
   JobAdviser& adviser_;

@@ -46,7 +46,11 @@ Result<Count> take_gpus(DirectiveTable& directives, std::string_view name) {
     if (name == "gres") {
       if (text.starts_with("gres:") || text.starts_with("gres/")) text.remove_prefix(5);
       if (text != "gpu" && !text.starts_with("gpu:")) {
-        directives.warn(*directive, quote(entry) + " is not honoured by Berth");
+        // How much of a GPU a shard is depends on the Slurm site's gres.conf.
+        const bool is_part = text.starts_with("shard") || text.starts_with("mps");
+        directives.warn(*directive,
+                        quote(entry) + " is not honoured by Berth" +
+                            (is_part ? "; for a part of a GPU, use berth run --gpus 0.5" : ""));
         continue;
       }
       text.remove_prefix(std::min<std::size_t>(4, text.size()));

@@ -46,8 +46,11 @@ class DirectiveTable {
   void finish() {
     for (const Directive& each : left_) {
       const bool is_for_output = each.name == "output" || each.name == "error";
-      warn(each, is_for_output ? "is not honoured; `berth logs` has the output"
-                               : "is not honoured by Berth");
+      // A script does not say which of the site's levels is Slurm's switch or block.
+      const bool is_for_topology = each.name == "switches" || each.name == "segment";
+      warn(each, is_for_output     ? "is not honoured; `berth logs` has the output"
+                 : is_for_topology ? "is not honoured; `berth run` has --near and --segment"
+                                   : "is not honoured by Berth");
     }
   }
 

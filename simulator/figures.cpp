@@ -48,6 +48,7 @@ void count_job(const SimulatedJob& job, const JobHistory& history, Figures& figu
 }
 
 std::uint64_t size_class(const SimulatedJob& job, std::string_view name) {
+  if (name == resource::gpu && job.traits.key->gpu_memory > 0) return 1;
   const Wide amount = Wide{job.traits.key->request.get(name)} * job.members;
   const double size = std::min(std::ceil(to_whole_units(name, amount)), 0x1p62);
   return size == 0 ? 0 : std::bit_ceil(static_cast<std::uint64_t>(size));
@@ -89,6 +90,7 @@ Summary summarize(const Scenario& scenario, const History& history) {
   for (std::size_t i = 0; i < scenario.jobs.size(); ++i) {
     const SimulatedJob& job = scenario.jobs[i];
     count_job(job, history.jobs[i], summary.total);
+    if (job.traits.gang) count_job(job, history.jobs[i], summary.gangs);
     count_job(job, history.jobs[i], summary.by_queue[scenario.queues[job.queue].name]);
     count_job(job, history.jobs[i], summary.by_size[size_class(job, history.resource)]);
   }

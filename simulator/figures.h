@@ -29,6 +29,8 @@ struct Figures {
 
 struct Summary {
   Figures total;
+  // Of the jobs that are gangs, or members of one.
+  Figures gangs;
   std::map<std::string, Figures> by_queue;
   // By a job's whole request of the measured resource, rounded up to a power of two.
   std::map<std::uint64_t, Figures> by_size;

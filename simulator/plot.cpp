@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "model/text.h"
+#include "model/topology.h"
 #include "simulator/figures.h"
 
 namespace berth::simulator {
@@ -17,6 +18,8 @@ constexpr double plot_width = 720;
 constexpr double panel_height = 200;
 constexpr double utilisation_top = 45;
 constexpr double shares_top = 335;
+constexpr double room_top = 625;
+constexpr double panel_pitch = room_top - shares_top;
 // Okabe and Ito's palette, which the colour-blind can tell apart. Grey is for all other queues.
 constexpr std::array<std::string_view, 7> queue_colours{"#0072b2", "#e69f00", "#009e73", "#cc79a7",
                                                         "#d55e00", "#56b4e9", "#bbbbbb"};
@@ -113,16 +116,55 @@ std::vector<Series> series_by_queue(const Scenario& scenario, const History& his
   return queues;
 }
 
-std::string legend_entry(const Series& queue, std::size_t index, std::size_t count) {
+std::string legend_entry(const Series& queue, std::size_t index, std::size_t count,
+                         double top = shares_top) {
   constexpr std::size_t longest_name = 18;
   const double x = plot_left + plot_width + 16;
   // From the bottom up, as the areas are stacked.
-  const double y = shares_top + 20 * static_cast<double>(count - 1 - index);
+  const double y = top + 20 * static_cast<double>(count - 1 - index);
   return fmt::format("<rect x='{:.1f}' y='{:.1f}' width='12' height='12' fill='{}'/>\n", x, y,
                      queue_colours.at(index)) +
          svg_text(
              x + 18, y + 10,
              fmt::format("{}: {:.1f}%", clean_text(queue.name, longest_name), 100 * queue.mean()));
+}
+
+// The part of all GPUs that each figure comes to, by sample.
+std::vector<Series> series_of_room(const Scenario& scenario, const History& history) {
+  std::vector<Series> lines{{"free"}, {"unusable"}, {"shared"}};
+  for (const std::string& level : scenario.config.topology_levels) {
+    lines.push_back({fmt::format("in one {}", level_noun(level))});
+  }
+  const auto add = [&](std::size_t line, Wide gpus) {
+    lines[line].shares.push_back(static_cast<double>(gpus) / static_cast<double>(history.capacity));
+  };
+  for (const RoomSample& room : history.room) {
+    std::size_t line = 0;
+    for (const Wide gpus : {room.free_gpus, room.unusable_gpus, Wide{room.shared_gpus} * one_gpu}) {
+      add(line++, gpus);
+    }
+    for (const LevelRoom& level : room.levels) add(line++, Wide{level.most_free_gpus} * one_gpu);
+  }
+  lines.resize(std::min(lines.size(), queue_colours.size()));
+  return lines;
+}
+
+std::string room_panel(const Scenario& scenario, const History& history) {
+  const std::vector<Series> lines = series_of_room(scenario, history);
+  const auto length = static_cast<double>(std::max(history.length, Duration(1)).count());
+  std::string svg = panel_frame(room_top, "Free GPUs, and how usable they are", history.length);
+  for (std::size_t line = 0; line < lines.size(); ++line) {
+    std::string points;
+    for (std::size_t sample = 0; sample < history.room.size(); ++sample) {
+      const double at = static_cast<double>(history.room[sample].at.count()) / length;
+      points += fmt::format("{:.1f},{:.1f} ", plot_left + plot_width * at,
+                            room_top + panel_height * (1 - lines[line].shares[sample]));
+    }
+    svg += fmt::format("<polyline points='{}' fill='none' stroke='{}' stroke-width='1.5'/>\n",
+                       points, queue_colours.at(line));
+    svg += legend_entry(lines[line], line, lines.size(), room_top);
+  }
+  return svg;
 }
 
 }  // namespace
@@ -141,13 +183,16 @@ std::string plot_svg(const Scenario& scenario, const History& history) {
   const std::string title =
       fmt::format("Utilisation of {}: {:.1f}% on average",
                   describe_amount(history.resource, history.capacity), 100 * total.mean());
-  return "<svg xmlns='http://www.w3.org/2000/svg' width='1000' height='590' viewBox='0 0 1000 590' "
-         "font-family='sans-serif' font-size='12' fill='#222222'>\n"
-         "<rect width='1000' height='590' fill='white'/>\n" +
+  const bool has_room = history.resource == resource::gpu && !history.room.empty();
+  return fmt::format(
+             "<svg xmlns='http://www.w3.org/2000/svg' width='1000' height='{0:g}' "
+             "viewBox='0 0 1000 {0:g}' font-family='sans-serif' font-size='12' fill='#222222'>\n"
+             "<rect width='1000' height='{0:g}' fill='white'/>\n",
+             590 + (has_room ? panel_pitch : 0)) +
          panel_frame(utilisation_top, title, history.length) +
          area_under(utilisation_top, total.shares, "#5b6b7c") +
          panel_frame(shares_top, "Each queue's share, stacked", history.length) + stack + legend +
-         "</svg>\n";
+         (has_room ? room_panel(scenario, history) : "") + "</svg>\n";
 }
 
 }  // namespace berth::simulator

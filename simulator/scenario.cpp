@@ -34,6 +34,16 @@ Status check_sources(const ScenarioSources& sources) {
   if (sources.deadline_factor.value_or(1) < 1) {
     return invalid("--deadline-factor would end jobs early; give at least 1");
   }
+  if (sources.block_size == 0U)
+    return invalid("--block-size is a number of nodes; give at least 1");
+  if (sources.block_size && !sources.nodes.empty()) {
+    return invalid(
+        "--block-size is for made-up nodes; with --nodes, list their labels in the "
+        "scheduling.topologyLevels of --config");
+  }
+  if (sources.near_wait && sources.near.empty()) {
+    return invalid("--near-wait needs --near, the level to wait for");
+  }
   return {};
 }
 
@@ -43,6 +53,12 @@ Status check_sources_of_job_file(const ScenarioSources& sources) {
     return invalid(
         "{} is a job file; --node-count, --queue-by and --deadline-factor are for "
         "traces, so leave them out",
+        name);
+  }
+  if (sources.block_size || !sources.within.empty() || !sources.near.empty()) {
+    return invalid(
+        "{} is a job file; --block-size, --within and --near are for traces, so give its gangs "
+        "Kueue's topology annotations instead",
         name);
   }
   if (sources.nodes.empty()) {
@@ -150,6 +166,12 @@ Result<Scenario> load_scenario(const ScenarioSources& sources) {
   spec::Config config;
   if (!sources.config.empty()) {
     BERTH_ASSIGN(config, spec::read_config_file(sources.config));
+  }
+  if (sources.block_size) {
+    if (!config.scheduling.topology_levels.empty()) {
+      return invalid("--block-size and scheduling.topologyLevels both give the levels; keep one");
+    }
+    config.scheduling.topology_levels = {std::string(made_up_block_label)};
   }
   Scenario scenario{.config = config.scheduling, .warnings = config.warnings};
   if (!sources.nodes.empty()) {

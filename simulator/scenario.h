@@ -82,6 +82,12 @@ struct ScenarioSources {
   QueueBy queue_by = QueueBy::nothing;
   // Gives each job a deadline of this many times its run time, in place of the trace's own.
   std::optional<double> deadline_factor;
+  // Puts the made-up nodes in blocks of this many, which are then the one topology level.
+  std::optional<std::uint32_t> block_size;
+  // The levels that every gang requires and prefers, and how long it waits for the second.
+  std::string within;
+  std::string near;
+  std::optional<Duration> near_wait;
 };
 
 // An error names the file, and the line or the flag.

@@ -26,7 +26,7 @@ Wide capacity_of(const ExecutorShape& cluster, std::string_view name) {
 
 std::string_view measured_resource(const Scenario& scenario) {
   const bool wanted = std::ranges::any_of(scenario.jobs, [](const SimulatedJob& job) {
-    return job.traits.key->request.get(resource::gpu) > 0;
+    return job.traits.key->request.get(resource::gpu) > 0 || job.traits.key->gpu_memory > 0;
   });
   return wanted && capacity_of(*scenario.cluster.shape, resource::gpu) > 0 ? resource::gpu
                                                                            : resource::cpu;
@@ -38,13 +38,28 @@ SchedulingConfig without_executor_timeouts(SchedulingConfig config) {
   return config;
 }
 
+std::optional<RoomSampler> room_sampler_for(const Scenario& scenario,
+                                            const Observation& observation) {
+  if (scenario.config.topology_levels.empty() &&
+      capacity_of(*scenario.cluster.shape, resource::gpu) == 0) {
+    return std::nullopt;
+  }
+  Duration last_end{0};
+  for (const SimulatedJob& job : scenario.jobs) {
+    last_end = std::max(last_end, job.arrival + job.length);
+  }
+  return RoomSampler(std::min(last_end, observation.until.value_or(last_end)));
+}
+
 class Simulation {
  public:
   Simulation(const Scenario& scenario, const Observation& observation)
       : scenario_(scenario),
         observation_(observation),
         executor_(scenario.cluster.shape->name),
-        engine_(without_executor_timeouts(scenario.config), 1, now_) {
+        engine_(without_executor_timeouts(scenario.config), 1, now_),
+        room_(room_sampler_for(scenario, observation)),
+        gang_domains_(*scenario.cluster.shape, scenario.config.topology_levels) {
     history_.resource = measured_resource(scenario);
     history_.capacity = capacity_of(*scenario.cluster.shape, history_.resource);
     history_.jobs.resize(scenario.jobs.size());
@@ -55,8 +70,9 @@ class Simulation {
     while (const std::optional<Time> next = next_moment()) {
       if (observation_.until && *next - simulation_start > *observation_.until) {
         stop_the_clock();
-        return std::move(history_);
+        return finish();
       }
+      sample_room_until(*next - simulation_start);
       now_ = std::max(now_, *next);
       end_due_runs();
       admit_due_jobs();
@@ -66,7 +82,7 @@ class Simulation {
       if (progress) progress(ended_jobs_, elapsed());
     }
     explain_stuck_jobs();
-    return std::move(history_);
+    return finish();
   }
 
  private:
@@ -89,6 +105,19 @@ class Simulation {
   using Ending = std::pair<Time, RunId>;
 
   [[nodiscard]] Duration elapsed() const { return now_ - simulation_start; }
+
+  // Nothing changes between two moments, so one look serves for all the samples between them.
+  void sample_room_until(Duration time) {
+    if (!room_ || !room_->is_due_before(time)) return;
+    room_->record(room_of(engine_.clusters(now_), scenario_.config.topology_levels), time);
+  }
+
+  History finish() {
+    sample_room_until(history_.length + Duration(1));
+    if (room_) history_.room = std::move(*room_).finish(history_.length);
+    history_.gang_spans = gang_domains_.spans();
+    return std::move(history_);
+  }
 
   void set_up_engine() {
     for (const RetryPolicy& policy : scenario_.retry_policies) engine_.put_retry_policy(policy);
@@ -224,6 +253,7 @@ class Simulation {
 
   void apply(const Changes& changes) {
     for (const Lease& lease : changes.leases) start_run(lease.run);
+    gang_domains_.count(changes.leases);
     for (const JobEvent& event : changes.events) {
       if (event.kind != EventKind::preempted) continue;
       const Member& member = members_.at(event.job);
@@ -303,6 +333,8 @@ class Simulation {
   Time now_ = simulation_start;
   Time last_change_ = simulation_start;
   Engine engine_;
+  std::optional<RoomSampler> room_;
+  GangDomains gang_domains_;
   IdSource ids_{1};
   std::vector<JobSetPtr> job_sets_;
 

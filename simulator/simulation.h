@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "model/run.h"
+#include "simulator/gang_domains.h"
+#include "simulator/room.h"
 #include "simulator/scenario.h"
 
 // Plays a scenario on the engine, with a virtual clock and an executor that never fails.
@@ -75,6 +77,10 @@ struct History {
   std::vector<JobRemark> remarks;
   // In order of their starts. Empty unless they were asked for.
   std::vector<RunHistory> runs;
+  // At even steps. Empty if the cluster has neither GPUs nor topology levels.
+  std::vector<RoomSample> room;
+  // One for each topology level.
+  std::vector<GangSpans> gang_spans;
 };
 
 // Gets the number of jobs that have ended, and the virtual time.

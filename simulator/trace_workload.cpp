@@ -4,6 +4,7 @@
 
 #include "os/files.h"
 #include "simulator/workloads.h"
+#include "spec/jobs/job_topology.h"
 
 namespace berth::simulator {
 namespace {
@@ -24,6 +25,9 @@ Result<ExecutorRecord> make_up_cluster(const Trace& trace, const ScenarioSources
     shape.nodes.push_back({.name = fmt::format("node-{:07}", i),
                            .pool = pool,
                            .allocatable = {{trace.resource, per_node}}});
+    if (!sources.block_size) continue;
+    shape.nodes.back().labels.emplace(made_up_block_label,
+                                      fmt::format("block-{:07}", i / *sources.block_size));
   }
   return ExecutorRecord{.shape = std::make_shared<const ExecutorShape>(std::move(shape)),
                         .conditions = std::make_shared<const NodeConditions>()};
@@ -41,13 +45,40 @@ std::uint32_t largest_member(const Trace& trace, const ExecutorShape& cluster) {
       std::clamp<Amount>(most / units_per_whole(trace.resource), 1, max_trace_size));
 }
 
+Result<TopologyRequest> topology_of_gangs(const ScenarioSources& sources,
+                                          const SchedulingConfig& config) {
+  const std::vector<std::string>& levels = config.topology_levels;
+  const auto read = [&](std::string_view flag, const std::string& name) -> Result<std::string> {
+    if (name.empty()) return {};
+    Result<std::string> level = spec::find_level(name, levels);
+    if (level) return level;
+    return invalid("{}: {}{}", flag, level.error().message,
+                   levels.empty() ? ", or give --block-size" : "");
+  };
+  TopologyRequest topology;
+  BERTH_ASSIGN(topology.required, read("--within", sources.within));
+  BERTH_ASSIGN(topology.preferred, read("--near", sources.near));
+  if (topology.preferred.empty()) return topology;
+  if (!topology.required.empty() && std::ranges::find(levels, topology.preferred) <=
+                                        std::ranges::find(levels, topology.required)) {
+    return invalid("--near must be a finer level than --within; give one of the two");
+  }
+  const auto wait =
+      std::chrono::ceil<std::chrono::seconds>(sources.near_wait.value_or(config.topology_wait));
+  if (wait.count() > INT32_MAX) return invalid("--near-wait must be under 68 years");
+  topology.wait_seconds = static_cast<std::uint32_t>(wait.count());
+  return topology;
+}
+
 // A trace knows nothing of taints, so its jobs tolerate them all.
-KeyPtr key_of_member(std::string_view name, std::uint32_t size, const SchedulingConfig& config) {
+KeyPtr key_of_member(std::string_view name, std::uint32_t size, const TopologyRequest& topology,
+                     const SchedulingConfig& config) {
   return std::make_shared<const SchedulingKey>(
       SchedulingKey{.request = {{name, size * units_per_whole(name)}},
                     .tolerations = {{.any_value = true}},
                     .priority_class = config.default_priority_class,
-                    .pod_namespace = "default"});
+                    .pod_namespace = "default",
+                    .topology = topology});
 }
 
 std::uint32_t deadline_of(const TraceJob& job, std::optional<double> factor) {
@@ -75,7 +106,8 @@ Status add_trace(const Trace& trace, const ScenarioSources& sources, const spec:
   const std::uint32_t member_limit = largest_member(trace, *scenario.cluster.shape);
   const Duration start = std::ranges::min_element(trace.jobs, {}, &TraceJob::submitted)->submitted;
   QueueIndex queues(scenario.queues);
-  std::map<std::uint32_t, KeyPtr> keys;
+  BERTH_ASSIGN(const TopologyRequest of_gangs, topology_of_gangs(sources, config.scheduling));
+  std::map<std::pair<std::uint32_t, TopologyRequest>, KeyPtr> keys;
 
   for (const TraceJob& row : trace.jobs) {
     const std::uint32_t members = divide_up(row.size, member_limit);
@@ -86,8 +118,9 @@ Status add_trace(const Trace& trace, const ScenarioSources& sources, const spec:
           source, row.line, members, config.submission.max_gang_size);
     }
     const std::uint32_t member_size = divide_up(row.size, members);
-    KeyPtr& key = keys[member_size];
-    if (!key) key = key_of_member(trace.resource, member_size, config.scheduling);
+    const TopologyRequest topology = members > 1 ? of_gangs : TopologyRequest();
+    KeyPtr& key = keys[{member_size, topology}];
+    if (!key) key = key_of_member(trace.resource, member_size, topology, config.scheduling);
     JobTraits traits{.key = key, .deadline_seconds = deadline_of(row, sources.deadline_factor)};
     // Work in a trace was done, so here too it has to be.
     traits.requeue_if_preempted = true;

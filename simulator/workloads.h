@@ -10,6 +10,8 @@
 
 namespace berth::simulator {
 
+constexpr std::string_view made_up_block_label = "berth/block";
+
 // Makes up the cluster if the scenario has none.
 [[nodiscard]] Status add_trace(const Trace& trace, const ScenarioSources& sources,
                                const spec::Config& config, Scenario& scenario);

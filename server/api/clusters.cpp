@@ -11,6 +11,24 @@ namespace {
 
 constexpr std::size_t most_nodes_per_page = 5000;
 
+void describe_pool(v1::Cluster::Pool& pool, const ClusterPool& part) {
+  pool.set_name(part.pool);
+  pool.set_nodes(part.nodes);
+  set_amounts(*pool.mutable_capacity(), part.capacity);
+  set_amounts(*pool.mutable_available(), part.available);
+  set_amounts(*pool.mutable_allocated(), part.allocated);
+  pool.set_free_gpus(to_whole_units(resource::gpu, part.free_gpus));
+  pool.set_unusable_gpus(to_whole_units(resource::gpu, part.unusable_gpus));
+  pool.set_shared_gpus(part.shared_gpus);
+  for (const LevelRoom& room : part.levels) {
+    v1::Cluster::Level& level = *pool.add_levels();
+    level.set_name(room.level);
+    level.set_domains(room.domains);
+    level.set_most_idle_nodes(room.most_idle_nodes);
+    level.set_most_free_gpus(room.most_free_gpus);
+  }
+}
+
 Status list_clusters(Services& services, const ExchangePtr& exchange, const Empty& /*request*/) {
   return reply_after_commit(services, exchange, [](Ledger& ledger, Time now) {
     v1::ClusterList list;
@@ -22,20 +40,26 @@ Status list_clusters(Services& services, const ExchangePtr& exchange, const Empt
       cluster.set_cordoned(standing.cordon.has_value());
       if (standing.cordon) cluster.set_cordon_reason(standing.cordon->reason);
       cluster.set_runs(standing.runs);
-      for (const ClusterPool& part : standing.pools) {
-        v1::Cluster::Pool& pool = *cluster.add_pools();
-        pool.set_name(part.pool);
-        pool.set_nodes(part.nodes);
-        set_amounts(*pool.mutable_capacity(), part.capacity);
-        set_amounts(*pool.mutable_available(), part.available);
-        set_amounts(*pool.mutable_allocated(), part.allocated);
-      }
+      for (const ClusterPool& part : standing.pools) describe_pool(*cluster.add_pools(), part);
     }
     return Result<v1::ClusterList>(std::move(list));
   });
 }
 
 using Cordons = decltype(store::Catalog::cordons);
+
+void describe_gpus(v1::Node& node, const NodeStanding& standing) {
+  // In the order of GpuSharing.
+  constexpr std::array sharing_names{"none", "within_namespace", "any"};
+  node.set_gpu_sharing(sharing_names.at(static_cast<std::size_t>(standing.gpu_sharing)));
+  node.set_unusable_gpus(to_whole_units(resource::gpu, standing.unusable_gpus));
+  for (const GpuStanding& used : standing.gpus) {
+    v1::Node::Gpu& gpu = *node.add_gpus();
+    gpu.set_index(used.index);
+    gpu.set_allocated(to_whole_units(resource::gpu, used.allocated));
+    for (const JobId job : used.jobs) gpu.add_job_ids(to_text(job));
+  }
+}
 
 void describe_node(v1::Node& node, const NodeStanding& standing, const Cordons& cordons) {
   node.set_cluster(standing.address.executor);
@@ -48,6 +72,8 @@ void describe_node(v1::Node& node, const NodeStanding& standing, const Cordons& 
   node.set_cordoned(standing.cordoned);
   node.set_runs(standing.runs);
   node.set_cluster_silent(standing.is_in_silent_cluster);
+  node.mutable_topology()->Add(standing.topology.begin(), standing.topology.end());
+  describe_gpus(node, standing);
   if (const auto own = cordons.find(standing.address); own != cordons.end()) {
     node.set_cordon_reason(own->second->reason);
   }

@@ -25,6 +25,28 @@ void report_capacity(const std::string& cluster, const ClusterPool& pool, Sample
          "What schedulable nodes can allocate, less what other pods request.", pool.available);
 }
 
+void report_room(const std::string& cluster, const ClusterPool& pool, Samples& samples) {
+  const MetricLabels labels{{"cluster", cluster}, {"pool", pool.pool}};
+  if (pool.capacity.get(resource::gpu) > 0) {
+    samples.gauge("berth_gpus_free", "GPUs that are free on the nodes that take work.", labels,
+                  to_whole_units(resource::gpu, pool.free_gpus));
+    samples.gauge("berth_gpus_unusable", "Free GPUs that none of the pool's recent jobs could use.",
+                  labels, to_whole_units(resource::gpu, pool.unusable_gpus));
+    samples.gauge("berth_gpus_shared", "GPUs of which runs have parts.", labels,
+                  static_cast<double>(pool.shared_gpus));
+  }
+  for (const LevelRoom& room : pool.levels) {
+    const MetricLabels of_level = labels + MetricLabels{{"level", room.level}};
+    samples.gauge("berth_topology_domains", "Domains of a topology level.", of_level, room.domains);
+    samples.gauge("berth_topology_most_idle_nodes",
+                  "The most nodes without a run that one domain has.", of_level,
+                  room.most_idle_nodes);
+    samples.gauge("berth_topology_most_free_gpus",
+                  "The most whole GPUs that are free in one domain.", of_level,
+                  static_cast<double>(room.most_free_gpus));
+  }
+}
+
 void report_share(const QueueStanding& queue, const QueueShare& share, Samples& samples) {
   const MetricLabels labels{{"pool", share.pool}, {"queue", queue.name}};
   samples.gauge("armada_scheduler_fair_share", "The queue's share by weight.", labels,
@@ -82,7 +104,10 @@ void report_clusters(const Snapshot& snapshot, Samples& samples) {
                   labels, age(cluster.last_heard));
     samples.gauge("armada_cluster_cordoned_status", "One if the cluster is cordoned.", labels,
                   cluster.cordon ? 1 : 0);
-    for (const ClusterPool& pool : cluster.pools) report_capacity(cluster.name, pool, samples);
+    for (const ClusterPool& pool : cluster.pools) {
+      report_capacity(cluster.name, pool, samples);
+      report_room(cluster.name, pool, samples);
+    }
   }
 }
 

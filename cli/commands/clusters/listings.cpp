@@ -1,3 +1,7 @@
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
 #include "cli/client/cluster_query.h"
 #include "cli/client/format.h"
 #include "cli/commands/commands.h"
@@ -43,12 +47,48 @@ void print_cluster_table(const v1::ClusterList& list) {
   table.print();
 }
 
+// Each table is left out if it would say nothing.
+void print_room_tables(const v1::ClusterList& list) {
+  Table gpus({"CLUSTER", "POOL", "FREE GPUS", "UNUSABLE", "SHARED"});
+  Table levels({"CLUSTER", "POOL", "LEVEL", "DOMAINS", "MOST IDLE NODES", "MOST FREE GPUS"});
+  bool has_parts = false;
+  bool has_levels = false;
+  for (const v1::Cluster& cluster : list.clusters()) {
+    for (const v1::Cluster::Pool& pool : cluster.pools()) {
+      has_parts |= pool.unusable_gpus() > 0 || pool.shared_gpus() > 0;
+      if (pool.capacity().contains(std::string(resource::gpu))) {
+        gpus.add({cluster.name(), pool.name(), fmt::format("{}", pool.free_gpus()),
+                  fmt::format("{}", pool.unusable_gpus()), with_commas(pool.shared_gpus())});
+      }
+      for (const v1::Cluster::Level& level : pool.levels()) {
+        if (level.domains() == 0) continue;
+        has_levels = true;
+        levels.add({cluster.name(), pool.name(), level.name(), with_commas(level.domains()),
+                    with_commas(level.most_idle_nodes()), with_commas(level.most_free_gpus())});
+      }
+    }
+  }
+  if (has_parts) print_raw("\n" + gpus.text());
+  if (has_levels) print_raw("\n" + levels.text());
+}
+
+Json level_json(const v1::Cluster::Level& level) {
+  return {{"name", level.name()},
+          {"domains", level.domains()},
+          {"most_idle_nodes", level.most_idle_nodes()},
+          {"most_free_gpus", level.most_free_gpus()}};
+}
+
 Json cluster_pool_json(const v1::Cluster::Pool& pool) {
   return {{"name", pool.name()},
           {"nodes", pool.nodes()},
           {"capacity", amounts_json(pool.capacity())},
           {"available", amounts_json(pool.available())},
-          {"allocated", amounts_json(pool.allocated())}};
+          {"allocated", amounts_json(pool.allocated())},
+          {"free_gpus", pool.free_gpus()},
+          {"unusable_gpus", pool.unusable_gpus()},
+          {"shared_gpus", pool.shared_gpus()},
+          {"levels", json_list(pool.levels(), level_json)}};
 }
 
 Json cluster_json(const v1::Cluster& cluster) {
@@ -69,6 +109,7 @@ Status show_clusters(const Client& client, const ClustersFlags& flags) {
     note("No cluster has reported yet. Start `berth executor` for each.");
   } else {
     print_cluster_table(list);
+    print_room_tables(list);
   }
   return {};
 }
@@ -83,15 +124,67 @@ std::string node_state(const v1::Node& node) {
   return words.empty() ? "ready" : comma_list(words);
 }
 
+std::string unusable_cell(const v1::Node& node) {
+  return node.unusable_gpus() > 0 ? fmt::format("{}", node.unusable_gpus()) : "";
+}
+
+// As in 0=0.75(2): the index, how much is held, and by how many jobs.
+std::string shared_cell(const v1::Node& node) {
+  std::vector<std::string> parts;
+  for (const v1::Node::Gpu& gpu : node.gpus()) {
+    if (gpu.allocated() >= 1 && gpu.job_ids_size() <= 1) continue;
+    parts.push_back(fmt::format("{}={}({})", gpu.index(), gpu.allocated(), gpu.job_ids_size()));
+  }
+  return fmt::format("{}", fmt::join(parts, ","));
+}
+
+std::string topology_cell(const v1::Node& node) {
+  std::vector<std::string> path(node.topology().begin(), node.topology().end());
+  while (!path.empty() && (path.back().empty() || path.back() == node.name())) path.pop_back();
+  std::ranges::replace(path, std::string(), std::string("-"));
+  return fmt::format("{}", fmt::join(path, "/"));
+}
+
 void print_node_table(const std::vector<v1::Node>& nodes) {
-  Table table({"CLUSTER", "NODE", "POOL", "RUNS", "CPU", "MEMORY", "GPU", "STATE"});
+  using Column = std::pair<const char*, std::string (*)(const v1::Node&)>;
+  // Each is left out if it would be empty.
+  std::vector<Column> columns{{"UNUSABLE", unusable_cell},
+                              {"SHARED", shared_cell},
+                              {"TOPOLOGY", topology_cell},
+                              {"STATE", node_state}};
+  std::erase_if(columns, [&](const Column& column) {
+    return std::ranges::all_of(nodes, &std::string::empty, column.second);
+  });
+  std::vector<std::string> titles{"CLUSTER", "NODE", "POOL", "RUNS", "CPU", "MEMORY", "GPU"};
+  for (const auto& [title, cell] : columns) titles.emplace_back(title);
+  Table table(std::move(titles));
   for (const v1::Node& node : nodes) {
-    table.add({node.cluster(), node.name(), node.pool(), with_commas(node.runs()),
-               used_of(resource::cpu, node.allocated(), node.allocatable()),
-               used_of(resource::memory, node.allocated(), node.allocatable()),
-               used_of(resource::gpu, node.allocated(), node.allocatable()), node_state(node)});
+    std::vector<std::string> cells{node.cluster(), node.name(), node.pool(),
+                                   with_commas(node.runs())};
+    for (const std::string_view name : {resource::cpu, resource::memory, resource::gpu}) {
+      cells.push_back(used_of(name, node.allocated(), node.allocatable()));
+    }
+    for (const auto& [title, cell] : columns) cells.push_back(cell(node));
+    table.add(std::move(cells));
   }
   table.print();
+}
+
+void print_device_table(const std::vector<v1::Node>& nodes) {
+  if (std::ranges::all_of(nodes, [](const v1::Node& node) { return node.gpus().empty(); })) return;
+  Table table({"CLUSTER", "GPU", "HELD", "JOBS"});
+  for (const v1::Node& node : nodes) {
+    for (const v1::Node::Gpu& gpu : node.gpus()) {
+      table.add({node.cluster(), std::to_string(gpu.index()), fmt::format("{}", gpu.allocated()),
+                 fmt::format("{}", fmt::join(gpu.job_ids(), ", "))});
+    }
+  }
+  print_raw("\n" + table.text());
+}
+
+Json device_json(const v1::Node::Gpu& gpu) {
+  return {
+      {"index", gpu.index()}, {"allocated", gpu.allocated()}, {"jobs", json_list(gpu.job_ids())}};
 }
 
 Json node_json(const v1::Node& node) {
@@ -107,7 +200,11 @@ Json node_json(const v1::Node& node) {
           {"unschedulable", node.unschedulable()},
           {"allocatable", amounts_json(node.allocatable())},
           {"allocated", amounts_json(node.allocated())},
-          {"foreign", amounts_json(node.foreign())}};
+          {"foreign", amounts_json(node.foreign())},
+          {"gpu_sharing", text_json(node.gpu_sharing())},
+          {"gpus", json_list(node.gpus(), device_json)},
+          {"unusable_gpus", node.unusable_gpus()},
+          {"topology", json_list(node.topology(), text_json)}};
 }
 
 Status show_nodes(const Client& client, const NodesFlags& flags) {
@@ -118,6 +215,7 @@ Status show_nodes(const Client& client, const NodesFlags& flags) {
     note("No nodes. `berth clusters` lists the clusters and their pools.");
   } else {
     print_node_table(nodes);
+    if (!flags.request.name().empty()) print_device_table(nodes);
   }
   return {};
 }
@@ -127,16 +225,22 @@ Status show_nodes(const Client& client, const NodesFlags& flags) {
 void add_clusters_command(Command& root) {
   Command& command =
       root.add("clusters", "List the clusters, and how full their pools are", {"berth clusters"});
-  command.details = "Amounts read as: held by Berth's jobs / capacity.";
+  command.details =
+      "Amounts read as: held by Berth's jobs / capacity. Unusable GPUs are free, but fit none of "
+      "the pool's recent jobs. For each topology level, the most idle nodes and free GPUs in one "
+      "domain are the largest gang that would fit there now.";
   with_client<ClustersFlags>(command, show_clusters);
 }
 
 void add_nodes_command(Command& root) {
   Command& command =
       root.add("nodes", "List the nodes, and how full they are", {"berth nodes --pool gpu"});
-  command.details = "Amounts read as: held by Berth's jobs / allocatable.";
+  command.details =
+      "Amounts read as: held by Berth's jobs / allocatable. Under SHARED, 0=0.75(2) means that two "
+      "jobs hold 0.75 of GPU 0.";
   v1::ListNodesRequest& request = with_client<NodesFlags>(command, show_nodes).request;
-  command.argument("NODE", *request.mutable_name(), "Only nodes of this name");
+  command.argument("NODE", *request.mutable_name(),
+                   "Only nodes of this name, with the jobs on each GPU");
   command.option("--cluster", *request.mutable_cluster(), "Only this cluster's").value("NAME");
   command.option("--pool", *request.mutable_pool(), "Only this pool's").value("NAME");
 }

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
+#include "cli/commands/measuring/simulated_room.h"
 #include "cli/framework/output.h"
 #include "os/files.h"
 #include "simulator/figures.h"
@@ -23,9 +24,14 @@ struct SimulateFlags {
   std::string queue_by;
   std::optional<std::uint32_t> node_count;
   std::optional<double> deadline_factor;
+  std::optional<std::uint32_t> block_size;
+  std::string within;
+  std::string near;
+  std::optional<Duration> near_wait;
   std::optional<Duration> until;
   std::string plot;
   std::optional<std::string> runs;
+  std::optional<std::string> room;
   bool json = false;
 };
 
@@ -41,14 +47,15 @@ simulator::ScenarioSources scenario_sources(const SimulateFlags& flags) {
                                      .config = flags.config,
                                      .queues = flags.queues,
                                      .node_count = flags.node_count,
-                                     .deadline_factor = flags.deadline_factor};
+                                     .deadline_factor = flags.deadline_factor,
+                                     .block_size = flags.block_size,
+                                     .within = flags.within,
+                                     .near = flags.near,
+                                     .near_wait = flags.near_wait};
   if (flags.queue_by == "user") sources.queue_by = simulator::QueueBy::user;
   if (flags.queue_by == "group") sources.queue_by = simulator::QueueBy::group;
   return sources;
 }
-
-// Digits past the sixth place are noise from adding up.
-double to_six_places(double number) { return std::round(number * 1e6) / 1e6; }
 
 Json job_figures_json(const Figures& figures) {
   const auto if_any = [&](double value) {
@@ -90,6 +97,8 @@ Json simulation_json(const SimulationResult& result) {
     entry.update(job_figures_json(figures));
     json["sizes"].push_back(std::move(entry));
   }
+  json["gangs"] = job_figures_json(result.summary.gangs);
+  add_room_json(json, result.scenario, history);
   return json;
 }
 
@@ -158,6 +167,7 @@ std::string simulation_headline(const SimulationResult& result) {
 void print_simulation(const SimulationResult& result) {
   print_raw(simulation_headline(result) + "\n" + queue_figures_table(result.summary));
   if (result.summary.by_size.size() > 1) print_raw("\n" + size_figures_table(result));
+  print_raw(room_text(result.scenario, result.history));
 }
 
 void note_jobs_that_never_ran(const SimulationResult& result) {
@@ -182,16 +192,25 @@ Status check_output_path(std::string_view flag, const std::filesystem::path& pat
   return {};
 }
 
-Status check_outputs(const SimulateFlags& flags) {
-  if (flags.runs == "" || flags.runs == "-") {
-    return invalid("--runs writes a file; give its name, such as runs.csv");
+Status check_table_path(std::string_view flag, const std::optional<std::string>& path,
+                        const std::string& jobs) {
+  if (!path) return {};
+  if (path == "" || path == "-") {
+    return invalid("{} writes a file; give its name, such as {}.csv", flag, flag.substr(2));
   }
-  BERTH_TRY(check_output_path("--runs", flags.runs.value_or("")));
-  BERTH_TRY(check_output_path("--plot", flags.plot));
+  BERTH_TRY(check_output_path(flag, *path));
   std::error_code ignored;
-  if (std::filesystem::equivalent(flags.runs.value_or(""), flags.jobs, ignored)) {
-    return invalid("--runs would overwrite the jobs in {}; name another file", flags.jobs);
+  if (!std::filesystem::equivalent(*path, jobs, ignored)) return {};
+  return invalid("{} would overwrite the jobs in {}; name another file", flag, jobs);
+}
+
+Status check_outputs(const SimulateFlags& flags) {
+  BERTH_TRY(check_table_path("--runs", flags.runs, flags.jobs));
+  BERTH_TRY(check_table_path("--room", flags.room, flags.jobs));
+  if (flags.room && flags.room == flags.runs) {
+    return invalid("--room would overwrite --runs; name another file");
   }
+  BERTH_TRY(check_output_path("--plot", flags.plot));
   if (!flags.plot.empty() && std::filesystem::path(flags.plot).extension() != ".svg") {
     return invalid("--plot writes SVG; give a name that ends in .svg, not {}", flags.plot);
   }
@@ -219,6 +238,10 @@ Status run_simulation(const SimulateFlags& flags) {
   if (flags.runs) {
     BERTH_TRY(os::write_file(*flags.runs, simulator::runs_csv(scenario, history)));
   }
+  if (flags.room) {
+    BERTH_TRY(os::write_file(*flags.room,
+                             simulator::room_csv(history.room, scenario.config.topology_levels)));
+  }
   if (flags.plot.empty()) return {};
   return os::write_file(flags.plot, simulator::plot_svg(scenario, history));
 }
@@ -233,7 +256,7 @@ void add_simulate_command(Command& root) {
                 "berth simulate --jobs gpu-jobs.csv --node-count 128 -o json"});
   command.details =
       "Runs the server's own scheduler, and reports waits, slowdown, utilisation and preemptions "
-      "by queue and by job size.";
+      "by queue and by job size, and how usable the free GPUs were.";
   auto& flags = command.keep<SimulateFlags>();
   command.option("--jobs", flags.jobs, "A job file, an SWF trace or a Microsoft ITP CSV")
       .value("FILE")
@@ -253,11 +276,27 @@ void add_simulate_command(Command& root) {
       .option("--deadline-factor", flags.deadline_factor,
               "For a trace: give each job a deadline of X times its run time")
       .value("X");
+  command
+      .option("--block-size", flags.block_size,
+              "For a trace without --nodes: make each N nodes a topology block")
+      .value("N");
+  command
+      .option("--within", flags.within, "For a trace: each gang requires this level, such as block")
+      .value("LEVEL");
+  command.option("--near", flags.near, "For a trace: each gang prefers this level").value("LEVEL");
+  command
+      .option("--near-wait", flags.near_wait, "How long a gang waits for one domain of that level")
+      .value("TIME");
   command.option("--until", flags.until, "Stop the clock this long after the start, such as 12h")
       .value("TIME");
   command.option("--runs", flags.runs, "Write a row for each run: its job, node, times and outcome")
       .value("FILE.csv");
-  command.option("--plot", flags.plot, "Draw utilisation and each queue's share over time")
+  command
+      .option("--room", flags.room,
+              "Write the free, unusable and shared GPUs, and the largest gang, over time")
+      .value("FILE.csv");
+  command
+      .option("--plot", flags.plot, "Draw utilisation, each queue's share and free GPUs over time")
       .value("FILE.svg");
   add_output_option(command, flags.json);
   command.action([&flags] { return run_simulation(flags); });

@@ -32,6 +32,9 @@ void set_size(core::PodSpec& pod, const PodSize& size, const SiteDefaults& site)
     const Wide amount = Wide{each} * size.gpus / units_per_whole(resource::gpu);
     return static_cast<Amount>(std::min<Wide>(amount, INT64_MAX));
   };
+  const auto bytes_for_gpus = [&](Amount each) {
+    return is_part_of_gpu(size.gpus) ? for_gpus(each) >> 20 << 20 : for_gpus(each);
+  };
   const auto set = [&](std::string_view name, std::optional<Amount> asked, Amount otherwise) {
     if (asked || otherwise > 0) set_request(container, name, asked.value_or(otherwise));
     if (!asked) return;
@@ -39,7 +42,7 @@ void set_size(core::PodSpec& pod, const PodSize& size, const SiteDefaults& site)
         format_amount(name, *asked));
   };
   set(resource::cpu, size.cpu, for_gpus(site.cpu));
-  set(resource::memory, size.memory, for_gpus(site.memory));
+  set(resource::memory, size.memory, bytes_for_gpus(site.memory));
   if (size.gpus > 0) set(resource::gpu, size.gpus, 0);
   if (size.gpus > 0 || size.has_gpu_memory) {
     // Most clusters keep other pods off their GPU nodes with this taint.
@@ -49,7 +52,7 @@ void set_size(core::PodSpec& pod, const PodSize& size, const SiteDefaults& site)
   }
   // It counts as memory.
   const Amount usual_shared =
-      std::min(for_gpus(site.shared_memory), size.memory.value_or(INT64_MAX));
+      std::min(bytes_for_gpus(site.shared_memory), size.memory.value_or(INT64_MAX));
   if (const Amount shared = size.shared_memory.value_or(usual_shared); shared > 0) {
     core::EmptyDirVolumeSource& folder = *mount_volume(pod, "/dev/shm").mutable_emptydir();
     folder.set_medium("Memory");

@@ -63,6 +63,9 @@ scheduling:
   maxReservedFraction: 0.25
   backfillOrder: shortestFirst
   incompleteGangTimeout: 18s
+  placementScore: bestFit
+  topologyLevels: [example.org/block, rack]
+  topologyWait: 17s
   maxRetries: 19
   retryBackoff: 20s
   maxRetryBackoff: 21s
@@ -184,6 +187,9 @@ TEST_CASE("Every scheduling key reaches its setting") {
   CHECK(config.max_reserved_fraction == 0.25);
   CHECK(config.backfill_order == BackfillOrder::shortest_first);
   CHECK(config.incomplete_gang_timeout == 18s);
+  CHECK(config.placement_score == PlacementScore::best_fit);
+  CHECK(config.topology_levels == Names{"example.org/block", "rack"});
+  CHECK(config.topology_wait == 17s);
   CHECK(config.max_retries == 19);
   CHECK(config.retry_backoff == 20s);
   CHECK(config.max_retry_backoff == 21s);

@@ -79,8 +79,8 @@ TEST_CASE("A fault in a job file is named by file, line and field") {
       {head + "      resources:\n        limits:\n          memory: 4GB",
        "f.yaml:8: jobs[0].podSpec.containers[0].resources.limits.memory: \"4GB\" is not a "
        "quantity; did you mean 4Gi?"},
-      {head + "      resources:\n        limits:\n          nvidia.com/gpu: 0.5",
-       "f.yaml:8: jobs[0].podSpec.containers[0].resources.limits[nvidia.com/gpu]: 0.5"},
+      {head + "      resources:\n        limits:\n          nvidia.com/gpu: 1.5",
+       "f.yaml:8: jobs[0].podSpec.containers[0].resources.limits[nvidia.com/gpu]: 1.5"},
       {head + "      command: sleep 1",
        "f.yaml:6: jobs[0].podSpec.containers[0].command: expected a list"},
       {head + "    - name: b", "f.yaml:6: jobs[0].podSpec.containers[1].image: is missing"},

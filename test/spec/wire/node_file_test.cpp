@@ -34,12 +34,13 @@ status: {allocatable: {cpu: 4, pods: 0}}
 
   const std::vector<NodeShape>& shapes = record.shape->nodes;
   REQUIRE(shapes.size() == 4);
-  CHECK(shapes[0] == NodeShape{"cordoned", "default", {{"cpu", 4000}}, {}, {}});
+  CHECK(shapes[0] == NodeShape{"cordoned", "default", {{"cpu", 4000}}, {}, {}, GpuSharing::any});
   CHECK(shapes[3] == NodeShape{"ready",
                                "gpu",
                                {{"cpu", 7910}, {"memory", gibi}, {"pods", 110'000}},
                                {{"armadaproject.io/pool", "gpu"}, {"cores", "8"}},
-                               {{"team", "a", TaintEffect::no_execute}}});
+                               {{"team", "a", TaintEffect::no_execute}},
+                               GpuSharing::any});
   const NodeCondition closed{.unschedulable = true};
   CHECK(*record.conditions ==
         NodeConditions{{"cordoned", closed}, {"down", closed}, {"no-slots", closed}});

@@ -83,8 +83,8 @@ def test_a_server_keeps_gangs_together_or_apart_and_shows_its_levels(
     server.wait_for_nodes(6)
     assert [each["topology"] for each in server.json("nodes")][4:] == [["b", "r"], [None, None]]
     assert "b/r" in server.run("nodes").stdout
-    block = {"name": BLOCK, "domains": 2, "most_idle_nodes": 3, "most_free_gpus": 24}
-    assert server.json("clusters")[0]["pools"][0]["levels"][0] == block
+    blocks = {"name": BLOCK, "domains": 2, "most_idle_nodes": 3, "most_free_gpus": 24}
+    assert server.json("clusters")[0]["pools"][0]["levels"][0] == blocks
     assert [BLOCK, "2", "3", "24"] in [
         row.split()[2:] for row in server.run("clusters").stdout.splitlines()
     ]

@@ -212,6 +212,7 @@ Packing RoomTally::follow_suggestions(const Domain& domain) const {
 Packing RoomTally::compacted(Packing packing, const Domain& domain) {
   if (!packing || !members_.layout().is_asked) return packing;
   const Work start = work_.total();
+  work_.add(20 + 2 * domain.nodes.size());
   const auto pack_on = [&](const NodeRooms& nodes) {
     Packing found = pack_greedily_on(nodes);
     return found.answer == Answer::unknown ? search_on(nodes) : found;

@@ -80,6 +80,7 @@ class Narrowing {
 
   // Returns whether they are the best so far.
   bool consider(std::span<const DomainRoom> domains, std::size_t level, Best& best) {
+    work_.add(5);
     Choice choice = narrow(nodes_of(domains), level + 1);
     Sprawl& sprawl = choice.sprawl;
     sprawl.domains.insert(sprawl.domains.begin(), domains.size());

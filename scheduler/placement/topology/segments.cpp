@@ -67,6 +67,8 @@ Packing fill_with_alike_segments(const Members& members, std::span<const DomainR
 }
 
 // Gives each segment in turn the first domain that can take it too, and goes back when none can.
+// The most common makeup comes last, where going back would be in vain. Most gangs have one or two
+// segments of any other.
 class SegmentSearch {
  public:
   SegmentSearch(const Members& members, std::vector<DomainRoom> domains, Work allowance,
@@ -83,48 +85,71 @@ class SegmentSearch {
     }
     order_.resize(makeups_.size());
     std::iota(order_.begin(), order_.end(), 0);
-    std::ranges::stable_sort(order_, {},
-                             [&](std::size_t at) -> const Makeup& { return makeups_[at]; });
+    std::map<Makeup, std::size_t> counts;
+    for (const Makeup& each : makeups_) ++counts[each];
+    std::ranges::stable_sort(order_, {}, [&](std::size_t at) {
+      return std::tie(counts.at(makeups_[at]), makeups_[at]);
+    });
+    uncommon_ = order_.size() - counts.at(makeups_[order_.back()]);
   }
 
   Packing pack() && {
-    for (std::size_t from = 0; chosen_.size() < order_.size();) {
-      if (work_.total() > limit_) return {Answer::unknown};
-      if (from == domains_.size()) {
-        if (chosen_.empty()) return {is_unsure_ ? Answer::unknown : Answer::no};
-        from = retreat() + 1;
-      } else if (!try_domain(from)) {
-        ++from;
-      } else if (chosen_.size() < order_.size() &&
-                 makeup(chosen_.size()) != makeup(chosen_.size() - 1)) {
-        // Equal segments take domains in rising order, since any other is the same packing.
-        from = 0;
-      }
-    }
-    return {Answer::yes, bind()};
+    if (has_room_for_common(/*keeps=*/false) && place_all()) return {Answer::yes, bind()};
+    return {is_unsure_ || is_spent() ? Answer::unknown : Answer::no};
   }
 
  private:
   [[nodiscard]] const Makeup& makeup(std::size_t step) const { return makeups_[order_[step]]; }
+  [[nodiscard]] bool is_spent() const { return work_.total() > limit_; }
 
-  bool try_domain(std::size_t domain) {
-    work_.add(2);
+  bool place_all() {
+    for (std::size_t from = 0; !is_spent();) {
+      const std::size_t step = chosen_.size();
+      if (step == uncommon_ && has_room_for_common(/*keeps=*/true)) return true;
+      if (step == uncommon_ || from == domains_.size()) {
+        if (step == 0) return false;
+        from = retreat(makeup(step - 1)) + 1;
+      } else if (!try_domain(from, makeup(step))) {
+        ++from;
+      } else if (makeup(step + 1) != makeup(step)) {
+        // Equal segments take domains in rising order, since any other is the same packing.
+        from = 0;
+      }
+    }
+    return false;
+  }
+
+  bool has_room_for_common(bool keeps) {
+    const Makeup& common = makeup(uncommon_);
+    const std::size_t before = chosen_.size();
+    const std::size_t after = before + order_.size() - uncommon_;
+    for (std::size_t domain = 0;
+         chosen_.size() < after && domain < domains_.size() && !is_spent();) {
+      if (!try_domain(domain, common)) ++domain;
+    }
+    const bool has_room = chosen_.size() == after;
+    while (!(has_room && keeps) && chosen_.size() > before) retreat(common);
+    return has_room;
+  }
+
+  bool try_domain(std::size_t domain, const Makeup& segment) {
+    work_.add(4);
     chosen_.push_back(domain);
-    for (const auto& [kind, count] : makeup(chosen_.size() - 1)) loads_[domain][kind] += count;
+    for (const auto& [kind, count] : segment) loads_[domain][kind] += count;
     const auto [known, is_new] = packings_.try_emplace({domain, loads_[domain]});
     if (is_new) {
       known->second = pack_some(members_, loads_[domain], domains_[domain].nodes,
                                 limit_ - std::min(limit_, work_.total()), work_);
     }
     is_unsure_ |= known->second.answer == Answer::unknown;
-    if (!known->second) retreat();
+    if (!known->second) retreat(segment);
     return static_cast<bool>(known->second);
   }
 
-  std::size_t retreat() {
+  std::size_t retreat(const Makeup& segment) {
     const std::size_t domain = chosen_.back();
     chosen_.pop_back();
-    for (const auto& [kind, count] : makeup(chosen_.size())) {
+    for (const auto& [kind, count] : segment) {
       if ((loads_[domain][kind] -= count) == 0) loads_[domain].erase(kind);
     }
     return domain;
@@ -169,6 +194,8 @@ class SegmentSearch {
   // The segments, with equal ones together; and the domains of the first so many.
   std::vector<std::size_t> order_;
   std::vector<std::size_t> chosen_;
+  // How many come before those of the most common makeup.
+  std::size_t uncommon_ = 0;
   // By domain.
   std::vector<Makeup> loads_;
   std::map<std::pair<std::size_t, Makeup>, Packing> packings_;

@@ -121,6 +121,24 @@ TEST_CASE("A node that moves to another block counts there") {
   CHECK(!rig.runs(rig.submit(whole_nodes({.required = block_level}))));
 }
 
+TEST_CASE("A large gang with one odd member and segments has its verdict, reservation and start") {
+  Rig rig = blocks_of(4, 40);
+  const Jobs in_the_way = rig.submit_gang(whole_nodes({.preferred = block_level}), 33);
+  const auto gang = std::make_shared<const GangSpec>(GangSpec{"g", 128});
+  const Wish worker =
+      whole_nodes({.segment_level = block_level, .segment_size = 4}, {.gang = gang});
+  std::vector members(128, std::pair(std::string("q"), worker.traits()));
+  Wish leader = worker;
+  leader.cpus = 2;
+  members.front().second = leader.traits();
+  const Jobs jobs = rig.submit_all(members);
+  CHECK(rig.why(jobs[0]).pools.at(0).code == "room");
+  CHECK(rig.why(jobs[0]).estimated_start == rig.now + 1h);
+  rig.cancel(in_the_way[0]);
+  CHECK(blocks_used(rig, jobs).size() == 32);
+  CHECK(rig.work_of_longest_round < 500'000);
+}
+
 TEST_CASE("Members must agree on their topology") {
   Rig rig = blocks_of(2, 2);
   const auto gang = std::make_shared<const GangSpec>(GangSpec{"g", 2});

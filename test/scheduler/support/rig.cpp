@@ -256,14 +256,23 @@ void Rig::answer(std::span<const JobId> inquiries) const {
 
 void Rig::obey(const Changes& changes) {
   std::map<RunId, std::vector<const Lease*>> gangs;
+  // On the nodes that get a run.
+  std::map<NodeAddress, ResourceTotals> used;
   for (const Lease& lease : changes.leases) {
     leases.push_back(lease);
     if (!starts_runs || silent.contains(lease.run.placement->address.executor)) continue;
     if (lease.gang) gangs[lease.gang_leader_run].push_back(&lease);
     held[lease.run.id] = lease.run;
-    check_room(lease.run.placement->address);
+    used[lease.run.placement->address];
     end(lease.run.id, {.kind = ReportKind::running});
   }
+  for (const auto& [id, run] : held) {
+    const auto on_node = used.find(run.placement->address);
+    if (on_node == used.end()) continue;
+    add_to(on_node->second, run.key->request);
+    add_to(on_node->second, ResourceList{{"pods", 1000}});
+  }
+  for (const auto& [address, amounts] : used) check_room(address, amounts);
   for (const auto& [leader, members] : gangs) {
     const Placement& first = *members.front()->run.placement;
     const bool is_together = std::ranges::all_of(members, [&](const Lease* member) {
@@ -281,16 +290,11 @@ void Rig::obey(const Changes& changes) {
   }
 }
 
-void Rig::check_room(const NodeAddress& address) const {
+void Rig::check_room(const NodeAddress& address, ResourceTotals used) const {
   const ExecutorRecord& executor = executors.at(address.executor);
   const NodeShape& shape =
       *std::ranges::find(executor.shape->nodes, address.node, &NodeShape::name);
-  ResourceTotals used;
-  for (const auto& [id, run] : held) {
-    if (run.placement->address != address) continue;
-    add_to(used, run.key->request);
-    if (shape.allocatable.get("pods") > 0) add_to(used, ResourceList{{"pods", 1000}});
-  }
+  if (shape.allocatable.get("pods") == 0) used.set("pods", 0);
   const auto foreign = executor.conditions->find(address.node);
   for (const auto& [name, amount] : used) {
     if (std::ranges::count(config.floating_resources, name, &FloatingResource::name) > 0) continue;

@@ -133,7 +133,7 @@ class Rig {
   void store(const Changes& changes);
   void answer(std::span<const JobId> inquiries) const;
   void obey(const Changes& changes);
-  void check_room(const NodeAddress& address) const;
+  void check_room(const NodeAddress& address, ResourceTotals used) const;
   void end(RunId run, RunReport report);
 
   IdSource ids_{1};

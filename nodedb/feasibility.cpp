@@ -28,8 +28,7 @@ const std::string* find_unmet(const Labels& selector, const Node& node) {
 
 bool is_tolerated(const Taint& taint, const Requirements& job, const RuntimeClass* runtime) {
   const auto covers = [&](const Toleration& toleration) { return tolerates(toleration, taint); };
-  return taint.effect == TaintEffect::prefer_no_schedule ||
-         std::ranges::any_of(job.key.tolerations, covers) ||
+  return std::ranges::any_of(job.key.tolerations, covers) ||
          std::ranges::any_of(job.extra_tolerations, covers) ||
          (runtime != nullptr && std::ranges::any_of(runtime->tolerations, covers));
 }
@@ -85,7 +84,9 @@ std::optional<Misfit> find_misfit(const Requirements& job, const Node& node) {
     }
   }
   for (const Taint& taint : node.shape->taints) {
-    if (!is_tolerated(taint, job, runtime)) return Misfit{MisfitKind::taint, taint.key};
+    if (taint.effect != TaintEffect::prefer_no_schedule && !is_tolerated(taint, job, runtime)) {
+      return Misfit{MisfitKind::taint, taint.key};
+    }
   }
   if (const std::optional<Misfit> misfit = find_gpu_misfit(key, node)) return misfit;
   if (job.avoid_tried_nodes && was_tried(key, node)) return Misfit{MisfitKind::tried_before};
@@ -98,6 +99,14 @@ std::optional<Misfit> find_misfit(const Requirements& job, const Node& node) {
     return Misfit{MisfitKind::gang_too_large};
   }
   return std::nullopt;
+}
+
+std::size_t count_soft_taints(const Requirements& job, const Node& node) {
+  return std::ranges::count_if(node.shape->taints, [&](const Taint& taint) {
+    return taint.effect == TaintEffect::prefer_no_schedule &&
+           !is_tolerated(taint, job,
+                         node.cluster->shape->find_runtime_class(job.key.runtime_class));
+  });
 }
 
 }  // namespace berth::nodedb

@@ -56,4 +56,7 @@ struct Misfit {
 // Tests all but size, which is the only thing that differs between the nodes of a group.
 [[nodiscard]] std::optional<Misfit> find_misfit(const Requirements& job, const Node& node);
 
+// The node's PreferNoSchedule taints that the job does not tolerate.
+[[nodiscard]] std::size_t count_soft_taints(const Requirements& job, const Node& node);
+
 }  // namespace berth::nodedb

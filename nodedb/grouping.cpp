@@ -129,8 +129,7 @@ std::string Fleet::signature(const Node& node) const {
   }
   for (const std::string& level : levels_) signature += node.value_on(level).empty() ? '.' : 'l';
   for (const Taint& taint : node.shape->taints) {
-    if (taint.effect == TaintEffect::prefer_no_schedule) continue;
-    signature += taint.effect == TaintEffect::no_execute ? 'x' : 's';
+    signature += static_cast<char>('s' + static_cast<int>(taint.effect));
     append_field(signature, taint.key);
     append_field(signature, taint.value);
   }

@@ -14,6 +14,7 @@
 namespace berth::nodedb {
 
 class NodeDb;
+class RoomIndex;
 class TopologyDomain;
 struct Cluster;
 struct NodeGroup;
@@ -134,6 +135,8 @@ struct NodeGroup {
   // Nodes that take work, by their open room; and those that withhold some, by all their room.
   FitIndex open;
   FitIndex reserved;
+  // Null until `RoomIndex::of` is asked for it.
+  mutable std::shared_ptr<RoomIndex> rooms;
 
   [[nodiscard]] const FitIndex& index(Access access) const {
     return access == Access::open ? open : reserved;

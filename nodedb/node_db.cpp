@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "nodedb/room_index.h"
+
 namespace berth::nodedb {
 
 namespace {
@@ -91,6 +93,7 @@ void NodeDb::unlist(Node& node) {
   if (node.open_entry == FitIndex::none) return;
   if (!node.domains.empty() && node.is_idle()) TopologyDomain::count_idle(node, -1);
   count_room(node, -1);
+  if (node.group->rooms) node.group->rooms->erase(node);
   node.group->open.erase(node.open_entry);
   if (node.reserved_entry != FitIndex::none) node.group->reserved.erase(node.reserved_entry);
   node.open_entry = node.reserved_entry = FitIndex::none;
@@ -102,6 +105,7 @@ void NodeDb::relist(Node& node) {
   node.free.subtract(node.taken);
   if (!node.takes_work()) return;
   count_room(node, 1);
+  if (node.group->rooms) node.group->rooms->insert(node);
   if (node.withheld.is_zero() && node.shared.empty()) {
     node.open_entry = node.group->open.insert(&node, node.id, node.free);
   } else {

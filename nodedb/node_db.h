@@ -26,6 +26,8 @@ class NodeDb {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const auto& groups() const { return groups_; }
   [[nodiscard]] auto& groups() { return groups_; }
+  // Every group so far has an id below this.
+  [[nodiscard]] std::uint32_t groups_made() const { return groups_made_; }
   [[nodiscard]] std::size_t size() const { return size_; }
   // The allocatable resources of all nodes, whatever their condition.
   [[nodiscard]] const Totals& capacity() const { return capacity_; }

@@ -92,6 +92,9 @@ NodeSet select_by_scan(NodeDb& pool, const Requirements& job) {
 
 void append_labels(const SchedulingKey& key, std::vector<std::string>& labels) {
   for (const auto& [label, value] : key.node_selector) labels.push_back(label);
+  for (const PreferredTerm& preferred : key.preferences) {
+    for (const Expression& expression : preferred.term.on_labels) labels.push_back(expression.key);
+  }
   if (!key.affinity) return;
   for (const AffinityTerm& term : *key.affinity) {
     for (const Expression& expression : term.on_labels) labels.push_back(expression.key);

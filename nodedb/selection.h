@@ -12,7 +12,7 @@
 
 namespace berth::nodedb {
 
-// Adds the labels that the key's selector and affinity read.
+// Adds the labels that the key's selector, affinity and preferences read.
 void append_labels(const SchedulingKey& key, std::vector<std::string>& labels);
 
 // Whether groups do not speak for the job, so that it costs a look at every node.

@@ -71,7 +71,7 @@ struct Engine::Parts {
   Endings endings{{jobs, journal, capacity, runs, reservations, changes, arrivals, ties, lines,
                    plan, retries, aftermath, consumption}};
   Intake intake{{jobs, journal, queues, classes, capacity, runs, consumption, assigner, arrivals,
-                 ties, lines, endings, work}};
+                 ties, lines, endings, scorer, work}};
   JobCommands commands{
       {jobs, journal, queues, capacity, runs, arrivals, ties, lines, plan, endings, work}};
   Reconciliation reconciliation{
@@ -214,7 +214,12 @@ void Engine::report(std::string_view executor, const RunReport& report, Time now
 
 void Engine::limit_changes(std::size_t jobs) { parts_->rounds.limit_changes(jobs); }
 
-void Engine::schedule(Time now) { at(now).rounds.run(); }
+void Engine::schedule(Time now) {
+  // Before it for restored runs, and after it for the jobs that it took in.
+  parts_->scorer.catch_up();
+  at(now).rounds.run();
+  parts_->scorer.catch_up();
+}
 
 std::optional<Time> Engine::next_wakeup() const { return parts_->rounds.next_wakeup(); }
 

@@ -18,6 +18,7 @@ std::size_t weight_of(const Verdict& verdict) {
       weight += option.proof.size();
       for (const Kind& kind : option.members.kinds()) {
         weight += weight_per_kind + kind.nodes->entries() / kind.nodes.use_count();
+        if (kind.tiers) weight += 4 * kind.tiers->entries() / kind.tiers.use_count();
       }
     }
   }

@@ -174,7 +174,8 @@ bool Judge::still_holds(const Verdict& verdict, nodedb::Fleet::Revision since) c
   const auto changed = capacity_.fleet().changed_since(since);
   if (!changed || changed->empty()) return changed.has_value();
   if (verdict.charge.members > 1 || avoids_nodes(verdict.group) ||
-      !verdict.rules().away_node_types.empty()) {
+      !verdict.rules().away_node_types.empty() ||
+      !verdict.group.kinds.front().key->preferences.empty()) {
     return false;
   }
   work_.add(work_per_kind + changed->size());

@@ -51,7 +51,36 @@ class Matcher {
            nodes.any_of(will_do);
   }
 
+  // Of `nodes`, which `find` gave for the job.
+  std::shared_ptr<const nodedb::Tiers> rank(const nodedb::NodeSet& nodes,
+                                            const nodedb::Requirements& job) {
+    if (const auto known = tiers_.find(&nodes); known != tiers_.end()) return known->second;
+    auto tiers = nodedb::split_by_preference(nodes, job, find_preferred(job));
+    if (tiers) work_.add(tiers->entries() * (1 + job.key.preferences.size() / 8));
+    if (has_many_kinds_) tiers_[&nodes] = tiers;
+    return tiers;
+  }
+
  private:
+  // A preference must not keep a job from running, so where work runs out the lightest are dropped.
+  std::vector<nodedb::PreferredNodes> find_preferred(const nodedb::Requirements& job) {
+    if (job.key.preferences.empty()) return {};
+    static const Amounts any_size;
+    SchedulingKey meeting_term = job.key;
+    meeting_term.preferences.clear();
+    meeting_term.node_selector.clear();
+    std::vector<nodedb::PreferredNodes> preferred;
+    // A key's preferences rise in weight.
+    for (auto each = job.key.preferences.rbegin();
+         each != job.key.preferences.rend() && work_.total() < limit_; ++each) {
+      meeting_term.affinity.emplace(1, each->term);
+      if (auto nodes = select({meeting_term, any_size, job.extra_tolerations, job.gang_size})) {
+        preferred.push_back({each->weight, std::move(nodes)});
+      }
+    }
+    return preferred;
+  }
+
   // The key, with a request that tells only which clusters' minimum sizes it meets, and whether it
   // shares a GPU.
   [[nodiscard]] SchedulingKey constraints_of(const SchedulingKey& key) {
@@ -132,6 +161,7 @@ class Matcher {
   const Work limit_;
   absl::flat_hash_map<SchedulingKey, std::shared_ptr<const nodedb::NodeSet>, KeyHash, KeyEqual>
       by_constraints_;
+  absl::flat_hash_map<const nodedb::NodeSet*, std::shared_ptr<const nodedb::Tiers>> tiers_;
   absl::flat_hash_map<std::string, ByValue> by_label_;
   const Node* latest_ = nullptr;
 };
@@ -188,7 +218,12 @@ Match match_nodes(const Capacity& capacity, const Verdict& verdict, PoolOption& 
     if (!nodes) return {.is_too_costly = true};
     if (!matcher.has_node_for(*nodes, need)) return {kinds.size()};
     kinds.push_back({std::move(nodes), std::move(need), members});
-    option.prefers_nodes |= !key->preferences.empty();
+  }
+  for (std::size_t index = 0; index < kinds.size(); ++index) {
+    Kind& kind = kinds[index];
+    kind.tiers = matcher.rank(*kind.nodes, {*verdict.group.kinds[index].key, kind.need,
+                                            option.tolerations, verdict.charge.members, label});
+    option.prefers_nodes |= kind.tiers != nullptr;
   }
   mark_spreading(verdict.group, kinds);
   option.members =

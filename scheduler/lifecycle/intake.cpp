@@ -73,6 +73,7 @@ void Intake::restore_run(Job& job, const Run& run) {
                        .job_set = parts_.jobs.job_set(job)});
   job.run = restored.self;
   parts_.consumption.start(restored);
+  parts_.scorer.recall(*restored.pool, need);
 }
 
 void Intake::recall(const PastUse& use) {
@@ -124,6 +125,9 @@ void Intake::take(Job& job) {
   const bool waits = begin_topology_wait(leader, was_kept_out);
   JobShape& own = judged != nullptr && !waits ? *judged : shape();
   parts_.lines.join(leader, own);
+  for (const PoolVerdict& each : own.verdict->pools) {
+    if (const PoolOption* home = each.home()) parts_.scorer.learn(*home, each.groups);
+  }
   if (was_kept_out) parts_.lines.begin_epoch(own);
 }
 

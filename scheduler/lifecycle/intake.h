@@ -5,6 +5,7 @@
 
 #include "model/past_use.h"
 #include "scheduler/lifecycle/endings.h"
+#include "scheduler/placement/scoring/scorer.h"
 
 namespace berth::scheduler {
 
@@ -26,6 +27,7 @@ class Intake {
     Ties& ties;
     Lines& lines;
     Endings& endings;
+    Scorer& scorer;
     WorkMeter& work;
   };
 

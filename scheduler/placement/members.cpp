@@ -193,6 +193,9 @@ Members::Members(std::vector<Kind> kinds, std::string uniformity_label, nodedb::
   needs_only_tightest_ = is_exact() && !layout_.is_asked &&
                          (uniformity_label_.empty() || tracking == nodedb::Tracking::coarse ||
                           (tracking == nodedb::Tracking::fine && are_alike()));
+  for (const Kind& kind : kinds_) {
+    if (kind.tiers && kind.tiers->splits_groups()) needs_only_tightest_ = false;
+  }
 }
 
 Members Members::within(std::size_t level) const {

@@ -9,6 +9,7 @@
 
 #include "nodedb/label_index.h"
 #include "nodedb/node_set.h"
+#include "nodedb/preference.h"
 #include "scheduler/state/pool.h"
 
 namespace berth::scheduler {
@@ -19,6 +20,8 @@ struct Kind {
   std::shared_ptr<const nodedb::NodeSet> nodes;
   Need need;
   std::uint32_t members = 1;
+  // The same nodes, by how well it likes them. Null if it has no choice between them.
+  std::shared_ptr<const nodedb::Tiers> tiers;
 };
 
 // What a gang asks of the topology. A level is an index into a node's domains.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheduler/placement/scoring/preferred_nodes.h"
 #include "scheduler/placement/topology/broken_first.h"
 #include "scheduler/placement/topology/compaction.h"
 
@@ -69,10 +70,29 @@ Answer NodeFinder::fits_if_drained(const PoolOption& option, const Charge& charg
 Packing NodeFinder::find(Search search) const {
   if (reservations_.in(*search.option.host) == nullptr) search.reach = Reach::open;
   Packing packing = search.charge.members == 1 ? find_for_single(search) : find_for_gang(search);
+  if (packing && search.charge.members > 1) move_to_best_liked_nodes(search, packing);
   if (packing && !search.option.members.layout().is_asked && !search.option.prefers_nodes) {
     move_to_broken_domains(search.option.members, packing.bindings, work_);
   }
   return packing;
+}
+
+// One order of the nodes cannot serve members that prefer different ones, and the choice of a
+// topology's domains does not go by it. Reserved room and fewer domains still count for more.
+void NodeFinder::move_to_best_liked_nodes(const Search& search, Packing& packing) const {
+  const Members& members = search.option.members;
+  const auto is_reserved = [](const Binding& binding) { return binding.node->withholds(); };
+  if (!search.option.prefers_nodes || members.kinds().size() > most_families ||
+      dislike_of(members, packing.bindings) == 0 ||
+      (search.reach == Reach::all && std::ranges::any_of(packing.bindings, is_reserved))) {
+    return;
+  }
+  const PoolOption choosy = on_best_liked_nodes(search.option, capacity_.fleet().labels());
+  Packing liked = find_for_gang({choosy, search.charge, search.reach, search.wanted});
+  if (liked && !(members.layout().is_asked &&
+                 sprawl_of(packing.bindings).domains < sprawl_of(liked.bindings).domains)) {
+    packing = std::move(liked);
+  }
 }
 
 Packing NodeFinder::find_for_single(const Search& search) const {
@@ -112,6 +132,11 @@ Packing NodeFinder::find_for_gang(const Search& search) const {
       const Sprawl one = sprawl_of(a);
       const Sprawl other = sprawl_of(b);
       if (one < other || other < one) return one < other;
+    }
+    if (search.option.prefers_nodes && a.front().node->withholds() == b.front().node->withholds()) {
+      const std::uint64_t one = dislike_of(search.option.members, a);
+      const std::uint64_t other = dislike_of(search.option.members, b);
+      if (one != other) return one < other;
     }
     return goes_first(*a.front().node, *b.front().node);
   };

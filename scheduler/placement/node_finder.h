@@ -60,6 +60,7 @@ class NodeFinder {
   [[nodiscard]] Packing find(Search search) const;
   [[nodiscard]] Packing find_for_single(const Search& search) const;
   [[nodiscard]] Packing find_for_gang(const Search& search) const;
+  void move_to_best_liked_nodes(const Search& search, Packing& packing) const;
 
   const Capacity& capacity_;
   const Reservations& reservations_;

@@ -20,7 +20,7 @@ struct PoolOption {
   // For unlike members, how they fit the empty nodes. Every later search may fall back on it, so
   // none gives up on a pool that is idle.
   Bindings proof;
-  // Some member has preferred node affinity.
+  // Some member likes some of its nodes better than others.
   bool prefers_nodes = false;
   // For a gang that prefers a topology level: the same option, were that level required.
   std::shared_ptr<const PoolOption> in_preferred_domain;

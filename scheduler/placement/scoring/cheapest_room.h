@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "nodedb/node_set.h"
+#include "scheduler/placement/scoring/gpu_prices.h"
+
+namespace berth::scheduler {
+
+using ClusterFilter = std::function<bool(const Cluster&)>;
+
+// What one pod asks of a search.
+struct RoomQuery {
+  const nodedb::NodeSet& nodes;
+  const Need& need;
+  nodedb::Access access;
+  const ClusterFilter& accepts;
+};
+
+// The cheapest of a few rooms on nodes with GPUs, and the tightest of those that cost the same.
+// Nothing only if none has room.
+//
+// It prices the tightest node of each group. In the most promising groups it also prices both ends
+// of each shelf that could take the pod, since a light pod does most good where CPUs are short, and
+// a heavy one least harm where they are plenty. So its work does not grow with the nodes.
+[[nodiscard]] std::optional<Binding> find_cheapest_room(const RoomQuery& query,
+                                                        const GpuPrices& prices, WorkMeter& work);
+
+}  // namespace berth::scheduler

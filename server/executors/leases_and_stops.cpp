@@ -33,6 +33,10 @@ v1::RunLease to_message(const Lease& lease, executorapi::JobRunLease run) {
   *message.mutable_lease() = std::move(run);
   message.set_node(lease.run.placement->address.node);
   message.set_pool(lease.run.placement->pool);
+  for (const std::uint16_t index : lease.run.placement->gpus) message.add_gpus(index);
+  if (const Amount gpus = lease.run.key->request.get(resource::gpu); is_part_of_gpu(gpus)) {
+    message.set_gpu_part(gpus);
+  }
   if (!lease.gang) return message;
   v1::GangSeat& seat = *message.mutable_gang();
   seat.set_id(lease.gang->id);

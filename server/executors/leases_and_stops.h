@@ -21,7 +21,7 @@ struct LeasesAndStops {
 [[nodiscard]] std::map<std::string, LeasesAndStops, std::less<>> split_by_executor(
     const Changes& changes);
 
-// Adds where the run goes, and its seat in its gang.
+// Adds where the run goes, its GPUs, and its seat in its gang.
 [[nodiscard]] v1::RunLease to_message(const Lease& lease, executorapi::JobRunLease run);
 
 // Reads the jobs' specs, so it may block.

@@ -16,6 +16,14 @@ Result<spec::ReportedNode> read_reported_node(const executorapi::NodeInfo& info,
   return node;
 }
 
+// A way of sharing from a later release counts as none.
+GpuSharing reported_sharing(const v1::NodeChanges& changes, const std::string& node) {
+  const auto sharing = changes.gpu_sharing().find(node);
+  if (sharing == changes.gpu_sharing().end()) return GpuSharing::none;
+  if (sharing->second == v1::GPU_SHARING_WITHIN_NAMESPACE) return GpuSharing::within_namespace;
+  return sharing->second == v1::GPU_SHARING_ANY ? GpuSharing::any : GpuSharing::none;
+}
+
 }  // namespace
 
 Result<ReportedCluster> ReportedCluster::from(const v1::Hello& hello) {
@@ -30,7 +38,7 @@ Result<ReportedCluster> ReportedCluster::from(const v1::Hello& hello) {
   return ReportedCluster(std::move(terms), hello.pool());
 }
 
-void ReportedCluster::put(const executorapi::NodeInfo& node) {
+void ReportedCluster::put(const executorapi::NodeInfo& node, GpuSharing sharing) {
   Result<spec::ReportedNode> read = read_reported_node(node, fallback_pool_);
   if (!read) {
     log::warning(
@@ -38,6 +46,7 @@ void ReportedCluster::put(const executorapi::NodeInfo& node) {
         {{"executor", terms_.name}, {"node", node.name()}, {"cause", read.error().message}});
     return;
   }
+  read->shape.gpu_sharing = sharing;
   if (read->condition == NodeCondition{}) {
     conditions_.erase(node.name());
   } else {
@@ -78,7 +87,9 @@ void ReportedCluster::apply(const v1::NodeChanges& changes) {
   continued_ = changes.more();
   if (changes.has_runtime_classes()) put(changes.runtime_classes());
   for (const std::string& node : changes.removed()) remove(node);
-  for (const executorapi::NodeInfo& node : changes.changed()) put(node);
+  for (const executorapi::NodeInfo& node : changes.changed()) {
+    put(node, reported_sharing(changes, node.name()));
+  }
 }
 
 store::ExecutorEdit ReportedCluster::difference_from(const ExecutorRecord& stored) {

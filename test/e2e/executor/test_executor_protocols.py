@@ -16,6 +16,7 @@ from scripted import (
     wire_job,
     wire_node,
 )
+from specs import Object
 
 
 @pytest.fixture
@@ -62,6 +63,26 @@ def test_a_lease_is_sent_again_only_to_the_process_that_first_got_it(client: Cli
     same.close()
     eventually(lambda: client.server.process.stderr.count("an executor disconnected") == 2)
     assert StreamingExecutor(client, wire_node("n")).leases() != [run]
+
+
+def test_a_part_is_leased_only_where_the_executor_shares_and_names_its_gpu(client: Client) -> None:
+    def gpu_node(name: str) -> Object:
+        room = quantities(cpu=4, memory="64Gi", **{"nvidia.com/gpu": 2})
+        return wire_node(name) | {"total_resources": room}
+
+    executor = StreamingExecutor(client, gpu_node("older"))
+    sharing = {"n": "GPU_SHARING_ANY", "later": 9}
+    changes = {"changed": [gpu_node("n"), gpu_node("later")], "gpu_sharing": sharing}
+    executor.requests.put({"nodes": changes})
+    executor.send_batch()
+    seats = []
+    for part in ("0.7", "0.6", "0.4"):
+        client.submit(wire_job(annotations={"gpu-fraction": part}))
+        [lease] = executor.take("leases")["leases"]
+        seats.append((lease["node"], lease["gpus"], lease["gpuPart"]))
+    assert seats == [("n", [0], 700), ("n", [1], 600), ("n", [1], 400)]
+    nodes = client.call("berth.v1.Clusters.ListNodes")["nodes"]
+    assert {node["name"] for node in nodes if node["gpuSharing"] == "none"} == {"older", "later"}
 
 
 def test_a_second_executor_of_one_name_is_refused(client: Client) -> None:

@@ -25,6 +25,8 @@ struct FoundRun {
 // What a backend has and can do when it opens.
 struct Inventory {
   std::vector<executorapi::NodeInfo> nodes;
+  // By name, for the nodes whose GPUs can be shared.
+  std::map<std::string, v1::GpuSharing> gpu_sharing;
   // Absent if the backend does not know them.
   std::optional<v1::RuntimeClasses> runtime_classes;
   // Every run that was started and not yet forgotten, ended ones included.

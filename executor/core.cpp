@@ -35,6 +35,8 @@ Core::Core(CoreSettings settings, Inventory inventory, Link& link, Backend& back
 
   v1::NodeChanges nodes;
   for (executorapi::NodeInfo& node : inventory.nodes) *nodes.add_changed() = std::move(node);
+  for (const auto& [name, sharing] : inventory.gpu_sharing)
+    (*nodes.mutable_gpu_sharing())[name] = sharing;
   if (inventory.runtime_classes) *nodes.mutable_runtime_classes() = *inventory.runtime_classes;
   nodes_.apply(nodes);
   for (const FoundRun& run : inventory.runs) on(run, Time{});

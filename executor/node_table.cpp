@@ -30,28 +30,30 @@ void NodeTable::apply(const v1::NodeChanges& changes) {
   }
   if (changes.complete()) {
     std::set<std::string> gone;
-    for (const auto& [name, bytes] : nodes_) gone.insert(gone.end(), name);
+    for (const auto& [name, entry] : nodes_) gone.insert(gone.end(), name);
     for (const executorapi::NodeInfo& node : changes.changed()) gone.erase(node.name());
     for (const std::string& name : gone) remove(name);
   }
   for (const std::string& name : changes.removed()) remove(name);
   for (const executorapi::NodeInfo& node : changes.changed()) {
-    std::string bytes = canonical_bytes(node);
-    std::string& known = nodes_[node.name()];
-    if (known == bytes) continue;
-    known = std::move(bytes);
+    Entry entry{canonical_bytes(node)};
+    const auto sharing = changes.gpu_sharing().find(node.name());
+    if (sharing != changes.gpu_sharing().end()) entry.gpu_sharing = sharing->second;
+    Entry& known = nodes_[node.name()];
+    if (known == entry) continue;
+    known = std::move(entry);
     changed_.insert(node.name());
   }
 }
 
 void NodeTable::close_all() {
   closed_ = true;
-  for (const auto& [name, bytes] : nodes_) changed_.insert(name);
+  for (const auto& [name, entry] : nodes_) changed_.insert(name);
 }
 
 std::vector<v1::NodeChanges> NodeTable::take_all() {
   changed_.clear();
-  for (const auto& [name, bytes] : nodes_) changed_.insert(changed_.end(), name);
+  for (const auto& [name, entry] : nodes_) changed_.insert(changed_.end(), name);
   return take(true);
 }
 
@@ -81,10 +83,13 @@ std::vector<v1::NodeChanges> NodeTable::take(bool complete) {
     if (known == nodes_.end()) {
       messages.back().add_removed(name);
       bytes += name.size();
-    } else if (node.ParseFromString(known->second)) {
+    } else if (node.ParseFromString(known->second.info)) {
       if (closed_) node.set_unschedulable(true);
       *messages.back().add_changed() = std::move(node);
-      bytes += known->second.size();
+      bytes += known->second.info.size();
+      if (known->second.gpu_sharing == v1::GPU_SHARING_NONE) continue;
+      (*messages.back().mutable_gpu_sharing())[name] = known->second.gpu_sharing;
+      bytes += name.size();
     } else {
       log::warning("leaving out a node whose text is not UTF-8", {{"node", name}});
     }

@@ -23,11 +23,18 @@ class NodeTable {
   [[nodiscard]] std::vector<v1::NodeChanges> take_changes();
 
  private:
+  struct Entry {
+    // Serialized, which is a tenth of the size and quick to compare.
+    std::string info;
+    v1::GpuSharing gpu_sharing = v1::GPU_SHARING_NONE;
+
+    bool operator==(const Entry&) const = default;
+  };
+
   void remove(const std::string& name);
   [[nodiscard]] std::vector<v1::NodeChanges> take(bool complete);
 
-  // Serialized, which is a tenth of the size and quick to compare.
-  std::map<std::string, std::string> nodes_;
+  std::map<std::string, Entry> nodes_;
   std::set<std::string> changed_;
   std::optional<v1::RuntimeClasses> runtime_classes_;
   bool runtime_classes_changed_ = false;

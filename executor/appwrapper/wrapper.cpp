@@ -24,6 +24,10 @@ constexpr std::array wrapper_versions{
 constexpr const char* members_annotation = "berth/runs";
 constexpr std::string_view operator_prefix = "workload.codeflare.dev.appwrapper/";
 
+std::string member_gpus_annotation(const std::string& run_id) {
+  return fmt::format("{}.{}", gpus_annotation, run_id);
+}
+
 // MCAD learns that an item is done from its conditions, which a Job has and a bare pod lacks.
 // `Failed` is left out of `completionstatus`, or a failure would read as `Completed`.
 std::string mcad_pod_item(const PodManifest& pod) {
@@ -126,7 +130,11 @@ std::string wrapper_json(const WrapperVersion& version, std::span<const PodManif
   labels.erase("kueue.x-k8s.io/queue-name");
   auto& annotations = *metadata.mutable_annotations();
   std::vector<std::string> members;
-  for (const PodManifest& pod : pods) members.push_back(pod.run_id + "=" + pod.node);
+  for (const PodManifest& pod : pods) {
+    members.push_back(pod.run_id + "=" + pod.node);
+    if (pod.gpus.devices.empty()) continue;
+    annotations[member_gpus_annotation(pod.run_id)] = to_annotation(pod.gpus);
+  }
   annotations[members_annotation] = fmt::format("{}", fmt::join(members, ","));
   if (!version.is_mcad) {
     const auto set = [&](std::string_view name, const std::string& value) {
@@ -159,7 +167,10 @@ WrapperState read_wrapper(const WrapperVersion& version, kube::Value wrapper) {
   for (const std::string& member : split_list(kube::annotation_of(wrapper, members_annotation))) {
     const std::size_t equals = member.find('=');
     if (equals == std::string::npos || !parse_run_id(member.substr(0, equals))) continue;
-    state.members.push_back({member.substr(0, equals), member.substr(equals + 1)});
+    WrapperMember read{member.substr(0, equals), member.substr(equals + 1)};
+    read.gpus =
+        read_holding(kube::annotation_of(wrapper, member_gpus_annotation(read.run_id)), read.node);
+    state.members.push_back(std::move(read));
   }
   return state;
 }

@@ -33,6 +33,8 @@ struct WrapperVersion {
 struct WrapperMember {
   std::string run_id;
   std::string node;
+  // Read from a wrapper, whose pods may not exist yet.
+  GpuHolding gpus;
 };
 
 struct WrapperState {

@@ -129,6 +129,8 @@ class WrapperBackend final : public ClusterBackend {
     const bool is_over = wrapper.phase == Phase::succeeded || wrapper.phase == Phase::failed;
     for (const WrapperMember& member : wrapper.members) {
       dispatch->members.push_back({member});
+      const std::optional<PodState> pod = pods_.find(member.run_id);
+      if (pod ? !pod->outcome : !is_over) gpus_.adopt(member.run_id, pod ? pod->gpus : member.gpus);
       FoundRun run{member.run_id, is_over ? "" : member.node};
       recovered_ ? recovered_->push_back(std::move(run)) : events_->found(std::move(run));
     }
@@ -191,7 +193,7 @@ class WrapperBackend final : public ClusterBackend {
     };
     const Created created = try_to_create({.kind = "AppWrapper",
                                            .resource = version_.resource,
-                                           .pod = first,
+                                           .pods = dispatch.manifests,
                                            .body = body,
                                            .since = dispatch.since,
                                            .must_stop = dispatch.must_stop},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "executor/gpus/dra_claims.h"
 #include "executor/kubernetes/usage_sampler.h"
 #include "executor/pods/pod_polling.h"
 #include "executor/pods/pod_warnings.h"
@@ -44,20 +45,25 @@ Result<Inventory> ClusterBackend::open(BackendEvents& events) {
   need_in_our_namespaces(needed, {"v1", "pods/log"}, {"get"});
   BERTH_TRY(check(needed));
   if (options_.impersonate) BERTH_TRY(check_impersonation(needed));
+  BERTH_ASSIGN(const bool uses_dra, check_dra(needed));
   BERTH_TRY(kube::require_permissions(client_, needed));
+  if (options_.gpu_sharing == GpuSource::dra) BERTH_TRY(check_device_class());
 
   BERTH_TRY(
       watch({kube::nodes.path()}, {[this](kube::Value node) { nodes_.node_changed(node); },
                                    [this](const std::string& uid) { nodes_.node_removed(uid); }}));
   BERTH_TRY(watch_runtime_classes());
+  if (uses_dra) BERTH_TRY(watch_dra());
   BERTH_TRY(watch_pods());
   Inventory inventory{.namespaces = options_.namespaces};
   BERTH_TRY(recover(inventory));
   const v1::NodeChanges nodes = nodes_.take_changes();
   inventory.nodes.assign(nodes.changed().begin(), nodes.changed().end());
+  for (const auto& [name, sharing] : nodes.gpu_sharing()) inventory.gpu_sharing[name] = sharing;
   if (nodes.has_runtime_classes()) inventory.runtime_classes = nodes.runtime_classes();
 
   work_.start(options_.max_requests);
+  if (uses_dra) gpus_.start();
   routines_.emplace_back([this](const std::stop_token& stop) { keep_reporting_nodes(stop); });
   routines_.emplace_back([this](const std::stop_token& stop) { keep_reading_warnings(stop); });
   routines_.emplace_back([this](const std::stop_token& stop) { keep_copying_logs(stop); });
@@ -94,6 +100,69 @@ Status ClusterBackend::watch_runtime_classes() {
   return watch({runtime_classes.path()},
                {[this](kube::Value given) { nodes_.runtime_class_changed(given); },
                 [this](const std::string& uid) { nodes_.runtime_class_removed(uid); }});
+}
+
+// Whole GPUs are used wherever the cluster and the role allow it. Sharing insists on both.
+Result<bool> ClusterBackend::check_dra(std::vector<kube::Permission>& needed) const {
+  const bool is_required = options_.gpu_sharing == GpuSource::dra;
+  const Result<kube::Object> served =
+      client_.call({.path = fmt::format("/apis/{}", resource_claims.api_version)});
+  if (!served && served.error().code != ErrorCode::not_found) return fail(served.error());
+  if (!served && !is_required) return false;
+  if (!served) {
+    return fail(ErrorCode::failed_precondition,
+                "{}: --gpu-sharing dra needs {}, which the cluster does not serve; upgrade it to "
+                "Kubernetes 1.34, or use --gpu-sharing hami",
+                options_.access.origin, resource_claims.api_version);
+  }
+  std::vector<kube::Permission> rights;
+  for (const kube::Resource& resource : {resource_slices, resource_claims}) {
+    for (const std::string_view verb : {"list", "watch"}) {
+      rights.push_back({verb, resource.group(), resource.plural});
+    }
+  }
+  need_in_our_namespaces(rights, resource_claims, {"create", "delete"});
+  if (is_required) {
+    needed.insert(needed.end(), rights.begin(), rights.end());
+    needed.push_back({"get", device_classes.group(), device_classes.plural});
+    return true;
+  }
+  for (const kube::Permission& right : rights) {
+    BERTH_ASSIGN(const bool is_allowed, kube::is_allowed(client_, right));
+    if (is_allowed) continue;
+    log::warning(
+        "GPUs that nodes offer only through DRA do not count; allow list and watch on "
+        "resourceslices and resourceclaims, and create and delete on resourceclaims");
+    return false;
+  }
+  return true;
+}
+
+Status ClusterBackend::check_device_class() const {
+  const Result<kube::Object> found =
+      client_.call({.path = device_classes.path({}, options_.dra_device_class)});
+  if (found) return {};
+  if (found.error().code != ErrorCode::not_found) return fail(found.error());
+  return fail(ErrorCode::failed_precondition,
+              "{}: the cluster has no DeviceClass {}; install the GPUs' DRA driver, or name its "
+              "class with --dra-device-class",
+              options_.access.origin, options_.dra_device_class);
+}
+
+Status ClusterBackend::watch_dra() {
+  BERTH_TRY(watch({.path = resource_slices.path(), .fields = "spec.driver=" + options_.dra_driver},
+                  {[this](kube::Value slice) { nodes_.slice_changed(slice); },
+                   [this](const std::string& uid) { nodes_.slice_removed(uid); }}));
+  const auto changed = [this](kube::Value claim) {
+    const bool is_own =
+        kube::label_of(claim, executor_label) == options_.name && is_in_our_namespaces(claim);
+    is_own ? gpus_.own_claim_changed(claim) : nodes_.foreign_claim_changed(claim);
+  };
+  const auto removed = [this](const std::string& uid) {
+    gpus_.claim_removed(uid);
+    nodes_.foreign_claim_removed(uid);
+  };
+  return watch({resource_claims.path()}, {changed, removed});
 }
 
 Status ClusterBackend::watch(kube::Selection selection, kube::Watcher::Handlers handlers) {
@@ -149,24 +218,52 @@ void ClusterBackend::need_in_our_namespaces(std::vector<kube::Permission>& neede
 bool ClusterBackend::is_ours(kube::Value object) const {
   const std::string owner = kube::label_of(object, executor_label);
   return (owner == options_.name || (owner.empty() && options_.adopt_armada_pods)) &&
-         parse_run_id(kube::label_of(object, spec::label::run_id)) &&
-         (options_.namespaces.empty() ||
-          std::ranges::count(options_.namespaces, kube::metadata_of(object, "namespace")) > 0);
+         parse_run_id(kube::label_of(object, spec::label::run_id)) && is_in_our_namespaces(object);
 }
 
-std::vector<PodManifest> ClusterBackend::manifests_of(std::vector<v1::RunLease> leases) const {
-  return make_manifests(std::move(leases), options_,
-                        [this](const std::string& node) { return nodes_.hostname_of(node); });
+bool ClusterBackend::is_in_our_namespaces(kube::Value object) const {
+  return options_.namespaces.empty() ||
+         std::ranges::count(options_.namespaces, kube::metadata_of(object, "namespace")) > 0;
+}
+
+std::vector<PodManifest> ClusterBackend::manifests_of(std::vector<v1::RunLease> leases) {
+  std::vector<PodManifest> pods =
+      make_manifests(std::move(leases), options_,
+                     [this](const std::string& node) { return nodes_.hostname_of(node); });
+  for (PodManifest& pod : pods) gpus_.assign(pod, nodes_.gpus_of(pod.node));
+  return pods;
+}
+
+std::optional<ClusterBackend::Created> ClusterBackend::provide_gpus(
+    const Creation& creation, bool is_overdue, const std::stop_token& stop) const {
+  const std::string& run_id = creation.pods.front().run_id;
+  const auto give_back = [&](const std::string& why) {
+    return Created{.verdict = make_report(run_id, v1::RunReport::RETURNED, {}, why)};
+  };
+  for (const PodManifest& pod : creation.pods) {
+    if (!pod.obstacle.empty()) return give_back(pod.obstacle);
+    const Status made = gpus_.create_claim(pod, stop);
+    if (made) continue;
+    if (auto refusal = judge_refusal(run_id, made.error(), /*as_submitter=*/false)) {
+      return Created{.verdict = std::move(refusal)};
+    }
+    if (!is_overdue) return Created{};
+    return give_back("the ResourceClaim could not be created: " + made.error().message);
+  }
+  return std::nullopt;
 }
 
 ClusterBackend::Created ClusterBackend::try_to_create(const Creation& creation, bool& is_in_doubt,
                                                       const std::stop_token& stop) const {
-  const PodManifest& pod = creation.pod;
+  const PodManifest& pod = creation.pods.front();
   const bool is_overdue = os::now() - creation.since >= options_.pending_timeout;
   if (creation.must_stop && (!is_in_doubt || is_overdue)) {
     return {.verdict = make_report(pod.run_id, v1::RunReport::STOPPED, {})};
   }
   if (creation.must_stop) return look_for_namesake(creation, is_in_doubt, stop);
+  if (!is_in_doubt) {
+    if (auto setback = provide_gpus(creation, is_overdue, stop)) return std::move(*setback);
+  }
   Result<kube::Object> made =
       client_.call({.method = "POST",
                     .path = creation.resource.path(pod.metadata.namespace_()),
@@ -195,7 +292,8 @@ ClusterBackend::Created ClusterBackend::try_to_create(const Creation& creation, 
 ClusterBackend::Created ClusterBackend::look_for_namesake(const Creation& creation,
                                                           bool& is_in_doubt,
                                                           const std::stop_token& stop) const {
-  const ObjectMeta& wanted = creation.pod.metadata;
+  const PodManifest& pod = creation.pods.front();
+  const ObjectMeta& wanted = pod.metadata;
   Result<kube::Object> namesake = client_.call(
       {.path = creation.resource.path(wanted.namespace_(), wanted.name()), .stop = stop});
   if (!namesake && namesake.error().code != ErrorCode::not_found) return {};
@@ -204,10 +302,10 @@ ClusterBackend::Created ClusterBackend::look_for_namesake(const Creation& creati
   if (!is_ours(namesake->root())) {
     const auto why = fmt::format("the {} {} exists in namespace {}, and is not this executor's",
                                  creation.kind, wanted.name(), wanted.namespace_());
-    return {.verdict = make_report(creation.pod.run_id, v1::RunReport::RETURNED, {}, why)};
+    return {.verdict = make_report(pod.run_id, v1::RunReport::RETURNED, {}, why)};
   }
   std::string its_run = kube::label_of(namesake->root(), spec::label::run_id);
-  if (its_run == creation.pod.run_id) return {.object = std::move(*namesake)};
+  if (its_run == pod.run_id) return {.object = std::move(*namesake)};
   return {.run_in_the_way = std::move(its_run), .pause = retry_pause};
 }
 
@@ -259,6 +357,7 @@ void ClusterBackend::report_end(v1::RunReport report, const std::stop_token& sto
     *report.mutable_log_tail() = tails_.final_tail(*pod, stop);
     report.mutable_log_tail()->set_container(clean_text(pod->telling_container));
   }
+  gpus_.release(run_id);
   events_->report(std::move(report));
   pods_.mark_reported(run_id);
 }
@@ -362,6 +461,7 @@ void ClusterBackend::shut_down() {
   tunnels_.clear();
   watchers_.clear();
   work_.stop();
+  gpus_.stop();
 }
 
 }  // namespace berth::executor

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "executor/kubernetes/gpu_provider.h"
 #include "executor/kubernetes/manifests.h"
 #include "executor/kubernetes/node_reporter.h"
 #include "executor/kubernetes/outcome_review.h"
@@ -42,8 +43,8 @@ class ClusterBackend : public Backend {
   struct Creation {
     std::string_view kind;
     kube::Resource resource;
-    // The object has the name, the namespace and the run id of this pod.
-    const PodManifest& pod;
+    // The object has the name, the namespace and the run id of the first.
+    std::span<const PodManifest> pods;
     std::function<std::string()> body;
     Time since;
     bool must_stop = false;
@@ -73,7 +74,8 @@ class ClusterBackend : public Backend {
   void need_in_our_namespaces(std::vector<kube::Permission>& needed, const kube::Resource& resource,
                               std::initializer_list<std::string_view> verbs) const;
   [[nodiscard]] bool is_ours(kube::Value object) const;
-  [[nodiscard]] std::vector<PodManifest> manifests_of(std::vector<v1::RunLease> leases) const;
+  // Each holds its GPUs from now until `report_end`.
+  [[nodiscard]] std::vector<PodManifest> manifests_of(std::vector<v1::RunLease> leases);
 
   // `is_in_doubt` is kept by the caller between tries: a request has had no answer, so the object
   // may exist.
@@ -97,7 +99,8 @@ class ClusterBackend : public Backend {
   const KubeOptions options_;
   const kube::Client client_;
   BackendEvents* events_ = nullptr;
-  NodeReporter nodes_;
+  NodeReporter nodes_{options_};
+  GpuProvider gpus_{options_, client_};
   OwnPods pods_;
   OutcomeReview review_{client_, pods_, nodes_};
   LogTails tails_{client_};
@@ -110,11 +113,18 @@ class ClusterBackend : public Backend {
     std::jthread thread;
   };
 
+  // Nothing once the pods can be created.
+  [[nodiscard]] std::optional<Created> provide_gpus(const Creation& creation, bool is_overdue,
+                                                    const std::stop_token& stop) const;
+  [[nodiscard]] bool is_in_our_namespaces(kube::Value object) const;
   [[nodiscard]] Created look_for_namesake(const Creation& creation, bool& is_in_doubt,
                                           const std::stop_token& stop) const;
   [[nodiscard]] Status watch(kube::Selection selection, kube::Watcher::Handlers handlers);
   [[nodiscard]] Status watch_pods();
   [[nodiscard]] Status watch_runtime_classes();
+  [[nodiscard]] Result<bool> check_dra(std::vector<kube::Permission>& needed) const;
+  [[nodiscard]] Status check_device_class() const;
+  [[nodiscard]] Status watch_dra();
   [[nodiscard]] Status check_impersonation(std::vector<kube::Permission>& needed) const;
   void keep_reporting_nodes(const std::stop_token& stop);
   void keep_reading_warnings(const std::stop_token& stop);

@@ -124,7 +124,7 @@ void add_network(PodManifest& pod, const v1::RunLease& lease, const KubeOptions&
 PodManifest make_manifest(v1::RunLease& lease, const std::string& leader_address,
                           const KubeOptions& options, std::set<std::string>& services) {
   const executorapi::JobRunLease& run = lease.lease();
-  PodManifest pod{.run_id = run.job_run_id(), .node = lease.node()};
+  PodManifest pod{.run_id = run.job_run_id(), .node = lease.node(), .gpus = holding_of(lease)};
   if (options.impersonate) pod.submitter = {run.user(), {run.groups().begin(), run.groups().end()}};
   const armadaevents::ObjectMeta& given = run.job().objectmeta();
   pod.metadata.set_name(spec::pod_name(run.job().job_id()));

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "executor/gpus/holders.h"
 #include "executor/kubernetes/options.h"
 #include "k8s/meta.pb.h"
 #include "kube/object.h"
@@ -26,6 +27,11 @@ struct PodManifest {
   ObjectMeta metadata;
   k8s::io::api::core::v1::PodSpec spec;
   std::vector<NetworkObject> network;
+  GpuHolding gpus;
+  // The ResourceClaim that it names, if any, as JSON.
+  std::string claim;
+  // Why it cannot be created after all.
+  std::string obstacle;
 };
 
 // `hostname_of` gives a node's label kubernetes.io/hostname, which need not be its name.

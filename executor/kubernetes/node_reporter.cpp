@@ -1,5 +1,6 @@
 #include "executor/kubernetes/node_reporter.h"
 
+#include "executor/gpus/hami.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "spec/documents/names.h"
@@ -55,6 +56,9 @@ void NodeReporter::node_changed(kube::Value node) {
   const std::string uid = kube::metadata_of(node, "uid");
   const std::string name = kube::metadata_of(node, "name");
   Result<executorapi::NodeInfo> info = spec::read_node(node);
+  Result<std::optional<NodeGpus>> hami_gpus =
+      gpu_sharing_ == GpuSource::hami ? read_hami_node(node) : std::nullopt;
+  if (!hami_gpus) info = fail(hami_gpus.error());
   const std::lock_guard lock(mutex_);
   if (!info) {
     log::warning("a node cannot be read, and takes no work",
@@ -69,16 +73,18 @@ void NodeReporter::node_changed(kube::Value node) {
   known.info = std::move(*info);
   known.is_ready =
       kube::condition_of(node, "Ready").is_null() || !kube::true_condition(node, "Ready").is_null();
-  remember_devices(known, os::now());
+  known.has_gpu_plugin =
+      parse_amount(resource::gpu, node["status"]["capacity"][resource::gpu].text()).value_or(0) > 0;
+  if (hami_gpus) known.hami_gpus = std::move(*hami_gpus);
   names_by_uid_[uid] = name;
   changed_.insert(name);
 }
 
-// A device plugin that restarts takes its devices off the node for a while.
-void NodeReporter::remember_devices(KnownNode& node, Time now) {
+// A device plugin or a DRA driver that restarts takes its devices off the node for a while.
+void NodeReporter::remember_devices(KnownNode& node, executorapi::NodeInfo& info, Time now) {
   for (auto& [name, devices] : node.devices)
     devices.short_since = devices.short_since.value_or(now);
-  for (const auto& [name, quantity] : node.info.total_resources()) {
+  for (const auto& [name, quantity] : info.total_resources()) {
     if (name.find('/') == std::string::npos) continue;
     const Amount shown = parse_amount(name, quantity.string()).value_or(0);
     if (shown >= node.devices[name].most_seen) node.devices[name] = {.most_seen = shown};
@@ -87,7 +93,56 @@ void NodeReporter::remember_devices(KnownNode& node, Time now) {
     return now - entry.second.short_since.value_or(now) > missing_device_patience;
   });
   for (const auto& [name, devices] : node.devices)
-    spec::count_as_installed(node.info, name, devices.most_seen);
+    spec::count_as_installed(info, name, devices.most_seen);
+}
+
+NodeGpus NodeReporter::find_gpus(const std::string& name, const KnownNode& node) const {
+  NodeGpus gpus;
+  if (node.hami_gpus) {
+    gpus = *node.hami_gpus;
+    for (Gpu& gpu : gpus.devices)
+      gpu.is_foreign = foreign_hami_pods_.contains(std::pair(name, gpu.name));
+  } else if (!node.has_gpu_plugin) {
+    // A plugin and a driver that offer the same GPUs do not know of each other, so only one is
+    // used.
+    gpus = find_dra_gpus(name, node);
+  }
+  gpus.adds_memory_label =
+      gpus.memory_mib > 0 && !node.info.labels().contains(std::string(gpu_memory_label));
+  return gpus;
+}
+
+NodeGpus NodeReporter::find_dra_gpus(const std::string& name, const KnownNode& node) const {
+  NodeGpus gpus = dra_.of_node(name);
+  if (gpus.devices.empty()) {
+    const auto missed = node.devices.find(std::string(resource::gpu));
+    const bool is_driver_awaited = node.gpu_source == GpuSource::dra &&
+                                   missed != node.devices.end() && missed->second.most_seen > 0;
+    if (!is_driver_awaited) return {};
+    gpus.memory_mib = node.gpu_memory_mib;
+  }
+  if (gpu_sharing_ == GpuSource::dra) gpus.sharing = v1::GPU_SHARING_WITHIN_NAMESPACE;
+  return gpus;
+}
+
+void NodeReporter::slice_changed(kube::Value slice) {
+  const std::lock_guard lock(mutex_);
+  dra_.slice_changed(slice, changed_);
+}
+
+void NodeReporter::slice_removed(const std::string& uid) {
+  const std::lock_guard lock(mutex_);
+  dra_.slice_removed(uid, changed_);
+}
+
+void NodeReporter::foreign_claim_changed(kube::Value claim) {
+  const std::lock_guard lock(mutex_);
+  dra_.foreign_claim_changed(claim, changed_);
+}
+
+void NodeReporter::foreign_claim_removed(const std::string& uid) {
+  const std::lock_guard lock(mutex_);
+  dra_.foreign_claim_removed(uid, changed_);
 }
 
 void NodeReporter::expect_runtime_classes() {
@@ -129,9 +184,11 @@ void NodeReporter::foreign_pod_changed(kube::Value pod) {
                  .generation = kube::integer_of(pod["metadata"]["generation"])};
   if (now.node.empty() || phase == "Succeeded" || phase == "Failed")
     return foreign_pod_removed(uid);
+  if (gpu_sharing_ == GpuSource::hami) now.hami_gpus = read_hami_pod(pod);
   const std::lock_guard lock(mutex_);
   if (const auto known = foreign_pods_.find(uid); known != foreign_pods_.end()) {
-    if (known->second.generation == now.generation) return;
+    if (known->second.generation == now.generation && known->second.hami_gpus == now.hami_gpus)
+      return;
     count(known->second, -1);
   }
   const Result<ResourceList> request = read_foreign_request(pod["spec"]);
@@ -141,6 +198,7 @@ void NodeReporter::foreign_pod_changed(kube::Value pod) {
   }
   now.request = request.value_or(ResourceList());
   now.request.set(resource::pods, units_per_whole(resource::pods));
+  if (!now.hami_gpus.empty()) now.request.set(resource::gpu, 0);
   count(foreign_pods_[uid] = std::move(now), 1);
 }
 
@@ -153,6 +211,10 @@ void NodeReporter::count(const ForeignPod& pod, int sign) {
   ResourceTotals& use = foreign_use_[pod.node];
   add_to(use, pod.request, sign);
   if (use.empty()) foreign_use_.erase(pod.node);
+  for (const std::string& uuid : pod.hami_gpus) {
+    const std::pair device(pod.node, uuid);
+    if ((foreign_hami_pods_[device] += sign) == 0) foreign_hami_pods_.erase(device);
+  }
   if (nodes_.contains(pod.node)) changed_.insert(pod.node);
 }
 
@@ -173,20 +235,43 @@ v1::NodeChanges NodeReporter::take_changes() {
     const auto node = nodes_.find(name);
     if (node == nodes_.end()) {
       changes.add_removed(name);
-      continue;
+    } else {
+      report(name, node->second, changes);
     }
-    executorapi::NodeInfo& info = *changes.add_changed() = node->second.info;
-    if (!reachable_) info.set_unschedulable(true);
-    const auto use = foreign_use_.find(name);
-    if (use == foreign_use_.end()) continue;
-    ResourceList amounts;
-    for (const auto& [resource, total] : use->second) {
-      amounts.set(resource, static_cast<Amount>(std::min<Wide>(total, Amount{1} << 60)));
-    }
-    spec::set_quantities(*(*info.mutable_non_armada_allocated_resources())[0].mutable_resources(),
-                         amounts);
   }
   return changes;
+}
+
+void NodeReporter::report(const std::string& name, KnownNode& node, v1::NodeChanges& changes) {
+  executorapi::NodeInfo& info = *changes.add_changed() = node.info;
+  if (!reachable_) info.set_unschedulable(true);
+  const NodeGpus gpus = find_gpus(name, node);
+  // Each source counts in its own way.
+  if (std::exchange(node.gpu_source, gpus.source) != gpus.source)
+    node.devices.erase(std::string(resource::gpu));
+  node.gpu_memory_mib = gpus.memory_mib;
+  if (gpus.source != GpuSource::device_plugin) show_gpus(gpus, info);
+  if (gpus.sharing != v1::GPU_SHARING_NONE) (*changes.mutable_gpu_sharing())[name] = gpus.sharing;
+  remember_devices(node, info, os::now());
+
+  ResourceList foreign;
+  if (const auto use = foreign_use_.find(name); use != foreign_use_.end()) {
+    for (const auto& [resource, total] : use->second) {
+      foreign.set(resource, static_cast<Amount>(std::min<Wide>(total, Amount{1} << 60)));
+    }
+  }
+  // A pod that asks a DRA node for nvidia.com/gpu is given a claim, which has been counted.
+  const Amount by_request = gpus.source == GpuSource::dra ? 0 : foreign.get(resource::gpu);
+  foreign.set(resource::gpu, by_request + gpus.foreign_use());
+  if (foreign.empty()) return;
+  spec::set_quantities(*(*info.mutable_non_armada_allocated_resources())[0].mutable_resources(),
+                       foreign);
+}
+
+NodeGpus NodeReporter::gpus_of(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto node = nodes_.find(name);
+  return node == nodes_.end() ? NodeGpus() : find_gpus(name, node->second);
 }
 
 bool NodeReporter::has_node(const std::string& name) const {

@@ -3,10 +3,12 @@
 #include <chrono>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "executor/backend.h"
+#include "executor/gpus/node_gpus.h"
 #include "kube/access.h"
 
 namespace berth::executor {
@@ -30,6 +32,11 @@ struct KubeOptions {
 
   std::string ingress_host_suffix = "svc";
   std::string ingress_certificate_suffix = "ingress-tls-certificate";
+
+  // DRA or HAMi, if GPUs are to be shared.
+  std::optional<GpuSource> gpu_sharing;
+  std::string dra_driver = "gpu.nvidia.com";
+  std::string dra_device_class = "gpu.nvidia.com";
 
   Duration sample_interval = std::chrono::seconds(15);
   std::vector<std::string> dcgm_urls;

@@ -75,6 +75,7 @@ class PodBackend final : public ClusterBackend {
 
   // A finished pod names no node, since it holds no room there.
   FoundRun adopt(const PodState& pod) {
+    if (!pod.outcome) gpus_.adopt(pod.run_id, pod.gpus);
     add(pod.run_id, std::make_shared<PodRun>());
     return {pod.run_id, pod.outcome ? "" : pod.node, pod.uid};
   }
@@ -102,7 +103,7 @@ class PodBackend final : public ClusterBackend {
   Next create(PodRun& run, const std::stop_token& stop) {
     const Created created = try_to_create({.kind = "pod",
                                            .resource = kube::pods,
-                                           .pod = *run.manifest,
+                                           .pods = {&*run.manifest, 1},
                                            .body = [&] { return pod_json(*run.manifest); },
                                            .since = run.since,
                                            .must_stop = run.must_stop},

@@ -39,9 +39,12 @@ void add_use(UsageSample& sample, kube::Value container) {
   }
 }
 
+// Two labels whose values name what a figure is for.
+using MetricKey = std::pair<const char*, const char*>;
+
 // `opening` ends with the brace. A device that is busy throughout reads `full`.
-std::map<PodName, GpuUse> read_metric(std::string_view page, std::string_view opening,
-                                      double full) {
+std::map<PodName, GpuUse> read_metric(std::string_view page, std::string_view opening, double full,
+                                      const MetricKey& key) {
   std::map<PodName, GpuUse> use;
   for (const std::string& line : split_list(page, '\n')) {
     if (!line.starts_with(opening)) continue;
@@ -52,7 +55,7 @@ std::map<PodName, GpuUse> read_metric(std::string_view page, std::string_view op
     std::from_chars(rest.data(), rest.data() + rest.size(), value);
     // DCGM gives a huge number for "unknown".
     if (value >= 0 && value <= full) {
-      use[{labels["namespace"], labels["pod"]}][labels["GPU_I_PROFILE"]] += value / full;
+      use[{labels[key.first], labels[key.second]}][labels["GPU_I_PROFILE"]] += value / full;
     }
   }
   return use;
@@ -65,19 +68,62 @@ std::string resource_of_profile(const PodState& pod, std::string profile) {
   return std::ranges::count(pod.gpu_slices, slice) > 0 ? slice : std::string(resource::gpu);
 }
 
-}  // namespace
-
-std::map<PodName, GpuUse> read_gpu_use(std::string_view page) {
+std::map<PodName, GpuUse> read_figures(std::string_view page, const MetricKey& key) {
   // A MIG slice has only the first of these, and an older GPU only the second.
-  std::map<PodName, GpuUse> use = read_metric(page, "DCGM_FI_PROF_GR_ENGINE_ACTIVE{", 1);
-  for (auto& [pod, devices] : read_metric(page, "DCGM_FI_DEV_GPU_UTIL{", 100)) {
+  std::map<PodName, GpuUse> use = read_metric(page, "DCGM_FI_PROF_GR_ENGINE_ACTIVE{", 1, key);
+  for (auto& [pod, devices] : read_metric(page, "DCGM_FI_DEV_GPU_UTIL{", 100, key)) {
     if (devices.contains("")) use[pod][""] = devices[""];
   }
   return use;
 }
 
+// The exporter may not know whose HAMi's devices are, but we know their UUIDs.
+void add_unclaimed_devices(std::string_view page, const RunningPods& running,
+                           std::map<PodName, GpuUse>& use) {
+  const std::map<PodName, GpuUse> by_uuid = read_figures(page, {"UUID", "pod"});
+  for (const auto& [name, pod] : running) {
+    if (use.contains(name)) continue;
+    for (const std::string& uuid : pod.gpus.devices) {
+      const auto device = by_uuid.find({uuid, ""});
+      if (device != by_uuid.end() && device->second.contains(""))
+        use[name][""] += device->second.at("");
+    }
+  }
+}
+
+// The exporter gives the whole device's figure to one sharer or to all. Figures that differ are
+// the sharers' own.
+void divide_among(const std::vector<const PodState*>& sharers, std::map<PodName, GpuUse>& use) {
+  std::set<double> figures;
+  double parts = 0;
+  for (const PodState* pod : sharers) {
+    parts += pod->gpus.part;
+    const auto given = use.find({pod->name_space, pod->name});
+    if (given != use.end()) figures.insert(given->second[""]);
+  }
+  if (figures.size() != 1) return;
+  for (const PodState* pod : sharers) {
+    use[{pod->name_space, pod->name}][""] = *figures.begin() * pod->gpus.part / parts;
+  }
+}
+
+}  // namespace
+
+std::map<PodName, GpuUse> read_gpu_use(std::string_view page, const RunningPods& running) {
+  std::map<PodName, GpuUse> use = read_figures(page, {"namespace", "pod"});
+  add_unclaimed_devices(page, running, use);
+  // By node and device.
+  std::map<std::pair<std::string, std::string>, std::vector<const PodState*>> sharers;
+  for (const auto& [name, pod] : running) {
+    if (pod.gpus.part == 0 || pod.gpus.devices.empty()) continue;
+    sharers[{pod.node, pod.gpus.devices.front()}].push_back(&pod);
+  }
+  for (const auto& [device, pods] : sharers) divide_among(pods, use);
+  return use;
+}
+
 void UsageSampler::sample(BackendEvents& events, const std::stop_token& stop) {
-  Running running;
+  RunningPods running;
   for (PodState& pod : pods_.all()) {
     if (!pod.has_started || pod.outcome) continue;
     PodState& entry = running[{pod.name_space, pod.name}];
@@ -94,7 +140,7 @@ void UsageSampler::sample(BackendEvents& events, const std::stop_token& stop) {
   note("the DCGM exporter", sample_gpus(running, events, stop));
 }
 
-Status UsageSampler::sample_pods(const Running& running, const std::string& name_space,
+Status UsageSampler::sample_pods(const RunningPods& running, const std::string& name_space,
                                  BackendEvents& events, const std::stop_token& stop) const {
   BERTH_ASSIGN(const kube::Object page,
                client_.call({.path = pod_metrics.path(name_space),
@@ -111,7 +157,7 @@ Status UsageSampler::sample_pods(const Running& running, const std::string& name
   return {};
 }
 
-Status UsageSampler::sample_gpus(const Running& running, BackendEvents& events,
+Status UsageSampler::sample_gpus(const RunningPods& running, BackendEvents& events,
                                  const std::stop_token& stop) const {
   BERTH_ASSIGN(const std::vector<std::string> urls, find_exporters(running, stop));
   Status outcome;
@@ -122,7 +168,7 @@ Status UsageSampler::sample_gpus(const Running& running, BackendEvents& events,
                      : fail(page.error());
       continue;
     }
-    for (const auto& [name, gpus] : read_gpu_use(page->body)) {
+    for (const auto& [name, gpus] : read_gpu_use(page->body, running)) {
       const auto pod = running.find(name);
       if (pod == running.end()) continue;
       UsageSample sample{.run_id = pod->second.run_id};
@@ -134,7 +180,7 @@ Status UsageSampler::sample_gpus(const Running& running, BackendEvents& events,
   return outcome;
 }
 
-Result<std::vector<std::string>> UsageSampler::find_exporters(const Running& running,
+Result<std::vector<std::string>> UsageSampler::find_exporters(const RunningPods& running,
                                                               const std::stop_token& stop) const {
   std::vector<std::string> urls = options_.dcgm_urls;
   if (options_.dcgm_namespace.empty()) return urls;

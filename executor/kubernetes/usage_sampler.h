@@ -20,8 +20,11 @@ using PodName = std::pair<std::string, std::string>;
 // How many devices' worth a pod keeps busy, by MIG profile. Whole GPUs have none.
 using GpuUse = std::map<std::string, double>;
 
-// From a DCGM exporter's page.
-[[nodiscard]] std::map<PodName, GpuUse> read_gpu_use(std::string_view page);
+using RunningPods = std::map<PodName, PodState>;
+
+// From a DCGM exporter's page. A shared GPU's figure is divided among its sharers by their parts.
+[[nodiscard]] std::map<PodName, GpuUse> read_gpu_use(std::string_view page,
+                                                     const RunningPods& running);
 
 // Samples what our running pods use. A source that fails is logged once and otherwise ignored.
 class UsageSampler {
@@ -32,13 +35,11 @@ class UsageSampler {
   void sample(BackendEvents& events, const std::stop_token& stop);
 
  private:
-  using Running = std::map<PodName, PodState>;
-
-  [[nodiscard]] Status sample_pods(const Running& running, const std::string& name_space,
+  [[nodiscard]] Status sample_pods(const RunningPods& running, const std::string& name_space,
                                    BackendEvents& events, const std::stop_token& stop) const;
-  [[nodiscard]] Status sample_gpus(const Running& running, BackendEvents& events,
+  [[nodiscard]] Status sample_gpus(const RunningPods& running, BackendEvents& events,
                                    const std::stop_token& stop) const;
-  [[nodiscard]] Result<std::vector<std::string>> find_exporters(const Running& running,
+  [[nodiscard]] Result<std::vector<std::string>> find_exporters(const RunningPods& running,
                                                                 const std::stop_token& stop) const;
   void note(const std::string& source, const Status& outcome);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "executor/categories.h"
+#include "executor/gpus/hami.h"
 #include "executor/pods/containers.h"
 #include "executor/pods/pod_outcome.h"
 #include "executor/pods/wording.h"
@@ -15,6 +16,9 @@ namespace berth::executor {
 namespace {
 
 void read_requests(kube::Value pod, std::span<const Container> containers, PodState& state) {
+  state.gpus = read_holding(kube::annotation_of(pod, gpus_annotation), state.node);
+  // It may be from before GPUs were shared.
+  if (state.gpus.devices.empty()) state.gpus.devices = read_hami_pod(pod);
   for (const kube::Value volume : pod["spec"]["volumes"]) {
     if (!volume["emptyDir"]["sizeLimit"].is_null()) state.has_storage_limit = true;
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "berth/v1/executors.pb.h"
+#include "executor/gpus/holders.h"
 #include "executor/pods/pull_fault.h"
 #include "kube/object.h"
 
@@ -31,6 +32,8 @@ struct PodState {
   std::size_t gang_size = 0;
   // The MIG profiles that it asks for, as resource names.
   std::vector<std::string> gpu_slices;
+  // Without devices, unless DRA or HAMi hands them out.
+  GpuHolding gpus;
   bool has_storage_limit = false;
 
   bool is_bound = false;

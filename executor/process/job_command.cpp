@@ -202,8 +202,8 @@ std::string expand_variables(std::string_view text,
 
 std::map<std::string, std::string> inherited_variables() {
   std::map<std::string, std::string> variables;
-  for (const char* name :
-       {"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH"}) {
+  for (const char* name : {"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR",
+                           "LD_LIBRARY_PATH", "CUDA_DEVICE_ORDER"}) {
     if (const char* value = std::getenv(name)) variables[name] = value;
   }
   return variables;

@@ -67,9 +67,12 @@ class ProcessBackend final : public Backend {
     events_ = &events;
     BERTH_ASSIGN(lock_, claim_state_directory(options_.state_directory));
     runs_directory_ = std::filesystem::absolute(options_.state_directory / "runs");
-    Host host = describe_host(options_);
+    BERTH_ASSIGN(Host host, describe_host(options_));
     gpus_ = GpuAssigner(host.gpus);
     Inventory inventory{.nodes = {std::move(host.node)}, .runs = adopt_runs()};
+    if (!host.gpus.devices.empty()) {
+      inventory.gpu_sharing[inventory.nodes.front().name()] = v1::GPU_SHARING_ANY;
+    }
     thread_ = std::thread([this] { work(); });
     return inventory;
   }

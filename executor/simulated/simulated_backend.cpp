@@ -31,7 +31,11 @@ class SimulatedBackend final : public Backend {
   Result<Inventory> open(BackendEvents& events) override {
     events_ = &events;
     timer_ = std::thread([this] { end_runs_on_time(); });
-    return Inventory{.nodes = nodes_};
+    Inventory inventory{.nodes = nodes_};
+    for (const executorapi::NodeInfo& node : nodes_) {
+      if (has_gpus(node)) inventory.gpu_sharing[node.name()] = v1::GPU_SHARING_ANY;
+    }
+    return inventory;
   }
 
   void start(std::vector<v1::RunLease> leases) override {
@@ -76,6 +80,7 @@ class SimulatedBackend final : public Backend {
     node->set_unschedulable(true);
     v1::NodeChanges changes;
     *changes.add_changed() = *node;
+    if (has_gpus(*node)) (*changes.mutable_gpu_sharing())[node->name()] = v1::GPU_SHARING_ANY;
     events_->nodes_changed(std::move(changes));
     events_->reply(make_last_reply(order.order()));
   }
@@ -90,6 +95,10 @@ class SimulatedBackend final : public Backend {
     std::string output;
     std::vector<std::uint64_t> followers;
   };
+
+  static bool has_gpus(const executorapi::NodeInfo& node) {
+    return node.total_resources().contains(std::string(resource::gpu));
+  }
 
   static v1::RunReport plan_ending(const executorapi::JobRunLease& lease,
                                    const spec::Script& script, Time now) {

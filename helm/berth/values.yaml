@@ -102,6 +102,12 @@ executor:
   allowExec: false
   # Lets Armada's Binoculars API mark nodes unschedulable. `berth cordon` does not need it.
   cordonNodes: false
+  # How jobs get parts of a GPU: none, dra or hami.
+  gpuSharing: none
+  # For GPUs that nodes offer through DRA. Empty means gpu.nvidia.com.
+  dra:
+    driver: ""
+    deviceClass: ""
   # Where GPU use is measured: the DCGM exporter's pods, such as those in gpu-operator, or its pages.
   dcgm:
     namespace: ""

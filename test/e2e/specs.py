@@ -6,7 +6,7 @@ from typing import Any
 Object = dict[str, Any]
 
 
-def amounts(cpu: object, memory: str, gpus: int) -> Object:
+def amounts(cpu: object, memory: str, gpus: object) -> Object:
     return {"cpu": str(cpu), "memory": memory} | ({"nvidia.com/gpu": str(gpus)} if gpus else {})
 
 
@@ -28,7 +28,7 @@ def job(
     script: str = "true",
     cpu: object = "100m",
     memory: str = "64Mi",
-    gpus: int = 0,
+    gpus: object = 0,
     pod: Mapping[str, Any] = {},
     **item: Any,
 ) -> Object:

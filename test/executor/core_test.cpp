@@ -172,6 +172,20 @@ TEST_CASE("Only nodes that changed are sent") {
   CHECK(rig.link.sent[0].nodes().removed(0) == "b");
 }
 
+TEST_CASE("How a node shares its GPUs is sent with the node, and is a change of its own") {
+  Rig rig(
+      {.nodes = {node_named("a"), node_named("b")}, .gpu_sharing = {{"a", v1::GPU_SHARING_ANY}}});
+  REQUIRE(rig.link.sent.at(1).nodes().gpu_sharing().size() == 1);
+  CHECK(rig.link.sent[1].nodes().gpu_sharing().at("a") == v1::GPU_SHARING_ANY);
+  rig.commit();
+  v1::NodeChanges changes;
+  *changes.add_changed() = node_named("a");
+  rig.give(changes);
+  REQUIRE(rig.link.sent.size() == 1);
+  CHECK(rig.link.sent[0].nodes().changed(0).name() == "a");
+  CHECK(rig.link.sent[0].nodes().gpu_sharing().empty());
+}
+
 TEST_CASE("The answer to an order of a broken stream never reaches the next stream") {
   Rig rig;
   rig.commit();

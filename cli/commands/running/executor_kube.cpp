@@ -91,6 +91,31 @@ void add_pod_flags(Command& command, executor::KubeOptions& options) {
   command.option("--dcgm-url", options.dcgm_urls, "A DCGM exporter's metrics page").value("URL");
 }
 
+void add_gpu_flags(Command& command, executor::KubeOptions& options) {
+  command
+      .custom("--gpu-sharing", "How jobs get parts of a GPU",
+              [&options](const std::string& way) -> Status {
+                options.gpu_sharing.reset();
+                if (way == "dra") options.gpu_sharing = executor::GpuSource::dra;
+                if (way == "hami") options.gpu_sharing = executor::GpuSource::hami;
+                return {};
+              })
+      .one_of({"none", "dra", "hami"})
+      .by_default("none");
+  const auto add_name = [&](const char* flag, std::string& name, const char* help) {
+    const auto read = [&name](const std::string& text) -> Status {
+      if (!spec::is_dns_subdomain(text)) {
+        return invalid("{} is not a name such as gpu.nvidia.com", spec::quote(text));
+      }
+      name = text;
+      return {};
+    };
+    command.custom(flag, help, read).value("NAME").by_default(name);
+  };
+  add_name("--dra-driver", options.dra_driver, "The DRA driver whose devices are GPUs");
+  add_name("--dra-device-class", options.dra_device_class, "The DeviceClass of its whole GPUs");
+}
+
 // "FILE:NAME", unless all of it names a file.
 std::pair<std::string, std::string> split_cluster(const std::string& text) {
   const std::size_t colon = text.rfind(':');
@@ -121,6 +146,7 @@ const KubeFlags& add_kube_flags(Command& command) {
   const std::size_t first = command.options.size();
   add_access_flags(command, flags);
   add_pod_flags(command, flags.options);
+  add_gpu_flags(command, flags.options);
   for (std::size_t index = first; index < command.options.size(); ++index) {
     Option& option = command.options[index];
     if (!option.is_positional()) option.section = "Flags for kubernetes and appwrapper";

@@ -9,6 +9,7 @@ import yaml
 
 from deploy.chart import CHART, Helm, code_blocks, only
 from harness import ROOT, Sandbox
+from kube.test_kube_access import documented_rules
 from specs import Object
 
 SCHEMA = json.loads((CHART / "values.schema.json").read_text())
@@ -62,6 +63,7 @@ def test_the_chart_has_the_programs_version(helm: Helm, sandbox: Sandbox) -> Non
         ("executor: {server: 'https://hub'}", "executor.server"),
         ("executor: {tls: none}", "executor.tls"),
         ("executor: {backend: process}", "backend"),
+        ("executor: {gpuSharing: mps}", "gpuSharing"),
     ],
 )
 def test_a_wrong_value_is_named(helm: Helm, values: str, named: str) -> None:
@@ -156,4 +158,21 @@ def test_the_executor_is_told_where_the_dcgm_exporter_is(helm: Helm) -> None:
     assert flags("{executor: {dcgm: {namespace: gpus, urls: ['http://e:9400/metrics']}}}") == [
         "--dcgm-pods=gpus/app=nvidia-dcgm-exporter",
         "--dcgm-url=http://e:9400/metrics",
+    ]
+
+
+def test_the_executor_is_told_how_to_share_gpus_and_may_use_dra(helm: Helm) -> None:
+    def flags(objects: list[Object]) -> list[str]:
+        pod = only(objects, "Deployment", "berth-executor")["spec"]["template"]["spec"]
+        return [
+            word for word in pod["containers"][0]["args"] if word.startswith(("--gpu", "--dra"))
+        ]
+
+    assert flags(helm.render("{executor: {gpuSharing: null, dra: null}}")) == []
+    objects = helm.render("{executor: {gpuSharing: dra, dra: {driver: a.org, deviceClass: b.org}}}")
+    assert flags(objects) == ["--gpu-sharing=dra", "--dra-driver=a.org", "--dra-device-class=b.org"]
+    rules = [rule for made in objects if made["kind"] == "ClusterRole" for rule in made["rules"]]
+    documented = documented_rules("berth-nodes") + documented_rules("berth-pods")
+    assert [rule for rule in rules if rule["apiGroups"] == ["resource.k8s.io"]] == [
+        rule for rule in documented if rule["apiGroups"] == ["resource.k8s.io"]
     ]

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -172,6 +173,31 @@ def test_a_gangs_members_get_ranks_and_gpus_of_their_own(host: Host) -> None:
     assert len(set(devices)) == 2
 
 
+def test_sharers_see_one_of_the_executors_gpus_across_its_restart(
+    sandbox: Sandbox, database: str
+) -> None:
+    listing = "0, GPU-aaa1, 2048\n1, GPU-bbb2, 24576\n2, GPU-ccc3, 16384\n"
+    sandbox.write("nvidia-smi", f"#!/bin/sh\nprintf '{listing}'").chmod(0o755)
+    path = f"{sandbox.folder}:{os.environ['PATH']}"
+    sandbox.berth.env |= {"CUDA_VISIBLE_DEVICES": "GPU-ccc,GPU-bbb", "PATH": path}
+    host = Host(sandbox, database, "--stop-runs-on-exit")
+
+    def seen_by(gpus: object, **item: Any) -> str:
+        script = f"echo ${{CUDA_VISIBLE_DEVICES-all}}.; {until_exists(sandbox.folder / 'never')}"
+        [job_id] = host.submit(job(script, gpus=gpus, **item))
+        return host.wait_for_lines(job_id, 1)[0]
+
+    assert [seen_by(gpus) for gpus in (0, "700m", "600m")] == [".", "GPU-ccc.", "GPU-bbb."]
+    host.executor.kill()
+    host.executor.start()
+    assert seen_by("400m") == "GPU-bbb."
+    smallest = {"nodeSelector": {"nvidia.com/gpu.memory": "16384"}}
+    assert seen_by(0, annotations={"gpu-memory": "4096"}, pod=smallest) == "GPU-ccc."
+    too_many = ("--data", sandbox.folder / "other", "--resources", "nvidia.com/gpu=3")
+    said = host.server.error("executor", "--backend", "process", *too_many)
+    assert "offers 3 GPUs, but CUDA_VISIBLE_DEVICES names 2" in said
+
+
 def test_a_killed_supervisor_fails_its_run_and_leaves_nothing(host: Host) -> None:
     [job_id] = host.submit(job("sleep 300 & echo $!; echo $PPID; wait"))
     sleeper, supervisor = host.wait_for_lines(job_id, 2)
@@ -190,6 +216,9 @@ def test_two_executors_cannot_share_a_folder(host: Host) -> None:
     [
         ("--backend simulated", "needs --nodes"),
         ("--backend simulated --nodes none.yaml", "none.yaml"),
+        ("--backend process --gpu-sharing dra", "--gpu-sharing is only for --backend kubernetes"),
+        ("--backend kubernetes --gpu-sharing mps", "hami"),
+        ("--backend kubernetes --dra-driver a/b", "such as gpu.nvidia.com"),
         ("--backend process --nodes x", "only for --backend simulated"),
         ("--backend simulated --nodes x --resources cpu=1", "only for --backend process"),
         ("--backend process --minimum-job-size cpus=4", "not a resource"),

@@ -236,6 +236,16 @@ class ControlPlane:
             "--kube-api-burst=5000",
         )
 
+    def start_controllers(self, *names: str) -> Process:
+        return self.start(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig}",
+            f"--bind-address={HOST}",
+            "--secure-port=0",
+            "--leader-elect=false",
+            f"--controllers={','.join(names)}",
+        )
+
     def wait_until_ready(self) -> None:
         def is_ready() -> bool:
             try:

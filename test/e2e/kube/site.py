@@ -54,9 +54,9 @@ class Site:
     def submit(self, *jobs: Object) -> list[str]:
         return self.server.submit(self.sandbox.write("jobs.json", job_file(*jobs)))
 
-    def submit_manual(self, **more: object) -> tuple[str, Object]:
+    def submit_manual(self, annotations: Mapping[str, str] = {}, **more: Any) -> tuple[str, Object]:
         """A job whose pod the test moves itself, and that pod."""
-        [job_id] = self.submit(job(annotations={MANUAL: "true"}, **more))  # type: ignore[arg-type]
+        [job_id] = self.submit(job(annotations={MANUAL: "true", **annotations}, **more))
         return job_id, self.bound_pod(job_id)
 
     def pod_path(self, job_id: str) -> str:

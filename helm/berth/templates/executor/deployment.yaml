@@ -48,6 +48,15 @@ spec:
             {{- if $executor.allowExec }}
             - --allow-exec
             {{- end }}
+            {{- if ne ($executor.gpuSharing | default "none") "none" }}
+            - --gpu-sharing={{ $executor.gpuSharing }}
+            {{- end }}
+            {{- with ($executor.dra).driver }}
+            - --dra-driver={{ . }}
+            {{- end }}
+            {{- with ($executor.dra).deviceClass }}
+            - --dra-device-class={{ . }}
+            {{- end }}
             {{- with $executor.dcgm }}
             {{- if .namespace }}
             - {{ printf "--dcgm-pods=%s/%s" .namespace (.selector | default "app=nvidia-dcgm-exporter") | quote }}

@@ -32,6 +32,9 @@ rules:
   # Pods that are not ours take room too.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  # GPUs that nodes offer through DRA, and who has them.
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices, resourceclaims], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [get]}
   {{- if $executor.cordonNodes }}
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
   {{- end }}
@@ -61,6 +64,7 @@ rules:
   - {apiGroups: [""], resources: [pods, services], verbs: [get, create, delete]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, create, delete]}
   {{- end }}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create, delete]}
   - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   {{- if $executor.allowExec }}

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/constraints.h"
+#include "model/node_health.h"
 #include "model/queue.h"
 #include "model/resources.h"
 #include "model/time.h"
@@ -54,6 +55,11 @@ struct RateLimit {
 };
 
 enum class BackfillOrder : std::uint8_t { queue, shortest_first };
+
+enum class JobOrder : std::uint8_t { oldest_first, cheapest_first };
+
+// What goes by the run times that were learned, and not by time limits.
+enum class LearnedTimes : std::uint8_t { never, for_forecasts, always };
 
 enum class PlacementScore : std::uint8_t { keep_gpus_usable, best_fit };
 
@@ -107,6 +113,16 @@ struct SchedulingConfig {
   std::vector<std::string> topology_levels;
   // For a gang that prefers a level and does not say how long it would wait for it.
   Duration topology_wait{0};
+  // A line's first job that has been passed over for so long gets the next reservation, whatever
+  // fair share says. Zero turns that off.
+  Duration starvation_timeout = std::chrono::hours(24);
+
+  JobOrder job_order = JobOrder::oldest_first;
+  // A job never stands behind a cheaper one that was submitted more than this long after it.
+  Duration max_overtaking = std::chrono::hours(24);
+  LearnedTimes learned_times = LearnedTimes::for_forecasts;
+
+  NodeHealthConfig node_health;
 };
 
 }  // namespace berth

@@ -149,13 +149,30 @@ void Fleet::update_condition(Node& node, FleetChange& change) {
     const auto found = conditions->find(node.name);
     if (found != conditions->end()) condition = &found->second;
   }
-  const Amounts foreign = bounded(slots_.to_dense(condition->foreign_use));
+  Amounts foreign = bounded(slots_.to_dense(condition->foreign_use));
+  if (const Amount allowed = node.restraint.most_runs * one_pod; allowed > 0) {
+    foreign.set(pods_slot, std::max(foreign[pods_slot], node.allocatable[pods_slot] - allowed));
+  }
   if (node.unschedulable == condition->unschedulable && node.foreign == foreign) return;
   NodeDb::edit(node, [&](Node& edited) {
     edited.foreign = foreign;
     edited.unschedulable = condition->unschedulable;
   });
   change.in_new_condition.push_back(&node);
+}
+
+void Fleet::restrain(Node& node, Restraint restraint) {
+  NodeDb::edit(node, [&](Node& edited) { edited.restraint = std::move(restraint); });
+  FleetChange unheeded;
+  update_condition(node, unheeded);
+}
+
+void Fleet::set_closing(Node& node, Time closes_at) {
+  if (std::exchange(node.closes_at, closes_at) == closes_at) return;
+  NodeDb& nodes = *node.group->pool;
+  nodes.remove(node);
+  nodes.add(node, signature(node));
+  record_change(node, /*is_watched=*/true);
 }
 
 void Fleet::set_silent(Cluster& cluster, bool silent) {

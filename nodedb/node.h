@@ -22,6 +22,19 @@ struct NodeGroup;
 // A node of a reservation offers less to jobs that may not pass it.
 enum class Access : std::uint8_t { open, reserved };
 
+// What is done about a node that is sick, or may be.
+struct Restraint {
+  bool is_closed = false;
+  // Jobs go elsewhere if they can.
+  bool is_last_resort = false;
+  // If not zero, it has only so many pod slots, and `foreign` holds the rest.
+  std::uint32_t most_runs = 0;
+  // For jobs that this keeps waiting. It follows "the node is".
+  std::string words;
+
+  bool operator==(const Restraint&) const = default;
+};
+
 struct Node {
   // Rises in the order in which nodes were first seen.
   std::uint32_t id = 0;
@@ -34,6 +47,8 @@ struct Node {
   absl::InlinedVector<TopologyDomain*, 3> domains;
   // Of each GPU, in bytes. Zero if that is not known.
   Amount gpu_memory = 0;
+  // When its next maintenance begins. It is the same for all nodes of a group.
+  Time closes_at = Time::max();
 
   // Change these only through NodeDb::edit, which keeps `free` and the indexes in step.
   Amounts allocatable;
@@ -44,10 +59,14 @@ struct Node {
   GpuParts shared;
   // The part of the free room that is kept idle for a reservation.
   Holding withheld;
+  // That reservation's place among its pool's.
+  std::uint8_t withheld_for = 0;
+  bool in_maintenance = false;
   bool unschedulable = false;
   bool cordoned = false;
   // It holds a run that we do not know, so its free room is unknown too.
   bool has_unknown_run = false;
+  Restraint restraint;
 
   // Negative while a promise waits for a stopping run, or foreign pods overfill the node.
   Amounts free;
@@ -59,7 +78,8 @@ struct Node {
   FitIndex::Handle reserved_entry = FitIndex::none;
 
   [[nodiscard]] bool takes_work() const {
-    return group != nullptr && !unschedulable && !cordoned && !has_unknown_run;
+    return group != nullptr && !unschedulable && !cordoned && !in_maintenance && !has_unknown_run &&
+           !restraint.is_closed;
   }
 
   [[nodiscard]] bool separates_tenants() const {
@@ -129,6 +149,7 @@ struct NodeGroup {
   mutable std::optional<SizeBounds> known_size_bounds;
   // The allocatable resources of all its nodes, whatever their condition.
   Totals capacity;
+  Time closes_at = Time::max();
   // Over the nodes that take work: their free room, and what they are overdrawn by.
   Totals free;
   Totals debts;

@@ -169,6 +169,17 @@ struct NodeStanding {
   Amount unusable_gpus = 0;
   // Its value for each topology level, coarsest first. Empty where it lacks the label.
   std::vector<std::string> topology;
+  // Its present or next maintenance window, if any.
+  std::string window;
+  Time window_from;
+  Time window_until;
+  std::optional<Sickness> sickness;
+};
+
+struct SickNode {
+  NodeAddress address;
+  std::string pool;
+  Sickness sickness;
 };
 
 // Queued jobs of one queue that share a key. Submission times are the oldest, the median and the
@@ -190,6 +201,19 @@ struct RunView {
   const JobSetPtr& job_set;
   // The pool of the run's node.
   std::string_view physical_pool;
+};
+
+struct TemplateStanding {
+  std::string cluster;
+  std::string name;
+  std::string pool;
+  std::uint32_t nodes = 0;
+  std::uint32_t max_nodes = 0;
+  // Asked for, and not ready yet.
+  std::uint32_t awaited_nodes = 0;
+  bool is_paused = false;
+  // Since this server began to lead.
+  std::uint64_t failures = 0;
 };
 
 struct AssignerCounters {

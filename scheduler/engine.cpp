@@ -4,6 +4,7 @@
 #include "scheduler/reports/cluster_standings.h"
 #include "scheduler/reports/explainer.h"
 #include "scheduler/reports/queue_standings.h"
+#include "scheduler/reports/window_standings.h"
 
 namespace berth {
 
@@ -44,7 +45,7 @@ struct Engine::Parts {
   Scorer scorer{capacity, work};
   NodeFinder nodes{capacity, reservations, changes, scorer, work};
   Guarantees guarantees{capacity, queues, runs, demand, usage, changes, work};
-  Caps caps{capacity, usage, evicted, reservations, guarantees};
+  Caps caps{capacity, usage, evicted, runs, reservations, guarantees};
   Budgets budgets{capacity, queues, consumption, changes};
   ShareTree shares{
       {capacity, runs, demand, usage, consumption, caps, guarantees, budgets, changes}};
@@ -61,9 +62,11 @@ struct Engine::Parts {
   Reserver reserver{
       {jobs, capacity, runs, reservations, changes, lines, backfill, earliest, plan, work}};
   VictimFinder victims{{jobs, capacity, runs, reservations, changes, caps, shares, backfill, work}};
-  const Decider::Parts rules{capacity, rate_limits, caps,    guarantees, budgets,
-                             nodes,    backfill,    victims, work};
+  const Decider::Parts rules{capacity, reservations, rate_limits, caps,    guarantees,
+                             budgets,  nodes,        backfill,    victims, work};
   Decider decider{rules};
+  LimitReserver limit_reserver{{jobs, capacity, runs, reservations, changes, lines, caps,
+                                guarantees, budgets, nodes, plan, work}};
 
   Leases leases{jobs, journal, capacity, runs, seed};
   RetryRules retries{jobs, queues, capacity, assigner};
@@ -77,10 +80,10 @@ struct Engine::Parts {
   Reconciliation reconciliation{
       {jobs, journal, capacity, runs, consumption, changes, plan, leases, endings}};
 
-  Rounds rounds{
-      {jobs, demand, reservations, changes, shares, lines, rules, decider, reserver, plan, work},
-      {reconciliation, aftermath, budgets, runs, arrivals, ties, intake, commands, endings,
-       leases}};
+  Rounds rounds{{jobs, demand, reservations, changes, shares, lines, rules, decider, reserver,
+                 limit_reserver, plan, work},
+                {capacity.maintenance(), reconciliation, aftermath, budgets, runs, arrivals, ties,
+                 intake, commands, endings, leases}};
 
   WaitWords words{capacity, caps, guarantees, budgets, reservations, nodes, work};
   Forecaster forecaster{{jobs, capacity, runs, demand, reservations, changes, shares, lines, nodes,
@@ -132,6 +135,22 @@ void Engine::cordon(Cordon cordon) {
 
 void Engine::uncordon(const NodeAddress& address) {
   parts_->capacity.set_cordon(address, std::nullopt);
+}
+
+void Engine::put_window(MaintenanceWindow window, Time now) {
+  Maintenance& maintenance = at(now).capacity.maintenance();
+  maintenance.advance(parts_->capacity.now());
+  maintenance.put(std::move(window));
+  parts_->rounds.follow_fleet();
+}
+
+void Engine::remove_window(std::string_view name, Time now) {
+  at(now).capacity.maintenance().remove(name);
+  parts_->rounds.follow_fleet();
+}
+
+std::vector<WindowStanding> Engine::windows(Time now) {
+  return window_standings(parts_->jobs, at(now).capacity, parts_->runs);
 }
 
 void Engine::refresh(std::span<const ExecutorRecord> executors, Time now) {

@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "model/changes.h"
+#include "model/past_run.h"
+#include "model/maintenance.h"
 #include "model/past_use.h"
 #include "model/queue.h"
 #include "model/scheduling_config.h"
@@ -42,7 +44,13 @@ class Engine {
   void put_retry_policy(RetryPolicy policy);
   void remove_retry_policy(std::string_view name);
   void cordon(Cordon cordon);
+  // Also returns a sick node to full use.
   void uncordon(const NodeAddress& address);
+  // Adds, or replaces the one of that name.
+  void put_window(MaintenanceWindow window, Time now);
+  void remove_window(std::string_view name, Time now);
+  // Those that are not over, earliest first.
+  [[nodiscard]] std::vector<WindowStanding> windows(Time now);
 
   // Takes the whole executor repository. An executor that is left out is forgotten, and runs on
   // it or on a node that is gone are lost.
@@ -60,6 +68,8 @@ class Engine {
   void learn(std::span<const ParentEnding> parents);
   // Brings back what ended runs have held, for budgets and usageHalfLife.
   void recall(const PastUse& use);
+  // Brings back how long a run took. The oldest comes first.
+  void recall(const PastRun& run);
   // What it has used goes on counting for the queues that were above it.
   void recall_deleted_queue(std::string_view name, std::string_view parent);
   // Brings back a live job, in any order, with its run unless it is queued.
@@ -88,8 +98,14 @@ class Engine {
   // An executor gets leases from its first listing until `disconnect` or its timeout.
   void reconcile(const RunListing& listing, Time now);
   void disconnect(std::string_view executor);
+  // What the connected executors are known to hold. An engine that takes over from this one can
+  // lease at once if it reconciles these.
+  [[nodiscard]] std::vector<RunListing> listings() const;
   // Ignores a run that is unknown, over, or another executor's.
   void report(std::string_view executor, const RunReport& report, Time now);
+  // The autoscaler will not add the nodes that were asked of a template.
+  void report_failed_growth(std::string_view executor, std::string_view node_template,
+                            std::string reason, Time now);
 
   // For a store that is slow: from now on a round starts, and a step of a command changes, about
   // this many jobs at most.
@@ -135,6 +151,9 @@ class Engine {
   // Sorted by address. An empty filter matches all.
   [[nodiscard]] std::vector<NodeStanding> nodes(std::string_view executor, std::string_view pool,
                                                 std::string_view name) const;
+  [[nodiscard]] std::vector<TemplateStanding> node_templates() const;
+  // Sorted by address.
+  [[nodiscard]] std::vector<SickNode> sick_nodes() const;
   [[nodiscard]] std::vector<QueuedGroup> queued_groups(Time now);
   void for_each_run(const std::function<void(const RunView&)>& visit) const;
   // Finds runs that are live or being stopped.

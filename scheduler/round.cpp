@@ -44,6 +44,7 @@ RoundProgress Rounds::rehearse(Plan::Trial& trial, SearchBudget& budget,
 void Rounds::act_on_time() {
   const Time now = capacity().now();
   lifecycle_.reconciliation.lose_abandoned_runs();
+  lifecycle_.maintenance.advance(now);
   lifecycle_.aftermath.expire();
   lifecycle_.budgets.follow_time();
   lifecycle_.arrivals.wake_parked(now);
@@ -111,8 +112,8 @@ std::optional<Time> Rounds::next_wakeup() const {
   Time next = retry_at_;
   for (const std::optional<Time> time :
        {lifecycle_.arrivals.next_wakeup(), lifecycle_.aftermath.next_wakeup(),
-        lifecycle_.budgets.next_change(), lifecycle_.reconciliation.next_wakeup(),
-        capacity().next_change_of_availability()}) {
+        lifecycle_.budgets.next_change(), lifecycle_.maintenance.next_change(),
+        lifecycle_.reconciliation.next_wakeup(), capacity().next_change_of_availability()}) {
     next = std::min(next, time.value_or(Time::max()));
   }
   return next == Time::max() ? std::nullopt : std::optional(next);

@@ -17,6 +17,7 @@ class Rounds {
  public:
   // The steps that only a real round takes.
   struct Lifecycle {
+    Maintenance& maintenance;
     Reconciliation& reconciliation;
     Aftermath& aftermath;
     Budgets& budgets;

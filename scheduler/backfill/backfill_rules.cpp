@@ -2,36 +2,45 @@
 
 namespace berth::scheduler {
 
-ReservedAccess BackfillRules::access_of(const Candidate& candidate,
-                                        const PoolOption& option) const {
-  const Reservation* reservation = reservations_.in(*option.host);
-  if (reservation == nullptr || ends_in_time(candidate.expected_seconds, *reservation)) {
+ReservedAccess BackfillRules::access_of(const Candidate& candidate, const PoolOption& option,
+                                        const Reservation& reservation) const {
+  if (ends_in_time(candidate.expected_seconds, reservation)) {
     return ReservedAccess::free;
   }
-  if (option.rank() > reservation->rules().priority) return ReservedAccess::free;
+  if (option.rank() > reservation.rules().priority) return ReservedAccess::free;
   // A job that never preempts could not take back what it lends.
   const ReservedAccess lent =
-      reservation->charge.may_preempt ? ReservedAccess::must_yield : ReservedAccess::barred;
+      reservation.charge.may_preempt ? ReservedAccess::must_yield : ReservedAccess::barred;
   if (option.is_guest) return lent;
-  if (candidate.job == reservation->job ||
+  if (candidate.job == reservation.job ||
       shares_.guarantees().favour(candidate.payer(*option.pool), candidate.charge().total,
-                                  reservation->payer(), reservation->charge.total)) {
+                                  reservation.payer(), reservation.charge.total)) {
     return ReservedAccess::free;
   }
   // Were the reserved job to start, this one could preempt it at once.
-  if (reservation->rules().preemptible && has_better_claim(candidate, *reservation)) {
+  if (reservation.rules().preemptible && has_better_claim(candidate, reservation)) {
     return ReservedAccess::free;
   }
   return candidate.verdict->rules().preemptible ? lent : ReservedAccess::barred;
 }
 
+ReservationSet BackfillRules::passed_by(const Candidate& candidate,
+                                        const PoolOption& option) const {
+  ReservationSet passed;
+  for (const Reservation& reservation : reservations_.in(*option.host)) {
+    if (access_of(candidate, option, reservation) == ReservedAccess::free)
+      passed = passed.with(reservation.place);
+  }
+  return passed;
+}
+
 bool BackfillRules::may_have_access(const Pool& pool, const Queue& queue,
                                     const LeastNeeds& needs) const {
-  const Reservation* reservation = reservations_.in(pool);
-  return reservation != nullptr &&
-         (needs.preemptible || reservation->rules().preemptible || queue.inherited.has_guarantees ||
-          needs.top_priority > reservation->rules().priority ||
-          ends_in_time(needs.shortest_seconds, *reservation));
+  return std::ranges::any_of(reservations_.in(pool), [&](const Reservation& reservation) {
+    return needs.preemptible || reservation.rules().preemptible || queue.inherited.has_guarantees ||
+           needs.top_priority > reservation.rules().priority ||
+           ends_in_time(needs.shortest_seconds, reservation);
+  });
 }
 
 bool BackfillRules::has_better_claim(const Candidate& candidate,

@@ -7,7 +7,7 @@
 
 namespace berth::scheduler {
 
-// On what terms a job may use the room of its pool's reservation.
+// On what terms a job may use the room of a reservation.
 enum class ReservedAccess : std::uint8_t {
   barred,
   // It is preemptible, and is evicted when the reserved job can start.
@@ -23,7 +23,10 @@ class BackfillRules {
   BackfillRules(const Capacity& capacity, const Reservations& reservations, const ShareTree& shares)
       : capacity_(capacity), reservations_(reservations), shares_(shares) {}
 
-  [[nodiscard]] ReservedAccess access_of(const Candidate& candidate,
+  [[nodiscard]] ReservedAccess access_of(const Candidate& candidate, const PoolOption& option,
+                                         const Reservation& reservation) const;
+  // The host's reservations to which its access is free.
+  [[nodiscard]] ReservationSet passed_by(const Candidate& candidate,
                                          const PoolOption& option) const;
   // False if no job with at least these needs could use reserved room.
   [[nodiscard]] bool may_have_access(const Pool& pool, const Queue& queue,

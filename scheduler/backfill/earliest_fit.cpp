@@ -4,12 +4,28 @@
 
 namespace berth::scheduler {
 
-EarliestFit EarliestFitFinder::find(const PoolOption& option, const Charge& charge,
-                                    const Reservation* own, std::uint64_t most_steps) const {
+// The later it starts, the fewer nodes it could end on in time.
+EarliestFit EarliestFitFinder::find(const Query& query) const {
+  constexpr int most_tries = 4;
+  Time ends_by = expected_end(capacity_.now(), query.limit_seconds);
+  for (int tries = 1;; ++tries) {
+    EarliestFit fit = find(query, ends_by);
+    ends_by = std::max(ends_by, expected_end(fit.at, query.limit_seconds));
+    const auto is_in_time = [&](const Binding& binding) {
+      return ends_by <= binding.node->closes_at;
+    };
+    if (std::ranges::all_of(fit.packing.bindings, is_in_time)) return fit;
+    if (tries == most_tries) ends_by = Time::max();
+  }
+}
+
+EarliestFit EarliestFitFinder::find(const Query& query, Time ends_by) const {
+  const PoolOption& option = query.option;
+  const Reservation* const own = query.own;
+  const NodeFilter filter{capacity_, query.charge.total, ends_by};
+  const auto is_in_territory = [&](const Node& node) { return query.territory.contains(node); };
   RoomTally tally(option, work_);
-  tally.offer_free_room(nodedb::Access::open, [&](const Cluster& cluster) {
-    return capacity_.availability(cluster, charge.total) != Availability::closed;
-  });
+  tally.offer_free_room(filter, is_in_territory);
   EarliestFit fit;
   for (Domain& domain : tally.domains()) {
     fit.steps += domain.nodes.size();
@@ -19,7 +35,7 @@ EarliestFit EarliestFitFinder::find(const PoolOption& option, const Charge& char
     ++fit.steps;
     work_.add();
     Node& node = *allocation.node;
-    if (!capacity_.is_usable(node, charge.total) || !option.members.may_use(node)) return;
+    if (!filter.accepts(node) || !option.members.may_use(node) || !is_in_territory(node)) return;
     NodeRoom& offered = tally.offer(node, node.room());
     tally.add_room(offered, allocation.holding());
     if (!fit.packing) fit.packing = tally.pack_as_room_grows(tally.domain_of(offered));
@@ -35,7 +51,7 @@ EarliestFit EarliestFitFinder::find(const PoolOption& option, const Charge& char
   for (const Ending& ending : runs_.on(*option.host).endings) {
     // Runs that end at the same time all count, so that the job need not take the idle nodes.
     if (fit.packing && ending.at > fit.at) break;
-    if (fit.steps > most_steps) return {{Answer::unknown}, {}, fit.steps};
+    if (fit.steps > query.most_steps) return {{Answer::unknown}, {}, fit.steps};
     fit.at = ending.at;
     if (!yields(ending.allocation)) give_back(runs_[ending.allocation]);
   }

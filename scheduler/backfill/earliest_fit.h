@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "scheduler/backfill/territory.h"
 #include "scheduler/placement/room_tally.h"
 #include "scheduler/state/reservations.h"
 
@@ -22,13 +23,24 @@ class EarliestFitFinder {
   EarliestFitFinder(const Capacity& capacity, const Runs& runs, WorkMeter& work)
       : capacity_(capacity), runs_(runs), work_(work) {}
 
-  // The host's nodes must withhold nothing. Runs that yield to `own` count as gone. Past
-  // `most_steps` the answer is unknown.
-  [[nodiscard]] EarliestFit find(
-      const PoolOption& option, const Charge& charge, const Reservation* own,
-      std::uint64_t most_steps = std::numeric_limits<std::uint64_t>::max()) const;
+  struct Query {
+    const PoolOption& option;
+    const Charge& charge;
+    // It must have ended before the maintenance of its nodes.
+    std::uint32_t limit_seconds = 0;
+    // Its nodes must withhold nothing.
+    Territory territory;
+    // Runs that yield to it count as gone.
+    const Reservation* own = nullptr;
+    // Past these the answer is unknown.
+    std::uint64_t most_steps = std::numeric_limits<std::uint64_t>::max();
+  };
+
+  [[nodiscard]] EarliestFit find(const Query& query) const;
 
  private:
+  [[nodiscard]] EarliestFit find(const Query& query, Time ends_by) const;
+
   const Capacity& capacity_;
   const Runs& runs_;
   WorkMeter& work_;

@@ -12,61 +12,123 @@ constexpr std::uint64_t steps_per_release = 16;
 
 }  // namespace
 
-bool Reserver::reserve(const Pool& pool, const Candidate& candidate) {
-  const PoolOption& home = *candidate.verdict->home_in(pool);
-  const Version conditions = parts_.changes.of(pool).conditions;
-  if (candidate.memory(home).unreservable_at == conditions) return false;
-  hand_over(pool, candidate);
-  if (choose_nodes(pool, home)) {
-    // It may keep a part of the queue's cap that a less urgent reservation had counted on.
-    for (const auto& [id, other] : parts_.reservations.all()) {
-      const bool shares_cap =
-          other.queue == &candidate.queue || other.queue->shares_caps_with(candidate.queue);
-      if (shares_cap && other.pool != &pool) parts_.changes.wake(*other.pool);
-    }
-    return true;
-  }
-  parts_.plan.unreserve(pool);
-  candidate.memory(home).unreservable_at = conditions;
-  return false;
+decltype(FitMemory::unreservable_under) Reserver::circumstances(
+    const Pool& pool, const Candidate& candidate,
+    std::span<const Reservation* const> staying) const {
+  const ChangeTracker::PoolChanges& changes = parts_.changes.of(pool);
+  const bool does_time_count = !parts_.capacity.maintenance().windows().empty();
+  return {changes.conditions, staying.size(), staying.empty() ? 0 : staying.back()->serial,
+          does_time_count ? changes.releases : 0, does_time_count ? candidate.limit_seconds : 0};
 }
 
-void Reserver::hand_over(const Pool& pool, const Candidate& candidate) {
-  if (parts_.reservations.in(pool) != nullptr) give_up(pool);
+bool Reserver::reserve(const Pool& pool, const Candidate& candidate, const Displaces& displaces) {
+  const PoolOption& home = *candidate.verdict->home_in(pool);
+  std::vector<const Reservation*> displaced;
+  std::vector<const Reservation*> staying;
+  Territory territory;
+  for (const Reservation& other : parts_.reservations.in(pool)) {
+    const Members& theirs = option_of(other).members;
+    const bool gives_way = displaces(other) && share_nodes(home.members, theirs, parts_.work);
+    (gives_way ? displaced : staying).push_back(&other);
+    if (!gives_way) territory.leave_to(theirs);
+  }
+  auto& unreservable_under = candidate.memory(home).unreservable_under;
+  const auto now = circumstances(pool, candidate, staying);
+  if (staying.size() == most_reservations_per_pool || unreservable_under == now) return false;
+  if (!territory.is_everything() && !territory.has_node_for(home.members, parts_.work)) {
+    unreservable_under = now;
+    return false;
+  }
+  for (const Reservation* other : displaced) give_up(*other);
+  const Reservation& made = parts_.plan.reserve(pool, candidate);
+  if (!choose_nodes(made)) {
+    parts_.plan.unreserve(made);
+    unreservable_under = now;
+    return false;
+  }
+  // It may keep a part of the queue's cap that a less urgent reservation had counted on.
+  for (const auto& [id, other] : parts_.reservations.all()) {
+    const bool shares_cap =
+        other.queue == &candidate.queue || other.queue->shares_caps_with(candidate.queue);
+    if (shares_cap && other.pool != &pool) parts_.changes.wake(*other.pool);
+  }
+  return true;
+}
+
+bool Reserver::may_take_over(const Reservation& reservation, const Candidate& candidate) {
+  const Pool& pool = *reservation.pool;
+  const PoolOption& home = *candidate.verdict->home_in(pool);
+  std::vector<const Reservation*> staying;
+  Territory territory;
+  for (const Reservation& other : parts_.reservations.in(pool)) {
+    if (&other == &reservation) continue;
+    staying.push_back(&other);
+    territory.leave_to(option_of(other).members);
+  }
+  return candidate.memory(home).unreservable_under != circumstances(pool, candidate, staying) &&
+         share_nodes(home.members, option_of(reservation).members, parts_.work) &&
+         (territory.is_everything() || territory.has_node_for(home.members, parts_.work));
+}
+
+void Reserver::hand_over(const Reservation& reservation, const Candidate& candidate) {
+  const Pool& pool = *reservation.pool;
+  give_up(reservation);
   parts_.plan.reserve(pool, candidate);
 }
 
-void Reserver::renew(const Pool& pool) {
-  const Lane* lane = check(pool);
-  if (lane == nullptr) return;
-  const Reservation& reservation = *parts_.reservations.in(pool);
+void Reserver::renew(const Reservation& reservation) {
+  const Pool& pool = *reservation.pool;
   const std::uint64_t releases = parts_.changes.of(pool).releases - reservation.nodes.chosen_at;
   const bool is_worth_improving =
       releases > 0 && reservation.nodes.cost <= free_steps + releases * steps_per_release;
-  if (!is_worth_improving && nodes_hold(reservation)) return parts_.plan.withhold(pool);
-  if (!choose_nodes(pool, *lane->verdict().home_in(pool))) give_up(pool);
+  if (!is_worth_improving && nodes_hold(reservation)) return parts_.plan.withhold(reservation);
+  if (choose_nodes(reservation)) return;
+  const Candidate candidate = candidate_of(lane_of(reservation), reservation.job);
+  FitMemory& memory = candidate.memory(option_of(reservation));
+  const std::uint64_t serial = reservation.serial;
+  give_up(reservation);
+  std::vector<const Reservation*> older;
+  for (const Reservation& other : parts_.reservations.in(pool)) {
+    if (other.serial < serial) older.push_back(&other);
+  }
+  memory.unreservable_under = circumstances(pool, candidate, older);
 }
 
-void Reserver::give_up(const Pool& pool) {
-  parts_.plan.unreserve(pool);
+void Reserver::give_up(const Reservation& reservation) {
+  const Pool& pool = *reservation.pool;
+  parts_.plan.unreserve(reservation);
   for (const Pool& other : parts_.capacity.all_pools()) {
     if (&other != &pool) parts_.changes.wake(other);
   }
 }
 
-Lane* Reserver::check(const Pool& pool) {
-  const Reservation* reservation = parts_.reservations.in(pool);
-  if (reservation == nullptr) return nullptr;
-  const Job* job = parts_.jobs.find(reservation->job);
-  Lane* lane = job == nullptr ? nullptr : parts_.lines.lane_of(*job);
-  if (lane != nullptr) parts_.lines.make_current(*lane->shape);
-  if (lane != nullptr && lane->verdict().home_in(pool) != nullptr) return lane;
-  give_up(pool);
-  return nullptr;
+absl::InlinedVector<JobId, 2> Reserver::list_jobs(const Pool& pool) const {
+  absl::InlinedVector<JobId, 2> jobs;
+  for (const Reservation& reservation : parts_.reservations.in(pool))
+    jobs.push_back(reservation.job);
+  return jobs;
 }
 
-void Reserver::let_entitled_runs_stay(const Pool& pool) {
-  const Reservation& reservation = *parts_.reservations.in(pool);
+void Reserver::check(const Pool& pool) {
+  for (const JobId id : list_jobs(pool)) {
+    const Job* job = parts_.jobs.find(id);
+    Lane* lane = job == nullptr ? nullptr : parts_.lines.lane_of(*job);
+    if (lane != nullptr) parts_.lines.make_current(*lane->shape);
+    if (lane == nullptr || lane->verdict().home_in(pool) == nullptr)
+      give_up(*parts_.reservations.of(id));
+  }
+}
+
+Territory Reserver::territory_in(const Pool& pool, const Reservation* own) const {
+  Territory territory;
+  for (const Reservation& older : parts_.reservations.in(pool)) {
+    if (&older == own) break;
+    territory.leave_to(option_of(older).members);
+  }
+  return territory;
+}
+
+void Reserver::let_entitled_runs_stay(const Reservation& reservation) {
   if (!reservation.rules().preemptible) return;
   for (const Ref ref : reservation.backfilled) {
     const Allocation& run = parts_.runs[ref];
@@ -88,21 +150,27 @@ void Reserver::follow_fleet() {
   if (std::exchange(followed_, revision) == revision) return;
   // All first, since a node may have moved from one pool to another.
   for (const auto& [id, reservation] : parts_.reservations.all()) {
-    parts_.plan.reserve_nodes(*reservation.pool, {});
+    parts_.plan.reserve_nodes(reservation, {});
   }
   // The pools' passes see to the rest.
   constexpr Work most_work = 500'000;
   const Work start = parts_.work.total();
   for (const Pool& pool : parts_.capacity.all_pools()) {
-    if (parts_.work.since(start) < most_work) renew(pool);
+    if (parts_.work.since(start) >= most_work) break;
+    check(pool);
+    for (const JobId job : list_jobs(pool)) {
+      if (parts_.work.since(start) < most_work) renew(*parts_.reservations.of(job));
+    }
   }
 }
 
-bool Reserver::choose_nodes(const Pool& pool, const PoolOption& home) {
-  const Reservation& reservation = *parts_.reservations.in(pool);
-  parts_.plan.reserve_nodes(pool, {});
+bool Reserver::choose_nodes(const Reservation& reservation) {
+  const Pool& pool = *reservation.pool;
+  const PoolOption& home = option_of(reservation);
+  parts_.plan.reserve_nodes(reservation, {});
   const Work start = parts_.work.total();
-  EarliestFit fit = parts_.earliest.find(home, reservation.charge, &reservation);
+  EarliestFit fit = parts_.earliest.find({home, reservation.charge, reservation.limit_seconds,
+                                          territory_in(pool, &reservation), &reservation});
   if (!fit.packing) return false;
   ReservedNodes nodes{
       .horizon = fit.at, .cost = fit.steps, .chosen_at = parts_.changes.of(pool).releases};
@@ -117,15 +185,18 @@ bool Reserver::choose_nodes(const Pool& pool, const PoolOption& home) {
     nodes.cost = std::max(nodes.cost, parts_.work.since(start) / 4);
     nodes.bindings.assign(fit.packing.bindings.begin(), fit.packing.bindings.end());
   }
-  parts_.plan.reserve_nodes(pool, std::move(nodes));
-  parts_.plan.withhold(pool);
+  parts_.plan.reserve_nodes(reservation, std::move(nodes));
+  parts_.plan.withhold(reservation);
   return true;
 }
 
 bool Reserver::nodes_hold(const Reservation& reservation) const {
+  const Time start = std::max(parts_.capacity.now(), reservation.nodes.horizon);
+  const NodeFilter filter{parts_.capacity, reservation.charge.total,
+                          expected_end(start, reservation.limit_seconds)};
   const auto holds = [&](const auto& entry) {
     const ReservedNodes::Held& held = entry.second;
-    return parts_.capacity.is_usable(*held.node, reservation.charge.total) &&
+    return filter.accepts(*held.node) &&
            parts_.reservations.outlook_on(reservation, held).has_room_for_job;
   };
   return !reservation.nodes.by_id.empty() && std::ranges::all_of(reservation.nodes.by_id, holds);

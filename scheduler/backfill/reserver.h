@@ -19,32 +19,51 @@ class Reserver {
     const BackfillRules& rules;
     const EarliestFitFinder& earliest;
     Plan& plan;
-    const WorkMeter& work;
+    WorkMeter& work;
   };
 
   explicit Reserver(const Parts& parts) : parts_(parts) {}
 
-  // Gives the job the pool's reservation in place of any other, and chooses its nodes. Returns
-  // false, leaving the pool with none, if no nodes can be found.
-  [[nodiscard]] bool reserve(const Pool& pool, const Candidate& candidate);
-  // The same, but the nodes are left to the next `renew`.
-  void hand_over(const Pool& pool, const Candidate& candidate);
+  using Displaces = std::function<bool(const Reservation&)>;
+  // Gives the job a reservation and chooses its nodes. Of those for the same nodes, it takes the
+  // place of any that it `displaces`, and leaves their nodes to the others. Returns false if no
+  // nodes can be found.
+  [[nodiscard]] bool reserve(const Pool& pool, const Candidate& candidate,
+                             const Displaces& displaces);
+  // Whether it could have the nodes of that reservation, as far as is known.
+  [[nodiscard]] bool may_take_over(const Reservation& reservation, const Candidate& candidate);
+  // The nodes are left to the next `renew`.
+  void hand_over(const Reservation& reservation, const Candidate& candidate);
   // Chooses the nodes again if they have failed or are worth improving, and withholds their room.
   // Gives the reservation up if there are none to be had.
-  void renew(const Pool& pool);
+  void renew(const Reservation& reservation);
   // Also wakes the other pools, where it may have kept part of a cap or its job's one reservation.
-  void give_up(const Pool& pool);
+  void give_up(const Reservation& reservation);
 
-  // The lane of the pool's reserved job, with a current verdict. If that job has left the line or
-  // lost the pool, this gives the reservation up and returns null.
-  Lane* check(const Pool& pool);
-  void let_entitled_runs_stay(const Pool& pool);
+  // Gives up the pool's reservations whose jobs have left the line or lost the pool, and brings the
+  // others' verdicts up to date. The rest needs that to have been done.
+  void check(const Pool& pool);
+  [[nodiscard]] Lane& lane_of(const Reservation& reservation) const {
+    return *parts_.lines.lane_of(*parts_.jobs.find(reservation.job));
+  }
+  // The jobs of the pool's reservations, oldest first, for a caller that changes those.
+  [[nodiscard]] absl::InlinedVector<JobId, 2> list_jobs(const Pool& pool) const;
+  // What a new reservation could have, or the one given.
+  [[nodiscard]] Territory territory_in(const Pool& pool, const Reservation* own = nullptr) const;
+  void let_entitled_runs_stay(const Reservation& reservation);
   // Chooses all nodes anew if any has changed. Call it before the fleet's garbage goes.
   void follow_fleet();
   [[nodiscard]] bool nodes_hold(const Reservation& reservation) const;
 
  private:
-  [[nodiscard]] bool choose_nodes(const Pool& pool, const PoolOption& home);
+  [[nodiscard]] const PoolOption& option_of(const Reservation& reservation) const {
+    return *lane_of(reservation).verdict().home_in(*reservation.pool);
+  }
+  // All that it depends on whether nodes can be found beside these.
+  [[nodiscard]] decltype(FitMemory::unreservable_under) circumstances(
+      const Pool& pool, const Candidate& candidate,
+      std::span<const Reservation* const> staying) const;
+  [[nodiscard]] bool choose_nodes(const Reservation& reservation);
 
   const Parts parts_;
   nodedb::Fleet::Revision followed_ = 0;

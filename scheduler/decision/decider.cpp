@@ -3,10 +3,6 @@
 namespace berth::scheduler {
 namespace {
 
-Reach reach_with(ReservedAccess access) {
-  return access == ReservedAccess::free ? Reach::all : Reach::open;
-}
-
 Decision starting_by(Preemption preemption) {
   return {.bindings = std::move(preemption.bindings),
           .victims = std::move(preemption.victims),
@@ -20,16 +16,18 @@ Decision Decider::decide(const Candidate& candidate, const PoolOption& option, D
   if (std::optional<Decision> limited = find_limit(candidate, option, caps)) return *limited;
   if (!caps.empty()) return decide_under(caps, candidate, option, depth);
 
-  const ReservedAccess access = parts_.backfill.access_of(candidate, option);
-  Decision decision = find_free_room(candidate, option, access);
+  const ReservationSet passes = parts_.backfill.passed_by(candidate, option);
+  Decision decision = find_free_room(candidate, option, passes);
   if (decision.starts() || depth == Depth::free_room) return decision;
 
-  const Charge& charge = candidate.charge();
-  if (parts_.nodes.fits_busy_cluster(option, charge, reach_with(access))) {
-    return {WaitReason::busy_executor};
+  RoomRequest request = candidate.request(option, parts_.capacity.now());
+  if (parts_.nodes.fits_busy_cluster(request, passes)) return {WaitReason::busy_executor};
+  const Answer if_drained = parts_.nodes.fits_if_drained(request);
+  if (if_drained == Answer::no) {
+    request.ends_by = Time{};
+    return {parts_.nodes.fits_if_drained(request) == Answer::no ? WaitReason::closed_nodes
+                                                                : WaitReason::maintenance};
   }
-  const Answer if_drained = parts_.nodes.fits_if_drained(option, charge, candidate.memory(option));
-  if (if_drained == Answer::no) return {WaitReason::closed_nodes};
   if (if_drained == Answer::unknown) return {WaitReason::hard_to_pack};
 
   if (!parts_.victims.may_preempt(candidate, option)) return decision;
@@ -50,9 +48,20 @@ std::optional<Decision> Decider::find_limit(const Candidate& candidate, const Po
   if (!caps.empty() && !parts_.victims.may_preempt_under(caps, candidate, option)) {
     return Decision{.reason = WaitReason::cap, .cap = caps.front()};
   }
+  if (caps.empty()) {
+    const Time ends = expected_end(parts_.capacity.now(), candidate.expected_seconds);
+    const CapList held_up =
+        parts_.caps.list_held_up(candidate.payer(pool), charge, candidate.job, ends);
+    if (!held_up.empty()) return Decision{.reason = WaitReason::cap, .cap = held_up.front()};
+  }
   if (!charge.job_class->rules.preemptible) {
     if (const auto threatened = parts_.guarantees.find_threatened(pool, queue, charge.total)) {
       return Decision{.reason = WaitReason::guarantee, .threatened = *threatened};
+    }
+    if (const auto later =
+            parts_.caps.find_threatened_later(candidate.payer(pool), charge, candidate.job)) {
+      return Decision{
+          .reason = WaitReason::guarantee, .threatened = *later, .threatens_later = true};
     }
   }
   if (const auto allowed_at = parts_.rate_limits.next_start(queue, parts_.capacity.now())) {
@@ -62,14 +71,17 @@ std::optional<Decision> Decider::find_limit(const Candidate& candidate, const Po
 }
 
 Decision Decider::find_free_room(const Candidate& candidate, const PoolOption& option,
-                                 ReservedAccess access) const {
-  const Charge& charge = candidate.charge();
-  FitMemory& memory = candidate.memory(option);
-  Packing packing = parts_.nodes.find(option, charge, reach_with(access), memory);
+                                 ReservationSet passes) const {
+  const RoomRequest request = candidate.request(option, parts_.capacity.now());
+  Packing packing = parts_.nodes.find(request, passes);
   if (packing) return {.bindings = std::move(packing.bindings)};
-  if (access == ReservedAccess::must_yield) {
-    packing = parts_.nodes.find(option, charge, Reach::all, memory);
-    if (packing) return {.bindings = std::move(packing.bindings), .terms = {.must_yield = true}};
+  for (const Reservation& lender : parts_.reservations.in(*option.host)) {
+    if (passes.has(lender.place) ||
+        parts_.backfill.access_of(candidate, option, lender) != ReservedAccess::must_yield) {
+      continue;
+    }
+    packing = parts_.nodes.find(request, passes.with(lender.place));
+    if (packing) return {.bindings = std::move(packing.bindings), .terms = {.yields_to = &lender}};
   }
   return {.reason = WaitReason::room, .is_unsure = packing.answer == Answer::unknown};
 }
@@ -79,7 +91,7 @@ Decision Decider::decide_under(const CapList& caps, const Candidate& candidate,
   Decision waits{
       .reason = WaitReason::cap, .cap = caps.front(), .may_preempt = depth == Depth::reason};
   if (depth != Depth::victims) return waits;
-  Decision free = find_free_room(candidate, option, parts_.backfill.access_of(candidate, option));
+  Decision free = find_free_room(candidate, option, parts_.backfill.passed_by(candidate, option));
   std::optional<Preemption> preemption;
   if (free.starts()) preemption = {.bindings = std::move(free.bindings), .terms = free.terms};
   preemption = parts_.victims.find_under(caps, candidate, option, preemption);

@@ -12,6 +12,8 @@ struct Decision {
   // The details of some reasons.
   Cap cap;
   Guarantees::Promise threatened;
+  // It would threaten that only after a larger job, which goes first.
+  bool threatens_later = false;
   Time rate_allows_at;
   // The search for room gave up, so there may be some after all.
   bool is_unsure = false;
@@ -39,6 +41,7 @@ class Decider {
  public:
   struct Parts {
     const Capacity& capacity;
+    const Reservations& reservations;
     const RateLimits& rate_limits;
     const Caps& caps;
     const Guarantees& guarantees;
@@ -63,7 +66,7 @@ class Decider {
   [[nodiscard]] std::optional<Decision> find_limit(const Candidate& candidate,
                                                    const PoolOption& option, CapList& caps) const;
   [[nodiscard]] Decision find_free_room(const Candidate& candidate, const PoolOption& option,
-                                        ReservedAccess access) const;
+                                        ReservationSet passes) const;
   [[nodiscard]] Decision decide_under(const CapList& caps, const Candidate& candidate,
                                       const PoolOption& option, Depth depth) const;
 

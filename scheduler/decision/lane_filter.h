@@ -3,6 +3,8 @@
 #include <array>
 #include <optional>
 
+#include "scheduler/backfill/limit_reserver.h"
+#include "scheduler/backfill/territory.h"
 #include "scheduler/decision/decider.h"
 
 namespace berth::scheduler {
@@ -20,6 +22,13 @@ class LaneFilter {
   // That, and it has room or may make some.
   [[nodiscard]] bool may_start(const Queue& queue, LeastNeeds needs);
 
+  // Whether such a job lacks a cap or unguaranteed room that it could be given a reservation of.
+  [[nodiscard]] bool may_reserve_limit(const Queue& queue, const LeastNeeds& needs,
+                                       const LimitReserver& reserver);
+  // Whether it might suit a node of the territory that was last set.
+  [[nodiscard]] bool may_reserve_nodes(const LeastNeeds& needs) const;
+  void set_territory(const Territory& territory);
+
  private:
   [[nodiscard]] bool has_room(const LeastNeeds& needs, nodedb::Access access);
 
@@ -27,6 +36,8 @@ class LaneFilter {
   const Decider::Parts& rules_;
   const ChangeTracker& changes_;
   WorkMeter& work_;
+  // The bit of each group that has nodes in the territory, and the largest of those.
+  std::vector<std::pair<std::uint64_t, Amounts>> territory_;
   std::uint64_t groups_ = 0;
   // Some lanes know the groups of an earlier fleet.
   bool are_groups_outdated_;

@@ -51,6 +51,7 @@ class PoolPass {
     const Decider::Parts& rules;
     const Decider& decider;
     Reserver& reserver;
+    LimitReserver& limit_reserver;
     Plan& plan;
     WorkMeter& work;
   };
@@ -61,20 +62,42 @@ class PoolPass {
   void serve_guests();
 
  private:
-  // Serves the line up to the first job that lacks nothing but room, which gets the reservation.
-  // While there is one, only more urgent jobs are served, and may take it over.
+  // Jobs that wait for a busy executor keep their places, but only this many are stepped over.
+  static constexpr int most_busy_lanes = 200;
+
+  // The rest of a line must not get ahead of a job that was only put off.
+  static void move_on(TurnOrder& turns, WaitReason reason);
+
+  // These are in pool_pass_reservations.cpp.
+
+  // Returns false if there was no work left for it.
+  [[nodiscard]] bool serve_reservations();
+  // Serves the line up to the first job that lacks nothing but room, which gets a reservation.
+  // While there are some, only more urgent jobs are served, and may take them over.
   void serve_in_order();
-  [[nodiscard]] bool try_to_reserve(const Lane& lane);
-  void serve_better_claims();
-  void hand_over_within_queue();
-  void serve_reserved_job();
-  // Serves the lanes that have room or may preempt, and looks at few others.
+  void reserve_for_overdue_jobs();
+  [[nodiscard]] std::vector<std::pair<JobId, const Lane*>> list_overdue_jobs();
+  // Serves the lane's first job, and reserves what it lacks if that is to be had.
+  [[nodiscard]] WaitReason serve_or_reserve(Lane& lane);
+  bool try_to_reserve(const Lane& lane);
+  void serve_better_claims(JobId reserved);
+  // Gives the job that has the reservation afterwards.
+  [[nodiscard]] JobId hand_over_within_queue(const Reservation& reservation);
+  void serve_reserved_job(const Reservation& reservation);
+  [[nodiscard]] bool goes_before(const Lane& lane, const Reservation& other) const;
+  // Leaves that job's reservation out of the count.
+  [[nodiscard]] bool has_reached_cap(const Lane& lane, JobId reserved_for) const;
+  [[nodiscard]] bool may_reserve_limit(const Queue& queue, const LeastNeeds& needs);
+  [[nodiscard]] bool may_reserve_nodes(const Queue& queue, const LeastNeeds& needs);
+
+  // Serves the lanes that have room or may preempt, and looks at few others. Those for nodes that
+  // no reserved job could use get reservations of their own on the way.
   void backfill();
-  void serve_all(TurnOrder& turns);
 
   [[nodiscard]] WaitReason serve_first(Lane& lane);
   WaitReason serve(Lane& lane, Job& job, const PoolOption& option);
-  [[nodiscard]] Decision decide_for_reserved_job(const Candidate& candidate,
+  [[nodiscard]] Decision decide_for_reserved_job(const Reservation& reservation,
+                                                 const Candidate& candidate,
                                                  const PoolOption& option);
   [[nodiscard]] Decision decide_within_budget(const Lane& lane, const Candidate& candidate,
                                               const PoolOption& option);
@@ -86,10 +109,7 @@ class PoolPass {
   WaitReason cut_short(const Queue& queue);
 
   [[nodiscard]] TurnOrder turns_of(TurnOrder::Filter filter) const;
-  [[nodiscard]] const Reservation* reservation() const { return parts_.reservations.in(pool_); }
-  [[nodiscard]] bool goes_before_reserved_job(const Lane& lane) const;
-  // Leaves that job's reservation out of the count.
-  [[nodiscard]] bool has_reached_cap(const Lane& lane, JobId reserved_for) const;
+  [[nodiscard]] bool has_reservations() const { return !parts_.reservations.in(pool_).empty(); }
   [[nodiscard]] Job* find_reserved_elsewhere(const Lane& lane) const;
   [[nodiscard]] const Fractions* find_round_fractions() const;
   [[nodiscard]] bool has_budget();
@@ -102,7 +122,9 @@ class PoolPass {
   const Fractions* const round_fractions_;
   LaneFilter filter_;
   int busy_lanes_ = 0;
-  bool is_newly_reserved_ = false;
+  // Lanes that were looked at only to reserve something for them, and got nothing.
+  int lanes_in_vain_ = 0;
+  absl::InlinedVector<JobId, 2> newly_reserved_;
 };
 
 }  // namespace berth::scheduler

@@ -75,11 +75,11 @@ std::optional<SearchBudget::Failure> SearchBudget::find_failure(
   return Failure{failure->second, is_outdated};
 }
 
-void SearchBudget::pause_if_costly(const Pool& pool, Pause pause, Work cost) {
+void SearchBudget::pause_if_costly(const Reservation& reservation, Pause pause, Work cost) {
   constexpr Work work_per_millisecond_of_pause = 2000;
   if (cost < work_per_queue) return;
   pause.until += Duration(cost / work_per_millisecond_of_pause);
-  pools_[pool.id].pause = pause;
+  pools_[reservation.pool->id].pauses.at(reservation.place) = pause;
 }
 
 SearchBudget::Progress& SearchBudget::progress_of(const Pool& pool, const Queue& queue) {

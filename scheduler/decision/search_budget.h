@@ -43,7 +43,7 @@ class SearchBudget {
   [[nodiscard]] std::optional<Failure> find_failure(const Lane& lane, const PoolOption& option,
                                                     const ChangeTracker& changes) const;
 
-  // For a pool's reserved job.
+  // For a reserved job.
   struct Pause {
     JobId job;
     // The pool's version.
@@ -51,10 +51,10 @@ class SearchBudget {
     Time until;
   };
   // Moves `pause.until` on by some times as long as the search took.
-  void pause_if_costly(const Pool& pool, Pause pause, Work cost);
-  [[nodiscard]] const Pause* find_pause(const Pool& pool, JobId job, Time now) const {
-    const Pause& pause = pools_[pool.id].pause;
-    return pause.job == job && now < pause.until ? &pause : nullptr;
+  void pause_if_costly(const Reservation& reservation, Pause pause, Work cost);
+  [[nodiscard]] const Pause* find_pause(const Reservation& reservation, Time now) const {
+    const Pause& pause = pools_[reservation.pool->id].pauses.at(reservation.place);
+    return pause.job == reservation.job && now < pause.until ? &pause : nullptr;
   }
 
  private:
@@ -75,7 +75,7 @@ class SearchBudget {
 
   struct OfPool {
     Version pass_began_at = 0;
-    Pause pause;
+    std::array<Pause, most_reservations_per_pool> pauses;
     absl::flat_hash_map<const Queue*, Progress> queues;
   };
 

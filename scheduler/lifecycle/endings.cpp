@@ -98,6 +98,7 @@ void Endings::preempt(const Eviction& eviction) {
 void Endings::take_out_of_line(Job& job) {
   Job& leader = parts_.jobs.leader(job);
   if (const Reservation* own = parts_.reservations.of(leader.id)) parts_.changes.wake(*own->pool);
+  if (parts_.plan.reserved_limits().close_all_of(leader.id)) parts_.changes.wake_all();
   if (const Lane* lane = parts_.lines.lane_of(leader)) parts_.lines.begin_epoch(*lane->shape);
   parts_.lines.leave(leader);
 }

@@ -23,15 +23,20 @@ bool has_enough_in_all(const Members& members) {
 
 }  // namespace
 
-Packing NodeFinder::find(const PoolOption& option, const Charge& charge, Reach reach,
-                         FitMemory& memory) const {
-  if (reservations_.in(*option.host) == nullptr) reach = Reach::open;
-  const Version version = changes_.of(*option.host).room;
-  FitMemory::Failure& earlier = reach == Reach::open ? memory.in_open_room : memory.in_all_room;
-  if (memory.in_all_room.at == version) return {memory.in_all_room.answer};
-  if (earlier.at == version) return {earlier.answer};
-  Packing packing = find({option, charge, reach, Availability::open});
-  if (!packing) earlier = {version, packing.answer};
+Packing NodeFinder::find(const RoomRequest& request, ReservationSet passes) const {
+  const Version version = changes_.of(*request.option.host).room;
+  const std::size_t windows = capacity_.maintenance().count_beginning_before(request.ends_by);
+  FitMemory& memory = request.memory;
+  for (const FitMemory::Outcome* earlier : {&memory.in_reserved_room, &memory.in_open_room}) {
+    if (earlier->at == version && earlier->passes.includes(passes) && earlier->windows <= windows) {
+      return {earlier->answer};
+    }
+  }
+  Packing packing = find(request, passes, Availability::open);
+  if (!packing) {
+    (passes.empty() ? memory.in_open_room : memory.in_reserved_room) = {version, packing.answer,
+                                                                        passes, windows};
+  }
   return packing;
 }
 
@@ -45,32 +50,35 @@ bool NodeFinder::may_have_room(const PoolOption& option) const {
   });
 }
 
-bool NodeFinder::fits_busy_cluster(const PoolOption& option, const Charge& charge,
-                                   Reach reach) const {
+bool NodeFinder::fits_busy_cluster(const RoomRequest& request, ReservationSet passes) const {
   const auto is_busy = [&](const Executor& executor) {
-    return capacity_.availability(*executor.cluster, charge.total) == Availability::busy;
+    return capacity_.availability(*executor.cluster, request.charge.total) == Availability::busy;
   };
   return std::ranges::any_of(capacity_.executors(), is_busy) &&
-         find({option, charge, reach, Availability::busy});
+         find(request, passes, Availability::busy);
 }
 
-Answer NodeFinder::fits_if_drained(const PoolOption& option, const Charge& charge,
-                                   FitMemory& memory) const {
-  const Version version = changes_.of(*option.host).conditions;
-  if (memory.if_drained.at == version) return memory.if_drained.answer;
-  const Packing packing = RoomTally(option, work_).offer_until_fit([&](const Node& node) {
+Answer NodeFinder::fits_if_drained(const RoomRequest& request) const {
+  const Version version = changes_.of(*request.option.host).conditions;
+  const std::size_t windows = capacity_.maintenance().count_beginning_before(request.ends_by);
+  FitMemory::Outcome& earlier = request.memory.if_drained.at(windows == 0 ? 0 : 1);
+  if (earlier.at == version && earlier.windows == windows) return earlier.answer;
+  const NodeFilter filter{capacity_, request.charge.total, request.ends_by};
+  const Packing packing = RoomTally(request.option, work_).offer_until_fit([&](const Node& node) {
     Room room = node.room_of(node.allocatable);
     room.amounts.subtract(node.foreign);
-    return capacity_.is_usable(node, charge.total) ? std::optional(room) : std::nullopt;
+    return filter.accepts(node) ? std::optional(room) : std::nullopt;
   });
-  memory.if_drained = {version, packing.answer};
+  earlier = {version, packing.answer, {}, windows};
   return packing.answer;
 }
 
-Packing NodeFinder::find(Search search) const {
-  if (reservations_.in(*search.option.host) == nullptr) search.reach = Reach::open;
-  Packing packing = search.charge.members == 1 ? find_for_single(search) : find_for_gang(search);
-  if (packing && search.charge.members > 1) move_to_best_liked_nodes(search, packing);
+Packing NodeFinder::find(const RoomRequest& request, ReservationSet passes,
+                         Availability wanted) const {
+  const NodeFilter filter{capacity_, request.charge.total, request.ends_by, passes, wanted};
+  const Search search{request.option, filter};
+  Packing packing = request.charge.members == 1 ? find_for_single(search) : find_for_gang(search);
+  if (packing && request.charge.members > 1) move_to_best_liked_nodes(search, packing);
   if (packing && !search.option.members.layout().is_asked && !search.option.prefers_nodes) {
     move_to_broken_domains(search.option.members, packing.bindings, work_);
   }
@@ -84,11 +92,11 @@ void NodeFinder::move_to_best_liked_nodes(const Search& search, Packing& packing
   const auto is_reserved = [](const Binding& binding) { return binding.node->withholds(); };
   if (!search.option.prefers_nodes || members.kinds().size() > most_families ||
       dislike_of(members, packing.bindings) == 0 ||
-      (search.reach == Reach::all && std::ranges::any_of(packing.bindings, is_reserved))) {
+      (!search.filter.passes.empty() && std::ranges::any_of(packing.bindings, is_reserved))) {
     return;
   }
   const PoolOption choosy = on_best_liked_nodes(search.option, capacity_.fleet().labels());
-  Packing liked = find_for_gang({choosy, search.charge, search.reach, search.wanted});
+  Packing liked = find_for_gang({choosy, search.filter});
   if (liked && !(members.layout().is_asked &&
                  sprawl_of(packing.bindings).domains < sprawl_of(liked.bindings).domains)) {
     packing = std::move(liked);
@@ -96,31 +104,24 @@ void NodeFinder::move_to_best_liked_nodes(const Search& search, Packing& packing
 }
 
 Packing NodeFinder::find_for_single(const Search& search) const {
-  const auto accepts = [&](const Cluster& cluster) {
-    return capacity_.availability(cluster, search.charge.total) == search.wanted;
-  };
   std::optional<Binding> best;
-  if (search.reach == Reach::all) {
-    best = scorer_.pick(search.option, nodedb::Access::reserved, accepts);
+  if (!search.filter.passes.empty()) {
+    best = scorer_.pick(search.option, nodedb::Access::reserved, search.filter);
   }
-  if (!best) best = scorer_.pick(search.option, nodedb::Access::open, accepts);
+  if (!best) best = scorer_.pick(search.option, nodedb::Access::open, search.filter);
   return best ? Packing{Answer::yes, {*best}} : Packing{Answer::no};
 }
 
 Packing NodeFinder::find_for_gang(const Search& search) const {
   if (!has_enough_in_all(search.option.members)) return {Answer::no};
-  const auto accepts = [&](const Cluster& cluster) {
-    return capacity_.availability(cluster, search.charge.total) == search.wanted;
-  };
   RoomTally tally(search.option, work_);
-  if (const Reservation* reservation = reservations_.in(*search.option.host)) {
-    tally.suggest(reservation->nodes.bindings);
+  for (const Reservation& reservation : reservations_.in(*search.option.host)) {
+    tally.suggest(reservation.nodes.bindings);
   }
-  if (search.reach == Reach::all) tally.offer_free_room(nodedb::Access::reserved, accepts);
-  tally.offer_free_room(nodedb::Access::open, accepts);
+  tally.offer_free_room(search.filter);
 
   const auto goes_first = [&](const Node& a, const Node& b) {
-    if (search.reach == Reach::open) {
+    if (search.filter.passes.empty()) {
       return scorer_.goes_before(search.option, a, b, nodedb::Access::open);
     }
     return a.withholds() != b.withholds()

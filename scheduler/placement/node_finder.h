@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "scheduler/placement/room_tally.h"
@@ -8,22 +9,32 @@
 
 namespace berth::scheduler {
 
-// Whether a job may use the room that a reservation withholds. If so it takes that room first,
-// which leaves the open room to those who may not.
-enum class Reach : std::uint8_t { open, all };
-
 // What searches for one option came to, each with the host's version that it holds for.
 struct FitMemory {
-  struct Failure {
+  struct Outcome {
     Version at = 0;
     Answer answer = Answer::no;
+    ReservationSet passes;
+    // How many maintenance windows the job could not end before.
+    std::size_t windows = 0;
   };
 
-  Failure in_open_room;
-  Failure in_all_room;
-  Failure if_drained;
-  // No nodes could be reserved under these conditions.
-  Version unreservable_at = 0;
+  // Both are failures.
+  Outcome in_open_room;
+  Outcome in_reserved_room;
+  // For jobs that end before all windows, and for others.
+  std::array<Outcome, 2> if_drained;
+  // What no nodes could be reserved under. The reserver says what it is made of.
+  std::array<std::uint64_t, 5> unreservable_under{};
+};
+
+// One way for a waiting job or gang to run.
+struct RoomRequest {
+  const PoolOption& option;
+  const Charge& charge;
+  // When its time limit would end it, if it started now.
+  Time ends_by;
+  FitMemory& memory;
 };
 
 // Finds nodes for a job or a gang in the room that is free: filters, scores and picks. It changes
@@ -38,26 +49,23 @@ class NodeFinder {
         scorer_(scorer),
         work_(work) {}
 
-  [[nodiscard]] Packing find(const PoolOption& option, const Charge& charge, Reach reach,
-                             FitMemory& memory) const;
+  // It may use the room of the reservations that it `passes`.
+  [[nodiscard]] Packing find(const RoomRequest& request, ReservationSet passes) const;
   // False if some kind of member has no node with room, reserved or not.
   [[nodiscard]] bool may_have_room(const PoolOption& option) const;
   // Whether it has room in a cluster that will take leases again in a moment.
-  [[nodiscard]] bool fits_busy_cluster(const PoolOption& option, const Charge& charge,
-                                       Reach reach) const;
+  [[nodiscard]] bool fits_busy_cluster(const RoomRequest& request, ReservationSet passes) const;
   // Whether it would fit once all our runs had ended, on the nodes that take work now.
-  [[nodiscard]] Answer fits_if_drained(const PoolOption& option, const Charge& charge,
-                                       FitMemory& memory) const;
+  [[nodiscard]] Answer fits_if_drained(const RoomRequest& request) const;
 
  private:
   struct Search {
     const PoolOption& option;
-    const Charge& charge;
-    Reach reach;
-    Availability wanted;
+    const NodeFilter& filter;
   };
 
-  [[nodiscard]] Packing find(Search search) const;
+  [[nodiscard]] Packing find(const RoomRequest& request, ReservationSet passes,
+                             Availability wanted) const;
   [[nodiscard]] Packing find_for_single(const Search& search) const;
   [[nodiscard]] Packing find_for_gang(const Search& search) const;
   void move_to_best_liked_nodes(const Search& search, Packing& packing) const;

@@ -78,16 +78,26 @@ void RoomTally::count(const NodeRoom& node, int sign) {
   }
 }
 
-void RoomTally::offer_free_room(nodedb::Access access, const ClusterFilter& accepts) {
+void RoomTally::offer_free_room(const NodeFilter& filter, const NodePredicate& is_allowed) {
+  const auto is_reached = [&](const Node& node) {
+    return filter.reaches(node, nodedb::Access::reserved) && (!is_allowed || is_allowed(node));
+  };
+  if (!filter.passes.empty()) offer_free_room(nodedb::Access::reserved, filter, is_reached);
+  offer_free_room(nodedb::Access::open, filter, is_allowed);
+}
+
+void RoomTally::offer_free_room(nodedb::Access access, const NodeFilter& filter,
+                                const NodePredicate& is_allowed) {
   const auto offer_if_free = [&](Node& node, const Need& need) {
-    if (node.has_room(need, access) && accepts(*node.cluster) && members_.may_use(node)) {
+    if (node.has_room(need, access) && filter.accepts(node) && members_.may_use(node) &&
+        (!is_allowed || is_allowed(node))) {
       offer(node, node.room(access));
     }
   };
   for (const Kind& family : members_.at_least()) {
     work_.add(family.nodes->entries());
     for (const nodedb::NodeGroup* group : family.nodes->groups) {
-      if (accepts(*group->cluster)) offer_free_room(family, *group, access);
+      if (filter.accepts(*group)) offer_free_room(family, *group, access, is_allowed);
     }
     for (Node* node : family.nodes->included) offer_if_free(*node, family.need);
   }
@@ -99,12 +109,13 @@ void RoomTally::offer_free_room(nodedb::Access access, const ClusterFilter& acce
 }
 
 void RoomTally::offer_free_room(const Kind& family, const nodedb::NodeGroup& group,
-                                nodedb::Access access) {
+                                nodedb::Access access, const NodePredicate& is_allowed) {
   absl::flat_hash_map<std::uint32_t, std::int64_t> places_by_domain;
   const bool suits_all = members_.is_exact() && !members_.layout().required_level;
   group.find_room(family.need, access, [&](Node& node) {
     work_.add();
     if (suits_all ? family.nodes->excludes(node) : !members_.may_use(node)) return false;
+    if (is_allowed && !is_allowed(node)) return false;
     const NodeRoom& offered = offer(node, node.room(access));
     std::int64_t& places = places_by_domain[offered.domain];
     // One member of another kind can spoil a whole node, so among unlike members it counts once.

@@ -10,6 +10,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "scheduler/placement/node_filter.h"
 #include "scheduler/placement/packing.h"
 #include "scheduler/placement/pool_option.h"
 
@@ -34,7 +35,7 @@ struct Domain {
 // what runs would give back. All its searches share one allowance.
 class RoomTally {
  public:
-  using ClusterFilter = std::function<bool(const Cluster&)>;
+  using NodePredicate = std::function<bool(const Node&)>;
   // Nothing for a node that is not to be used.
   using RoomOf = std::function<std::optional<Room>(const Node&)>;
 
@@ -50,7 +51,7 @@ class RoomTally {
   NodeRoom& offer(Node& node, const Room& room);
   void add_room(NodeRoom& node, const Holding& holding, Amount times = 1);
   // Offers nodes with room for a member, as many from each group as the gang can use.
-  void offer_free_room(nodedb::Access access, const ClusterFilter& accepts);
+  void offer_free_room(const NodeFilter& filter, const NodePredicate& is_allowed = {});
   // Both offer the nodes that suit the members; the second, only until they fit.
   void offer_all(const RoomOf& room_of);
   [[nodiscard]] Packing offer_until_fit(const RoomOf& room_of);
@@ -75,7 +76,10 @@ class RoomTally {
   void count(const NodeRoom& node, int sign);
   // Null if the node is known already, or of no use.
   const NodeRoom* offer_if_new(Node& node, const RoomOf& room_of);
-  void offer_free_room(const Kind& family, const nodedb::NodeGroup& group, nodedb::Access access);
+  void offer_free_room(nodedb::Access access, const NodeFilter& filter,
+                       const NodePredicate& is_allowed);
+  void offer_free_room(const Kind& family, const nodedb::NodeGroup& group, nodedb::Access access,
+                       const NodePredicate& is_allowed);
   [[nodiscard]] Packing pack_greedily_on(std::span<NodeRoom* const> nodes);
   [[nodiscard]] Packing search_on(std::span<NodeRoom* const> nodes);
   [[nodiscard]] Packing follow_suggestions(const Domain& domain) const;

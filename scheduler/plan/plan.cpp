@@ -35,8 +35,12 @@ void Plan::bind(Job& leader, const Candidate& candidate, const PoolOption& optio
   Reservations& reservations = parts_.reservations;
   if (const Reservation* own = reservations.of(candidate.job)) {
     const Pool& reserved_in = *own->pool;
-    unreserve(reserved_in);
+    unreserve(*own);
     parts_.changes.room_grew(reserved_in);
+  }
+  if (reservations.limits().close_all_of(candidate.job)) parts_.changes.wake_all();
+  if (parts_.lines.of(candidate.queue, candidate.user).next(nullptr, {})->first.job == leader.id) {
+    note_served(candidate);
   }
   for (const auto& [id, other] : reservations.all()) {
     // Its job may now be over a cap, or have lost room that it was not allowed to withhold.
@@ -46,7 +50,7 @@ void Plan::bind(Job& leader, const Candidate& candidate, const PoolOption& optio
       parts_.changes.wake(*other.pool);
     }
   }
-  const Reservation* passed = terms.must_yield ? reservations.in(*option.host) : nullptr;
+  const Reservation* passed = terms.yields_to;
   const Time now = parts_.capacity.now();
   const Bindings by_rank = order_by_topology(option.members, bindings);
   BindingDealer dealer(candidate.verdict->group, by_rank);
@@ -71,7 +75,7 @@ void Plan::bind(Job& leader, const Candidate& candidate, const PoolOption& optio
              .protection = terms.protection,
              .run = {.scheduled_priority = option.priority, .leased_at = now}});
     set(job.run, claim.self);
-    if (passed != nullptr) reservations.add_backfilled(claim);
+    if (passed != nullptr) reservations.add_backfilled(*passed, claim);
     reservations.rebalance(*option.host, *node);
   }
   if (terms.uses_guarantee) set(leader.reclaimed_in, parts_.changes.of(*option.pool).short_epoch());
@@ -123,11 +127,6 @@ void Plan::requeue_withdrawn() {
     if (!parts_.jobs.may_be_in_line(*leader)) continue;
     join(*leader, parts_.lines.shape_of(*leader, Lines::Grouping::stays));
   }
-}
-
-void Plan::reserve(const Pool& pool, const Candidate& candidate) {
-  unreserve(pool);
-  parts_.reservations.open(candidate.payer(pool), candidate.job, candidate.charge());
 }
 
 void Plan::let_stay(const Allocation& backfilled) {

@@ -23,8 +23,8 @@ struct Eviction {
 
 // What a claim holds to, beyond its nodes.
 struct ClaimTerms {
-  // It uses a reservation's room, and is evicted when that job can start.
-  bool must_yield = false;
+  // It uses the room of this reservation, and is evicted when that job can start.
+  const Reservation* yields_to = nullptr;
   Protection protection;
   // It evicts for a guarantee, which it may do once in an epoch.
   bool uses_guarantee = false;
@@ -75,13 +75,20 @@ class Plan {
   void requeue_withdrawn();
   [[nodiscard]] bool has_withdrawn() const { return !withdrawn_.empty(); }
 
-  // Replaces any reservation that the pool has.
-  void reserve(const Pool& pool, const Candidate& candidate);
-  void reserve_nodes(const Pool& pool, ReservedNodes nodes) {
-    parts_.reservations.set_nodes(pool, std::move(nodes));
+  const Reservation& reserve(const Pool& pool, const Candidate& candidate) {
+    return parts_.reservations.open(candidate.payer(pool), candidate.job, candidate.charge(),
+                                    candidate.limit_seconds);
   }
-  void withhold(const Pool& pool) { parts_.reservations.withhold(pool); }
-  void unreserve(const Pool& pool) { parts_.reservations.close(pool); }
+  void reserve_nodes(const Reservation& reservation, ReservedNodes nodes) {
+    parts_.reservations.set_nodes(reservation, std::move(nodes));
+  }
+  void withhold(const Reservation& reservation) { parts_.reservations.withhold(reservation); }
+  void unreserve(const Reservation& reservation) { parts_.reservations.close(reservation); }
+  [[nodiscard]] LimitReservations& reserved_limits() { return parts_.reservations.limits(); }
+  // The candidate's line is not overdue again for a while.
+  void note_served(const Candidate& candidate) {
+    set(parts_.lines.last_served(candidate.queue, candidate.user), parts_.capacity.now());
+  }
   // It need no longer yield to the reservation.
   void let_stay(const Allocation& backfilled);
 

@@ -114,7 +114,11 @@ Plan::Readiness Plan::readiness_of(const Job& leader) const {
   absl::flat_hash_map<const Node*, Holding> needed_where_in_doubt;
   for (const Ref ref : parts_.jobs.unit(leader)) {
     const Allocation& claim = parts_.runs[parts_.jobs[ref].run];
-    if (!claim.node->takes_work()) return Readiness::impossible;
+    if (!claim.node->takes_work() ||
+        claim.node->closes_at <
+            expected_end(parts_.capacity.now(), parts_.jobs[ref].deadline_seconds)) {
+      return Readiness::impossible;
+    }
     if (parts_.jobs[ref].pending_commands > 0) readiness = Readiness::waiting;
     if (claim.node->free.has_debts() || !claim.node->shared.empty()) {
       needed_where_in_doubt[claim.node].add(claim.holding());

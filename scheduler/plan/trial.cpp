@@ -9,7 +9,7 @@ Plan::Trial::Trial(Plan& plan)
     : plan_(plan),
       parts_(plan.parts_),
       changes_(parts_.changes.begin_trial()),
-      reservations_(parts_.reservations.all()),
+      reservations_(parts_.reservations.snapshot()),
       claimants_(plan.claimants_),
       withdrawn_(plan.withdrawn_) {
   BERTH_CHECK(plan.undo_ == nullptr && plan.evictions_.empty());

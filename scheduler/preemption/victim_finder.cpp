@@ -16,8 +16,8 @@ constexpr Work least_remembered_work = 200;
 bool VictimFinder::Attempt::asks_as_much_as(const Attempt& other) const {
   if (special_job != other.special_job || option->rank() != other.option->rank() ||
       parent != other.parent || contest != other.contest || standings != other.standings ||
-      fullness < other.fullness || access != other.access ||
-      may_disturb_reservation != other.may_disturb_reservation) {
+      fullness < other.fullness || passes != other.passes || may_disturb != other.may_disturb ||
+      windows < other.windows) {
     return false;
   }
   if (option == other.option) return true;
@@ -67,9 +67,8 @@ bool VictimFinder::may_preempt(const Candidate& candidate, const PoolOption& opt
   const Pool& pool = *option.pool;
   if (option.is_guest || !candidate.charge().may_preempt || parts_.runs.on(pool).evictable.empty())
     return false;
-  const Reservation* reservation = parts_.reservations.in(pool);
-  const bool may_evict_backfilled = reservation != nullptr && reservation->job == candidate.job &&
-                                    !reservation->backfilled.empty();
+  const Reservation* own = parts_.reservations.of(candidate.job, pool);
+  const bool may_evict_backfilled = own != nullptr && !own->backfilled.empty();
   std::optional<Rank> reach =
       reach_of(pool, candidate.queue, option.rank(), candidate.charge().total);
   if (may_evict_backfilled) reach = std::max(reach, std::optional(option.rank() + 1));
@@ -204,25 +203,26 @@ std::optional<Preemption> VictimFinder::search_unless_hopeless(Victims& victims,
                                                                const PoolOption& option) {
   const Pool& pool = *option.pool;
   const Queue& queue = candidate.queue;
-  const Reservation* reservation = parts_.reservations.in(pool);
   const Reclaimer& reclaimer = victims.reclaimer();
   Failures& failures = failures_[pool.id];
   const Version version = parts_.changes.of(pool).anything;
   if (failures.at != version) failures = {version};
   // The first two have victims that others lack. The third spares its own queue, which others do
   // not.
-  const bool is_special = (reservation != nullptr && reservation->job == candidate.job) ||
+  const bool is_special = parts_.reservations.of(candidate.job, pool) != nullptr ||
                           !queue.spec.guarantees.empty() ||
                           (reclaimer.levels.front().standing != Standing::beyond &&
                            parts_.shares.is_over(*reclaimer.contest, queue, reclaimer.job));
-  Attempt attempt{.verdict = candidate.verdict,
-                  .option = &option,
-                  .parent = queue.parent,
-                  .contest = reclaimer.contest,
-                  .fullness = parts_.shares.fullness(reclaimer),
-                  .access = victims.access(),
-                  .may_disturb_reservation = victims.may_disturb_reservation(),
-                  .special_job = is_special ? candidate.job : JobId()};
+  Attempt attempt{
+      .verdict = candidate.verdict,
+      .option = &option,
+      .parent = queue.parent,
+      .contest = reclaimer.contest,
+      .fullness = parts_.shares.fullness(reclaimer),
+      .passes = victims.filter().passes,
+      .may_disturb = victims.may_disturb(),
+      .windows = parts_.capacity.maintenance().count_beginning_before(victims.filter().ends_by),
+      .special_job = is_special ? candidate.job : JobId()};
   for (const Prospect& level : reclaimer.levels) attempt.standings.push_back(level.standing);
   const auto rules_out = [&](const Attempt& failed) { return attempt.asks_as_much_as(failed); };
   if (std::ranges::any_of(failures.attempts, rules_out)) return std::nullopt;
@@ -260,13 +260,7 @@ Packing VictimFinder::find_unclaimed_room(Victims& victims, const PoolOption& op
                                           RoomTally& tally) {
   const Members& members = option.members;
   const Runs& runs = parts_.runs;
-  if (members.count() > 1) {
-    const auto accepts = [&](const Cluster& cluster) { return victims.is_open(cluster); };
-    if (victims.access() == nodedb::Access::reserved) {
-      tally.offer_free_room(nodedb::Access::reserved, accepts);
-    }
-    tally.offer_free_room(nodedb::Access::open, accepts);
-  }
+  if (members.count() > 1) tally.offer_free_room(victims.filter());
   if (runs.on(*option.host).emptying.empty()) return {};
   for (Domain& domain : tally.domains()) {
     for (NodeRoom* offered : domain.nodes) {

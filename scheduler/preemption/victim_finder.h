@@ -64,8 +64,10 @@ class VictimFinder {
     const Contest* contest = nullptr;
     absl::InlinedVector<Standing, 2> standings;
     double fullness = 0;
-    nodedb::Access access = nodedb::Access::open;
-    bool may_disturb_reservation = false;
+    ReservationSet passes;
+    ReservationSet may_disturb;
+    // How many maintenance windows the job could not end before.
+    std::size_t windows = 0;
     // Set if the outcome says nothing of other jobs.
     JobId special_job;
 

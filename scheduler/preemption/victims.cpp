@@ -14,13 +14,18 @@ Victims::Victims(const Parts& parts, const Candidate& taker, const PoolOption& o
       appeal_(appeal),
       scope_(scope),
       pools_{&pool_},
-      reservation_(parts.reservations.in(pool_)),
+      reservation_(parts.reservations.of(taker.job, pool_)),
       reclaimer_(parts.shares.reclaimer(contest, taker.queue, taker.charge())),
-      access_(parts.backfill.access_of(taker, option) == ReservedAccess::free
-                  ? nodedb::Access::reserved
-                  : nodedb::Access::open),
-      may_disturb_reservation_(access_ == nodedb::Access::reserved ||
-                               parts.backfill.may_evict_beside(taker, *reservation_)) {
+      filter_{parts.capacity, taker.charge().total,
+              expected_end(parts.capacity.now(), taker.limit_seconds),
+              parts.backfill.passed_by(taker, option), Availability::open} {
+  for (const Reservation& other : parts.reservations.in(pool_)) {
+    if (filter_.passes.has(other.place) || parts.backfill.may_evict_beside(taker, other)) {
+      may_disturb_ = may_disturb_.with(other.place);
+    } else {
+      may_disturb_all_ = false;
+    }
+  }
   if (scope.caps.empty()) return;
   capped_ = scope.caps.back().on.queue;
   if (!scope.is_anywhere ||
@@ -43,7 +48,7 @@ bool Victims::any_of(const Visitor& stop_at) {
 }
 
 bool Victims::any_backfilled(const Visitor& stop_at) {
-  if (reservation_ == nullptr || reservation_->job != taker_.job) return false;
+  if (reservation_ == nullptr) return false;
   return std::ranges::any_of(reservation_->backfilled | std::views::reverse, [&](Ref ref) {
     const Allocation& run = parts_.runs[ref];
     return run.yields_to == reservation_->serial && run.phase != Phase::stopping &&
@@ -187,16 +192,14 @@ bool Victims::take(const VictimList& victims, Toll& toll) const {
 }
 
 bool Victims::may_use(const Node& node) const {
-  return (may_disturb_reservation_ || !reservation_->nodes.by_id.contains(node.id)) &&
-         node.takes_work() && is_open(*node.cluster) && option_.members.may_use(node);
-}
-
-bool Victims::is_open(const Cluster& cluster) const {
-  return parts_.capacity.availability(cluster, taker_.charge().total) == Availability::open;
+  const Reservation* other = may_disturb_all_ ? nullptr : parts_.reservations.on(pool_, node);
+  return (other == nullptr || may_disturb_.has(other->place)) && filter_.accepts(node) &&
+         option_.members.may_use(node);
 }
 
 Room Victims::room_on(const Node& node) const {
-  Room room = node.room(access_);
+  const bool passes = filter_.reaches(node, nodedb::Access::reserved);
+  Room room = node.room(passes ? nodedb::Access::reserved : nodedb::Access::open);
   room.give_back(parts_.runs.leaving(node));
   return room;
 }

@@ -111,12 +111,12 @@ class Victims {
 
   // Whether the job may have the room of that node's runs.
   [[nodiscard]] bool may_use(const Node& node) const;
-  [[nodiscard]] bool is_open(const Cluster& cluster) const;
   // What the job could have there without a victim, once stopping runs have gone.
   [[nodiscard]] Room room_on(const Node& node) const;
 
-  [[nodiscard]] nodedb::Access access() const { return access_; }
-  [[nodiscard]] bool may_disturb_reservation() const { return may_disturb_reservation_; }
+  [[nodiscard]] const NodeFilter& filter() const { return filter_; }
+  // The reservations on whose nodes it may evict.
+  [[nodiscard]] ReservationSet may_disturb() const { return may_disturb_; }
   [[nodiscard]] const Reclaimer& reclaimer() const { return reclaimer_; }
 
  private:
@@ -141,10 +141,12 @@ class Victims {
   // The highest queue with one of the scope's caps, and the pools that those cover.
   const Queue* capped_ = nullptr;
   absl::InlinedVector<const Pool*, 1> pools_;
+  // Its own.
   const Reservation* const reservation_;
   const Reclaimer reclaimer_;
-  const nodedb::Access access_;
-  const bool may_disturb_reservation_;
+  const NodeFilter filter_;
+  ReservationSet may_disturb_;
+  bool may_disturb_all_ = true;
   absl::flat_hash_set<const Job*> shown_;
   std::deque<Victim> victims_;
 };

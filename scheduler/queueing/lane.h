@@ -23,8 +23,8 @@ struct JobShape {
   absl::InlinedVector<FitMemory, 1> memories;
   // Without a length.
   LeastNeeds needs;
-  // By queue id, user and expected seconds.
-  absl::flat_hash_map<std::tuple<std::uint32_t, UserId, std::uint32_t>, Lane*> lanes;
+  // By queue id, user, expected seconds and time limit.
+  absl::flat_hash_map<std::tuple<std::uint32_t, UserId, std::uint32_t, std::uint32_t>, Lane*> lanes;
   // Jobs and gangs, in all its lanes.
   std::uint64_t waiting = 0;
   std::list<JobShape*>::iterator in_judging_order;
@@ -41,6 +41,7 @@ struct Lane {
   UserId user = 0;
   JobShape* shape = nullptr;
   std::uint32_t expected_seconds = 0;
+  std::uint32_t limit_seconds = 0;
   LaneTree::Handle listed = LaneTree::none;
   // In its user's own line, if its queue shares by user.
   LaneTree::Handle listed_for_user = LaneTree::none;
@@ -58,15 +59,19 @@ struct Candidate {
   std::uint32_t expected_seconds = 0;
   // The leader.
   JobId job;
+  std::uint32_t limit_seconds = 0;
 
   [[nodiscard]] const Charge& charge() const { return verdict->charge; }
   [[nodiscard]] Payer payer(const Pool& pool) const { return {&pool, &queue, user}; }
   [[nodiscard]] FitMemory& memory(const PoolOption& option) const { return memories[option.index]; }
+  [[nodiscard]] RoomRequest request(const PoolOption& option, Time now) const {
+    return {option, charge(), expected_end(now, limit_seconds), memory(option)};
+  }
 };
 
 [[nodiscard]] inline Candidate candidate_of(const Lane& lane, JobId job) {
   return {*lane.queue,           lane.user, lane.shape->verdict, lane.shape->memories,
-          lane.expected_seconds, job};
+          lane.expected_seconds, job,       lane.limit_seconds};
 }
 
 }  // namespace berth::scheduler

@@ -28,6 +28,11 @@ struct Position {
                     other.job);
   }
   bool operator==(const Position&) const = default;
+
+  // Only jobs that their owners have put ahead of this one go before that.
+  [[nodiscard]] Position first_of_priority() const {
+    return {negated_class_priority, inverted_promotion, priority};
+  }
 };
 
 // The most modest job that could be made from the jobs of some lanes. If it could not start, none

@@ -91,10 +91,11 @@ void Lines::distinguish(JobShape& shape, std::span<const std::string> labels) {
 void Lines::join(Job& leader, JobShape& shape) {
   const Queue& queue = parts_.queues.of(leader);
   const std::uint32_t seconds = expected_seconds(parts_.jobs, leader);
-  Lane*& lane = shape.lanes[{queue.id, leader.owner, seconds}];
+  const std::uint32_t limit = limit_seconds(parts_.jobs, leader);
+  Lane*& lane = shape.lanes[{queue.id, leader.owner, seconds, limit}];
   if (lane == nullptr) {
     const Ref ref = lanes_.allocate();
-    lane = &(lanes_[ref] = {ref, ++lanes_made_, &queue, leader.owner, &shape, seconds});
+    lane = &(lanes_[ref] = {ref, ++lanes_made_, &queue, leader.owner, &shape, seconds, limit});
   }
   const Position position = position_of(leader, *shape.verdict);
   const bool is_first = lane->jobs.empty() || position < *lane->jobs.begin();
@@ -181,7 +182,7 @@ void Lines::tidy() {
   for (const Ref ref : take_distinct(emptied_lanes_)) {
     Lane& lane = lanes_[ref];
     if (!lane.jobs.empty()) continue;
-    lane.shape->lanes.erase({lane.queue->id, lane.user, lane.expected_seconds});
+    lane.shape->lanes.erase({lane.queue->id, lane.user, lane.expected_seconds, lane.limit_seconds});
     auto& by_user = lines_[lane.queue->id].by_user;
     if (const auto own = by_user.find(lane.user); own != by_user.end() && own->second.empty()) {
       by_user.erase(own);

@@ -77,6 +77,10 @@ class Lines {
   }
   // The line in which that user's priorities count: their own if the queue shares by user.
   [[nodiscard]] const LaneTree& of(const Queue& queue, UserId user) const;
+  // When that line's first job last started, or one of its jobs last went first for being overdue.
+  [[nodiscard]] Time& last_served(const Queue& queue, UserId user) {
+    return last_served_[{queue.id, lines_[queue.id].shares_by_user ? user : 0}];
+  }
   // The shapes with waiting jobs that could be guests, charged to this pool.
   [[nodiscard]] const absl::flat_hash_set<JobShape*>& guests_of(const Pool& pool) const {
     return guests_[pool.id];
@@ -107,6 +111,7 @@ class Lines {
   jobdb::Slab<Lane> lanes_;
   std::uint64_t lanes_made_ = 0;
   ById<QueueLines> lines_;
+  absl::node_hash_map<std::pair<std::uint32_t, UserId>, Time> last_served_;
   ById<absl::flat_hash_set<JobShape*>> guests_;
   std::vector<Ref> emptied_lanes_;
   std::vector<JobShape*> emptied_shapes_;

@@ -29,6 +29,8 @@ enum class WaitReason : std::uint8_t {
   busy_executor,
   // It would not fit even if all our runs ended: nodes are closed, or foreign pods fill them.
   closed_nodes,
+  // It would fit then, but could not end before the maintenance of its nodes.
+  maintenance,
   // The search could not tell whether its gang would fit then.
   hard_to_pack,
   room,
@@ -71,6 +73,8 @@ enum class WaitReason : std::uint8_t {
       return "executor";
     case WaitReason::closed_nodes:
       return "closed_nodes";
+    case WaitReason::maintenance:
+      return "maintenance";
     case WaitReason::hard_to_pack:
       return "packing";
     case WaitReason::room:

@@ -116,7 +116,7 @@ ClusterStanding standing_of(const Capacity& capacity, const Runs& runs, const Sc
     sums.allocated.add(held);
     sums.limits_pods = sums.limits_pods && limits_pods(node);
     sums.count_room(node, capacity.is_usable(node, {}), scorer);
-    if (node.unschedulable || node.cordoned) continue;
+    if (node.unschedulable || node.in_maintenance || node.cordoned) continue;
     Amounts available = node.allocatable;
     available.subtract(node.foreign);
     sums.available.add(available.without_debts());
@@ -169,6 +169,11 @@ std::vector<NodeStanding> node_standings(const Capacity& capacity, const Runs& r
                            list_gpus(runs, node),
                            capacity.is_usable(node, {}) ? scorer.unusable_gpus(node) : 0,
                            list_domains(node)});
+      if (const MaintenanceWindow* window = capacity.maintenance().window_of(node)) {
+        standings.back().window = window->name;
+        standings.back().window_from = window->from;
+        standings.back().window_until = window->until;
+      }
     }
   }
   return standings;

@@ -112,7 +112,8 @@ Explanation Explainer::explain_in_line(const Job& leader) {
                                                           verdict,
                                                           own_memories,
                                                           expected_seconds(parts_.jobs, leader),
-                                                          leader.id};
+                                                          leader.id,
+                                                          limit_seconds(parts_.jobs, leader)};
   const Position position = parts_.lines.position_of(leader, *verdict);
   const PoolAssignment assignment = parts_.assigner.describe(verdict, &candidate.queue);
 
@@ -166,6 +167,7 @@ Explainer::Finding Explainer::find_wait(const Candidate& candidate, const Positi
     finding.outlook = "It cannot start before then, unless the budget is raised.";
     return finding;
   }
+  if (decision.reason == WaitReason::maintenance) return finding;
   if (decision.reason != WaitReason::room) {
     finding.outlook = "There is no start estimate while that holds.";
     return finding;
@@ -191,8 +193,7 @@ Explainer::Finding Explainer::find_wait(const Candidate& candidate, const Positi
 
 std::string Explainer::word_position(const Candidate& candidate, const Position& position,
                                      const Pool& pool) const {
-  const Reservation* reservation = parts_.reservations.in(pool);
-  if (reservation != nullptr && reservation->job == candidate.job) {
+  if (parts_.reservations.of(candidate.job, pool) != nullptr) {
     return "It is first in line, and room is being reserved for it.";
   }
   const Queue& queue = candidate.queue;

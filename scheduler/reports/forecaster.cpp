@@ -17,6 +17,7 @@ constexpr Work cheap_work = 20'000;
 constexpr Duration shelf_life = std::chrono::seconds(1);
 
 constexpr std::string_view no_deadline = "jobs in its way have no time limit";
+constexpr std::string_view too_late = "it may have to wait until maintenance is over";
 constexpr std::string_view too_far = "too many jobs come before it";
 
 }  // namespace
@@ -24,8 +25,7 @@ constexpr std::string_view too_far = "too many jobs come before it";
 Forecast Forecaster::forecast(JobId job, const PoolOption& option) {
   const Pool& pool = *option.pool;
   if (option.is_guest) return {.why_not = "it can run only as a guest, in room that others leave"};
-  const Reservation* reservation = parts_.reservations.in(pool);
-  if (reservation != nullptr && reservation->job == job) {
+  if (const Reservation* reservation = parts_.reservations.of(job, pool)) {
     return {parts_.backfill.promise_of(*reservation), true,
             reservation->nodes.by_id.empty() ? "its nodes are being chosen anew"
             : reservation->is_partial ? "maxReservedFraction lets only part of its room be held"
@@ -82,10 +82,11 @@ Forecaster::Play Forecaster::play(const Pool& pool) {
   const Work start = parts_.work.total();
   Play play{parts_.changes.of(pool).anything, parts_.capacity.now(), 0, {}, too_far};
   std::vector<JobInLine> order = list_front(pool);
-  if (const Reservation* reservation = parts_.reservations.in(pool)) {
-    std::erase_if(order,
-                  [&](const JobInLine& job) { return job.position.job == reservation->job; });
-    const Job* reserved = parts_.jobs.find(reservation->job);
+  std::vector<const Reservation*> reservations;
+  for (const Reservation& reservation : parts_.reservations.in(pool) | std::views::reverse) {
+    reservations.push_back(&reservation);
+    std::erase_if(order, [&](const JobInLine& job) { return job.position.job == reservation.job; });
+    const Job* reserved = parts_.jobs.find(reservation.job);
     const Lane* lane = reserved == nullptr ? nullptr : parts_.lines.lane_of(*reserved);
     if (lane != nullptr && parts_.lines.is_current(*lane->shape) && lane->verdict().home_in(pool)) {
       order.insert(order.begin(), {{.job = reserved->id}, lane});
@@ -93,21 +94,25 @@ Forecaster::Play Forecaster::play(const Pool& pool) {
   }
 
   Plan::Trial trial(parts_.plan);
-  parts_.plan.unreserve(pool);
+  for (const Reservation* reservation : reservations) parts_.plan.unreserve(*reservation);
   const auto& endings = parts_.runs.on(pool).endings;
   Time time = play.at;
   for (const auto& [position, lane] : order) {
     if (parts_.work.since(start) > work_per_forecast) break;
     const PoolOption& home = *lane->verdict().home_in(pool);
     const Candidate candidate = candidate_of(*lane, position.job);
-    if (parts_.nodes.fits_if_drained(home, candidate.charge(), candidate.memory(home)) !=
-        Answer::yes) {
+    if (parts_.nodes.fits_if_drained(candidate.request(home, time)) != Answer::yes) {
       continue;
     }
-    const EarliestFit fit =
-        parts_.earliest.find(home, candidate.charge(), nullptr, most_steps_per_job);
+    const EarliestFit fit = parts_.earliest.find(
+        {home, candidate.charge(), candidate.limit_seconds, {}, nullptr, most_steps_per_job});
     if (fit.packing.answer == Answer::unknown) break;
-    if (!fit.packing || !is_known(fit.at)) {
+    // Maintenance comes before its room does.
+    if (!fit.packing) {
+      play.stopped_by = too_late;
+      continue;
+    }
+    if (!is_known(fit.at)) {
       play.stopped_by = no_deadline;
       break;
     }

@@ -25,12 +25,11 @@ struct MostFree {
   }
 };
 
-MostFree find_most_free(const Capacity& capacity, const Kind& job, const Charge& charge,
-                        WorkMeter& work) {
+MostFree find_most_free(const NodeFilter& filter, const Kind& job, WorkMeter& work) {
   MostFree most;
   const auto include = [&](const Node* node) {
     work.add();
-    if (node->allocatable.covers(job.need) && capacity.is_usable(*node, charge.total) &&
+    if (node->allocatable.covers(job.need) && filter.accepts(*node) &&
         !job.nodes->excludes(*node)) {
       most.include(*node, node->room().for_one_pod());
     }
@@ -38,7 +37,7 @@ MostFree find_most_free(const Capacity& capacity, const Kind& job, const Charge&
   for (const nodedb::NodeGroup* group : job.nodes->groups) {
     if (!job.nodes->excluded.empty() || !group->size_bounds().least.covers(job.need)) {
       std::ranges::for_each(group->nodes, include);
-    } else if (capacity.availability(*group->cluster, charge.total) != Availability::closed) {
+    } else if (filter.accepts(*group)) {
       most.include(*group->nodes.front(), group->open.most_room());
       most.include(*group->nodes.front(), group->reserved.most_room());
     }
@@ -90,14 +89,14 @@ bool takes_whole_nodes(const Kind& members) {
 }  // namespace
 
 std::string word_lack_of_room(const Capacity& capacity, const Verdict& verdict,
-                              const PoolOption& option, WorkMeter& work) {
+                              const PoolOption& option, Time ends_by, WorkMeter& work) {
   const Charge& charge = verdict.charge;
   const nodedb::ResourceSlots& slots = capacity.fleet().slots();
   const Members& members = option.members;
   const Kind& largest = members.kinds().front();
+  const NodeFilter filter{capacity, charge.total, ends_by, ReservationSet::all()};
   if (charge.members == 1) {
-    return word_lack_for_single(slots, largest.need,
-                                find_most_free(capacity, largest, charge, work));
+    return word_lack_for_single(slots, largest.need, find_most_free(filter, largest, work));
   }
   const std::string where = word_domain(verdict.group);
   const std::string needs =
@@ -105,11 +104,7 @@ std::string word_lack_of_room(const Capacity& capacity, const Verdict& verdict,
                   members.are_alike() ? "" : "up to ", word_amounts(slots, largest.need), where);
   if (!members.are_alike()) return needs + "; there is not room for them all";
   RoomTally tally(option, work);
-  const auto accepts = [&](const Cluster& cluster) {
-    return capacity.availability(cluster, charge.total) != Availability::closed;
-  };
-  tally.offer_free_room(nodedb::Access::reserved, accepts);
-  tally.offer_free_room(nodedb::Access::open, accepts);
+  tally.offer_free_room(filter);
   const std::uint32_t most = std::min(tally.most_members(), charge.members - 1);
   if (!members.layout().required_level) return fmt::format("{}; there is room for {}", needs, most);
   if (members.layout().segment_level || !takes_whole_nodes(largest)) {

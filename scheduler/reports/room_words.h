@@ -11,6 +11,7 @@ namespace berth::scheduler {
 // What a job or gang needs and how much of it is free, reserved or not: "needs 8 GPUs; the most
 // free on one node is 3".
 [[nodiscard]] std::string word_lack_of_room(const Capacity& capacity, const Verdict& verdict,
-                                            const PoolOption& option, WorkMeter& work);
+                                            const PoolOption& option, Time ends_by,
+                                            WorkMeter& work);
 
 }  // namespace berth::scheduler

@@ -24,11 +24,49 @@ std::string word_hard_packing(const Candidate& candidate, std::string_view where
       candidate.charge().members, candidate.verdict->group.kinds.size(), where);
 }
 
+std::string word_reserved_job(JobId job, const Queue& queue) {
+  if (Plan::Trial::is_made_up(job)) return "another job of this request";
+  return fmt::format("job {} of queue {}", to_text(job), queue.spec.name);
+}
+
+// Empty if no time is left, or it is not known how much.
+std::string word_way_past(Time now, Time horizon, std::uint32_t own_seconds) {
+  if (!is_known(horizon) || horizon <= now) return {};
+  return fmt::format(
+      "; a job with a time limit of {} or less could pass, and this one has {}",
+      format_duration(std::chrono::floor<std::chrono::seconds>(horizon - now)),
+      own_seconds == 0 ? "none" : format_duration(std::chrono::seconds(own_seconds)));
+}
+
+// Of the nodes that suit the members and close too early, one that closes last.
+const Node& find_closing_node(const Members& members, Time ends_by) {
+  const Node* latest = nullptr;
+  const auto consider = [&](const Node* node) {
+    if (node->closes_at < ends_by && (latest == nullptr || node->closes_at > latest->closes_at))
+      latest = node;
+  };
+  for (const Kind& family : members.at_least()) {
+    for (const nodedb::NodeGroup* group : family.nodes->groups) consider(group->nodes.front());
+    std::ranges::for_each(family.nodes->included, consider);
+  }
+  BERTH_CHECK(latest != nullptr);
+  return *latest;
+}
+
+std::string word_window(const MaintenanceWindow& window) {
+  return fmt::format("{}{}, {}", window.name,
+                     window.reason.empty() ? "" : " (" + window.reason + ")",
+                     window.until == Time::max() ? "which has no end yet"
+                                                 : "which ends at " + format_time(window.until));
+}
+
 }  // namespace
 
 Wait WaitWords::of(const Candidate& candidate, const PoolOption& option,
                    const Decision& decision) const {
   const WaitReason reason = decision.reason;
+  RoomRequest request = candidate.request(option, capacity_.now());
+  const Time ends_by = request.ends_by;
   switch (reason) {
     case WaitReason::cordoned_queue:
       return {reason, word_cordon(candidate.queue)};
@@ -37,9 +75,22 @@ Wait WaitWords::of(const Candidate& candidate, const PoolOption& option,
               budgets_.word(budgets_.find_spent(candidate.queue, candidate.charge().total).value(),
                             candidate.queue)};
     case WaitReason::guarantee:
+      if (decision.threatens_later) {
+        const LimitReservation& other =
+            *reservations_.limits().find(LimitName::unguaranteed_room_of(*option.pool));
+        return {reason, "it cannot be evicted, and what guarantees leave to such jobs is" +
+                            of_reserved_limit(candidate, other) +
+                            "; it could start as preemptible"};
+      }
       return {reason,
               guarantees_.word_threat(decision.threatened, candidate.queue, candidate.charge())};
+    case WaitReason::maintenance:
+      return {reason, of_maintenance(candidate, find_closing_node(option.members, ends_by))};
     case WaitReason::cap:
+      if (const LimitReservation* other = decision.cap.held_up_by) {
+        return {reason, caps_.word(decision.cap, candidate.queue, candidate.charge()) +
+                            ". That is" + of_reserved_limit(candidate, *other)};
+      }
       return {reason, caps_.word(decision.cap, candidate.queue, candidate.charge())};
     case WaitReason::rate_limit:
       return {reason, fmt::format("a limit on the scheduling rate lets the next job start in {}",
@@ -57,18 +108,30 @@ Wait WaitWords::of(const Candidate& candidate, const PoolOption& option,
     default:
       return {WaitReason::turn, "it has room, and starts when the next round reaches it"};
   }
-  const Reservation* reservation = reservations_.in(*option.host);
-  if (reservation != nullptr &&
-      nodes_.find(option, candidate.charge(), Reach::all, candidate.memory(option))) {
-    return {WaitReason::reservation, of_reserved_room(candidate, *reservation)};
+  const Packing in_reserved_room = reservations_.in(*option.host).empty()
+                                       ? Packing()
+                                       : nodes_.find(request, ReservationSet::all());
+  for (const Binding& binding : in_reserved_room.bindings) {
+    const Reservation* other = reservations_.on(*option.host, *binding.node);
+    if (other != nullptr && other->job != candidate.job) {
+      return {WaitReason::reservation, of_reserved_room(candidate, *other)};
+    }
+  }
+  request.ends_by = Time{};
+  if (capacity_.maintenance().count_beginning_before(ends_by) > 0) {
+    for (const Binding& binding : nodes_.find(request, ReservationSet::all()).bindings) {
+      if (binding.node->closes_at < ends_by)
+        return {WaitReason::maintenance, of_maintenance(candidate, *binding.node)};
+    }
   }
   if (decision.is_unsure) {
     return {WaitReason::hard_to_pack, word_hard_packing(candidate, "in the room that is free")};
   }
   const std::string_view restraint =
       candidate.charge().may_preempt ? "" : ", and its preemptionPolicy is Never";
-  return {reason,
-          word_lack_of_room(capacity_, *candidate.verdict, option, work_).append(restraint)};
+  return {
+      reason,
+      word_lack_of_room(capacity_, *candidate.verdict, option, ends_by, work_).append(restraint)};
 }
 
 // Why a node that suits the job is of no use to it. Empty if it only lacks room.
@@ -81,6 +144,8 @@ std::string WaitWords::of_closure(const Node& node, const Charge& charge) const 
                        reason.empty() ? "" : " (" + reason + ")");
   }
   if (node.cluster->silent) return fmt::format("in cluster {}, which is silent", cluster);
+  if (node.in_maintenance)
+    return "in maintenance " + word_window(*capacity_.maintenance().window_of(node));
   if (node.cordoned) return "cordoned";
   if (node.unschedulable) return "cordoned in Kubernetes or not ready";
   if (node.has_unknown_run) return "waiting for a run that Berth does not know to stop";
@@ -113,21 +178,25 @@ std::string WaitWords::of_closed_nodes(const Candidate& candidate, const PoolOpt
   return fmt::format("of the {} nodes that suit it, {}", seen.size(), fmt::join(words, " and "));
 }
 
+std::string WaitWords::of_maintenance(const Candidate& candidate, const Node& node) const {
+  const MaintenanceWindow& window = *capacity_.maintenance().window_of(node);
+  return fmt::format("it cannot end by {}, when nodes that it could use go into maintenance {}{}",
+                     format_time(window.from), word_window(window),
+                     word_way_past(capacity_.now(), window.from, candidate.limit_seconds));
+}
+
+std::string WaitWords::of_reserved_limit(const Candidate& candidate,
+                                         const LimitReservation& reservation) const {
+  return " kept for " + word_reserved_job(reservation.job, *reservation.payer.queue) +
+         word_way_past(capacity_.now(), reservation.outlook ? reservation.outlook->horizon : Time{},
+                       candidate.expected_seconds);
+}
+
 std::string WaitWords::of_reserved_room(const Candidate& candidate,
                                         const Reservation& reservation) const {
-  std::string text = "the room that it could use is reserved for ";
-  text += Plan::Trial::is_made_up(reservation.job)
-              ? "another job of this request"
-              : fmt::format("job {} of queue {}", to_text(reservation.job),
-                            reservation.queue->spec.name);
-  const Time horizon = reservation.nodes.horizon;
-  if (!is_known(horizon) || horizon <= capacity_.now()) return text;
-  const auto gap = std::chrono::floor<std::chrono::seconds>(horizon - capacity_.now());
-  const std::string own = candidate.expected_seconds == 0
-                              ? "none"
-                              : format_duration(std::chrono::seconds(candidate.expected_seconds));
-  return fmt::format("{}; a job with a time limit of {} or less could pass, and this one has {}",
-                     text, format_duration(gap), own);
+  return "the room that it could use is reserved for " +
+         word_reserved_job(reservation.job, *reservation.queue) +
+         word_way_past(capacity_.now(), reservation.nodes.horizon, candidate.expected_seconds);
 }
 
 }  // namespace berth::scheduler

@@ -32,6 +32,9 @@ class WaitWords {
   [[nodiscard]] std::string of_closure(const Node& node, const Charge& charge) const;
   [[nodiscard]] std::string of_closed_nodes(const Candidate& candidate,
                                             const PoolOption& option) const;
+  [[nodiscard]] std::string of_maintenance(const Candidate& candidate, const Node& node) const;
+  [[nodiscard]] std::string of_reserved_limit(const Candidate& candidate,
+                                              const LimitReservation& reservation) const;
   [[nodiscard]] std::string of_reserved_room(const Candidate& candidate,
                                              const Reservation& reservation) const;
 

@@ -23,6 +23,16 @@ bool Cap::counts(const Payer& payer, const JobClass* of_class) const {
           (scope != Scope::class_in_pool || of_class == job_class));
 }
 
+LimitName Cap::name() const {
+  if (scope == Scope::floating) return {LimitName::Kind::floating, slot, on.pool->id + 1};
+  return {LimitName::Kind::cap,
+          slot,
+          scope == Scope::all_pools ? 0 : on.pool->id + 1,
+          on.queue->id + 1,
+          is_per_user ? on.user + 1 : 0,
+          scope == Scope::class_in_pool ? job_class->index + 1 : 0};
+}
+
 void Caps::add_fractions(const Fractions& fractions, Cap cap, const Totals& held,
                          CapList& caps) const {
   const Totals& capacity = cap.on.pool->capacity;
@@ -144,6 +154,58 @@ CapList Caps::list_reached(const Payer& payer, const Charge& charge, JobId job) 
     if (cap.excess_with(charge.total) > 0) reached.push_back(cap);
   }
   return reached;
+}
+
+// A job that has room reserved got it in spite of this one, or before it.
+bool Caps::holds_up(const LimitReservation& other, const Payer& payer, const Charge& charge,
+                    JobId job) const {
+  return other.job != job && other.rules().priority >= charge.job_class->rules.priority &&
+         reservations_.limits().goes_before(other.job, job) && reservations_.of(job) == nullptr &&
+         !guarantees_.favour(payer, charge.total, other.payer, other.charge.total);
+}
+
+CapList Caps::list_held_up(const Payer& payer, const Charge& charge, JobId job, Time ends) const {
+  CapList held_up;
+  if (reservations_.limits().all().empty()) return held_up;
+  for (Cap& cap : list_for(usage_, payer, charge)) {
+    const LimitReservation* other = reservations_.limits().find(cap.name());
+    if (other == nullptr || !holds_up(*other, payer, charge, job)) continue;
+    // Among queues, a preemptible job's part is for fair share to give, as it would take it back.
+    const bool is_by_turn = charge.total[cap.slot] >= other->charge.total[cap.slot] ||
+                            (other->rules().preemptible && other->payer.queue != payer.queue &&
+                             cap.scope != Cap::Scope::floating);
+    if (is_by_turn && !other->is_overdue) continue;
+    cap.reserved = other->charge.total[cap.slot];
+    cap.held_up_by = other;
+    Wide freed = 0;
+    if (const auto& outlook = other->outlook) {
+      if (is_known(outlook->horizon) && ends <= outlook->horizon) continue;
+      for (const auto& [ref, serial] : outlook->leaving) {
+        const Allocation& run = runs_[ref];
+        if (run.serial == serial && run.phase != Phase::stopping) freed += run.charge[cap.slot];
+      }
+    }
+    if (cap.excess_with(charge.total) > freed) held_up.push_back(cap);
+  }
+  return held_up;
+}
+
+std::optional<Guarantees::Promise> Caps::find_threatened_later(const Payer& payer,
+                                                               const Charge& charge,
+                                                               JobId job) const {
+  const Pool& pool = *payer.pool;
+  const LimitReservation* other =
+      reservations_.limits().find(LimitName::unguaranteed_room_of(pool));
+  if (other == nullptr || !holds_up(*other, payer, charge, job) ||
+      (!other->is_overdue && charge.total.covers(other->charge.total)) ||
+      guarantees_.find_cover(pool, payer.queue->lineage, charge.total) != nullptr) {
+    return std::nullopt;
+  }
+  Totals both;
+  for (Slot slot = 0; slot < charge.total.size(); ++slot) {
+    if (charge.total[slot] > 0) both.set(slot, charge.total[slot] + other->charge.total[slot]);
+  }
+  return guarantees_.find_threatened(pool, *payer.queue, both);
 }
 
 bool Caps::is_overdrawn(const Payer& payer, const Charge& charge) const {

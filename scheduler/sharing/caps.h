@@ -24,7 +24,10 @@ struct Cap {
   Wide evicted = 0;
   // Kept for another job's reservation.
   Wide reserved = 0;
+  // Set if only this keeps the job from the cap. Nobody is evicted for that.
+  const LimitReservation* held_up_by = nullptr;
 
+  [[nodiscard]] LimitName name() const;
   // Whether such a job's resources count towards it.
   [[nodiscard]] bool counts(const Payer& payer, const JobClass* of_class) const;
   [[nodiscard]] Wide excess_with(const Totals& job) const {
@@ -39,11 +42,12 @@ using CapList = absl::InlinedVector<Cap, 2>;
 class Caps {
  public:
   // `evicted` is what victims hold whose evictions are not yet committed.
-  Caps(const Capacity& capacity, const Usage& usage, const Usage& evicted,
+  Caps(const Capacity& capacity, const Usage& usage, const Usage& evicted, const Runs& runs,
        const Reservations& reservations, const Guarantees& guarantees)
       : capacity_(capacity),
         usage_(usage),
         evicted_(evicted),
+        runs_(runs),
         reservations_(reservations),
         guarantees_(guarantees) {}
 
@@ -56,6 +60,15 @@ class Caps {
   // The caps that the job would exceed now, its own queue's first. What other jobs have reserved
   // counts as held, unless a guarantee goes before them, and so do victims that may yet be spared.
   [[nodiscard]] CapList list_reached(const Payer& payer, const Charge& charge, JobId job) const;
+  // Those that it would not exceed, but for the part that is being gathered for a larger job. It
+  // may pass if it `ends` in time.
+  [[nodiscard]] CapList list_held_up(const Payer& payer, const Charge& charge, JobId job,
+                                     Time ends) const;
+  // The guarantee that the job would threaten, once a larger job that waits for guarantees' sake
+  // had started.
+  [[nodiscard]] std::optional<Guarantees::Promise> find_threatened_later(const Payer& payer,
+                                                                         const Charge& charge,
+                                                                         JobId job) const;
   // Whether more is held than a cap on such a job allows, as after a cap was lowered or a queue
   // moved.
   [[nodiscard]] bool is_overdrawn(const Payer& payer, const Charge& charge) const;
@@ -73,6 +86,8 @@ class Caps {
   [[nodiscard]] std::string word(const Cap& cap, const Queue& queue, const Charge& charge) const;
 
  private:
+  [[nodiscard]] bool holds_up(const LimitReservation& other, const Payer& payer,
+                              const Charge& charge, JobId job) const;
   // Each adds those that the payer's queue itself has.
   void add_fractions(const Fractions& fractions, Cap cap, const Totals& held, CapList& caps) const;
   void add_class_caps(const Usage& usage, const Payer& on, const JobClass& job_class,
@@ -86,6 +101,7 @@ class Caps {
   const Capacity& capacity_;
   const Usage& usage_;
   const Usage& evicted_;
+  const Runs& runs_;
   const Reservations& reservations_;
   const Guarantees& guarantees_;
   const bool have_classes_caps_ =

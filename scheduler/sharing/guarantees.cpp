@@ -266,6 +266,30 @@ std::optional<Guarantees::Promise> Guarantees::find_threatened(const Pool& pool,
   return std::nullopt;
 }
 
+bool Guarantees::could_leave_room_for(const Pool& pool, const Queue& queue,
+                                      const Totals& job) const {
+  catch_up();
+  const auto leaves_room = [&](const Scope& scope, Wide amount) {
+    const Pledges pledges = sum_pledges(scope, /*as_stated=*/true);
+    work_.add(tree_.queues.size() / 4);
+    for (const Queue* level : queue.lineage) {
+      const Wide below = pledged_below(pledges.below, *level);
+      const auto room = room_under_caps({&pool, scope.second}, *level, /*as_stated=*/true);
+      if (room && below + amount > *room) return false;
+      amount -= std::max<Wide>(guaranteed(scope, *level, /*as_stated=*/false) - below, 0);
+      if (amount <= 0) return true;
+    }
+    return pledges.total + amount <= supply(scope);
+  };
+  for (Slot slot = 0; slot < job.size(); ++slot) {
+    for (const Scope& scope : {Scope(&pool, slot), Scope(nullptr, slot)}) {
+      if (job[slot] > 0 && tree_.stated_sums.contains(scope) && !leaves_room(scope, job[slot]))
+        return false;
+    }
+  }
+  return true;
+}
+
 // Going up the tree, `amount` is what the job needs beyond the guarantees that it may use. That
 // must fit beside the others under each cap on the way, and at the top within what there is.
 std::optional<Guarantees::Promise> Guarantees::find_threatened(const Scope& scope, const Pool& pool,

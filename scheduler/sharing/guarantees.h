@@ -63,6 +63,10 @@ class Guarantees {
   [[nodiscard]] std::optional<Promise> find_threatened(const Pool& pool, const Queue& queue,
                                                        const Totals& job) const;
 
+  // False if the job would threaten one even if nothing ran, or may.
+  [[nodiscard]] bool could_leave_room_for(const Pool& pool, const Queue& queue,
+                                          const Totals& job) const;
+
   [[nodiscard]] std::vector<GuaranteeStanding> report(const Queue& queue) const;
   [[nodiscard]] std::string word_threat(const Promise& threatened, const Queue& queue,
                                         const Charge& charge) const;

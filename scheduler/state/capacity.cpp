@@ -209,6 +209,7 @@ nodedb::FleetChange Capacity::update(const Executor& executor, const ExecutorRec
   nodedb::FleetChange change = fleet_.update(cluster, record.shape, record.conditions);
   notice_silence(executor);
   if (!change.reshaped.empty() || !change.gone.empty()) measure_pools();
+  for (Node* node : change.reshaped) maintenance_.follow(*node);
   for (const Node* node : change.reshaped) flag(executor, node->name);
   for (Node* node : change.in_new_condition) {
     if (const Pool* pool = pool_of(*node)) changes_.node_changed(*pool, *node);

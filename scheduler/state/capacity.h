@@ -12,6 +12,7 @@
 #include "model/scheduling_key.h"
 #include "nodedb/fleet.h"
 #include "scheduler/state/change_tracker.h"
+#include "scheduler/state/maintenance.h"
 
 namespace berth::scheduler {
 
@@ -56,6 +57,9 @@ class Capacity {
 
   [[nodiscard]] nodedb::Fleet& fleet() { return fleet_; }
   [[nodiscard]] const nodedb::Fleet& fleet() const { return fleet_; }
+
+  [[nodiscard]] Maintenance& maintenance() { return maintenance_; }
+  [[nodiscard]] const Maintenance& maintenance() const { return maintenance_; }
 
   // Makes the pool if it is new.
   const Pool& pool(std::string_view name) { return entry(fleet_.pool(name)); }
@@ -128,6 +132,7 @@ class Capacity {
   ChangeTracker& changes_;
   Time now_;
   nodedb::Fleet fleet_;
+  Maintenance maintenance_{fleet_, changes_};
   std::deque<Pool> pools_;
   std::vector<const Pool*> known_pools_;
   std::deque<Executor> executors_;

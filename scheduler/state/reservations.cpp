@@ -1,12 +1,14 @@
 #include "scheduler/state/reservations.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace berth::scheduler {
 namespace {
 
 // Returns whether that is a change.
-bool withhold_on(Node& node, const Holding& withheld) {
+bool withhold_on(Node& node, const Holding& withheld, std::uint8_t place = 0) {
+  node.withheld_for = place;
   if (node.withheld == withheld) return false;
   nodedb::NodeDb::edit(node, [&](Node& edited) { edited.withheld = withheld; });
   return true;
@@ -35,8 +37,15 @@ Holding within(Totals& allowed, Holding wanted) {
 }  // namespace
 
 const Reservation* Reservations::of(JobId job) const {
-  for (const auto& [id, reservation] : by_pool_) {
+  for (const auto& [id, reservation] : all_) {
     if (reservation.job == job) return &reservation;
+  }
+  return nullptr;
+}
+
+const Reservation* Reservations::on(const Pool& pool, const Node& node) const {
+  for (const Reservation& reservation : in(pool)) {
+    if (reservation.nodes.by_id.contains(node.id)) return &reservation;
   }
   return nullptr;
 }
@@ -58,82 +67,94 @@ Reservations::Outlook Reservations::outlook_on(const Reservation& reservation,
   return outlook;
 }
 
-void Reservations::open(const Payer& payer, JobId job, const Charge& charge) {
-  Reservation opened{++serials_, payer.pool, job, payer.queue, payer.user, charge};
-  BERTH_CHECK(by_pool_.emplace(payer.pool->id, std::move(opened)).second);
+const Reservation& Reservations::open(const Payer& payer, JobId job, const Charge& charge,
+                                      std::uint32_t limit_seconds) {
+  ReservationSet taken;
+  for (const Reservation& other : in(*payer.pool)) taken = taken.with(other.place);
+  const auto place = static_cast<std::uint8_t>(std::countr_one(taken.bits));
+  BERTH_CHECK(place < most_reservations_per_pool);
+  ++serials_;
   // It may keep part of a cap that spans pools.
   changes_.usage_changed_everywhere();
+  return all_[{payer.pool->id, serials_}] = {serials_,   payer.pool, job,           payer.queue,
+                                             payer.user, charge,     limit_seconds, place};
 }
 
-void Reservations::close(const Pool& pool) {
-  if (in(pool) == nullptr) return;
-  set_nodes(pool, {});
-  by_pool_.erase(pool.id);
+void Reservations::close(const Reservation& reservation) {
+  set_nodes(reservation, {});
+  all_.erase({reservation.pool->id, reservation.serial});
   changes_.usage_changed_everywhere();
 }
 
-void Reservations::set_nodes(const Pool& pool, ReservedNodes nodes) {
-  Reservation& reservation = by_pool_.at(pool.id);
-  for (const auto& [id, held] : reservation.nodes.by_id) withhold_on(*held.node, {});
-  reservation.nodes = std::move(nodes);
-  changes_.room_moved(pool);
+void Reservations::set_nodes(const Reservation& reservation, ReservedNodes nodes) {
+  ReservedNodes& own = entry(reservation).nodes;
+  for (const auto& [id, held] : std::exchange(own, {}).by_id) withhold_on(*held.node, {});
+  for (const auto& [id, held] : nodes.by_id) {
+    if (const Reservation* other = on(*reservation.pool, *held.node)) set_nodes(*other, {});
+  }
+  own = std::move(nodes);
+  changes_.room_moved(*reservation.pool);
 }
 
-void Reservations::add_backfilled(const Allocation& allocation) {
-  by_pool_.at(allocation.host->id).backfilled.push_back(allocation.self);
+std::optional<Totals> Reservations::find_allowance(const Reservation& reservation) const {
+  const double fraction = config_.max_reserved_fraction;
+  if (fraction >= 1) return std::nullopt;
+  const Pool& pool = *reservation.pool;
+  Totals allowed;
+  bool is_enough = true;
+  for (Slot slot = 0; slot < pool.capacity.size(); ++slot) {
+    auto most = static_cast<Wide>(fraction * static_cast<double>(pool.capacity[slot]));
+    for (const Reservation& other : in(pool)) {
+      if (other.serial < reservation.serial) most -= std::min(most, other.charge.total[slot]);
+    }
+    allowed.set(slot, most);
+    is_enough &= slot == nodedb::pods_slot || reservation.charge.total[slot] <= most;
+  }
+  return is_enough ? std::nullopt : std::optional(allowed);
 }
 
-void Reservations::withhold(const Pool& pool) {
-  Reservation& reservation = by_pool_.at(pool.id);
-  std::vector<Ref>& backfilled = reservation.backfilled;
-  std::erase_if(backfilled, [&](Ref ref) { return runs_[ref].yields_to != reservation.serial; });
+void Reservations::withhold(const Reservation& reservation) {
+  Reservation& own = entry(reservation);
+  std::vector<Ref>& backfilled = own.backfilled;
+  std::erase_if(backfilled, [&](Ref ref) { return runs_[ref].yields_to != own.serial; });
   std::ranges::sort(backfilled, {}, [&](Ref ref) { return runs_[ref].serial; });
   backfilled.erase(std::unique(backfilled.begin(), backfilled.end()), backfilled.end());
 
-  const double fraction = config_.max_reserved_fraction;
-  Totals allowed;
-  reservation.is_partial = false;
-  for (Slot slot = 0; fraction < 1 && slot < pool.capacity.size(); ++slot) {
-    const auto most = static_cast<Wide>(fraction * static_cast<double>(pool.capacity[slot]));
-    allowed.set(slot, most);
-    reservation.is_partial |= slot != nodedb::pods_slot && reservation.charge.total[slot] > most;
-  }
-  for (auto& [id, held] : reservation.nodes.by_id) {
-    const Holding wanted = held.node->room().excess_over(outlook_on(reservation, held).room);
-    set_withheld(pool, held, reservation.is_partial ? within(allowed, wanted) : wanted);
+  std::optional<Totals> allowed = find_allowance(own);
+  own.is_partial = allowed.has_value();
+  for (auto& [id, held] : own.nodes.by_id) {
+    const Holding wanted = held.node->room().excess_over(outlook_on(own, held).room);
+    set_withheld(own, held, allowed ? within(*allowed, wanted) : wanted);
   }
 }
 
 void Reservations::rebalance(const Pool& pool, const Node& node) {
-  const auto found = by_pool_.find(pool.id);
-  if (found == by_pool_.end()) return;
-  Reservation& reservation = found->second;
-  const auto held = reservation.nodes.by_id.find(node.id);
-  if (held == reservation.nodes.by_id.end()) return;
-  const Holding wanted = node.room().excess_over(outlook_on(reservation, held->second).room);
+  const Reservation* reservation = on(pool, node);
+  if (reservation == nullptr) return;
+  ReservedNodes::Held& held = entry(*reservation).nodes.by_id.at(node.id);
+  const Holding wanted = node.room().excess_over(outlook_on(*reservation, held).room);
   Totals allowed;
   allowed.add(node.withheld.amounts);
-  set_withheld(pool, held->second, reservation.is_partial ? within(allowed, wanted) : wanted);
+  set_withheld(*reservation, held, reservation->is_partial ? within(allowed, wanted) : wanted);
 }
 
-void Reservations::set_withheld(const Pool& pool, ReservedNodes::Held& held,
+void Reservations::set_withheld(const Reservation& reservation, ReservedNodes::Held& held,
                                 const Holding& withheld) {
   held.withheld = withheld;
-  if (withhold_on(*held.node, withheld)) changes_.room_moved(pool);
+  if (withhold_on(*held.node, withheld, reservation.place)) changes_.room_moved(*reservation.pool);
 }
 
 void Reservations::restore(Snapshot snapshot) {
-  for (const auto& [pool, reservation] : by_pool_) {
-    const auto earlier = snapshot.find(pool);
+  limits_ = std::move(snapshot.second);
+  for (const auto& [name, reservation] : std::exchange(all_, std::move(snapshot.first))) {
     for (const auto& [id, held] : reservation.nodes.by_id) {
-      if (earlier == snapshot.end() || !earlier->second.nodes.by_id.contains(id)) {
-        withhold_on(*held.node, {});
-      }
+      if (on(*reservation.pool, *held.node) == nullptr) withhold_on(*held.node, {});
     }
   }
-  by_pool_ = std::move(snapshot);
-  for (const auto& [pool, reservation] : by_pool_) {
-    for (const auto& [id, held] : reservation.nodes.by_id) withhold_on(*held.node, held.withheld);
+  for (const auto& [name, reservation] : all_) {
+    for (const auto& [id, held] : reservation.nodes.by_id) {
+      withhold_on(*held.node, held.withheld, reservation.place);
+    }
   }
 }
 

@@ -3,11 +3,27 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <vector>
 
+#include "scheduler/state/limit_reservations.h"
 #include "scheduler/state/runs.h"
 
 namespace berth::scheduler {
+
+constexpr std::size_t most_reservations_per_pool = 16;
+
+// Some of one pool's reservations, by their places.
+struct ReservationSet {
+  std::uint32_t bits = 0;
+
+  [[nodiscard]] static constexpr ReservationSet all() { return {UINT32_MAX}; }
+  [[nodiscard]] bool has(std::uint8_t place) const { return (bits >> place & 1) != 0; }
+  [[nodiscard]] bool includes(ReservationSet other) const { return (other.bits & ~bits) == 0; }
+  [[nodiscard]] bool empty() const { return bits == 0; }
+  [[nodiscard]] ReservationSet with(std::uint8_t place) const { return {bits | 1U << place}; }
+  bool operator==(const ReservationSet&) const = default;
+};
 
 // The nodes that a reserved job is to start on.
 struct ReservedNodes {
@@ -38,6 +54,9 @@ struct Reservation {
   const Queue* queue = nullptr;
   UserId user = 0;
   Charge charge;
+  std::uint32_t limit_seconds = 0;
+  // No other of its pool has the same.
+  std::uint8_t place = 0;
   // Empty until they are chosen.
   ReservedNodes nodes;
   // maxReservedFraction lets it hold less than it needs, so the horizon is no promise.
@@ -49,21 +68,33 @@ struct Reservation {
   [[nodiscard]] const PriorityClass& rules() const { return charge.job_class->rules; }
 };
 
-// Each pool's one reservation. A node's `withheld` is what its pool's reservation says.
+// The pools' reservations. A job has one at most, and so has a node, whose `withheld` is what that
+// one says.
 class Reservations {
  public:
-  // By pool id.
-  using Snapshot = std::map<std::uint32_t, Reservation>;
+  // By pool id and serial.
+  using All = std::map<std::pair<std::uint32_t, std::uint64_t>, Reservation>;
+  using Snapshot = std::pair<All, LimitReservations>;
 
   Reservations(const SchedulingConfig& config, const Runs& runs, ChangeTracker& changes)
       : config_(config), runs_(runs), changes_(changes) {}
 
-  [[nodiscard]] const Reservation* in(const Pool& pool) const {
-    const auto found = by_pool_.find(pool.id);
-    return found == by_pool_.end() ? nullptr : &found->second;
+  // Oldest first.
+  [[nodiscard]] auto in(const Pool& pool) const {
+    return std::ranges::subrange(all_.lower_bound({pool.id, 0}),
+                                 all_.lower_bound({pool.id + 1, 0})) |
+           std::views::values;
   }
   [[nodiscard]] const Reservation* of(JobId job) const;
-  [[nodiscard]] const Snapshot& all() const { return by_pool_; }
+  [[nodiscard]] const Reservation* of(JobId job, const Pool& pool) const {
+    const Reservation* own = of(job);
+    return own != nullptr && own->pool == &pool ? own : nullptr;
+  }
+  [[nodiscard]] const Reservation* on(const Pool& pool, const Node& node) const;
+  [[nodiscard]] const All& all() const { return all_; }
+  [[nodiscard]] const LimitReservations& limits() const { return limits_; }
+  [[nodiscard]] LimitReservations& limits() { return limits_; }
+
   // What the node would have left at the horizon, with the job on it.
   struct Outlook {
     Room room;
@@ -72,26 +103,37 @@ class Reservations {
   [[nodiscard]] Outlook outlook_on(const Reservation& reservation,
                                    const ReservedNodes::Held& held) const;
 
-  // The pool must have none.
-  void open(const Payer& payer, JobId job, const Charge& charge);
-  void close(const Pool& pool);
-  // These need a reservation in the pool.
-  void set_nodes(const Pool& pool, ReservedNodes nodes);
-  void add_backfilled(const Allocation& allocation);
+  // The job must have none, and the pool fewer than the most.
+  const Reservation& open(const Payer& payer, JobId job, const Charge& charge,
+                          std::uint32_t limit_seconds);
+  void close(const Reservation& reservation);
+  // Any other that had one of these nodes loses all its own.
+  void set_nodes(const Reservation& reservation, ReservedNodes nodes);
+  void add_backfilled(const Reservation& reservation, const Allocation& allocation) {
+    entry(reservation).backfilled.push_back(allocation.self);
+  }
   // Forgets the backfilled allocations that have gone, and withholds what the job needs.
-  void withhold(const Pool& pool);
+  void withhold(const Reservation& reservation);
   // Call this after taking or freeing room on a node in the middle of a pass.
   void rebalance(const Pool& pool, const Node& node);
 
+  [[nodiscard]] Snapshot snapshot() const { return {all_, limits_}; }
   void restore(Snapshot snapshot);
 
  private:
-  void set_withheld(const Pool& pool, ReservedNodes::Held& held, const Holding& withheld);
+  Reservation& entry(const Reservation& reservation) {
+    return all_.at({reservation.pool->id, reservation.serial});
+  }
+  // What maxReservedFraction leaves it beside the older ones. Nothing if that is enough.
+  [[nodiscard]] std::optional<Totals> find_allowance(const Reservation& reservation) const;
+  void set_withheld(const Reservation& reservation, ReservedNodes::Held& held,
+                    const Holding& withheld);
 
   const SchedulingConfig& config_;
   const Runs& runs_;
   ChangeTracker& changes_;
-  Snapshot by_pool_;
+  All all_;
+  LimitReservations limits_;
   std::uint64_t serials_ = 0;
 };
 

@@ -30,6 +30,18 @@ constexpr Duration unknown_length{std::int64_t{1} << 56};
   return longest;
 }
 
+// The longest that a job or gang may run, which alone counts where a guess will not do. Zero if it
+// has no limit.
+[[nodiscard]] inline std::uint32_t limit_seconds(const jobdb::JobDb& jobs,
+                                                 const jobdb::Job& member) {
+  std::uint32_t longest = 0;
+  for (const jobdb::Ref ref : jobs.unit(member)) {
+    if (jobs[ref].deadline_seconds == 0) return 0;
+    longest = std::max(longest, jobs[ref].deadline_seconds);
+  }
+  return longest;
+}
+
 [[nodiscard]] constexpr Time expected_end(Time start, std::uint32_t expected_seconds) {
   return start + (expected_seconds == 0 ? unknown_length : std::chrono::seconds(expected_seconds));
 }

@@ -26,15 +26,14 @@ class CheapestRoom {
   std::optional<Binding> find() {
     absl::InlinedVector<std::pair<Offer, const nodedb::NodeGroup*>, 8> promising;
     for (const nodedb::NodeGroup* group : query_.nodes.groups) {
-      if (group->capacity[nodedb::gpu_slot] == 0 || !query_.accepts(*group->cluster)) continue;
-      Node* tightest = group->find_room(query_.need, query_.access, [&](const Node& node) {
-        return !query_.nodes.excludes(node);
-      });
+      if (group->capacity[nodedb::gpu_slot] == 0 || !query_.filter.accepts(*group)) continue;
+      Node* tightest = group->find_room(query_.need, query_.access,
+                                        [&](const Node& node) { return !query_.skips(node); });
       if (tightest != nullptr) promising.emplace_back(consider(*tightest), group);
     }
     for (Node* node : query_.nodes.included) {
       if (node->allocatable[nodedb::gpu_slot] > 0 && node->has_room(query_.need, query_.access) &&
-          query_.accepts(*node->cluster)) {
+          query_.filter.accepts(*node->group) && query_.filter.reaches(*node, query_.access)) {
         consider(*node);
       }
     }
@@ -151,7 +150,7 @@ class CheapestRoom {
       if (room->memory < bite_.memory) continue;
       const Offer offer = price(*room, leftover);
       if (!(offer < best_)) return true;
-      if (query_.nodes.excludes(*offer.node) || !gpu_for(*offer.node, offer.gpus)) continue;
+      if (query_.skips(*offer.node) || !gpu_for(*offer.node, offer.gpus)) continue;
       best_ = offer;
       return true;
     }

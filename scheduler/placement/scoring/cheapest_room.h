@@ -1,21 +1,24 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "nodedb/node_set.h"
+#include "scheduler/placement/node_filter.h"
 #include "scheduler/placement/scoring/gpu_prices.h"
 
 namespace berth::scheduler {
-
-using ClusterFilter = std::function<bool(const Cluster&)>;
 
 // What one pod asks of a search.
 struct RoomQuery {
   const nodedb::NodeSet& nodes;
   const Need& need;
   nodedb::Access access;
-  const ClusterFilter& accepts;
+  const NodeFilter& filter;
+
+  // For a node of one of its groups.
+  [[nodiscard]] bool skips(const Node& node) const {
+    return nodes.excludes(node) || !filter.reaches(node, access);
+  }
 };
 
 // The cheapest of a few rooms on nodes with GPUs, and the tightest of those that cost the same.

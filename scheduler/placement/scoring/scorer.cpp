@@ -18,11 +18,11 @@ std::optional<Binding> find_best_fit(const RoomQuery& query, bool shuns_gpus) {
   Node* best = nullptr;
   const auto consider = [&](Node* node) {
     if (node != nullptr && (best == nullptr || scores_better(*node, *best, query.access)) &&
-        query.accepts(*node->cluster)) {
+        query.filter.accepts(*node->group) && query.filter.reaches(*node, query.access)) {
       best = node;
     }
   };
-  const auto suits = [&](const Node& node) { return !query.nodes.excludes(node); };
+  const auto suits = [&](const Node& node) { return !query.skips(node); };
   for (const nodedb::NodeGroup* group : query.nodes.groups) {
     if (shuns_gpus && group->capacity[nodedb::gpu_slot] > 0) continue;
     consider(group->find_room(query.need, query.access, suits));
@@ -77,11 +77,11 @@ void Scorer::renew_if_due(const Pool& pool) {
 }
 
 std::optional<Binding> Scorer::pick(const PoolOption& option, nodedb::Access access,
-                                    const ClusterFilter& accepts) const {
+                                    const NodeFilter& filter) const {
   const Kind& job = option.members.kinds().front();
-  if (!job.tiers) return pick(*option.host, {*job.nodes, job.need, access, accepts});
+  if (!job.tiers) return pick(*option.host, {*job.nodes, job.need, access, filter});
   for (const nodedb::NodeSet& tier : job.tiers->sets()) {
-    if (auto binding = pick(*option.host, {tier, job.need, access, accepts})) return binding;
+    if (auto binding = pick(*option.host, {tier, job.need, access, filter})) return binding;
   }
   return std::nullopt;
 }

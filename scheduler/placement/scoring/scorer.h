@@ -26,10 +26,10 @@ class Scorer {
   // meets the prices that their submission would.
   void catch_up();
 
-  // For a job that runs alone. Nothing only if no node of an accepted cluster has room. With
+  // For a job that runs alone. Nothing only if no node that the filter accepts has room. With
   // Access::reserved, only nodes that withhold room count.
   [[nodiscard]] std::optional<Binding> pick(const PoolOption& option, nodedb::Access access,
-                                            const ClusterFilter& accepts) const;
+                                            const NodeFilter& filter) const;
   // The order in which a gang fills the nodes that it is offered. It is strict and total.
   [[nodiscard]] bool goes_before(const PoolOption& option, const Node& a, const Node& b,
                                  nodedb::Access access) const;

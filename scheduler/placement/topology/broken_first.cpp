@@ -15,7 +15,7 @@ using Lodgers = std::vector<Binding*>;
 // The score would think as well of either.
 bool is_as_good(const Node& other, const Node& chosen) {
   return other.allocatable[nodedb::cpu_slot] == chosen.allocatable[nodedb::cpu_slot] &&
-         other.gpu_memory == chosen.gpu_memory &&
+         other.gpu_memory == chosen.gpu_memory && other.closes_at == chosen.closes_at &&
          other.separates_tenants() == chosen.separates_tenants() &&
          other.shape->taints == chosen.shape->taints;
 }

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "scheduler/plan/plan.h"
+#include "scheduler/sharing/budgets.h"
+
+namespace berth::scheduler {
+
+// Reserves caps, floating resources and unguaranteed room, as the reserver does nodes: the first
+// job in line that lacks one is not passed for ever by smaller ones.
+class LimitReserver {
+ public:
+  struct Parts {
+    jobdb::JobDb& jobs;
+    const Capacity& capacity;
+    const Runs& runs;
+    const Reservations& reservations;
+    ChangeTracker& changes;
+    Lines& lines;
+    const Caps& caps;
+    const Guarantees& guarantees;
+    const Budgets& budgets;
+    const NodeFinder& nodes;
+    Plan& plan;
+    WorkMeter& work;
+  };
+
+  explicit LimitReserver(const Parts& parts) : parts_(parts) {}
+
+  // Gives the job those of the limits that it lacks which no job as urgent has. Returns whether
+  // there were any.
+  bool reserve(const Pool& pool, const Lane& lane, JobId job, bool is_overdue);
+  // Whether a job of that priority could be given it.
+  [[nodiscard]] bool is_open(const LimitName& name, std::int32_t priority) const {
+    const LimitReservation* other = parts_.reservations.limits().find(name);
+    return other == nullptr || other->rules().priority < priority;
+  }
+  // Works out when the cap will have room for the job that it is reserved for.
+  void look_ahead(const Cap& cap);
+  // Gives up those of the pool whose jobs have left the line, could not start anyway, or have had
+  // a job of their own line put before them.
+  void check(const Pool& pool);
+
+ private:
+  [[nodiscard]] bool could_start(const Pool& pool, const Candidate& candidate) const;
+  [[nodiscard]] absl::InlinedVector<LimitName, 2> list_lacking(const Pool& pool,
+                                                               const Candidate& candidate) const;
+  [[nodiscard]] bool holds(const LimitName& name, const LimitReservation& reservation);
+
+  const Parts parts_;
+};
+
+}  // namespace berth::scheduler

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "scheduler/placement/members.h"
+#include "scheduler/state/work_meter.h"
+
+namespace berth::scheduler {
+
+// Whether some node might suit both.
+[[nodiscard]] bool share_nodes(const Members& a, const Members& b, WorkMeter& work);
+
+// The nodes that a reservation may have: those that suit no job with an older one in its pool. So
+// among jobs for the same nodes there is one reservation, as in EASY backfilling, and jobs for
+// other nodes do not wait for it.
+class Territory {
+ public:
+  // They must outlive it.
+  void leave_to(const Members& older) { older_.push_back(&older); }
+
+  [[nodiscard]] bool is_everything() const { return older_.empty(); }
+  [[nodiscard]] bool contains(const Node& node) const;
+  // Whether it has a node that might suit them.
+  [[nodiscard]] bool has_node_for(const Members& members, WorkMeter& work) const;
+  // No less than the most of each resource on those of the group's nodes that it contains. Nothing
+  // only if it contains none.
+  [[nodiscard]] std::optional<Amounts> largest_in(const nodedb::NodeGroup& group) const;
+
+ private:
+  std::vector<const Members*> older_;
+};
+
+}  // namespace berth::scheduler

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "scheduler/state/capacity.h"
+#include "scheduler/state/reservations.h"
+
+namespace berth::scheduler {
+
+// Which of the nodes that suit a job are open to one search.
+struct NodeFilter {
+  const Capacity& capacity;
+  const Totals& request;
+  // When the job must have ended, which must be before a node's maintenance.
+  Time ends_by;
+  // The reservations whose room it may use. It takes that room first, which leaves the open room
+  // to those who may not.
+  ReservationSet passes;
+  // Of its cluster. Nothing for any but `closed`.
+  std::optional<Availability> wanted;
+
+  [[nodiscard]] bool accepts(const nodedb::NodeGroup& group) const {
+    if (group.closes_at < ends_by) return false;
+    const Availability availability = capacity.availability(*group.cluster, request);
+    return wanted ? availability == *wanted : availability != Availability::closed;
+  }
+  [[nodiscard]] bool accepts(const Node& node) const {
+    return node.takes_work() && accepts(*node.group);
+  }
+  [[nodiscard]] bool reaches(const Node& node, nodedb::Access access) const {
+    return access == nodedb::Access::open || passes.has(node.withheld_for);
+  }
+};
+
+}  // namespace berth::scheduler

@@ -1,0 +1,86 @@
+#include "scheduler/state/maintenance.h"
+
+#include <algorithm>
+
+namespace berth::scheduler {
+
+void Maintenance::put(MaintenanceWindow window) {
+  remove(window.name);
+  if (window.until <= now_) return;
+  std::ranges::sort(window.nodes);
+  const auto later = std::ranges::upper_bound(windows_, window.from, {}, &MaintenanceWindow::from);
+  follow_nodes_of({windows_.insert(later, std::move(window)), 1});
+}
+
+void Maintenance::remove(std::string_view name) {
+  const auto found = std::ranges::find(windows_, name, &MaintenanceWindow::name);
+  if (found == windows_.end()) return;
+  const MaintenanceWindow removed = std::move(*found);
+  windows_.erase(found);
+  follow_nodes_of({&removed, 1});
+}
+
+void Maintenance::advance(Time now) {
+  const Time before = std::exchange(now_, now);
+  std::vector<MaintenanceWindow> changed;
+  for (const MaintenanceWindow& window : windows_) {
+    if ((before < window.from && window.from <= now) || window.until <= now)
+      changed.push_back(window);
+  }
+  if (changed.empty()) return;
+  std::erase_if(windows_, [&](const MaintenanceWindow& window) { return window.until <= now; });
+  follow_nodes_of(changed);
+}
+
+std::optional<Time> Maintenance::next_change() const {
+  Time next = Time::max();
+  for (const MaintenanceWindow& window : windows_) {
+    next = std::min(next, window.from > now_ ? window.from : window.until);
+  }
+  return next == Time::max() ? std::nullopt : std::optional(next);
+}
+
+void Maintenance::follow(Node& node) {
+  const MaintenanceWindow* window = window_of(node);
+  const bool has_begun = window != nullptr && window->from <= now_;
+  fleet_.set_closing(node, window == nullptr || has_begun ? Time::max() : window->from);
+  if (node.in_maintenance == has_begun) return;
+  nodedb::NodeDb::edit(node, [&](Node& edited) { edited.in_maintenance = has_begun; });
+}
+
+void Maintenance::follow_nodes_of(std::span<const MaintenanceWindow> changed) {
+  for (const auto& [cluster_name, cluster] : fleet_.clusters()) {
+    for (auto& [name, node] : cluster->nodes) {
+      const auto covers_node = [&node = node](const auto& window) { return covers(window, node); };
+      if (std::ranges::any_of(changed, covers_node)) follow(node);
+    }
+  }
+  changes_.conditions_changed();
+  changes_.begin_epoch_everywhere();
+}
+
+std::size_t Maintenance::count_beginning_before(Time time) const {
+  return std::ranges::lower_bound(windows_, time, {}, &MaintenanceWindow::from) - windows_.begin();
+}
+
+const MaintenanceWindow* Maintenance::window_of(const Node& node) const {
+  const auto found =
+      std::ranges::find_if(windows_, [&](const auto& each) { return covers(each, node); });
+  return found == windows_.end() ? nullptr : &*found;
+}
+
+bool Maintenance::covers(const MaintenanceWindow& window, const Node& node) {
+  if (node.shape == nullptr) return false;
+  const auto is_met = [&](const Expression& each) { return matches(each, node.label(each.key)); };
+  const auto parts_of = [](const NodeAddress& address) {
+    return std::tie(address.executor, address.node);
+  };
+  return (window.cluster.empty() || window.cluster == node.cluster->name) &&
+         (window.nodes.empty() ||
+          std::ranges::binary_search(window.nodes,
+                                     std::tie(std::as_const(node.cluster->name), node.name), {},
+                                     parts_of)) &&
+         std::ranges::all_of(window.selector, is_met);
+}
+
+}  // namespace berth::scheduler

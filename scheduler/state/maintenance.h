@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "model/maintenance.h"
+#include "nodedb/fleet.h"
+#include "scheduler/state/change_tracker.h"
+
+namespace berth::scheduler {
+
+// The maintenance windows that are not over. It tells each node whether it is in one, and when its
+// next begins.
+class Maintenance {
+ public:
+  Maintenance(nodedb::Fleet& fleet, ChangeTracker& changes) : fleet_(fleet), changes_(changes) {}
+
+  // Adds, or replaces the one of that name.
+  void put(MaintenanceWindow window);
+  void remove(std::string_view name);
+  // Begins and ends windows. Until then, no job can end in time on the nodes of one that is due.
+  void advance(Time now);
+  [[nodiscard]] std::optional<Time> next_change() const;
+  // For a node that is new or has new labels.
+  void follow(Node& node);
+
+  // Earliest first.
+  [[nodiscard]] std::span<const MaintenanceWindow> windows() const { return windows_; }
+  // Jobs for which this is the same may use the same nodes.
+  [[nodiscard]] std::size_t count_beginning_before(Time time) const;
+  // The node's present or next, or null.
+  [[nodiscard]] const MaintenanceWindow* window_of(const Node& node) const;
+  [[nodiscard]] static bool covers(const MaintenanceWindow& window, const Node& node);
+
+ private:
+  void follow_nodes_of(std::span<const MaintenanceWindow> changed);
+
+  nodedb::Fleet& fleet_;
+  ChangeTracker& changes_;
+  Time now_;
+  // Their lists of nodes are sorted.
+  std::vector<MaintenanceWindow> windows_;
+};
+
+}  // namespace berth::scheduler

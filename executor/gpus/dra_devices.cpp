@@ -72,7 +72,8 @@ void DraDevices::foreign_claim_removed(const std::string& uid, Nodes& changed) {
 
 void DraDevices::count(const std::vector<DeviceId>& devices, int sign, Nodes& changed) {
   for (const DeviceId& device : devices) {
-    if ((foreign_holders_[device] += sign) == 0) foreign_holders_.erase(device);
+    const int holders = foreign_holders_[device] += sign;
+    if (holders == 0) foreign_holders_.erase(device);
     const auto node = node_of_pool_.find(device.first);
     if (node != node_of_pool_.end()) changed.insert(node->second);
   }

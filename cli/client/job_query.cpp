@@ -11,6 +11,7 @@
 #include "model/ids.h"
 #include "model/text.h"
 #include "spec/documents/scalars.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::cli {
 namespace {
@@ -18,6 +19,12 @@ namespace {
 constexpr std::array states_in_order{api::QUEUED,    api::LEASED,    api::PENDING,
                                      api::RUNNING,   api::SUCCEEDED, api::FAILED,
                                      api::CANCELLED, api::PREEMPTED, api::REJECTED};
+
+Json run_seconds_json(const v1::RunSummary& run) {
+  if (run.started().seconds() == 0 || run.ended().seconds() == 0) return {};
+  const Duration length = spec::to_time(run.ended()) - spec::to_time(run.started());
+  return std::chrono::duration<double>(std::max(length, Duration(0))).count();
+}
 
 Json exit_code_json(const v1::RunSummary& run) {
   return run.exit_code() != 0 || run.state() == api::RUN_STATE_SUCCEEDED ? Json(run.exit_code())
@@ -190,6 +197,9 @@ Json job_json(const v1::JobSummary& job) {
           {"namespace", job.namespace_()},
           {"gang", text_json(job.gang_id())},
           {"request", amounts_json(job.request())},
+          {"node_selector", Json(sorted(job.node_selector()))},
+          {"time_limit_seconds",
+           job.time_limit_seconds() == 0 ? Json() : Json(job.time_limit_seconds())},
           {"run_id", text_json(run.run_id())},
           {"pool", text_json(run.pool())},
           {"cluster", text_json(run.cluster())},
@@ -198,6 +208,7 @@ Json job_json(const v1::JobSummary& job) {
           {"exit_code", exit_code_json(run)},
           {"submitted", time_json(job.submitted())},
           {"started", time_json(run.started())},
+          {"run_seconds", run_seconds_json(run)},
           {"ended", has_ended(job.state()) ? time_json(job.last_change()) : Json()}};
 }
 

@@ -47,7 +47,8 @@ JobRecord take_job_record(Row& row, Status& decoded) {
                 .labels = row.text(),
                 .held = row.flag(),
                 .array = row.id<JobId>(),
-                .array_index = static_cast<std::uint32_t>(row.integer())};
+                .array_index = static_cast<std::uint32_t>(row.integer()),
+                .deadline_seconds = static_cast<std::uint32_t>(row.integer())};
   if (Result<SchedulingKey> key = decode_key(row.bytes())) {
     job.key = std::make_shared<const SchedulingKey>(std::move(*key));
   } else {
@@ -224,7 +225,7 @@ Result<std::vector<JobRecord>> find_jobs(Connection& connection, const JobFilter
     SELECT j.id, j.queue, s.name, j.spec, j.state, j.priority, j.client_id, j.owner, j.gang_id,
            millis(coalesce(j.changed_at, j.submitted_at)), j.reason, j.cancelled_by,
            coalesce(j.name, a.name), coalesce(j.labels, a.labels), j.held AND j.live, j.array_id,
-           j.array_index, k.definition,
+           j.array_index, j.deadline_seconds, k.definition,
            (SELECT definition FROM scheduling_keys WHERE id = r.key AND r.key <> j.key), {}
     FROM (SELECT * FROM {} j LIMIT {}) j
     JOIN job_sets s ON s.id = j.job_set JOIN scheduling_keys k ON k.id = j.key

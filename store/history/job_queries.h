@@ -77,6 +77,7 @@ struct JobRecord {
   // Empty unless it is a task.
   JobId array;
   std::uint32_t array_index = 0;
+  std::uint32_t deadline_seconds = 0;
   std::optional<RunRecord> latest_run;
 };
 

@@ -62,6 +62,9 @@ v1::JobSummary summarize(const store::JobRecord& job) {
   }
   spec::fill_in_job_id(*summary.mutable_labels(), summary.job_id());
   summary.set_held(job.held);
+  summary.set_time_limit_seconds(job.deadline_seconds);
+  summary.mutable_node_selector()->insert(job.key->node_selector.begin(),
+                                          job.key->node_selector.end());
   if (!job.array.empty()) {
     summary.set_array_id(to_text(job.array));
     summary.set_array_index(job.array_index);

@@ -27,7 +27,7 @@ berth_folder(kube WIRE USES berth_spec berth_net PRIVATE OpenSSL::Crypto)
 berth_folder(server WIRE USES berth_scheduler berth_store berth_kube
              PRIVATE Boost::headers prometheus-cpp::core OpenSSL::Crypto crypt)
 berth_folder(executor WIRE USES berth_kube PRIVATE PkgConfig::re2 absl::strings)
-berth_folder(simulator USES berth_scheduler berth_spec PRIVATE absl::strings)
+berth_folder(simulator USES berth_scheduler berth_spec PRIVATE berth_net absl::strings)
 berth_folder(cli WIRE USES berth_server berth_executor berth_simulator PRIVATE CLI11::CLI11 absl::strings)
 
 add_subdirectory(migrations)

@@ -17,8 +17,13 @@ Result<Duration> read_arrival(const api::JobSubmitRequestItem& item) {
   return arrival;
 }
 
-Result<SimulatedJob> simulate_item(const api::JobSubmitRequestItem& item, JobTraits traits) {
+// By an item's index, why its length is not known.
+using Doubts = std::map<std::size_t, std::string>;
+
+Result<SimulatedJob> simulate_item(const api::JobSubmitRequestItem& item, JobTraits traits,
+                                   std::string& doubt) {
   BERTH_ASSIGN(const spec::Script script, spec::read_script(item.pod_spec(), item.annotations()));
+  doubt = script.doubt;
   BERTH_ASSIGN(const Duration arrival, read_arrival(item));
   if (const auto owner = item.annotations().find(spec::annotation::simulated_owner);
       owner != item.annotations().end()) {
@@ -34,13 +39,15 @@ Result<SimulatedJob> simulate_item(const api::JobSubmitRequestItem& item, JobTra
 }
 
 Status add_batch(spec::JobBatch& batch, std::uint32_t queue, const spec::Config& config,
-                 std::vector<SimulatedJob>& jobs) {
+                 std::vector<SimulatedJob>& jobs, Doubts& doubts) {
   const auto traits = spec::prepare_jobs(batch.items, config, {}, batch.job_set.queue);
   if (!traits) return fail(spec::locate(batch, traits.error()));
   for (int i = 0; i < batch.items.size(); ++i) {
-    Result<SimulatedJob> job = simulate_item(batch.items[i], (*traits)[i]);
+    std::string doubt;
+    Result<SimulatedJob> job = simulate_item(batch.items[i], (*traits)[i], doubt);
     if (!job)
       return fail(spec::locate(batch, invalid("jobs[{}]: {}", i, job.error().message).value()));
+    if (!doubt.empty()) doubts.emplace(jobs.size(), std::move(doubt));
     job->queue = queue;
     job->origin = static_cast<std::uint32_t>(jobs.size()) + 1;
     jobs.push_back(std::move(*job));
@@ -71,6 +78,23 @@ Status tie_jobs(const spec::JobGraph& graph, std::vector<SimulatedJob>& jobs) {
   return {};
 }
 
+std::size_t tasks_of(const SimulatedJob& item) {
+  return item.ties && item.ties->array.indices ? item.ties->array.indices->size() : 1;
+}
+
+void warn_of_doubts(const Doubts& doubts, const std::vector<SimulatedJob>& items,
+                    std::string_view source, Scenario& scenario) {
+  if (doubts.empty()) return;
+  for (const auto& entry : doubts) scenario.jobs_of_unknown_length += tasks_of(items[entry.first]);
+  const auto& [first, doubt] = *doubts.begin();
+  scenario.warnings.push_back(fmt::format(
+      "{}: cannot tell how long job {} lasts, since {}, so it counts as {}{}; give {} the "
+      "annotation {}",
+      source, items[first].origin, doubt, format_duration(items[first].length),
+      doubts.size() == 1 ? "" : fmt::format(", and likewise for {} more", doubts.size() - 1),
+      doubts.size() == 1 ? "it" : "them", spec::annotation::simulated_duration));
+}
+
 }  // namespace
 
 Status add_job_file(std::string text, std::string source, const spec::Config& config,
@@ -85,14 +109,15 @@ Status add_job_file(std::string text, std::string source, const spec::Config& co
   BERTH_ASSIGN(const spec::JobGraph graph, spec::graph_of(file));
   QueueIndex queues(scenario.queues);
   std::vector<SimulatedJob> items;
+  Doubts doubts;
   for (spec::JobBatch& batch : file.batches) {
     const std::string& name = batch.job_set.queue;
-    BERTH_TRY(add_batch(batch, queues[name.empty() ? "default" : name], config, items));
+    BERTH_TRY(add_batch(batch, queues[name.empty() ? "default" : name], config, items, doubts));
   }
   if (Status tied = tie_jobs(graph, items); !tied) return fail(spec::locate(file, tied.error()));
+  warn_of_doubts(doubts, items, source, scenario);
   for (SimulatedJob& item : items) {
-    const std::size_t tasks =
-        item.ties && item.ties->array.indices ? item.ties->array.indices->size() : 1;
+    const std::size_t tasks = tasks_of(item);
     if (scenario.jobs.size() + tasks > most_jobs)
       return invalid("{}: has over {} jobs and tasks; simulate fewer", source, most_jobs);
     for (std::size_t task = 0; task < tasks; ++task) {

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "os/files.h"
+#include "simulator/trace_cluster.h"
+#include "simulator/traces/jobs_input.h"
 #include "simulator/workloads.h"
 #include "spec/wire/node_file.h"
 #include "spec/wire/queue_file.h"
@@ -12,20 +14,6 @@
 
 namespace berth::simulator {
 namespace {
-
-enum class JobsFormat : std::uint8_t { job_file, itp, swf };
-
-// The content decides where it can, so that a pipe works. A file that is too faulty to be
-// recognised goes to the reader that its name suggests, whose error is the useful one.
-JobsFormat detect_format(const std::filesystem::path& path, std::string_view text) {
-  const auto ends_in = [&](std::string_view extension) {
-    return spec::equal_ignoring_case(path.extension().string(), extension);
-  };
-  if (ends_in(".yaml") || ends_in(".yml") || ends_in(".json")) return JobsFormat::job_file;
-  if (looks_like_itp(text)) return JobsFormat::itp;
-  if (looks_like_swf(text) || ends_in(".swf")) return JobsFormat::swf;
-  return ends_in(".csv") || ends_in(".tsv") ? JobsFormat::itp : JobsFormat::job_file;
-}
 
 Status check_sources(const ScenarioSources& sources) {
   if (sources.node_count && !sources.nodes.empty()) {
@@ -118,10 +106,8 @@ Status apply_queues(const spec::QueueFile& file, const std::string& source,
 }
 
 // Replaces the queues that the jobs brought with them.
-Status apply_queue_file(const std::filesystem::path& path, const spec::Config& config,
-                        Scenario& scenario) {
-  BERTH_ASSIGN(const spec::QueueFile file, spec::read_queue_file(path));
-  const std::string source = os::display_name(path);
+Status apply_queue_file(const spec::QueueFile& file, const std::string& source,
+                        const spec::Config& config, Scenario& scenario) {
   const auto in_file = [&](const Error& error) { return invalid("{}: {}", source, error.message); };
   scenario.warnings.insert(scenario.warnings.end(), file.warnings.begin(), file.warnings.end());
   if (const Status applied = apply_queues(file, source, config, scenario); !applied) {
@@ -135,18 +121,58 @@ Status apply_queue_file(const std::filesystem::path& path, const spec::Config& c
   return {};
 }
 
-Status add_jobs(const ScenarioSources& sources, const spec::Config& config, Scenario& scenario) {
-  const std::string source = os::display_name(sources.jobs);
-  BERTH_ASSIGN(std::string bytes, os::read_file(sources.jobs));
-  BERTH_ASSIGN(std::string text, spec::decode_text(std::move(bytes), source));
-  const JobsFormat format = detect_format(sources.jobs, text);
-  if (format == JobsFormat::job_file) {
-    BERTH_TRY(add_job_file(std::move(text), source, config, scenario));
-    return check_sources_of_job_file(sources);
+// All but the configuration.
+struct Inputs {
+  ExecutorRecord cluster;
+  JobsInput jobs;
+  std::optional<spec::QueueFile> queues;
+};
+
+Result<Inputs> read_inputs(const ScenarioSources& sources) {
+  Inputs inputs;
+  if (!sources.nodes.empty()) {
+    BERTH_ASSIGN(const auto nodes, spec::read_node_file(sources.nodes));
+    BERTH_ASSIGN(inputs.cluster,
+                 spec::to_executor_record(std::string(simulated_cluster), nodes, Time{}));
   }
-  const auto parse = format == JobsFormat::swf ? parse_swf : parse_itp;
-  BERTH_ASSIGN(const Trace trace, parse(text, source, sources.queue_by));
-  return add_trace(trace, sources, config, scenario);
+  BERTH_ASSIGN(inputs.jobs, read_jobs_input(sources.jobs, sources.queue_by));
+  if (!sources.queues.empty()) {
+    BERTH_ASSIGN(inputs.queues, spec::read_queue_file(sources.queues));
+  }
+  return inputs;
+}
+
+Result<spec::Config> read_simulated_config(const std::filesystem::path& path,
+                                           const ScenarioSources& sources) {
+  spec::Config config;
+  if (!path.empty()) {
+    BERTH_ASSIGN(config, spec::read_config_file(path));
+  }
+  if (sources.block_size) {
+    if (!config.scheduling.topology_levels.empty()) {
+      return invalid("--block-size and scheduling.topologyLevels both give the levels; keep one");
+    }
+    config.scheduling.topology_levels = {std::string(made_up_block_label)};
+  }
+  return config;
+}
+
+Result<Scenario> make_scenario(const ScenarioSources& sources, const Inputs& inputs,
+                               const spec::Config& config) {
+  Scenario scenario{
+      .config = config.scheduling, .cluster = inputs.cluster, .warnings = config.warnings};
+  if (const Trace* trace = std::get_if<Trace>(&inputs.jobs)) {
+    BERTH_TRY(add_trace(*trace, sources, config, scenario));
+  } else {
+    BERTH_TRY(add_job_file(std::get<std::string>(inputs.jobs), os::display_name(sources.jobs),
+                           config, scenario));
+    BERTH_TRY(check_sources_of_job_file(sources));
+  }
+  if (inputs.queues) {
+    BERTH_TRY(apply_queue_file(*inputs.queues, os::display_name(sources.queues), config, scenario));
+  }
+  std::ranges::stable_sort(scenario.jobs, {}, &SimulatedJob::arrival);
+  return scenario;
 }
 
 }  // namespace
@@ -162,29 +188,29 @@ std::uint32_t QueueIndex::operator[](const std::string& name) {
 }
 
 Result<Scenario> load_scenario(const ScenarioSources& sources) {
+  BERTH_ASSIGN(std::vector<Scenario> scenarios, load_scenarios(sources, {&sources.config, 1}));
+  return std::move(scenarios.front());
+}
+
+Result<std::vector<Scenario>> load_scenarios(const ScenarioSources& sources,
+                                             std::span<const std::filesystem::path> configs) {
   BERTH_TRY(check_sources(sources));
-  spec::Config config;
-  if (!sources.config.empty()) {
-    BERTH_ASSIGN(config, spec::read_config_file(sources.config));
+  std::vector<spec::Config> settings;
+  for (const std::filesystem::path& path : configs) {
+    BERTH_ASSIGN(spec::Config config, read_simulated_config(path, sources));
+    settings.push_back(std::move(config));
   }
-  if (sources.block_size) {
-    if (!config.scheduling.topology_levels.empty()) {
-      return invalid("--block-size and scheduling.topologyLevels both give the levels; keep one");
+  BERTH_ASSIGN(const Inputs inputs, read_inputs(sources));
+  std::vector<Scenario> scenarios;
+  for (std::size_t i = 0; i < configs.size(); ++i) {
+    Result<Scenario> scenario = make_scenario(sources, inputs, settings[i]);
+    if (!scenario && configs.size() > 1) {
+      return invalid("with {}: {}", os::display_name(configs[i]), scenario.error().message);
     }
-    config.scheduling.topology_levels = {std::string(made_up_block_label)};
+    if (!scenario) return fail(scenario.error());
+    scenarios.push_back(std::move(*scenario));
   }
-  Scenario scenario{.config = config.scheduling, .warnings = config.warnings};
-  if (!sources.nodes.empty()) {
-    BERTH_ASSIGN(const auto nodes, spec::read_node_file(sources.nodes));
-    BERTH_ASSIGN(scenario.cluster,
-                 spec::to_executor_record(std::string(simulated_cluster), nodes, Time{}));
-  }
-  BERTH_TRY(add_jobs(sources, config, scenario));
-  if (!sources.queues.empty()) {
-    BERTH_TRY(apply_queue_file(sources.queues, config, scenario));
-  }
-  std::ranges::stable_sort(scenario.jobs, {}, &SimulatedJob::arrival);
-  return scenario;
+  return scenarios;
 }
 
 }  // namespace berth::simulator

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "model/node.h"
 #include "model/queue.h"
 #include "model/scheduling_config.h"
+#include "simulator/traces/trace.h"
 
 // What is simulated: a cluster, its settings, and jobs that arrive over time.
 
@@ -36,7 +38,7 @@ struct SimulatedJob {
   bool fails = false;
   // An index into the scenario's queues.
   std::uint32_t queue = 0;
-  // A trace's job may be a whole gang of like members, and still counts as one.
+  // A trace's job may be a whole gang of like pods, and still counts as one.
   std::uint32_t members = 1;
   // The job's line in a trace, or its number in a job file.
   std::uint32_t origin = 0;
@@ -47,6 +49,9 @@ struct SimulatedJob {
   Duration past_limit{0};
   // Null unless its file has arrays or dependencies.
   std::shared_ptr<const SimulatedTies> ties;
+  // A job of processors is a gang of as many members to those who read the results. The engine
+  // gets this many of them in each pod.
+  std::uint32_t members_per_pod = 1;
 };
 
 struct Scenario {
@@ -63,13 +68,15 @@ struct Scenario {
   // Rows of a trace that have no run time or no size.
   std::uint64_t dropped_rows = 0;
   std::vector<std::string> warnings;
+  // If set, what the engine gets in place of `cluster`: see `merge_processors`.
+  std::optional<ExecutorRecord> merged_cluster;
+  // Those of a job file that do not say how long they last, and those of a trace that still ran.
+  std::uint64_t jobs_of_unknown_length = 0;
 };
-
-enum class QueueBy : std::uint8_t { nothing, user, group };
 
 // Only `jobs` is required.
 struct ScenarioSources {
-  // A job file, an ITP CSV or an SWF trace. The path "-" is standard input.
+  // A job file or a trace, which may be gzipped. The path "-" is standard input.
   std::filesystem::path jobs;
   std::filesystem::path nodes;
   std::filesystem::path config;
@@ -77,7 +84,7 @@ struct ScenarioSources {
 
   // The rest is for traces.
 
-  // Without `nodes`: this many nodes, of one CPU for SWF and of eight GPUs for ITP.
+  // Without `nodes`: this many nodes, each a `made_up_node`.
   std::optional<std::uint32_t> node_count;
   QueueBy queue_by = QueueBy::nothing;
   // Gives each job a deadline of this many times its run time, in place of the trace's own.
@@ -92,6 +99,10 @@ struct ScenarioSources {
 
 // An error names the file, and the line or the flag.
 [[nodiscard]] Result<Scenario> load_scenario(const ScenarioSources& sources);
+// One for each of `configs`, in place of the sources' own. No file is read twice, so any may be a
+// pipe.
+[[nodiscard]] Result<std::vector<Scenario>> load_scenarios(
+    const ScenarioSources& sources, std::span<const std::filesystem::path> configs);
 
 // The index of the queue with this name, which is added with weight 1 if it is new.
 class QueueIndex {

@@ -126,7 +126,7 @@ class Simulation {
       engine_.put_queue(queue, now_);
       job_sets_.push_back(std::make_shared<const JobSet>(JobSet{queue.name, "simulation"}));
     }
-    ExecutorRecord cluster = scenario_.cluster;
+    ExecutorRecord cluster = scenario_.merged_cluster.value_or(scenario_.cluster);
     cluster.last_heard = now_;
     engine_.refresh({&cluster, 1}, now_);
     engine_.reconcile({.executor = executor_, .instance = 1}, now_);
@@ -209,7 +209,10 @@ class Simulation {
   void start_run(const Run& run) {
     Member& member = members_.at(run.job);
     member.has_run = true;
-    if (member.is_first) history_.jobs[member.job].started = elapsed();
+    if (member.is_first) {
+      history_.jobs[member.job].has_started = true;
+      history_.jobs[member.job].started = elapsed();
+    }
     const Amount held = run.key->request.get(history_.resource);
     runs_[run.id] = {.job = member.job, .held = held, .record = history_.runs.size()};
     if (observation_.keeps_runs) {

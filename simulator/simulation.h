@@ -33,6 +33,7 @@ enum class Fate : std::uint8_t {
 // Times count from the start of the simulation.
 struct JobHistory {
   Fate fate = Fate::stuck;
+  bool has_started = false;
   std::uint32_t preemptions = 0;
   // Of the last run.
   Duration started{0};

@@ -3,14 +3,11 @@
 #include <string>
 
 #include "simulator/scenario.h"
-#include "simulator/trace.h"
 #include "spec/configuration/config.h"
 
 // Each adds jobs, and the queues that they name, to a scenario.
 
 namespace berth::simulator {
-
-constexpr std::string_view made_up_block_label = "berth/block";
 
 // Makes up the cluster if the scenario has none.
 [[nodiscard]] Status add_trace(const Trace& trace, const ScenarioSources& sources,

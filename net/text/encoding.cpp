@@ -101,6 +101,13 @@ Result<std::string> gunzip(std::string_view bytes, std::size_t max_bytes) {
     stream.next_out = reinterpret_cast<Bytef*>(plain.data()) + stream.total_out;
     stream.avail_out = plain.size() - stream.total_out;
     outcome = inflate(&stream, Z_NO_FLUSH);
+    // Gzip files that were joined are one gzip file.
+    while (outcome == Z_STREAM_END && stream.avail_in > 0) {
+      const uLong total = stream.total_out;
+      inflateReset(&stream);
+      stream.total_out = total;
+      outcome = inflate(&stream, Z_NO_FLUSH);
+    }
     if (stream.avail_out > 0) break;
   }
   if (stream.total_out > max_bytes) {

@@ -31,15 +31,25 @@ Result<int> parse_exit_code(std::string_view text) {
 
 Script script_of_command(const std::vector<std::string_view>& words) {
   Script script;
+  bool sleeps = false;
+  int open_loops = 0;
   for (std::size_t i = 0; i + 1 < words.size(); ++i) {
     if (words[i] == "sleep" || words[i].ends_with("/sleep")) {
-      const Duration length = parse_sleep(words[i + 1]).value_or(Duration(0));
-      script.length = std::min(script.length + length, simulated_for_ever);
+      sleeps = true;
+      const Result<Duration> length = parse_sleep(words[i + 1]);
+      script.length = std::min(script.length + length.value_or(Duration(0)), simulated_for_ever);
+      if (!length) script.doubt = "the length of a sleep is not a plain number";
+      if (open_loops > 0) script.doubt = "it sleeps in a loop";
     } else if (words[i] == "exit") {
       script.exit_code = parse_exit_code(words[i + 1]).value_or(0);
       break;
+    } else if (words[i] == "do") {
+      ++open_loops;
+    } else if (words[i] == "done" && open_loops > 0) {
+      --open_loops;
     }
   }
+  if (!sleeps) script.doubt = "it has no sleep";
   return script;
 }
 
@@ -69,6 +79,7 @@ Result<Script> read_script(const core::PodSpec& pod,
       const Result<Duration> length = parse_sleep(text);
       if (!length) return invalid("annotation {}: {}", name, length.error().message);
       script.length = *length;
+      script.doubt.clear();
     } else if (name == annotation::simulated_exit_code) {
       const Result<int> code = parse_exit_code(text);
       if (!code) return invalid("annotation {}: {}", name, code.error().message);

@@ -14,6 +14,8 @@ struct Script {
   Duration length{0};
   int exit_code = 0;
   std::string output;
+  // Why `length` may be far off, such as "it has no sleep". Empty if it is known.
+  std::string doubt;
 };
 
 // The job lasts as long as the `sleep`s in its first container's command and its script add up to,

@@ -13,8 +13,9 @@ endif()
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB_RECURSE folders CONFIGURE_DEPENDS ${root}/model/*.cpp ${root}/spec/*.cpp)
 set(files os/files os/log kube/object kube/watch_frames executor/categories executor/reports
-          executor/kubernetes/pod_state simulator/itp simulator/rows simulator/swf
-          simulator/trace_fields)
+          executor/kubernetes/pod_state simulator/traces/itp simulator/traces/job_list
+          simulator/traces/rows simulator/traces/sacct simulator/traces/sacct_table
+          simulator/traces/sacct_values simulator/traces/swf simulator/traces/trace_fields)
 list(TRANSFORM files REPLACE "(.+)" "${root}/\\1.cpp")
 add_executable(fuzzer fuzzer.cpp targets.cpp ${folders} ${files} ${root}/net/text/encoding.cpp)
 set_source_files_properties(${folders} PROPERTIES UNITY_GROUP model_and_spec)

@@ -11,7 +11,7 @@
 #include "kube/watch_frames.h"
 #include "model/quantity.h"
 #include "model/text.h"
-#include "simulator/trace.h"
+#include "simulator/traces/trace.h"
 #include "spec/configuration/config_parts.h"
 #include "spec/documents/section.h"
 #include "spec/job_files/job_file.h"
@@ -85,8 +85,11 @@ bool traces(std::string_view input) {
   if (!taken(text)) return false;
   std::ignore = simulator::looks_like_swf(*text);
   std::ignore = simulator::looks_like_itp(*text);
+  std::ignore = simulator::looks_like_sacct(*text);
+  std::ignore = simulator::looks_like_job_list(*text);
   bool any = false;
-  for (const auto parse : {simulator::parse_swf, simulator::parse_itp}) {
+  for (const auto parse : {simulator::parse_swf, simulator::parse_itp, simulator::parse_sacct,
+                           simulator::parse_job_list}) {
     const Result<simulator::Trace> trace = parse(*text, "trace", simulator::QueueBy::user);
     if (!taken(trace)) continue;
     any = true;

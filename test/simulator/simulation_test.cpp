@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "os/files.h"
-#include "simulator/figures.h"
-#include "simulator/plot.h"
+#include "simulator/results/figures.h"
+#include "simulator/results/plot.h"
 #include "support/catch.h"
 #include "support/test_data.h"
 

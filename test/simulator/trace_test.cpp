@@ -1,4 +1,4 @@
-#include "simulator/trace.h"
+#include "simulator/traces/trace.h"
 
 #include <algorithm>
 
@@ -70,6 +70,29 @@ TEST_CASE("A bad SWF row is reported with its line") {
   CHECK(read_as_swf("1 8 9 2 1 -1 -1 1e9" + rest).starts_with("t.swf:1: requested processors: "));
 }
 
+TEST_CASE("Columns past SWF's eighteen are left alone, whatever they hold") {
+  const std::string text =
+      "1 5 0 30 4 1 9 4 50 -1 1 7 1 1 -1 1 -1 -1 {1,1,1,1,2,2,2,2,3,3,3,3,4,4} short 1:ppn=4\n"
+      "2 6 0 20 1 1 9 1 50 -1 1 7 1 1 -1 1 -1 -1\n";
+  CHECK(looks_like_swf(text));
+  CHECK(read_as_swf(text) == "5s 30s 50s 4 default; 6s 20s 50s 1 default; dropped 0");
+  CHECK(read_as_swf("1,5,0,30,4,1,9,4,50,-1,1,7,1,1,-1,1,-1,-1\n"
+                    "2,5,0,3,600,4,1,9,4,50,-1,1,7,1,1,-1,1,-1,-1\n")
+            .starts_with("t.swf:2: the row has 19 fields and the first has 18"));
+}
+
+TEST_CASE("The partial runs of an SWF job are one job, with or without a row that sums them up") {
+  const auto row = [](int number, int submitted, int length, int status) {
+    return fmt::format("{} {} 0 {} 2 -1 -1 2 50 -1 {} 1 1 -1 -1 -1 -1 -1\n", number, submitted,
+                       length, status);
+  };
+  const std::string summed_up = row(1, 5, 30, 1) + row(1, 5, 10, 2) + row(1, -1, 20, 3);
+  const std::string in_parts = row(2, 6, 15, 2) + row(3, 7, 9, 5) + row(2, -1, 25, 4);
+  CHECK(read_as_swf(summed_up + in_parts) ==
+        "5s 30s 50s 2 default; 6s 40s 50s 2 default; 7s 9s 50s 2 default; dropped 0");
+  CHECK(read_as_swf(row(4, -1, 9, 3)).starts_with("t.swf:1: the row continues a job that no"));
+}
+
 TEST_CASE("An ITP file reads the same however it was saved") {
   for (const std::string text : {
            "job_id,submission_time,duration,num_gpu\na,5,30,16\nb,6,0,1\nc,7,0.5,2\n",
@@ -110,6 +133,10 @@ TEST_CASE("A job file is not taken for a trace") {
   const std::string text = "queue: a\njobs:\n- podSpec: {args: [1,2,3,4,5,6,7,8,9,10,11,12]}\n";
   CHECK_FALSE(looks_like_swf(text));
   CHECK_FALSE(looks_like_itp(text));
+  CHECK_FALSE(
+      looks_like_job_list(R"({"queue": "submitted", "jobs": [{"containers": "request"}]})"));
+  CHECK_FALSE(
+      looks_like_sacct("#!/bin/sh\nsacct -j 1 --format JobID,State,Submit,Elapsed,NCPUS\n"));
 }
 
 }  // namespace

@@ -1,25 +1,22 @@
 #include <algorithm>
-#include <cmath>
+#include <set>
 
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/commands/measuring/simulated_room.h"
-#include "cli/framework/output.h"
+#include "cli/commands/measuring/simulated_figures.h"
 #include "os/files.h"
-#include "simulator/figures.h"
-#include "simulator/plot.h"
-#include "simulator/run_table.h"
+#include "simulator/results/comparison_plot.h"
+#include "simulator/results/plot.h"
+#include "simulator/results/run_table.h"
 
 namespace berth::cli {
 namespace {
 
-using simulator::Figures;
-
 struct SimulateFlags {
   std::string jobs;
   std::string nodes;
-  std::string config;
+  std::vector<std::string> configs;
   std::string queues;
   std::string queue_by;
   std::optional<std::uint32_t> node_count;
@@ -35,16 +32,9 @@ struct SimulateFlags {
   bool json = false;
 };
 
-struct SimulationResult {
-  const simulator::Scenario& scenario;
-  const simulator::History& history;
-  simulator::Summary summary;
-};
-
 simulator::ScenarioSources scenario_sources(const SimulateFlags& flags) {
   simulator::ScenarioSources sources{.jobs = flags.jobs,
                                      .nodes = flags.nodes,
-                                     .config = flags.config,
                                      .queues = flags.queues,
                                      .node_count = flags.node_count,
                                      .deadline_factor = flags.deadline_factor,
@@ -54,126 +44,14 @@ simulator::ScenarioSources scenario_sources(const SimulateFlags& flags) {
                                      .near_wait = flags.near_wait};
   if (flags.queue_by == "user") sources.queue_by = simulator::QueueBy::user;
   if (flags.queue_by == "group") sources.queue_by = simulator::QueueBy::group;
+  if (flags.queue_by == "account") sources.queue_by = simulator::QueueBy::account;
   return sources;
 }
 
-Json job_figures_json(const Figures& figures) {
-  const auto if_any = [&](double value) {
-    return figures.finished == 0 ? Json() : Json(to_six_places(value));
-  };
-  return {{"jobs_submitted", figures.jobs},
-          {"jobs_finished", figures.finished},
-          {"jobs_failed", figures.failed},
-          {"jobs_preempted", figures.preempted},
-          {"jobs_rejected", figures.rejected},
-          {"jobs_stuck", figures.stuck},
-          {"jobs_unfinished", figures.unfinished},
-          {"mean_wait_seconds", if_any(figures.mean_wait_seconds)},
-          {"max_wait_seconds", if_any(figures.max_wait_seconds)},
-          {"mean_bounded_slowdown", if_any(figures.mean_bounded_slowdown)},
-          {"preemptions", figures.preemptions}};
-}
-
-Json all_figures_json(const Figures& figures) {
-  Json json = job_figures_json(figures);
-  json["utilisation"] = to_six_places(figures.utilisation);
-  return json;
-}
-
-Json simulation_json(const SimulationResult& result) {
-  const simulator::History& history = result.history;
-  Json json = all_figures_json(result.summary.total);
-  json["resource"] = history.resource;
-  json["capacity"] = to_whole_units(history.resource, history.capacity);
-  json["simulated_seconds"] = std::chrono::duration<double>(history.length).count();
-  json["rows_dropped"] = result.scenario.dropped_rows;
-  json["queues"] = Json::object();
-  for (const auto& [name, figures] : result.summary.by_queue) {
-    json["queues"][name] = all_figures_json(figures);
-  }
-  json["sizes"] = Json::array();
-  for (const auto& [size, figures] : result.summary.by_size) {
-    Json entry{{"up_to", size}};
-    entry.update(job_figures_json(figures));
-    json["sizes"].push_back(std::move(entry));
-  }
-  json["gangs"] = job_figures_json(result.summary.gangs);
-  add_room_json(json, result.scenario, history);
-  return json;
-}
-
-std::vector<std::string> figure_cells(std::string name, const Figures& figures) {
-  const auto wait = [&](double seconds) {
-    return figures.finished == 0 ? "" : format_duration(Duration(std::llround(seconds * 1000)));
-  };
-  return {std::move(name),
-          with_commas(figures.finished),
-          wait(figures.mean_wait_seconds),
-          wait(figures.max_wait_seconds),
-          figures.finished == 0 ? "" : fmt::format("{:.2f}", figures.mean_bounded_slowdown),
-          with_commas(figures.preemptions)};
-}
-
-std::string queue_figures_table(const simulator::Summary& summary) {
-  constexpr std::size_t most_rows = 20;
-  Table table(
-      {"QUEUE", "FINISHED", "MEAN WAIT", "MAX WAIT", "SLOWDOWN", "PREEMPTIONS", "UTILISATION"});
-  const auto add = [&](const std::string& name, const Figures& figures) {
-    std::vector<std::string> cells = figure_cells(name, figures);
-    cells.push_back(fmt::format("{:.1f}%", 100 * figures.utilisation));
-    table.add(std::move(cells));
-  };
-  std::vector<std::pair<std::string, Figures>> queues(summary.by_queue.begin(),
-                                                      summary.by_queue.end());
-  std::ranges::stable_sort(queues, std::greater(), [](auto& q) { return q.second.utilisation; });
-  queues.resize(std::min(queues.size(), most_rows));
-  for (const auto& [name, figures] : queues) add(name, figures);
-  if (queues.size() > 1) add("(all)", summary.total);
-  if (queues.size() == summary.by_queue.size()) return table.text();
-  return table.text() + fmt::format("These are the busiest of {}; -o json lists all.\n",
-                                    count_of(summary.by_queue.size(), "queue"));
-}
-
-std::string size_figures_table(const SimulationResult& result) {
-  Table table({result.history.resource == resource::gpu ? "GPUS" : "CPUS", "FINISHED", "MEAN WAIT",
-               "MAX WAIT", "SLOWDOWN", "PREEMPTIONS"});
-  for (const auto& [size, figures] : result.summary.by_size) {
-    const std::string range =
-        size <= 2 ? std::to_string(size) : fmt::format("{}-{}", size / 2 + 1, size);
-    table.add(figure_cells(range, figures));
-  }
-  return table.text();
-}
-
-std::string simulation_headline(const SimulationResult& result) {
-  const Figures& total = result.summary.total;
-  std::string text = fmt::format("{} of {} finished in {} of simulated time, on {} with {}.\n",
-                                 with_commas(total.finished), count_of(total.jobs, "job"),
-                                 format_duration(result.history.length),
-                                 count_of(result.scenario.cluster.shape->nodes.size(), "node"),
-                                 describe_amount(result.history.resource, result.history.capacity));
-  const auto add = [&](std::string_view label, std::uint64_t count) {
-    if (count > 0) text += fmt::format("{}: {}\n", label, with_commas(count));
-  };
-  add("Finished with an error", total.failed);
-  add("Preempted for good", total.preempted);
-  add("Rejected", total.rejected);
-  add("Left waiting", total.stuck);
-  add("Unfinished when the clock stopped", total.unfinished);
-  add("Rows dropped for having no run time or size", result.scenario.dropped_rows);
-  return text;
-}
-
-void print_simulation(const SimulationResult& result) {
-  print_raw(simulation_headline(result) + "\n" + queue_figures_table(result.summary));
-  if (result.summary.by_size.size() > 1) print_raw("\n" + size_figures_table(result));
-  print_raw(room_text(result.scenario, result.history));
-}
-
-void note_jobs_that_never_ran(const SimulationResult& result) {
+void note_jobs_that_never_ran(const simulator::Outcome& result, std::string_view prefix) {
   for (const auto& [job, reason] : result.history.remarks) {
     const bool rejected = result.history.jobs[job].fate == simulator::Fate::rejected;
-    warn(fmt::format("{} {} was {}: {}", result.scenario.origin_noun,
+    warn(fmt::format("{}{} {} was {}: {}", prefix, result.scenario.origin_noun,
                      result.scenario.jobs[job].origin, rejected ? "rejected" : "left waiting",
                      reason));
   }
@@ -217,24 +95,35 @@ Status check_outputs(const SimulateFlags& flags) {
   return {};
 }
 
-simulator::History simulate_with_progress(const simulator::Scenario& scenario,
-                                          const SimulateFlags& flags) {
-  Progress progress("Jobs");
+Status check_comparison(const SimulateFlags& flags) {
+  if (flags.configs.size() < 2) return {};
+  if (flags.runs || flags.room) {
+    return invalid("{} is for one configuration; simulate each by itself",
+                   flags.runs ? "--runs" : "--room");
+  }
+  if (std::ranges::count(flags.configs, "") > 0) {
+    return invalid("--config is empty; name a file, or /dev/null for the defaults");
+  }
+  return {};
+}
+
+simulator::Outcome play_scenario(simulator::Scenario scenario, std::string name,
+                                 const SimulateFlags& flags) {
+  Progress progress(flags.configs.size() > 1 ? "Jobs with " + name : "Jobs");
   const auto show = [&](std::uint64_t ended, Duration elapsed) {
     progress.update(ended, scenario.jobs.size(), format_duration(elapsed) + " simulated");
   };
-  return simulator::simulate(scenario, show,
-                             {.until = flags.until, .keeps_runs = flags.runs.has_value()});
+  simulator::History history = simulator::simulate(
+      scenario, show, {.until = flags.until, .keeps_runs = flags.runs.has_value()});
+  simulator::Summary summary = simulator::summarize(scenario, history);
+  return {std::move(name), std::move(scenario), std::move(history), std::move(summary)};
 }
 
-Status run_simulation(const SimulateFlags& flags) {
-  BERTH_TRY(check_outputs(flags));
-  BERTH_ASSIGN(const auto scenario, simulator::load_scenario(scenario_sources(flags)));
-  for (const std::string& warning : scenario.warnings) warn(warning);
-  const simulator::History history = simulate_with_progress(scenario, flags);
-  const SimulationResult result{scenario, history, simulator::summarize(scenario, history)};
-  flags.json ? print_json(simulation_json(result)) : print_simulation(result);
-  note_jobs_that_never_ran(result);
+Status report_simulation(const simulator::Outcome& result, const SimulateFlags& flags) {
+  flags.json ? print_json(simulation_json(result)) : print_raw(simulation_text(result));
+  note_jobs_that_never_ran(result, "");
+  const simulator::Scenario& scenario = result.scenario;
+  const simulator::History& history = result.history;
   if (flags.runs) {
     BERTH_TRY(os::write_file(*flags.runs, simulator::runs_csv(scenario, history)));
   }
@@ -246,31 +135,67 @@ Status run_simulation(const SimulateFlags& flags) {
   return os::write_file(flags.plot, simulator::plot_svg(scenario, history));
 }
 
+Status report_comparison(std::span<const simulator::Outcome> results, const SimulateFlags& flags) {
+  flags.json ? print_json(comparison_json(results)) : print_raw(comparison_text(results));
+  for (const simulator::Outcome& result : results) {
+    note_jobs_that_never_ran(result, fmt::format("with {}, ", result.name));
+  }
+  if (flags.plot.empty()) return {};
+  return os::write_file(flags.plot, simulator::comparison_svg(results));
+}
+
+Status run_simulation(const SimulateFlags& flags) {
+  BERTH_TRY(check_comparison(flags));
+  BERTH_TRY(check_outputs(flags));
+  std::vector<std::filesystem::path> configs(flags.configs.begin(), flags.configs.end());
+  if (configs.empty()) configs.emplace_back();
+  BERTH_ASSIGN(auto scenarios, simulator::load_scenarios(scenario_sources(flags), configs));
+  std::set<std::string> told;
+  for (const simulator::Scenario& scenario : scenarios) {
+    for (const std::string& warning : scenario.warnings) {
+      if (told.insert(warning).second) warn(warning);
+    }
+  }
+  std::vector<simulator::Outcome> results;
+  results.reserve(configs.size());
+  for (std::size_t i = 0; i < configs.size(); ++i) {
+    results.push_back(play_scenario(std::move(scenarios[i]), configs[i].string(), flags));
+  }
+  return results.size() == 1 ? report_simulation(results.front(), flags)
+                             : report_comparison(results, flags);
+}
+
 }  // namespace
 
 void add_simulate_command(Command& root) {
-  Command& command =
-      root.add("simulate", "Try a policy on a workload, with a virtual clock and no server",
-               {"berth simulate --jobs jobs.yaml --nodes nodes.yaml --config policy.yaml",
-                "berth simulate --jobs history.swf --queue-by user --plot shares.svg",
-                "berth simulate --jobs gpu-jobs.csv --node-count 128 -o json"});
+  Command& command = root.add(
+      "simulate", "Try a policy on a workload, with a virtual clock and no server",
+      {"berth simulate --jobs jobs.yaml --nodes nodes.yaml --config policy.yaml",
+       "berth simulate --jobs history.swf --queue-by user --plot shares.svg",
+       "berth simulate --jobs sacct.txt --node-count 128 --config now.yaml --config new.yaml"});
   command.details =
       "Runs the server's own scheduler, and reports waits, slowdown, utilisation and preemptions "
       "by queue and by job size, and how usable the free GPUs were.";
   auto& flags = command.keep<SimulateFlags>();
-  command.option("--jobs", flags.jobs, "A job file, an SWF trace or a Microsoft ITP CSV")
+  command
+      .option("--jobs", flags.jobs,
+              "A job file, or a trace: sacct --parsable2, berth jobs -o json, SWF or ITP")
       .value("FILE")
       .required();
   command.option("--nodes", flags.nodes, "The cluster's nodes, as kubectl prints them")
       .value("FILE");
-  command.option("--config", flags.config, "A server's configuration").value("FILE");
+  command.option("--config", flags.configs, "A server's configuration. Several are compared")
+      .value("FILE");
   command.option("--queues", flags.queues, "Weights and caps, as berth queue create -f takes them")
       .value("FILE");
-  command.option("--queue-by", flags.queue_by, "For a trace: one queue for each user or group")
-      .one_of({"user", "group"});
+  command
+      .option("--queue-by", flags.queue_by,
+              "For a trace: one queue for each user, group or account")
+      .one_of({"user", "group", "account"});
   command
       .option("--node-count", flags.node_count,
-              "For a trace without --nodes: N nodes, of 1 CPU for SWF and 8 GPUs for ITP")
+              "For a trace without --nodes: N nodes, of 1 CPU for SWF, 8 GPUs for ITP, or else as "
+              "large as its jobs need")
       .value("N");
   command
       .option("--deadline-factor", flags.deadline_factor,
@@ -296,7 +221,8 @@ void add_simulate_command(Command& root) {
               "Write the free, unusable and shared GPUs, and the largest gang, over time")
       .value("FILE.csv");
   command
-      .option("--plot", flags.plot, "Draw utilisation, each queue's share and free GPUs over time")
+      .option("--plot", flags.plot,
+              "Draw utilisation, each queue's share and free GPUs over time, or the comparison")
       .value("FILE.svg");
   add_output_option(command, flags.json);
   command.action([&flags] { return run_simulation(flags); });

@@ -20,6 +20,16 @@ TEST_CASE("A simulated job lasts as long as its sleeps, up to its first exit") {
   CHECK(script->exit_code == 3);
 }
 
+TEST_CASE("A command that does not say how long it lasts leaves a doubt") {
+  const auto doubt = [](const std::string& line) { return script_of({"sh", "-c", line})->doubt; };
+  CHECK(doubt("python train.py") == "it has no sleep");
+  CHECK(doubt("sleep 1; sleep $((40 + RANDOM))").ends_with("is not a plain number"));
+  CHECK(doubt("for i in 1 2 3; do sleep 5; done") == "it sleeps in a loop");
+  CHECK(doubt("for i in 1 2 3; do echo $i; done; sleep 5").empty());
+  CHECK(doubt("sleep 0").empty());
+  CHECK(script_of({"train"}, {{"berth/simulatedDuration", "2s"}})->doubt.empty());
+}
+
 TEST_CASE("Annotations overrule a simulated job's command") {
   const auto script = script_of(
       {"sleep", "1"}, {{"berth/simulatedDuration", "2s"}, {"berth/simulatedExitCode", "7"}});

@@ -36,11 +36,28 @@ struct Summary {
   std::map<std::uint64_t, Figures> by_size;
 };
 
+// What came of one configuration.
+struct Outcome {
+  std::string name;
+  Scenario scenario;
+  History history;
+  Summary summary;
+};
+
 [[nodiscard]] Summary summarize(const Scenario& scenario, const History& history);
 
 // For each queue, its mean share of the measured resource in each of `slices` equal spans of time.
 [[nodiscard]] std::vector<std::vector<double>> shares_over_time(const History& history,
                                                                 std::size_t queues,
                                                                 std::size_t slices);
+
+// In seconds, of the jobs that finished.
+[[nodiscard]] std::vector<double> sorted_waits(const Scenario& scenario, const History& history);
+
+// The mean number of jobs that had yet to start their last run, in each of `slices` equal spans of
+// `length`.
+[[nodiscard]] std::vector<double> waiting_over_time(const Scenario& scenario,
+                                                    const History& history, Duration length,
+                                                    std::size_t slices);
 
 }  // namespace berth::simulator

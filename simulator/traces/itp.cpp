@@ -1,17 +1,14 @@
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "model/text.h"
-#include "simulator/trace.h"
-#include "simulator/trace_fields.h"
-#include "spec/documents/document.h"
+#include "simulator/traces/trace.h"
+#include "simulator/traces/trace_fields.h"
 
 namespace berth::simulator {
 namespace {
 
 constexpr std::array<std::string_view, 3> itp_columns{"submission_time", "duration", "num_gpu"};
-constexpr std::uint32_t itp_gpus_per_node = 8;
 
 struct ItpHeader {
   Row row;
@@ -23,17 +20,8 @@ struct ItpLayout {
   std::size_t duration = 0;
   std::size_t gpus = 0;
   std::optional<std::size_t> queue;
+  std::optional<std::size_t> user;
 };
-
-// "Submission Time" and "submission_time" are one name.
-bool names_column(std::string_view cell, std::string_view column) {
-  const auto letters = [](std::string_view name) {
-    std::string kept(name);
-    std::erase_if(kept, [](unsigned char c) { return std::isalnum(c) == 0; });
-    return kept;
-  };
-  return spec::equal_ignoring_case(letters(cell), letters(column));
-}
 
 // Two known names are enough, so that the lack of the third can be reported.
 bool is_itp_header(const std::vector<std::string>& cells) {
@@ -71,8 +59,9 @@ Result<ItpLayout> read_itp_layout(const Row& header, std::string_view source, Qu
   BERTH_ASSIGN(layout.submitted, find_itp_column(header, itp_columns[0], source));
   BERTH_ASSIGN(layout.duration, find_itp_column(header, itp_columns[1], source));
   BERTH_ASSIGN(layout.gpus, find_itp_column(header, itp_columns[2], source));
+  if (const auto user = find_itp_column(header, "user", source)) layout.user = *user;
   if (queue_by == QueueBy::nothing) return layout;
-  const auto queue = find_itp_column(header, queue_by == QueueBy::user ? "user" : "group", source);
+  const auto queue = find_itp_column(header, to_text(queue_by), source);
   if (!queue) return invalid("{}, or leave out --queue-by", queue.error().message);
   layout.queue = *queue;
   return layout;
@@ -96,6 +85,7 @@ Result<TraceJob> read_itp_job(const Row& row, const ItpHeader& header, const Itp
   BERTH_ASSIGN(job.submitted, fields.seconds(layout.submitted, itp_columns[0]));
   BERTH_ASSIGN(job.length, fields.seconds(layout.duration, itp_columns[1]));
   BERTH_ASSIGN(job.size, fields.count(layout.gpus, itp_columns[2]));
+  if (layout.user) job.user = fields.text(*layout.user);
   if (layout.queue) {
     const std::string_view name = fields.text(*layout.queue);
     if (!is_clean(name)) return fields.error("the queue's name is not UTF-8; save it as UTF-8");
@@ -121,7 +111,7 @@ Result<Trace> parse_itp(std::string_view text, std::string_view source, QueueBy 
         source);
   }
   BERTH_ASSIGN(const ItpLayout layout, read_itp_layout(header->row, source, queue_by));
-  Trace trace{.resource = resource::gpu, .size_per_node = itp_gpus_per_node};
+  Trace trace{.unit = TraceUnit::gpu};
   while (const std::optional<Row> row = lines.next_row(header->separator)) {
     // Files that were joined repeat their header.
     if (row->cells == header->row.cells) continue;

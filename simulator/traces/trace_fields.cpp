@@ -1,8 +1,8 @@
-#include "simulator/trace_fields.h"
+#include "simulator/traces/trace_fields.h"
 
 #include <cmath>
 
-#include "simulator/trace.h"
+#include "simulator/traces/trace.h"
 
 namespace berth::simulator {
 

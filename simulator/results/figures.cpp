@@ -1,4 +1,4 @@
-#include "simulator/figures.h"
+#include "simulator/results/figures.h"
 
 #include <algorithm>
 #include <bit>
@@ -85,12 +85,39 @@ std::vector<std::vector<double>> shares_over_time(const History& history, std::s
   return shares;
 }
 
+std::vector<double> sorted_waits(const Scenario& scenario, const History& history) {
+  std::vector<double> waits;
+  for (std::size_t i = 0; i < scenario.jobs.size(); ++i) {
+    const JobHistory& job = history.jobs[i];
+    if (job.fate != Fate::succeeded && job.fate != Fate::failed) continue;
+    waits.push_back(in_seconds(job.started - scenario.jobs[i].arrival));
+  }
+  std::ranges::sort(waits);
+  return waits;
+}
+
+std::vector<double> waiting_over_time(const Scenario& scenario, const History& history,
+                                      Duration length, std::size_t slices) {
+  const auto in_slices = [&](Duration time) {
+    return in_seconds(time) / in_seconds(length) * static_cast<double>(slices);
+  };
+  std::vector<double> waiting(slices);
+  for (std::size_t i = 0; i < scenario.jobs.size(); ++i) {
+    const JobHistory& job = history.jobs[i];
+    const Duration never = job.fate == Fate::rejected ? job.ended : length;
+    const Duration arrival = scenario.jobs[i].arrival;
+    const Duration until = job.has_started ? job.started : never;
+    if (until > arrival) spread_share(1, in_slices(arrival), in_slices(until), waiting);
+  }
+  return waiting;
+}
+
 Summary summarize(const Scenario& scenario, const History& history) {
   Summary summary;
   for (std::size_t i = 0; i < scenario.jobs.size(); ++i) {
     const SimulatedJob& job = scenario.jobs[i];
     count_job(job, history.jobs[i], summary.total);
-    if (job.traits.gang) count_job(job, history.jobs[i], summary.gangs);
+    if (job.traits.gang || job.members_per_pod > 1) count_job(job, history.jobs[i], summary.gangs);
     count_job(job, history.jobs[i], summary.by_queue[scenario.queues[job.queue].name]);
     count_job(job, history.jobs[i], summary.by_size[size_class(job, history.resource)]);
   }

@@ -1,6 +1,7 @@
-#include "simulator/rows.h"
+#include "simulator/traces/rows.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "spec/documents/scalars.h"
 
@@ -8,24 +9,6 @@ namespace berth::simulator {
 namespace {
 
 constexpr std::string_view blanks = " \t";
-
-std::string_view trim_cell(std::string_view text) {
-  constexpr std::string_view no_break_space = "\xC2\xA0";
-  while (!text.empty()) {
-    if (blanks.find(text.front()) != std::string_view::npos) {
-      text.remove_prefix(1);
-    } else if (blanks.find(text.back()) != std::string_view::npos) {
-      text.remove_suffix(1);
-    } else if (text.starts_with(no_break_space)) {
-      text.remove_prefix(no_break_space.size());
-    } else if (text.ends_with(no_break_space)) {
-      text.remove_suffix(no_break_space.size());
-    } else {
-      break;
-    }
-  }
-  return text;
-}
 
 // Takes a quoted cell from the front of `text`, if it has one. A doubled quote stands for one.
 std::optional<std::string> take_quoted(std::string_view& text) {
@@ -69,6 +52,33 @@ bool may_group_thousands(std::string_view cell, char separator) {
 }
 
 }  // namespace
+
+std::string_view trim_cell(std::string_view text) {
+  constexpr std::string_view no_break_space = "\xC2\xA0";
+  while (!text.empty()) {
+    if (blanks.find(text.front()) != std::string_view::npos) {
+      text.remove_prefix(1);
+    } else if (blanks.find(text.back()) != std::string_view::npos) {
+      text.remove_suffix(1);
+    } else if (text.starts_with(no_break_space)) {
+      text.remove_prefix(no_break_space.size());
+    } else if (text.ends_with(no_break_space)) {
+      text.remove_suffix(no_break_space.size());
+    } else {
+      break;
+    }
+  }
+  return text;
+}
+
+bool names_column(std::string_view cell, std::string_view column) {
+  const auto letters = [](std::string_view name) {
+    std::string kept(name);
+    std::erase_if(kept, [](unsigned char c) { return std::isalnum(c) == 0; });
+    return kept;
+  };
+  return spec::equal_ignoring_case(letters(cell), letters(column));
+}
 
 std::vector<std::string> split_cells(std::string_view line, char separator) {
   return take_cells(line, separator);

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "model/time.h"
-#include "simulator/rows.h"
+#include "simulator/traces/rows.h"
 
 namespace berth::simulator {
 

@@ -21,6 +21,12 @@ struct Row {
   std::vector<std::string> cells;
 };
 
+// Without the blanks around it.
+[[nodiscard]] std::string_view trim_cell(std::string_view text);
+
+// "Submission Time" and "submission_time" are one name.
+[[nodiscard]] bool names_column(std::string_view cell, std::string_view column);
+
 // The cells of one line. A quote that is never closed is ordinary text.
 [[nodiscard]] std::vector<std::string> split_cells(std::string_view line, char separator);
 

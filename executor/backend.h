@@ -27,6 +27,8 @@ struct Inventory {
   std::vector<executorapi::NodeInfo> nodes;
   // By name, for the nodes whose GPUs can be shared.
   std::map<std::string, v1::GpuSharing> gpu_sharing;
+  // By name, for the nodes that have any.
+  std::map<std::string, v1::NodeProblems> problems;
   // Absent if the backend does not know them.
   std::optional<v1::RuntimeClasses> runtime_classes;
   // Every run that was started and not yet forgotten, ended ones included.
@@ -34,6 +36,7 @@ struct Inventory {
   // As in `Hello`.
   std::vector<std::string> namespaces;
   std::uint32_t max_pod_sets = 0;
+  std::vector<v1::NodeTemplate> node_templates;
 };
 
 // What a run is using at one moment.
@@ -72,6 +75,9 @@ class BackendEvents {
   // left out has no limit, so zeros matter.
   virtual void room_changed(std::optional<std::map<std::string, Amount>> room) = 0;
 
+  // It is dropped while there is no stream, so repeat it for as long as the demand stands.
+  virtual void growth_failed(v1::GrowthFailure failure) = 0;
+
   // Part of the answer to a log or cordon order, of at most 1 MiB. The last part has `last`.
   virtual void reply(v1::Reply reply) = 0;
   // True while replies wait for a slow connection. Pause reading logs, and ask again shortly.
@@ -100,6 +106,9 @@ class Backend {
   // The server has committed the run's final report. Until this call, the backend keeps what it
   // needs to make that report again after a crash.
   virtual void forget(const std::string& run_id) = 0;
+
+  // For a backend with node templates. Nothing says that the stream to the server has broken.
+  virtual void want_nodes(const std::optional<v1::NodeDemand>& /*demand*/) {}
 
   // Both are answered with `reply`. Order numbers are never used twice.
   virtual void read_log(v1::LogOrder order) = 0;

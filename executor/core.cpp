@@ -32,11 +32,13 @@ Core::Core(CoreSettings settings, Inventory inventory, Link& link, Backend& back
   for (const std::string& name : inventory.namespaces) hello_.add_namespaces(name);
   hello_.set_opens_tunnels(settings_.allows_exec);
   hello_.set_max_pod_sets(inventory.max_pod_sets);
+  for (const v1::NodeTemplate& kind : inventory.node_templates) *hello_.add_node_templates() = kind;
 
   v1::NodeChanges nodes;
   for (executorapi::NodeInfo& node : inventory.nodes) *nodes.add_changed() = std::move(node);
   for (const auto& [name, sharing] : inventory.gpu_sharing)
     (*nodes.mutable_gpu_sharing())[name] = sharing;
+  nodes.mutable_problems()->insert(inventory.problems.begin(), inventory.problems.end());
   if (inventory.runtime_classes) *nodes.mutable_runtime_classes() = *inventory.runtime_classes;
   nodes_.apply(nodes);
   for (const FoundRun& run : inventory.runs) on(run, Time{});
@@ -50,6 +52,7 @@ void Core::on(LinkDown, Time now) {
   failed_connections_ = stream_ == Stream::up ? 0 : failed_connections_ + 1;
   stream_ = Stream::down;
   outbox_.rewind();
+  backend_.want_nodes(std::nullopt);
   for (const auto& [ours, theirs] : std::exchange(orders_, {})) backend_.abandon(ours);
 
   // The wait doubles only once every server has been tried. Jitter keeps many executors from
@@ -83,6 +86,9 @@ void Core::on(v1::ServerMessage message, Time now) {
       break;
     case v1::ServerMessage::kTunnel:
       take_tunnel_order(std::move(*message.mutable_tunnel()), now);
+      break;
+    case v1::ServerMessage::kNodeDemand:
+      if (!leaving_) backend_.want_nodes(message.node_demand());
       break;
     case v1::ServerMessage::kAbandonOrder:
       abandon_order(message.abandon_order());
@@ -164,8 +170,16 @@ void Core::on(v1::Reply reply, Time /*now*/) {
   link_.send(std::move(message));
 }
 
+void Core::on(v1::GrowthFailure failure, Time /*now*/) {
+  if (stream_ != Stream::up) return;
+  v1::ExecutorMessage message;
+  *message.mutable_growth_failure() = std::move(failure);
+  link_.send(std::move(message));
+}
+
 void Core::on(Leave, Time now) {
   leaving_ = true;
+  backend_.want_nodes(v1::NodeDemand());
   nodes_.close_all();
   give_back(gangs_.drop_overdue(Time::max()), "the executor is shutting down", now);
   for (const std::string& run_id : held_run_ids()) {

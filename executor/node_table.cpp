@@ -39,6 +39,10 @@ void NodeTable::apply(const v1::NodeChanges& changes) {
     Entry entry{canonical_bytes(node)};
     const auto sharing = changes.gpu_sharing().find(node.name());
     if (sharing != changes.gpu_sharing().end()) entry.gpu_sharing = sharing->second;
+    if (const auto given = changes.problems().find(node.name());
+        given != changes.problems().end()) {
+      for (const auto& [type, message] : given->second.messages()) entry.problems[type] = message;
+    }
     Entry& known = nodes_[node.name()];
     if (known == entry) continue;
     known = std::move(entry);
@@ -87,6 +91,10 @@ std::vector<v1::NodeChanges> NodeTable::take(bool complete) {
       if (closed_) node.set_unschedulable(true);
       *messages.back().add_changed() = std::move(node);
       bytes += known->second.info.size();
+      for (const auto& [type, message] : known->second.problems) {
+        (*(*messages.back().mutable_problems())[name].mutable_messages())[type] = message;
+        bytes += name.size() + type.size() + message.size();
+      }
       if (known->second.gpu_sharing == v1::GPU_SHARING_NONE) continue;
       (*messages.back().mutable_gpu_sharing())[name] = known->second.gpu_sharing;
       bytes += name.size();

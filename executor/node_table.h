@@ -27,6 +27,8 @@ class NodeTable {
     // Serialized, which is a tenth of the size and quick to compare.
     std::string info;
     v1::GpuSharing gpu_sharing = v1::GPU_SHARING_NONE;
+    // Messages by type.
+    std::map<std::string, std::string> problems;
 
     bool operator==(const Entry&) const = default;
   };

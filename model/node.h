@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "model/constraints.h"
+#include "model/node_health.h"
 #include "model/resources.h"
 #include "model/time.h"
 
@@ -57,6 +58,8 @@ struct NodeCondition {
   ResourceList foreign_use;
   // Cordoned in Kubernetes, not ready, or under pressure.
   bool unschedulable = false;
+  // Sorted by type.
+  std::vector<NodeProblem> problems;
 
   bool operator==(const NodeCondition&) const = default;
 };
@@ -72,6 +75,19 @@ struct RuntimeClass {
 
 using RuntimeClasses = std::map<std::string, RuntimeClass, std::less<>>;
 
+// A kind of node that a cluster's autoscaler can add.
+struct NodeTemplate {
+  // Its name is the template's. The nodes of its pool that have all its labels are of this kind.
+  NodeShape node;
+  std::uint32_t max_nodes = 0;
+  // A request fails once no node has come for this long.
+  Duration timeout = std::chrono::minutes(15);
+  // After a failure, nothing is asked of the template for this long.
+  Duration pause = std::chrono::minutes(10);
+
+  bool operator==(const NodeTemplate&) const = default;
+};
+
 struct ExecutorShape {
   std::string name;
   // A job must request at least this much of each resource.
@@ -84,6 +100,8 @@ struct ExecutorShape {
   std::vector<NodeShape> nodes;
   // Absent if the executor does not say. Any name is then taken on trust.
   std::optional<RuntimeClasses> runtime_classes;
+  // In the order in which they are tried.
+  std::vector<NodeTemplate> node_templates;
 
   // Null if it has none of that name, or does not say.
   [[nodiscard]] const RuntimeClass* find_runtime_class(std::string_view wanted) const {

@@ -20,7 +20,7 @@ Amounts bounded(Amounts amounts) {
 bool same_rules(const ExecutorShape* a, const ExecutorShape* b) {
   return a != nullptr && b != nullptr && a->minimum_job_size == b->minimum_job_size &&
          a->namespaces == b->namespaces && a->max_pod_sets == b->max_pod_sets &&
-         a->runtime_classes == b->runtime_classes;
+         a->runtime_classes == b->runtime_classes && a->node_templates == b->node_templates;
 }
 
 Amount gpu_memory_of(const NodeShape& shape) {

@@ -41,6 +41,7 @@ struct Engine::Parts {
   Demand demand{runs, usage, changes};
   Reservations reservations{config, runs, changes};
   RateLimits rate_limits{config};
+  RunHistory history{config, jobs};
 
   Scorer scorer{capacity, work};
   NodeFinder nodes{capacity, reservations, changes, scorer, work};
@@ -53,7 +54,8 @@ struct Engine::Parts {
   Assigner assigner{capacity, judge, caps, work};
   Arrivals arrivals{jobs};
   Ties ties{jobs, journal, arrivals};
-  Lines lines{{jobs, queues, capacity.fleet(), demand, changes, judge, assigner, work}};
+  Lines lines{
+      {jobs, queues, capacity.fleet(), demand, changes, judge, assigner, work, config, history}};
   Plan plan{{jobs, capacity, runs, usage, evicted, reservations, rate_limits, changes, caps, lines,
              work}};
 
@@ -62,8 +64,8 @@ struct Engine::Parts {
   Reserver reserver{
       {jobs, capacity, runs, reservations, changes, lines, backfill, earliest, plan, work}};
   VictimFinder victims{{jobs, capacity, runs, reservations, changes, caps, shares, backfill, work}};
-  const Decider::Parts rules{capacity, reservations, rate_limits, caps,    guarantees,
-                             budgets,  nodes,        backfill,    victims, work};
+  const Decider::Parts rules{capacity, runs,  reservations, rate_limits, caps, guarantees,
+                             budgets,  nodes, backfill,     victims,     work};
   Decider decider{rules};
   LimitReserver limit_reserver{{jobs, capacity, runs, reservations, changes, lines, caps,
                                 guarantees, budgets, nodes, plan, work}};
@@ -71,29 +73,34 @@ struct Engine::Parts {
   Leases leases{jobs, journal, capacity, runs, seed};
   RetryRules retries{jobs, queues, capacity, assigner};
   Aftermath aftermath{capacity, runs, usage, changes};
+  Overruns overruns{{jobs, capacity, runs, reservations, history, changes}};
   Endings endings{{jobs, journal, capacity, runs, reservations, changes, arrivals, ties, lines,
                    plan, retries, aftermath, consumption}};
   Intake intake{{jobs, journal, queues, classes, capacity, runs, consumption, assigner, arrivals,
-                 ties, lines, endings, scorer, work}};
+                 ties, lines, endings, scorer, work, history}};
   JobCommands commands{
       {jobs, journal, queues, capacity, runs, arrivals, ties, lines, plan, endings, work}};
-  Reconciliation reconciliation{
-      {jobs, journal, capacity, runs, consumption, changes, plan, leases, endings}};
+  NodeHealth health{{jobs, capacity, runs, changes, work}};
+  Reconciliation reconciliation{{jobs, journal, capacity, runs, consumption, changes, plan, leases,
+                                 endings, health, history}};
 
   Rounds rounds{{jobs, demand, reservations, changes, shares, lines, rules, decider, reserver,
                  limit_reserver, plan, work},
-                {capacity.maintenance(), reconciliation, aftermath, budgets, runs, arrivals, ties,
-                 intake, commands, endings, leases}};
+                {capacity.maintenance(), reconciliation, aftermath, overruns, budgets, runs,
+                 arrivals, ties, intake, commands, endings, leases, health}};
 
+  Growth growth{{capacity, queues, caps, budgets, shares, lines, decider, work}};
+
+  GrowthWords growth_words{capacity, caps, budgets, growth};
   WaitWords words{capacity, caps, guarantees, budgets, reservations, nodes, work};
   Forecaster forecaster{{jobs, capacity, runs, demand, reservations, changes, shares, lines, nodes,
-                         backfill, earliest, plan, work}};
+                         backfill, earliest, plan, work, history}};
   Explainer explainer{{jobs, queues, capacity, runs, reservations, shares, assigner, ties, lines,
                        decider, words, forecaster, work}};
   QueueStandings standings{
       {jobs, queues, capacity, usage, caps, budgets, shares, arrivals, lines, plan}};
   DryRuns dry_runs{{jobs, queues, classes, capacity, runs, reservations, assigner, lines, decider,
-                    words, plan, rounds, work}};
+                    words, growth_words, plan, rounds, work}};
 };
 
 namespace {
@@ -135,6 +142,7 @@ void Engine::cordon(Cordon cordon) {
 
 void Engine::uncordon(const NodeAddress& address) {
   parts_->capacity.set_cordon(address, std::nullopt);
+  parts_->health.forgive(address);
 }
 
 void Engine::put_window(MaintenanceWindow window, Time now) {
@@ -175,6 +183,8 @@ void Engine::recall_deleted_queue(std::string_view name, std::string_view parent
 }
 
 void Engine::recall(const PastUse& use) { parts_->intake.recall(use); }
+
+void Engine::recall(const PastRun& run) { parts_->history.recall(run); }
 
 void Engine::restore(const NewJob& job, const JobProgress& progress, const Run* run, Time now) {
   at(now).intake.restore(job, progress, run);
@@ -221,14 +231,22 @@ bool Engine::has_unfinished_orders() const { return parts_->commands.are_unfinis
 
 void Engine::reconcile(const RunListing& listing, Time now) {
   at(now).reconciliation.take_listing(listing);
+  if (listing.resend) parts_->growth.resend_to(listing.executor);
 }
 
 void Engine::disconnect(std::string_view executor) {
   parts_->capacity.disconnect(parts_->capacity.executor(executor));
 }
 
+std::vector<RunListing> Engine::listings() const { return parts_->reconciliation.listings(); }
+
 void Engine::report(std::string_view executor, const RunReport& report, Time now) {
   at(now).reconciliation.take_report(executor, report);
+}
+
+void Engine::report_failed_growth(std::string_view executor, std::string_view node_template,
+                                  std::string reason, Time now) {
+  at(now).growth.fail(executor, node_template, std::move(reason));
 }
 
 void Engine::limit_changes(std::size_t jobs) { parts_->rounds.limit_changes(jobs); }
@@ -237,14 +255,22 @@ void Engine::schedule(Time now) {
   // Before it for restored runs, and after it for the jobs that it took in.
   parts_->scorer.catch_up();
   at(now).rounds.run();
+  if (!parts_->capacity.templates().empty()) {
+    parts_->growth.follow_round(parts_->rounds.next_wakeup().value_or(Time::max()) > now);
+  }
   parts_->scorer.catch_up();
 }
 
-std::optional<Time> Engine::next_wakeup() const { return parts_->rounds.next_wakeup(); }
+std::optional<Time> Engine::next_wakeup() const {
+  const std::optional<Time> round = parts_->rounds.next_wakeup();
+  const std::optional<Time> survey = parts_->growth.next_wakeup();
+  return !survey || (round && *round < *survey) ? round : survey;
+}
 
 Changes Engine::take_changes() {
   parts_->intake.record_unjudged();
   Changes changes = parts_->journal.take();
+  changes.node_demands = parts_->growth.take_demands();
   // A lease that was to be sent again may have been overtaken by the end of its run.
   std::erase_if(changes.leases, [&](const Lease& lease) {
     const Allocation* run = parts_->runs.find(lease.run.id);
@@ -290,7 +316,14 @@ std::optional<PoolAssignment> Engine::assign_pools(JobId job, Time now) {
 std::optional<Explanation> Engine::explain(JobId job, Time now) {
   const Job* live = parts_->find_job_or_task(job);
   if (live == nullptr) return std::nullopt;
-  return at(now).explainer.explain(*live);
+  Explanation explanation = at(now).explainer.explain(*live);
+  const Job& leader = parts_->jobs.leader(*live);
+  const Lane* lane = parts_->lines.lane_of(leader);
+  if (lane != nullptr && lane->shape->needs.may_grow) {
+    parts_->growth_words.amend(*lane, parts_->lines.position_of(leader, lane->verdict()),
+                               explanation);
+  }
+  return explanation;
 }
 
 std::vector<DryRunOutcome> Engine::dry_run(std::string_view queue, std::span<const JobTraits> jobs,
@@ -356,7 +389,16 @@ std::vector<ClusterStanding> Engine::clusters(Time now) const {
 
 std::vector<NodeStanding> Engine::nodes(std::string_view executor, std::string_view pool,
                                         std::string_view name) const {
-  return node_standings(parts_->capacity, parts_->runs, parts_->scorer, executor, pool, name);
+  std::vector<NodeStanding> nodes =
+      node_standings(parts_->capacity, parts_->runs, parts_->scorer, executor, pool, name);
+  for (NodeStanding& node : nodes) node.sickness = parts_->health.sickness_of(node.address);
+  return nodes;
+}
+
+std::vector<SickNode> Engine::sick_nodes() const { return parts_->health.sick_nodes(); }
+
+std::vector<TemplateStanding> Engine::node_templates() const {
+  return parts_->growth.requests().standings();
 }
 
 std::vector<QueuedGroup> Engine::queued_groups(Time now) {

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "model/changes.h"
-#include "model/past_run.h"
 #include "model/maintenance.h"
+#include "model/past_run.h"
 #include "model/past_use.h"
 #include "model/queue.h"
 #include "model/scheduling_config.h"

@@ -21,6 +21,7 @@ void Rounds::run() {
   lifecycle_.commands.carry_out();
   act_on_ties();
   follow_fleet();
+  deciding_.lines.revise();
   Work intake = intake_per_round;
   const RoundProgress progress = decide(budget_, [&] {
     const nodedb::Fleet::Revision before = capacity().fleet().revision();
@@ -46,6 +47,8 @@ void Rounds::act_on_time() {
   lifecycle_.reconciliation.lose_abandoned_runs();
   lifecycle_.maintenance.advance(now);
   lifecycle_.aftermath.expire();
+  lifecycle_.overruns.extend();
+  lifecycle_.health.act();
   lifecycle_.budgets.follow_time();
   lifecycle_.arrivals.wake_parked(now);
   if (retry_at_ <= now) {
@@ -112,8 +115,9 @@ std::optional<Time> Rounds::next_wakeup() const {
   Time next = retry_at_;
   for (const std::optional<Time> time :
        {lifecycle_.arrivals.next_wakeup(), lifecycle_.aftermath.next_wakeup(),
-        lifecycle_.budgets.next_change(), lifecycle_.maintenance.next_change(),
-        lifecycle_.reconciliation.next_wakeup(), capacity().next_change_of_availability()}) {
+        lifecycle_.overruns.next_wakeup(), lifecycle_.budgets.next_change(),
+        lifecycle_.maintenance.next_change(), lifecycle_.reconciliation.next_wakeup(),
+        lifecycle_.health.next_wakeup(), capacity().next_change_of_availability()}) {
     next = std::min(next, time.value_or(Time::max()));
   }
   return next == Time::max() ? std::nullopt : std::optional(next);

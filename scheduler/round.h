@@ -6,6 +6,7 @@
 #include "scheduler/decision/pool_pass.h"
 #include "scheduler/lifecycle/intake.h"
 #include "scheduler/lifecycle/job_commands.h"
+#include "scheduler/lifecycle/overruns.h"
 #include "scheduler/lifecycle/reconciliation.h"
 #include "scheduler/plan/trial.h"
 
@@ -20,6 +21,7 @@ class Rounds {
     Maintenance& maintenance;
     Reconciliation& reconciliation;
     Aftermath& aftermath;
+    Overruns& overruns;
     Budgets& budgets;
     Runs& runs;
     Arrivals& arrivals;
@@ -28,6 +30,7 @@ class Rounds {
     JobCommands& commands;
     Endings& endings;
     Leases& leases;
+    NodeHealth& health;
   };
 
   Rounds(const PoolPass::Parts& deciding, const Lifecycle& lifecycle)

@@ -4,6 +4,7 @@
 #include "server/messages/conversions.h"
 #include "server/metrics/snapshot.h"
 #include "server/relay/queue_lookup.h"
+#include "server/reloading/reloader.h"
 #include "store/schema/schema.h"
 
 namespace berth::server {
@@ -21,6 +22,8 @@ void add_all_methods(Router& router) {
   add_report_methods(router);
   add_retry_policy_methods(router);
   add_cluster_methods(router);
+  add_scope_methods(router);
+  add_window_methods(router);
   add_pool_methods(router);
   add_client_aid_methods(router);
   add_job_list_methods(router);
@@ -37,11 +40,12 @@ class RunningServer final : public Server {
  public:
   explicit RunningServer(ServerOptions options)
       : options_(std::move(options)),
+        config_(std::make_shared<const spec::Config>(options_.config)),
         allowances_(options_.config.server.limits),
         database_(options_.database_url),
         specs_(database_),
         events_(database_, specs_),
-        loop_({.connect = [this] { return store::open_session(options_.config, database_); }},
+        loop_({.connect = [this] { return store::open_session(*config_.get(), database_); }},
               options_.config),
         relay_(options_.database_url, options_.config.leader_lease, relay_host()) {}
 
@@ -63,8 +67,9 @@ class RunningServer final : public Server {
     BERTH_ASSIGN(const auto connection, store::Connection::open(options_.database_url));
     BERTH_TRY(store::migrate(*connection));
 
-    services_.emplace(Services{options_.config, loop_, database_, specs_, workers_, *gate_, relay_,
-                               events_, executors_, activity_});
+    reloader_.emplace(options_.config_source, options_.config, config_, loop_, *gate_);
+    services_.emplace(Services{config_, loop_, database_, specs_, workers_, *gate_, relay_, events_,
+                               executors_, activity_});
     const Entrance entrance{options_.config.server.limits, *gate_, relay_};
     add_all_methods(router_.emplace(*services_, workers_, allowances_, entrance));
     BERTH_ASSIGN(door_, FrontDoor::open(options_.listen, options_.config, handlers()));
@@ -72,6 +77,8 @@ class RunningServer final : public Server {
     relay_.start();
     return {};
   }
+
+  void follow_config(bool is_asked) override { reloader_->look(is_asked); }
 
   [[nodiscard]] Status readiness() const override { return relay_.readiness(); }
   [[nodiscard]] Ports ports() const override { return door_->ports(); }
@@ -155,18 +162,23 @@ class RunningServer final : public Server {
     const bool leading = loop_.readiness().has_value();
     samples.gauge("berth_leader", "One if this server leads and is ready.", {}, leading ? 1 : 0);
     activity_.report(samples);
+    reloader_->report(samples);
     const Result<Snapshot> snapshot = loop_.peek(
         [](Ledger& ledger, Time now) { return Result<Snapshot>(tl::in_place, ledger, now); });
     if (snapshot) report_clusters(*snapshot, samples);
     if (snapshot && leading) {
+      report_sick_nodes(*snapshot, samples);
       report_queues(*snapshot, samples);
-      report_queued_jobs(*snapshot, options_.config.primary_pool_order, samples);
+      report_windows(*snapshot, samples);
+      report_queued_jobs(*snapshot, config_->primary_pool_order, samples);
       report_runs(*snapshot, activity_.use(), samples);
     }
     return samples.text();
   }
 
+  // With the configuration as it was at the start.
   const ServerOptions options_;
+  os::Replaceable<const spec::Config> config_;
   Allowances allowances_;
   Workers workers_;
   store::ConnectionPool database_;
@@ -177,6 +189,7 @@ class RunningServer final : public Server {
   CommitLoop loop_;
   Relay relay_;
   std::unique_ptr<Gate> gate_;
+  std::optional<Reloader> reloader_;
   std::optional<Services> services_;
   std::optional<Router> router_;
   std::unique_ptr<FrontDoor> door_;

@@ -44,6 +44,7 @@ Result<Inventory> ClusterBackend::open(BackendEvents& events) {
   need_in_our_namespaces(needed, kube::pods, {"list", "watch"});
   need_in_our_namespaces(needed, {"v1", "pods/log"}, {"get"});
   BERTH_TRY(check(needed));
+  BERTH_TRY(grower_.check(needed));
   if (options_.impersonate) BERTH_TRY(check_impersonation(needed));
   BERTH_ASSIGN(const bool uses_dra, check_dra(needed));
   BERTH_TRY(kube::require_permissions(client_, needed));
@@ -60,7 +61,12 @@ Result<Inventory> ClusterBackend::open(BackendEvents& events) {
   const v1::NodeChanges nodes = nodes_.take_changes();
   inventory.nodes.assign(nodes.changed().begin(), nodes.changed().end());
   for (const auto& [name, sharing] : nodes.gpu_sharing()) inventory.gpu_sharing[name] = sharing;
+  for (const auto& [name, problems] : nodes.problems()) inventory.problems[name] = problems;
   if (nodes.has_runtime_classes()) inventory.runtime_classes = nodes.runtime_classes();
+
+  add_node_templates(inventory);
+  grower_.nodes_changed(nodes);
+  BERTH_TRY(grower_.start(events));
 
   work_.start(options_.max_requests);
   if (uses_dra) gpus_.start();
@@ -72,6 +78,15 @@ Result<Inventory> ClusterBackend::open(BackendEvents& events) {
     while (os::pause(options_.sample_interval, stop)) sampler.sample(*events_, stop);
   });
   return inventory;
+}
+
+void ClusterBackend::add_node_templates(Inventory& inventory) const {
+  for (const NodeTemplate& kind : options_.growth.templates) {
+    v1::NodeTemplate& added = inventory.node_templates.emplace_back(to_message(kind));
+    if (!options_.gpu_sharing) continue;
+    added.set_gpu_sharing(options_.gpu_sharing == GpuSource::dra ? v1::GPU_SHARING_WITHIN_NAMESPACE
+                                                                 : v1::GPU_SHARING_ANY);
+  }
 }
 
 // Roles that were written for an earlier release lack some rights, and must go on working.
@@ -186,12 +201,14 @@ Status ClusterBackend::watch_ours(const kube::Resource& resource, const std::str
 
 Status ClusterBackend::watch_pods() {
   const auto changed = [this](kube::Value pod) {
+    if (grower_.pod_changed(pod)) return;
     if (!is_ours(pod)) return nodes_.foreign_pod_changed(pod);
-    if (const auto run_id = pods_.update(pod)) pod_changed(*run_id);
+    if (const auto run_id = pods_.update(pod)) follow_own_pod(*run_id);
   };
   const auto removed = [this](const std::string& uid) {
     nodes_.foreign_pod_removed(uid);
-    if (const auto run_id = pods_.remove(uid)) pod_changed(*run_id);
+    grower_.object_removed(uid);
+    if (const auto run_id = pods_.remove(uid)) follow_own_pod(*run_id);
   };
   for (const std::string_view verb : {"list", "watch"}) {
     BERTH_ASSIGN(const bool sees_all, kube::is_allowed(client_, {verb, "", "pods"}));
@@ -202,6 +219,18 @@ Status ClusterBackend::watch_pods() {
     return watch_ours(kube::pods, "", {changed, removed});
   }
   return watch({kube::pods.path()}, {changed, removed});
+}
+
+void ClusterBackend::follow_own_pod(const std::string& run_id) {
+  if (!options_.growth.templates.empty()) {
+    const std::optional<PodState> pod = pods_.find(run_id);
+    if (pod && !pod->outcome && !pod->is_gone) {
+      grower_.run_moved(run_id, pod->node, pod->is_bound);
+    } else {
+      grower_.run_ended(run_id);
+    }
+  }
+  pod_changed(run_id);
 }
 
 void ClusterBackend::need_in_our_namespaces(std::vector<kube::Permission>& needed,
@@ -230,7 +259,10 @@ std::vector<PodManifest> ClusterBackend::manifests_of(std::vector<v1::RunLease> 
   std::vector<PodManifest> pods =
       make_manifests(std::move(leases), options_,
                      [this](const std::string& node) { return nodes_.hostname_of(node); });
-  for (PodManifest& pod : pods) gpus_.assign(pod, nodes_.gpus_of(pod.node));
+  for (PodManifest& pod : pods) {
+    gpus_.assign(pod, nodes_.gpus_of(pod.node));
+    grower_.run_moved(pod.run_id, pod.node, /*is_bound=*/false);
+  }
   return pods;
 }
 
@@ -358,6 +390,7 @@ void ClusterBackend::report_end(v1::RunReport report, const std::stop_token& sto
     report.mutable_log_tail()->set_container(clean_text(pod->telling_container));
   }
   gpus_.release(run_id);
+  grower_.run_ended(run_id);
   events_->report(std::move(report));
   pods_.mark_reported(run_id);
 }
@@ -402,6 +435,7 @@ void ClusterBackend::keep_reporting_nodes(const std::stop_token& stop) {
     }));
     v1::NodeChanges changes = nodes_.take_changes();
     if (changes.changed_size() + changes.removed_size() > 0 || changes.has_runtime_classes()) {
+      grower_.nodes_changed(changes);
       events_->nodes_changed(std::move(changes));
     }
   }
@@ -460,6 +494,7 @@ void ClusterBackend::shut_down() {
   errands_.clear();
   tunnels_.clear();
   watchers_.clear();
+  grower_.stop();
   work_.stop();
   gpus_.stop();
 }

@@ -1,6 +1,7 @@
 #include "executor/kubernetes/node_reporter.h"
 
 #include "executor/gpus/hami.h"
+#include "executor/kubernetes/node_problems.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "spec/documents/names.h"
@@ -71,6 +72,7 @@ void NodeReporter::node_changed(kube::Value node) {
   KnownNode& known = nodes_[name];
   if (known.uid != uid) known = {.uid = uid};
   known.info = std::move(*info);
+  known.problems = read_node_problems(node);
   known.is_ready =
       kube::condition_of(node, "Ready").is_null() || !kube::true_condition(node, "Ready").is_null();
   known.has_gpu_plugin =
@@ -246,6 +248,7 @@ v1::NodeChanges NodeReporter::take_changes() {
 void NodeReporter::report(const std::string& name, KnownNode& node, v1::NodeChanges& changes) {
   executorapi::NodeInfo& info = *changes.add_changed() = node.info;
   if (!reachable_) info.set_unschedulable(true);
+  if (!node.problems.messages().empty()) (*changes.mutable_problems())[name] = node.problems;
   const NodeGpus gpus = find_gpus(name, node);
   // Each source counts in its own way.
   if (std::exchange(node.gpu_source, gpus.source) != gpus.source)

@@ -53,6 +53,7 @@ class NodeReporter {
     // As the Node itself says.
     executorapi::NodeInfo info;
     bool is_ready = false;
+    v1::NodeProblems problems;
     std::map<std::string, Devices> devices;
     bool has_gpu_plugin = false;
     std::optional<NodeGpus> hami_gpus;

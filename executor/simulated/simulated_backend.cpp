@@ -2,6 +2,7 @@
 #include <condition_variable>
 #include <map>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include <absl/container/flat_hash_map.h>
@@ -14,6 +15,9 @@
 
 namespace berth::executor {
 namespace {
+
+// A node with this label, whatever its value, fails every run at once.
+constexpr const char* simulated_fault_label = "berth/simulatedFault";
 
 class SimulatedBackend final : public Backend {
  public:
@@ -34,13 +38,15 @@ class SimulatedBackend final : public Backend {
     Inventory inventory{.nodes = nodes_};
     for (const executorapi::NodeInfo& node : nodes_) {
       if (has_gpus(node)) inventory.gpu_sharing[node.name()] = v1::GPU_SHARING_ANY;
+      if (node.labels().contains(simulated_fault_label)) faulty_.insert(node.name());
     }
     return inventory;
   }
 
   void start(std::vector<v1::RunLease> leases) override {
     const std::lock_guard lock(mutex_);
-    for (const v1::RunLease& lease : leases) start_run(lease.lease(), os::now());
+    for (const v1::RunLease& lease : leases)
+      start_run(lease.lease(), faulty_.contains(lease.node()), os::now());
   }
 
   void stop(const std::string& run_id) override {
@@ -114,14 +120,15 @@ class SimulatedBackend final : public Backend {
     return make_exit_report(lease.job_run_id(), end, pod.containers(0).name(), script.exit_code);
   }
 
-  void start_run(const executorapi::JobRunLease& lease, Time now) {
+  void start_run(const executorapi::JobRunLease& lease, bool is_on_faulty_node, Time now) {
     const std::string& run_id = lease.job_run_id();
-    const Result<spec::Script> script = spec::read_script(
-        lease.job().mainobject().pod_spec().pod_spec(), lease.job().objectmeta().annotations());
+    Result<spec::Script> script = spec::read_script(lease.job().mainobject().pod_spec().pod_spec(),
+                                                    lease.job().objectmeta().annotations());
     if (!script) {
       return events_->report(
           make_report(run_id, v1::RunReport::FAILED, now, script.error().message));
     }
+    if (is_on_faulty_node) *script = {.length = Duration(0), .exit_code = 1};
     events_->report(make_report(run_id, v1::RunReport::PENDING, now));
     events_->report(make_report(run_id, v1::RunReport::RUNNING, now));
 
@@ -163,6 +170,7 @@ class SimulatedBackend final : public Backend {
   }
 
   std::vector<executorapi::NodeInfo> nodes_;
+  std::set<std::string> faulty_;
   BackendEvents* events_ = nullptr;
 
   std::mutex mutex_;

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "executor/backend.h"
+#include "model/time.h"
 #include "os/descriptor.h"
 
 namespace berth::executor {

@@ -57,7 +57,10 @@ void Reconciliation::refresh(std::span<const ExecutorRecord> records) {
 }
 
 void Reconciliation::update_cluster(const Executor& executor, const ExecutorRecord& record) {
+  Cluster& cluster = *executor.cluster;
+  const bool is_news = cluster.shape != record.shape || cluster.conditions != record.conditions;
   const nodedb::FleetChange change = parts_.capacity.update(executor, record);
+  if (is_news) parts_.health.follow_cluster(cluster, change);
   for (Node* node : change.reshaped) rehouse(*node);
   for (Node* node : change.gone) rehouse(*node);
   for (const Node* node : change.gone) lose_runs_on(*node);
@@ -126,6 +129,31 @@ void Reconciliation::take_listing(const RunListing& listing) {
   for_each_run(unlisted, [&](Allocation& run) { handle_unlisted(run, listing); });
 }
 
+std::vector<RunListing> Reconciliation::listings() const {
+  std::vector<RunListing> all;
+  for (const Executor& executor : parts_.capacity.executors()) {
+    if (!executor.connected || executor.cluster->silent) continue;
+    RunListing listing{.executor = executor.cluster->name, .instance = executor.instance};
+    for (const Ref ref : Runs::in_cluster(*executor.cluster)) {
+      const Allocation& run = parts_.runs[ref];
+      if (run.phase == Phase::stopping || (run.phase == Phase::live && run.acknowledged)) {
+        listing.runs.push_back({run.run.id, run.node->name, run.obstacle});
+      }
+    }
+    for (const auto& [run, node] : executor.unknown_runs) listing.runs.push_back({run, node});
+    if (executor.room) {
+      ResourceList& room = listing.room.emplace();
+      for (const auto& [slot, left] : *executor.room) {
+        // What a list lacks may have no limit, so the least amount stands for none.
+        room.set(parts_.capacity.fleet().slots().name(slot),
+                 static_cast<Amount>(std::max<Wide>(left, 1)));
+      }
+    }
+    all.push_back(std::move(listing));
+  }
+  return all;
+}
+
 // A list may have been made just before a lease arrived, so one miss proves nothing.
 void Reconciliation::handle_unlisted(Allocation& run, const RunListing& listing) {
   const std::uint64_t batch = parts_.journal.batch();
@@ -168,6 +196,8 @@ void Reconciliation::take_report(std::string_view executor, const RunReport& rep
     return;
   }
   const Time at = plausible_time(run->run, report.at, parts_.capacity.now());
+  if (is_over) parts_.health.note(*run, report, at);
+  parts_.history.note(*run, report, at);
   Endings& endings = parts_.endings;
   switch (report.kind) {
     case ReportKind::pending:

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "scheduler/commands.h"
+#include "scheduler/health/node_health.h"
 #include "scheduler/lifecycle/endings.h"
 #include "scheduler/lifecycle/leases.h"
 
@@ -23,12 +24,15 @@ class Reconciliation {
     Plan& plan;
     Leases& leases;
     Endings& endings;
+    NodeHealth& health;
+    RunHistory& history;
   };
 
   explicit Reconciliation(const Parts& parts) : parts_(parts) {}
 
   void refresh(std::span<const ExecutorRecord> records);
   void take_listing(const RunListing& listing);
+  [[nodiscard]] std::vector<RunListing> listings() const;
   void take_report(std::string_view executor, const RunReport& report);
 
   // The next `lose_abandoned_runs` then looks for runs whose nodes have gone.

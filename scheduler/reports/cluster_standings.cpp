@@ -48,17 +48,20 @@ struct PoolSums {
   void count_room(const Node& node, bool takes_work, const Scorer& scorer) {
     const Room room = node.room();
     shared_gpus += room.shared.size();
-    if (takes_work) {
-      free_gpus += room.for_many_pods()[nodedb::gpu_slot];
-      unusable_gpus += scorer.unusable_gpus(node);
-    }
+    const Amount free = takes_work ? room.for_many_pods()[nodedb::gpu_slot] : 0;
+    const Amount unusable = takes_work ? scorer.unusable_gpus(node) : 0;
+    free_gpus += free;
+    unusable_gpus += unusable;
+    // Where there are GPUs, a gang is after those.
+    const bool is_for_gangs = node.allocatable[nodedb::gpu_slot] > 0 ||
+                              node.group->pool->capacity()[nodedb::gpu_slot] == 0;
     domains.resize(node.domains.size());
     for (std::size_t level = 0; level < domains.size(); ++level) {
       if (!node.domains[level]->is_labelled()) continue;
       auto& [idle_nodes, gpus] = domains[level][node.domains[level]];
-      if (!takes_work) continue;
+      if (!takes_work || !is_for_gangs) continue;
       idle_nodes += node.runs.empty() && node.foreign[nodedb::gpu_slot] == 0 ? 1 : 0;
-      gpus += std::max<Amount>(room.whole_gpus(), 0) / one_gpu;
+      gpus += std::clamp<Amount>(room.whole_gpus(), 0, free - unusable) / one_gpu;
     }
   }
 
@@ -116,7 +119,8 @@ ClusterStanding standing_of(const Capacity& capacity, const Runs& runs, const Sc
     sums.allocated.add(held);
     sums.limits_pods = sums.limits_pods && limits_pods(node);
     sums.count_room(node, capacity.is_usable(node, {}), scorer);
-    if (node.unschedulable || node.in_maintenance || node.cordoned) continue;
+    if (node.unschedulable || node.in_maintenance || node.cordoned || node.restraint.is_closed)
+      continue;
     Amounts available = node.allocatable;
     available.subtract(node.foreign);
     sums.available.add(available.without_debts());

@@ -148,6 +148,7 @@ std::string WaitWords::of_closure(const Node& node, const Charge& charge) const 
     return "in maintenance " + word_window(*capacity_.maintenance().window_of(node));
   if (node.cordoned) return "cordoned";
   if (node.unschedulable) return "cordoned in Kubernetes or not ready";
+  if (!node.restraint.words.empty()) return node.restraint.words;
   if (node.has_unknown_run) return "waiting for a run that Berth does not know to stop";
   if (capacity_.availability(*node.cluster, charge.total) == Availability::closed) {
     return executor.connected
@@ -189,14 +190,23 @@ std::string WaitWords::of_reserved_limit(const Candidate& candidate,
                                          const LimitReservation& reservation) const {
   return " kept for " + word_reserved_job(reservation.job, *reservation.payer.queue) +
          word_way_past(capacity_.now(), reservation.outlook ? reservation.outlook->horizon : Time{},
-                       candidate.expected_seconds);
+                       candidate.limit_seconds);
 }
 
 std::string WaitWords::of_reserved_room(const Candidate& candidate,
                                         const Reservation& reservation) const {
-  return "the room that it could use is reserved for " +
-         word_reserved_job(reservation.job, *reservation.queue) +
-         word_way_past(capacity_.now(), reservation.nodes.horizon, candidate.expected_seconds);
+  const Time now = capacity_.now();
+  const Time horizon = reservation.nodes.horizon;
+  std::string text = "the room that it could use is reserved for " +
+                     word_reserved_job(reservation.job, *reservation.queue);
+  if (candidate.expected_seconds == candidate.limit_seconds || !is_known(horizon) ||
+      horizon <= now || !reservations_.trust_guesses(*reservation.pool, now)) {
+    return text + word_way_past(now, horizon, candidate.limit_seconds);
+  }
+  return text +
+         fmt::format("; a job of {} or less could pass, and going by earlier ones this takes {}",
+                     format_duration(std::chrono::floor<std::chrono::seconds>(horizon - now)),
+                     format_duration(std::chrono::seconds(candidate.expected_seconds)));
 }
 
 }  // namespace berth::scheduler

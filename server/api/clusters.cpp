@@ -3,8 +3,11 @@
 #include "armada/binoculars.pb.h"
 #include "armada/executor.pb.h"
 #include "model/text.h"
+#include "server/api/places.h"
 #include "server/api/services.h"
 #include "server/messages/conversions.h"
+#include "server/messages/sickness.h"
+#include "spec/documents/label_selector.h"
 
 namespace berth::server {
 namespace {
@@ -61,6 +64,13 @@ void describe_gpus(v1::Node& node, const NodeStanding& standing) {
   }
 }
 
+void describe_sickness(v1::Sickness& described, const Sickness& sickness) {
+  described.set_treatment(treatment_name(sickness.treatment));
+  described.set_condition(sickness.condition);
+  described.set_reason(sickness.reason);
+  set_time(described, &v1::Sickness::mutable_trial_at, sickness.trial_at.value_or(Time{}));
+}
+
 void describe_node(v1::Node& node, const NodeStanding& standing, const Cordons& cordons) {
   node.set_cluster(standing.address.executor);
   node.set_name(standing.address.node);
@@ -74,6 +84,14 @@ void describe_node(v1::Node& node, const NodeStanding& standing, const Cordons& 
   node.set_cluster_silent(standing.is_in_silent_cluster);
   node.mutable_topology()->Add(standing.topology.begin(), standing.topology.end());
   describe_gpus(node, standing);
+  if (!standing.window.empty()) {
+    node.set_window(standing.window);
+    set_time(node, &v1::Node::mutable_window_starts, standing.window_from);
+    if (standing.window_until != Time::max()) {
+      set_time(node, &v1::Node::mutable_window_ends, standing.window_until);
+    }
+  }
+  if (standing.sickness) describe_sickness(*node.mutable_sickness(), *standing.sickness);
   if (const auto own = cordons.find(standing.address); own != cordons.end()) {
     node.set_cordon_reason(own->second->reason);
   }
@@ -88,11 +106,20 @@ void describe_node(v1::Node& node, const NodeStanding& standing, const Cordons& 
 Result<v1::NodeList> list_nodes(Services& services, const Caller& /*caller*/,
                                 const v1::ListNodesRequest& request) {
   Cordons cordons;
-  BERTH_ASSIGN(const auto nodes, services.loop.inspect([&](Ledger& ledger, Time) {
+  std::vector<ExecutorRecord> executors;
+  BERTH_ASSIGN(auto nodes, services.loop.inspect([&](Ledger& ledger, Time) {
+    executors = ledger.executors();
     cordons = ledger.catalog().cordons;
     return Result<std::vector<NodeStanding>>(
         ledger.engine().nodes(request.cluster(), request.pool(), request.name()));
   }));
+  if (!request.selector().empty()) {
+    BERTH_ASSIGN(const auto selector, spec::parse_selector(request.selector()));
+    const auto selected = select_nodes(executors, request.cluster(), selector);
+    std::erase_if(nodes, [&](const NodeStanding& node) {
+      return !std::ranges::binary_search(selected, node.address);
+    });
+  }
   const std::string& token = request.page_token();
   const std::size_t slash = token.find('/');
   const NodeAddress first{token.substr(slash + 1), token.substr(0, slash)};
@@ -111,18 +138,6 @@ Result<v1::NodeList> list_nodes(Services& services, const Caller& /*caller*/,
   return list;
 }
 
-Status check_place_exists(Ledger& ledger, const NodeAddress& place) {
-  if (ledger.executor(place.executor) == nullptr) {
-    return fail(ErrorCode::not_found, "there is no cluster \"{}\"; berth clusters lists them",
-                printable(place.executor));
-  }
-  if (place.node.empty() || !ledger.engine().nodes(place.executor, "", place.node).empty()) {
-    return {};
-  }
-  return fail(ErrorCode::not_found, "cluster {} has no node \"{}\"; berth nodes lists them",
-              place.executor, printable(place.node));
-}
-
 Result<Empty> put_cordon(Ledger& ledger, const NodeAddress& place, const Request& why, Time now) {
   const auto cordon = std::make_shared<const Cordon>(Cordon{place, why.reason, why.user});
   BERTH_TRY(ledger.edit_catalog({.cordons = {{place, cordon}}}, now));
@@ -132,6 +147,9 @@ Result<Empty> put_cordon(Ledger& ledger, const NodeAddress& place, const Request
 Result<Empty> lift_cordon(Ledger& ledger, const NodeAddress& place, Time now) {
   if (ledger.catalog().cordons.contains(place)) {
     BERTH_TRY(ledger.edit_catalog({.cordons = {{place, nullptr}}}, now));
+  } else if (!place.node.empty()) {
+    // It may be set aside as sick, which only the engine knows.
+    ledger.engine().uncordon(place);
   }
   return Empty();
 }

@@ -1,7 +1,10 @@
 #include "server/executors/reported_cluster.h"
 
+#include <ranges>
+
 #include "model/text.h"
 #include "os/log.h"
+#include "server/executors/node_templates.h"
 #include "server/messages/conversions.h"
 #include "store/schema/codec.h"
 
@@ -24,6 +27,23 @@ GpuSharing reported_sharing(const v1::NodeChanges& changes, const std::string& n
   return sharing->second == v1::GPU_SHARING_ANY ? GpuSharing::any : GpuSharing::none;
 }
 
+std::vector<NodeProblem> reported_problems(const v1::NodeChanges& changes,
+                                           const std::string& node) {
+  constexpr std::size_t most_problems = 32;
+  constexpr std::size_t longest_text = 320;
+  const auto given = changes.problems().find(node);
+  if (given == changes.problems().end()) return {};
+  std::map<std::string, std::string> by_type;
+  for (const auto& [type, message] : given->second.messages()) {
+    by_type[clean_text(type, longest_text)] = clean_text(message, longest_text);
+  }
+  std::vector<NodeProblem> problems;
+  for (const auto& [type, message] : by_type | std::views::take(most_problems)) {
+    problems.push_back({type, message});
+  }
+  return problems;
+}
+
 }  // namespace
 
 Result<ReportedCluster> ReportedCluster::from(const v1::Hello& hello) {
@@ -35,10 +55,12 @@ Result<ReportedCluster> ReportedCluster::from(const v1::Hello& hello) {
     terms.namespaces.push_back(name);
   }
   std::ranges::sort(terms.namespaces);
+  BERTH_ASSIGN(terms.node_templates, read_node_templates(hello));
   return ReportedCluster(std::move(terms), hello.pool());
 }
 
-void ReportedCluster::put(const executorapi::NodeInfo& node, GpuSharing sharing) {
+void ReportedCluster::put(const executorapi::NodeInfo& node, GpuSharing sharing,
+                          std::vector<NodeProblem> problems) {
   Result<spec::ReportedNode> read = read_reported_node(node, fallback_pool_);
   if (!read) {
     log::warning(
@@ -47,6 +69,7 @@ void ReportedCluster::put(const executorapi::NodeInfo& node, GpuSharing sharing)
     return;
   }
   read->shape.gpu_sharing = sharing;
+  read->condition.problems = std::move(problems);
   if (read->condition == NodeCondition{}) {
     conditions_.erase(node.name());
   } else {
@@ -88,7 +111,7 @@ void ReportedCluster::apply(const v1::NodeChanges& changes) {
   if (changes.has_runtime_classes()) put(changes.runtime_classes());
   for (const std::string& node : changes.removed()) remove(node);
   for (const executorapi::NodeInfo& node : changes.changed()) {
-    put(node, reported_sharing(changes, node.name()));
+    put(node, reported_sharing(changes, node.name()), reported_problems(changes, node.name()));
   }
 }
 

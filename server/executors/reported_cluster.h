@@ -14,7 +14,8 @@ class ReportedCluster {
   [[nodiscard]] static Result<ReportedCluster> from(const v1::Hello& hello);
 
   // A node that cannot be read is logged and left out.
-  void put(const executorapi::NodeInfo& node, GpuSharing sharing = GpuSharing::none);
+  void put(const executorapi::NodeInfo& node, GpuSharing sharing = GpuSharing::none,
+           std::vector<NodeProblem> problems = {});
   void apply(const v1::NodeChanges& changes);
 
   // Writes the parts that differ from the repository. Calls `then` once the engine has them, on

@@ -66,6 +66,20 @@ void report_share(const QueueStanding& queue, const QueueShare& share, Samples& 
                 {{"pool", share.pool}}, std::max(share.entitlement - share.actual_share, 0.0));
 }
 
+void report_node_template(const TemplateStanding& kind, Samples& samples) {
+  const MetricLabels labels{
+      {"cluster", kind.cluster}, {"pool", kind.pool}, {"template", kind.name}};
+  samples.gauge("berth_template_nodes", "The nodes that a node template has.", labels, kind.nodes);
+  samples.gauge("berth_template_max_nodes", "The most nodes that it may have.", labels,
+                kind.max_nodes);
+  samples.gauge("berth_template_awaited_nodes", "Nodes that were asked for and are not up yet.",
+                labels, kind.awaited_nodes);
+  samples.gauge("berth_template_paused", "One during the pause after a failed request.", labels,
+                kind.is_paused ? 1 : 0);
+  samples.counter("berth_template_failures_total", "Requests for nodes that failed or timed out.",
+                  labels, static_cast<double>(kind.failures));
+}
+
 }  // namespace
 
 Snapshot::Snapshot(Ledger& ledger, Time now)
@@ -74,8 +88,11 @@ Snapshot::Snapshot(Ledger& ledger, Time now)
       assigner(ledger.engine().assigner_counters()),
       pools(ledger.engine().pools()),
       clusters(ledger.engine().clusters(now)),
+      node_templates(ledger.engine().node_templates()),
       queues(ledger.engine().queues(now)),
-      queued(ledger.engine().queued_groups(now)) {
+      queued(ledger.engine().queued_groups(now)),
+      sick_nodes(ledger.engine().sick_nodes()) {
+  windows = ledger.engine().windows(now);
   ledger.engine().for_each_run([&](const RunView& view) {
     if (is_final(view.run.state)) return;
     runs.push_back({view.run, view.job_set, std::string(view.physical_pool)});
@@ -95,6 +112,7 @@ void report_clusters(const Snapshot& snapshot, Samples& samples) {
   samples.gauge("berth_pool_refresh_age_seconds",
                 "Time since the executor repository was last read.", {},
                 age(snapshot.refreshed_at));
+  for (const TemplateStanding& kind : snapshot.node_templates) report_node_template(kind, samples);
   for (const std::string& pool : snapshot.pools) {
     samples.gauge("armada_scheduler_pool_info", "One for each pool.", {{"pool", pool}}, 1);
   }
@@ -108,6 +126,21 @@ void report_clusters(const Snapshot& snapshot, Samples& samples) {
       report_capacity(cluster.name, pool, samples);
       report_room(cluster.name, pool, samples);
     }
+  }
+}
+
+void report_windows(const Snapshot& snapshot, Samples& samples) {
+  for (const WindowStanding& standing : snapshot.windows) {
+    const MetricLabels labels{{"window", standing.window.name}};
+    const Duration left = std::max(standing.window.from - snapshot.taken_at, Duration(0));
+    samples.gauge("berth_maintenance_starts_in_seconds",
+                  "Time until the maintenance window starts. Zero during it.", labels,
+                  std::chrono::duration<double>(left).count());
+    samples.gauge("berth_maintenance_nodes", "The nodes that the window covers.", labels,
+                  static_cast<double>(standing.nodes));
+    samples.gauge("berth_maintenance_runs_in_the_way",
+                  "Runs on its nodes whose time limits do not end them before it.", labels,
+                  static_cast<double>(standing.runs_in_the_way));
   }
 }
 

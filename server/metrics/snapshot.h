@@ -23,14 +23,19 @@ struct Snapshot {
   AssignerCounters assigner;
   std::vector<std::string> pools;
   std::vector<ClusterStanding> clusters;
+  std::vector<TemplateStanding> node_templates;
   std::vector<QueueStanding> queues;
   std::vector<QueuedGroup> queued;
+  std::vector<SickNode> sick_nodes;
   std::vector<LiveRun> runs;
+  std::vector<WindowStanding> windows;
 };
 
 // What a standby knows too.
 void report_clusters(const Snapshot& snapshot, Samples& samples);
 void report_queues(const Snapshot& snapshot, Samples& samples);
+void report_sick_nodes(const Snapshot& snapshot, Samples& samples);
+void report_windows(const Snapshot& snapshot, Samples& samples);
 void report_team(const QueueStanding& queue, Samples& samples);
 void report_queued_jobs(const Snapshot& snapshot, std::span<const std::string> primary_pool_order,
                         Samples& samples);

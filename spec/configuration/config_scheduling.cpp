@@ -235,6 +235,7 @@ void read_round_limits(const Section& section, SchedulingConfig& config) {
 
 void read_reservations(const Section& section, SchedulingConfig& config) {
   section.read("reservations", config.reservations);
+  section.read("starvationTimeout", config.starvation_timeout);
   section.read("maxReservedFraction", config.max_reserved_fraction, 0, 1);
   if (std::string order; section.read("backfillOrder", order)) {
     if (equal_ignoring_case(order, "shortestFirst")) {
@@ -245,6 +246,38 @@ void read_reservations(const Section& section, SchedulingConfig& config) {
     }
   }
   section.read("incompleteGangTimeout", config.incomplete_gang_timeout);
+}
+
+void read_job_order(const Section& section, SchedulingConfig& config) {
+  if (std::string order; section.read("jobOrder", order)) {
+    if (equal_ignoring_case(order, "cheapestFirst")) {
+      config.job_order = JobOrder::cheapest_first;
+    } else if (!equal_ignoring_case(order, "oldestFirst")) {
+      section.refuse(
+          "jobOrder",
+          fmt::format("{} is not an order; give oldestFirst or cheapestFirst", quote(order)));
+    }
+  }
+  if (!section.read("maxOvertaking", config.max_overtaking)) return;
+  if (config.max_overtaking > std::chrono::days(365)) {
+    section.refuse("maxOvertaking", "is too long; give a year or less");
+  } else if (config.job_order != JobOrder::cheapest_first) {
+    section.ignore("maxOvertaking", "jobOrder is not cheapestFirst");
+  }
+}
+
+void read_learned_times(const Section& section, SchedulingConfig& config) {
+  constexpr std::string_view key = "useLearnedRunTimes";
+  std::string use;
+  if (!section.read(key, use)) return;
+  if (equal_ignoring_case(use, "always")) {
+    config.learned_times = LearnedTimes::always;
+  } else if (equal_ignoring_case(use, "never")) {
+    config.learned_times = LearnedTimes::never;
+  } else if (!equal_ignoring_case(use, "forForecasts")) {
+    section.refuse(
+        key, fmt::format("{} is not a choice; give never, forForecasts or always", quote(use)));
+  }
 }
 
 void read_topology_levels(const Section& section, std::vector<std::string>& levels) {
@@ -301,6 +334,35 @@ void read_retries(const Section& section, SchedulingConfig& config) {
   policy.read("defaultPolicyName", config.default_retry_policy);
 }
 
+void read_node_health(const Section& section, NodeHealthConfig& config) {
+  constexpr Duration second = std::chrono::seconds(1);
+  section.read("failures", config.failures, 0, 1000);
+  section.read("maxFraction", config.max_fraction, 0, 1);
+  section.read("trialJobs", config.trial_jobs, 1, 1000);
+  section.read("pause", config.pause, second);
+  if (!section.read("maxPause", config.max_pause, second)) {
+    config.max_pause = std::max(config.max_pause, config.pause);
+  } else if (config.max_pause < config.pause) {
+    section.refuse("maxPause",
+                   fmt::format("is below pause; give at least {}", format_duration(config.pause)));
+  }
+  if (config.max_pause > std::chrono::days(365)) {
+    section.refuse(section.has("maxPause") ? "maxPause" : "pause",
+                   "is too long; give 365d at most");
+  }
+  section.read("conditions", config.conditions);
+  for (const std::string& type : config.conditions) {
+    if (type.empty() || type.find_first_of("=: ") != std::string::npos) {
+      section.refuse("conditions",
+                     fmt::format("{} is not a type of condition; give the type alone, such as "
+                                 "KernelDeadlock",
+                                 quote(type)));
+    } else if (type == "Ready") {
+      section.refuse("conditions", "a node that is not Ready takes no work anyway; leave it out");
+    }
+  }
+}
+
 void read_executor_settings(const Section& root, const Section& section, Config& config) {
   constexpr Duration second = std::chrono::seconds(1);
   root.read("executorTimeout", config.scheduling.lease_timeout, second);
@@ -340,8 +402,11 @@ void read_scheduling_config(const Section& root, Config& config) {
   read_fair_share(section, scheduling);
   read_round_limits(section, scheduling);
   read_reservations(section, scheduling);
+  read_job_order(section, scheduling);
+  read_learned_times(section, scheduling);
   read_placement(section, scheduling);
   read_retries(section, scheduling);
+  read_node_health(section.section("nodeHealth"), scheduling.node_health);
   read_executor_settings(root, section, config);
   read_primary_pool_order(root.section("metrics"), config);
 }

@@ -67,6 +67,8 @@ namespace label {
 constexpr const char* hostname = "kubernetes.io/hostname";
 // Set by a rerun that takes the place of this job or array.
 constexpr const char* rerun_of = "berth/rerun-of";
+// Set instead if it takes the place of only some of this array's failures.
+constexpr const char* rerun_of_part = "berth/rerun-of-part";
 // Set by `berth run -i`, whose job only waits for its client.
 constexpr const char* session = "berth/session";
 // Set in a lease.

@@ -103,6 +103,27 @@ AffinityTerm get_term(const storage::SchedulingKey::Term& stored) {
   return {get_expressions(stored.on_labels()), get_expressions(stored.on_name())};
 }
 
+void put_node_shape(storage::ExecutorShape::Node& stored, const NodeShape& node) {
+  stored.set_name(node.name);
+  stored.set_pool(node.pool);
+  put_amounts(*stored.mutable_allocatable(), node.allocatable);
+  put_pairs(*stored.mutable_labels(), node.labels);
+  for (const Taint& taint : node.taints) put_taint(*stored.mutable_taints(), taint);
+  stored.set_gpu_sharing(static_cast<std::uint32_t>(node.gpu_sharing));
+}
+
+NodeShape get_node_shape(const storage::ExecutorShape::Node& stored) {
+  NodeShape node{.name = stored.name(),
+                 .pool = stored.pool(),
+                 .allocatable = get_amounts(stored.allocatable()),
+                 .labels = get_pairs<Labels>(stored.labels()),
+                 .gpu_sharing = static_cast<GpuSharing>(stored.gpu_sharing())};
+  for (const storage::Taint& taint : stored.taints()) {
+    node.taints.push_back({taint.key(), taint.value(), static_cast<TaintEffect>(taint.effect())});
+  }
+  return node;
+}
+
 }  // namespace
 
 Digest digest_of(std::string_view bytes) {
@@ -220,14 +241,13 @@ std::string encode(const ExecutorShape& shape) {
   put_amounts(*stored.mutable_minimum_job_size(), shape.minimum_job_size);
   stored.mutable_namespaces()->Add(shape.namespaces.begin(), shape.namespaces.end());
   stored.set_max_pod_sets(shape.max_pod_sets);
-  for (const NodeShape& node : shape.nodes) {
-    storage::ExecutorShape::Node& stored_node = *stored.add_nodes();
-    stored_node.set_name(node.name);
-    stored_node.set_pool(node.pool);
-    put_amounts(*stored_node.mutable_allocatable(), node.allocatable);
-    put_pairs(*stored_node.mutable_labels(), node.labels);
-    for (const Taint& taint : node.taints) put_taint(*stored_node.mutable_taints(), taint);
-    stored_node.set_gpu_sharing(static_cast<std::uint32_t>(node.gpu_sharing));
+  for (const NodeShape& node : shape.nodes) put_node_shape(*stored.add_nodes(), node);
+  for (const NodeTemplate& kind : shape.node_templates) {
+    storage::ExecutorShape::NodeTemplate& stored_kind = *stored.add_node_templates();
+    put_node_shape(*stored_kind.mutable_node(), kind.node);
+    stored_kind.set_max_nodes(kind.max_nodes);
+    stored_kind.set_timeout_seconds(kind.timeout / std::chrono::seconds(1));
+    stored_kind.set_pause_seconds(kind.pause / std::chrono::seconds(1));
   }
   stored.set_knows_runtime_classes(shape.runtime_classes.has_value());
   for (const auto& [name, runtime] : shape.runtime_classes.value_or(RuntimeClasses())) {
@@ -247,16 +267,11 @@ Result<ExecutorShape> decode_shape(std::string_view bytes) {
                       .minimum_job_size = get_amounts(stored.minimum_job_size()),
                       .namespaces = {stored.namespaces().begin(), stored.namespaces().end()},
                       .max_pod_sets = stored.max_pod_sets()};
-  for (const storage::ExecutorShape::Node& node : stored.nodes()) {
-    shape.nodes.push_back({.name = node.name(),
-                           .pool = node.pool(),
-                           .allocatable = get_amounts(node.allocatable()),
-                           .labels = get_pairs<Labels>(node.labels()),
-                           .gpu_sharing = static_cast<GpuSharing>(node.gpu_sharing())});
-    for (const storage::Taint& taint : node.taints()) {
-      shape.nodes.back().taints.push_back(
-          {taint.key(), taint.value(), static_cast<TaintEffect>(taint.effect())});
-    }
+  for (const auto& node : stored.nodes()) shape.nodes.push_back(get_node_shape(node));
+  for (const auto& kind : stored.node_templates()) {
+    shape.node_templates.push_back({get_node_shape(kind.node()), kind.max_nodes(),
+                                    std::chrono::seconds(kind.timeout_seconds()),
+                                    std::chrono::seconds(kind.pause_seconds())});
   }
   if (!stored.knows_runtime_classes()) return shape;
   RuntimeClasses& classes = shape.runtime_classes.emplace();
@@ -275,6 +290,8 @@ std::string encode(const NodeConditions& conditions) {
     node.set_name(name);
     put_amounts(*node.mutable_foreign_use(), condition.foreign_use);
     node.set_unschedulable(condition.unschedulable);
+    for (const auto& [type, message] : condition.problems)
+      (*node.mutable_problems())[type] = message;
   }
   return compress(stored);
 }
@@ -284,8 +301,11 @@ Result<NodeConditions> decode_conditions(std::string_view bytes) {
   BERTH_TRY(decompress(bytes, stored));
   NodeConditions conditions;
   for (const storage::NodeConditions::Node& node : stored.nodes()) {
-    conditions.insert(conditions.end(),
-                      {node.name(), {get_amounts(node.foreign_use()), node.unschedulable()}});
+    NodeCondition condition{get_amounts(node.foreign_use()), node.unschedulable()};
+    for (const auto& [type, message] : node.problems())
+      condition.problems.push_back({type, message});
+    std::ranges::sort(condition.problems, {}, &NodeProblem::type);
+    conditions.insert(conditions.end(), {node.name(), std::move(condition)});
   }
   return conditions;
 }

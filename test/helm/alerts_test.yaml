@@ -149,3 +149,64 @@ tests:
             exp_annotations:
               summary: The guarantees of cpu add up to more than there is, so that of queue q has shrunk to 6.
               runbook: Look for cordoned nodes and silent clusters in `berth clusters`. If the capacity is gone for good, lower the guarantees.
+
+  - name: A sick node warns once through its pauses and trials
+    interval: 1m
+    input_series:
+      - series: 'berth_node_sick{job="berth", cluster="c", node="n1", pool="gpu", reason="failures", treatment="set_aside"}'
+        values: 1x3 stale
+      - series: 'berth_node_sick{job="berth", cluster="c", node="n1", pool="gpu", reason="failures", treatment="on_trial"}'
+        values: _x4 1x4 stale
+    alert_rule_test:
+      - {eval_time: 2m, alertname: BerthNodeSick}
+      - {eval_time: 10m, alertname: BerthNodeSick}
+      - {eval_time: 6m, alertname: BerthSickNodesInUse}
+      - eval_time: 6m
+        alertname: BerthNodeSick
+        exp_alerts:
+          - exp_labels: {job: berth, cluster: c, node: n1, reason: failures, severity: warning}
+            exp_annotations:
+              summary: Node n1 of cluster c is sick (failures).
+              runbook: See `berth nodes n1`. Rerun what it failed with `berth rerun --failed --node n1`, and `berth uncordon` it after the repair.
+
+  - name: A pool has more sick nodes than it can spare
+    interval: 1m
+    input_series:
+      - series: 'berth_node_sick{job="berth", cluster="c", node="n1", pool="gpu", reason="GPUMissing", treatment="set_aside"}'
+        values: 1x5
+      - series: 'berth_node_sick{job="berth", cluster="c", node="n2", pool="gpu", reason="GPUMissing", treatment="left_in_use"}'
+        values: 1x5
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: BerthSickNodesInUse
+        exp_alerts:
+          - exp_labels: {job: berth, pool: gpu, severity: critical}
+            exp_annotations:
+              summary: Pool gpu has more sick nodes than it may set aside, and leaves 1 in use.
+              runbook: Look for a common cause in `berth nodes --pool gpu`. Cordon those nodes, or raise scheduling.nodeHealth.maxFraction.
+
+  - name: A configuration is refused, and another waits for a restart
+    interval: 1m
+    input_series:
+      - series: 'berth_config_last_reload_successful{job="berth", instance="a"}'
+        values: 1 0x10 1x30
+      - series: 'berth_config_keys_needing_restart{job="berth", instance="a"}'
+        values: 0 2x40
+    alert_rule_test:
+      - {eval_time: 3m, alertname: BerthConfigRefused}
+      - {eval_time: 20m, alertname: BerthConfigRefused}
+      - {eval_time: 20m, alertname: BerthConfigNeedsRestart}
+      - eval_time: 8m
+        alertname: BerthConfigRefused
+        exp_alerts:
+          - exp_labels: {job: berth, instance: a, severity: warning}
+            exp_annotations:
+              summary: Server a refused its configuration file, and might not start with it.
+              runbook: It runs on with the old one. Its log has the cause, after "refused the new configuration".
+      - eval_time: 35m
+        alertname: BerthConfigNeedsRestart
+        exp_alerts:
+          - exp_labels: {job: berth, instance: a, severity: warning}
+            exp_annotations:
+              summary: Server a has changed settings that are not in effect.
+              runbook: Restart it. Its log names them, after "changed settings need a restart".

@@ -4,9 +4,11 @@
 
 #include "cli/client/cluster_query.h"
 #include "cli/client/format.h"
+#include "cli/commands/clusters/windows.h"
 #include "cli/commands/commands.h"
 #include "cli/framework/json_list.h"
 #include "model/resources.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::cli {
 namespace {
@@ -18,6 +20,7 @@ struct ClustersFlags {
 struct NodesFlags {
   ClientOptions client;
   v1::ListNodesRequest request;
+  std::vector<std::string> selectors;
 };
 
 std::string word_cordon(const std::string& reason) {
@@ -114,12 +117,25 @@ Status show_clusters(const Client& client, const ClustersFlags& flags) {
   return {};
 }
 
+std::string word_sickness(const v1::Sickness& sickness) {
+  const std::string& reason = sickness.reason();
+  if (sickness.treatment() == "on_trial") return "on trial: " + reason;
+  if (sickness.treatment() == "left_in_use") {
+    return "sick, but its pool can spare no more: " + reason;
+  }
+  if (!sickness.has_trial_at()) return "set aside: " + reason;
+  const Time until = std::chrono::ceil<std::chrono::seconds>(spec::to_time(sickness.trial_at()));
+  return fmt::format("set aside until {}: {}", format_time(until), reason);
+}
+
 std::string node_state(const v1::Node& node) {
   std::vector<std::string> words;
   if (node.cluster_silent()) words.emplace_back("cluster silent");
   if (node.cluster_cordoned())
     words.push_back("cluster " + word_cordon(node.cluster_cordon_reason()));
   if (node.cordoned()) words.push_back(word_cordon(node.cordon_reason()));
+  if (node.has_sickness()) words.push_back(word_sickness(node.sickness()));
+  if (!node.window().empty()) words.push_back(word_window(node));
   if (node.unschedulable()) words.emplace_back("unschedulable in Kubernetes");
   return words.empty() ? "ready" : comma_list(words);
 }
@@ -187,6 +203,20 @@ Json device_json(const v1::Node::Gpu& gpu) {
       {"index", gpu.index()}, {"allocated", gpu.allocated()}, {"jobs", json_list(gpu.job_ids())}};
 }
 
+Json sickness_json(const v1::Sickness& sickness) {
+  return {{"treatment", sickness.treatment()},
+          {"condition", text_json(sickness.condition())},
+          {"reason", sickness.reason()},
+          {"trial_at", time_json(sickness.trial_at())}};
+}
+
+Json node_window_json(const v1::Node& node) {
+  if (node.window().empty()) return {};
+  return {{"name", node.window()},
+          {"from", time_json(node.window_starts())},
+          {"until", time_json(node.window_ends())}};
+}
+
 Json node_json(const v1::Node& node) {
   return {{"cluster", node.cluster()},
           {"name", node.name()},
@@ -197,7 +227,9 @@ Json node_json(const v1::Node& node) {
           {"cluster_silent", node.cluster_silent()},
           {"cluster_cordoned", node.cluster_cordoned()},
           {"cluster_cordon_reason", text_json(node.cluster_cordon_reason())},
+          {"window", node_window_json(node)},
           {"unschedulable", node.unschedulable()},
+          {"sickness", node.has_sickness() ? sickness_json(node.sickness()) : Json()},
           {"allocatable", amounts_json(node.allocatable())},
           {"allocated", amounts_json(node.allocated())},
           {"foreign", amounts_json(node.foreign())},
@@ -208,7 +240,9 @@ Json node_json(const v1::Node& node) {
 }
 
 Status show_nodes(const Client& client, const NodesFlags& flags) {
-  BERTH_ASSIGN(const auto nodes, list_nodes(client, flags.request));
+  v1::ListNodesRequest request = flags.request;
+  BERTH_ASSIGN(*request.mutable_selector(), join_selectors(flags.selectors));
+  BERTH_ASSIGN(const auto nodes, list_nodes(client, request));
   if (flags.client.json) {
     print_json_list(nodes, node_json);
   } else if (nodes.empty()) {
@@ -238,11 +272,13 @@ void add_nodes_command(Command& root) {
   command.details =
       "Amounts read as: held by Berth's jobs / allocatable. Under SHARED, 0=0.75(2) means that two "
       "jobs hold 0.75 of GPU 0.";
-  v1::ListNodesRequest& request = with_client<NodesFlags>(command, show_nodes).request;
+  auto& flags = with_client<NodesFlags>(command, show_nodes);
+  v1::ListNodesRequest& request = flags.request;
   command.argument("NODE", *request.mutable_name(),
                    "Only nodes of this name, with the jobs on each GPU");
   command.option("--cluster", *request.mutable_cluster(), "Only this cluster's").value("NAME");
   command.option("--pool", *request.mutable_pool(), "Only this pool's").value("NAME");
+  add_selector_option(command, flags.selectors);
 }
 
 }  // namespace berth::cli

@@ -6,9 +6,11 @@
 #include "cli/client/job_query.h"
 #include "cli/client/submission.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/submitting/node_failures.h"
 #include "cli/commands/submitting/run_request.h"
 #include "cli/framework/json_list.h"
 #include "spec/documents/names.h"
+#include "spec/wire/wire_values.h"
 
 namespace berth::cli {
 namespace {
@@ -56,10 +58,21 @@ Result<std::set<std::string>> find_superseded(const Client& client, v1::JobFilte
   return ids;
 }
 
+Status choose_failures_of_node(const Client& client, const RerunFlags& flags,
+                               v1::RerunJobsRequest& request) {
+  if (!flags.failed) return invalid("--node only finds the jobs that failed there; add --failed");
+  BERTH_ASSIGN(const std::vector<std::string> ids, find_node_failures(client, flags.jobs));
+  request.mutable_job_ids()->Add(ids.begin(), ids.end());
+  return {};
+}
+
 // A job set stands for its jobs and whole arrays, apart from those that were rerun before.
 Status choose_reruns(const Client& client, const RerunFlags& flags, v1::RerunJobsRequest& request) {
+  if (!flags.jobs.node().empty()) return choose_failures_of_node(client, flags, request);
+  if (!flags.jobs.cluster().empty() || flags.jobs.mine() || flags.jobs.has_ended_from())
+    return invalid("--cluster, --mine and --ended-since only narrow --node; add that");
   if (flags.jobs.job_ids().empty() == flags.jobs.job_set().empty())
-    return invalid("name either jobs or a --job-set");
+    return invalid("name either jobs or a --job-set, or a --node");
   BERTH_ASSIGN(v1::JobFilter filter, resolve_filter(client, flags.jobs));
   *request.mutable_job_ids() = filter.job_ids();
   request.mutable_job_ids()->MergeFrom(filter.array_ids());
@@ -98,20 +111,49 @@ Status rerun_jobs(const Client& client, const RerunFlags& flags) {
   return {};
 }
 
+void add_rerun_node_options(Command& command, v1::JobFilter& jobs) {
+  command
+      .custom("--node", "With --failed: the jobs that failed on this node",
+              name_reader(*jobs.mutable_node()))
+      .value("NAME");
+  command.custom("--cluster", "The cluster of that node", name_reader(*jobs.mutable_cluster()))
+      .value("NAME");
+  command
+      .custom("--ended-since", "Of those, the ones that ended within this time, or since a date",
+              [&jobs](const std::string& text) -> Status {
+                BERTH_ASSIGN(const Time time, read_past_time(text));
+                *jobs.mutable_ended_from() = spec::to_timestamp(time);
+                return {};
+              })
+      .value("TIME")
+      .by_default("1d");
+  command
+      .custom("--mine", "Of those, only your own",
+              [&jobs](const std::string&) {
+                jobs.set_mine(true);
+                return Status();
+              })
+      .takes_value = false;
+}
+
 }  // namespace
 
 void add_rerun_command(Command& root) {
   Command& command =
       root.add("rerun", "Submit jobs that have ended again, from their stored specs",
-               {"berth rerun --failed sweep --memory 64Gi", "berth rerun --dependants prepare"});
+               {"berth rerun --failed sweep --memory 64Gi", "berth rerun --dependants prepare",
+                "berth rerun --failed --node gpu-7"});
   command.details =
       "The new jobs have the same names, which then stand for them. It prints their ids.";
   auto& flags = with_client<RerunFlags>(command, rerun_jobs);
   add_job_arguments(command, flags.jobs);
-  command.custom("-q,--queue", "The queue of the job set", name_reader(*flags.jobs.mutable_queue()))
+  command
+      .custom("-q,--queue", "The queue of the job set, or of the node's jobs",
+              name_reader(*flags.jobs.mutable_queue()))
       .value("NAME");
   command.custom("--job-set", "All of this job set", name_reader(*flags.jobs.mutable_job_set()))
       .value("NAME");
+  add_rerun_node_options(command, flags.jobs);
   command.flag("--failed", flags.failed, "Only those that ended without succeeding");
   command.flag("--dependants", flags.dependants,
                "Also your jobs that were cancelled because they depended on these");

@@ -63,6 +63,40 @@ groups:
           summary: Jobs wait for pool {{ $labels.pool }}, although a quarter of each of its resources is free.
           runbook: Run `berth why` on the oldest job in `berth jobs --state queued`. Expect a reservation, a cordon, or free room in pieces that are too small.
 
+      - alert: BerthNodeSick
+        expr: |
+          max by (job, namespace, cluster, node, reason) (berth_node_sick{job="berth"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} of cluster {{ $labels.cluster }} is sick ({{ $labels.reason }}).
+          runbook: See `berth nodes {{ $labels.node }}`. Rerun what it failed with `berth rerun --failed --node {{ $labels.node }}`, and `berth uncordon` it after the repair.
+
+      - alert: BerthSickNodesInUse
+        expr: |
+          sum by (job, namespace, pool) (berth_node_sick{job="berth", treatment="left_in_use"})
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Pool {{ $labels.pool }} has more sick nodes than it may set aside, and leaves {{ $value }} in use.
+          runbook: Look for a common cause in `berth nodes --pool {{ $labels.pool }}`. Cordon those nodes, or raise scheduling.nodeHealth.maxFraction.
+
+      - alert: BerthConfigRefused
+        expr: berth_config_last_reload_successful{job="berth"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Server {{ $labels.instance }} refused its configuration file, and might not start with it.
+          runbook: It runs on with the old one. Its log has the cause, after "refused the new configuration".
+
+      - alert: BerthConfigNeedsRestart
+        expr: berth_config_keys_needing_restart{job="berth"} > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Server {{ $labels.instance }} has changed settings that are not in effect.
+          runbook: Restart it. Its log names them, after "changed settings need a restart".
+
       - alert: BerthBudgetNearlySpent
         expr: |
           max by (job, namespace, queue, resourceType, per) (

@@ -11,6 +11,7 @@ constexpr std::uint64_t jobs_in_flood = 32;
 // takes to pay for renewing them.
 constexpr std::uint64_t least_jobs_per_renewal = 128;
 constexpr Work renewal_work_per_job = 8;
+constexpr int most_suspects_passed = 4;
 
 bool has_gpus(const Node& node) { return node.allocatable[nodedb::gpu_slot] > 0; }
 
@@ -87,6 +88,22 @@ std::optional<Binding> Scorer::pick(const PoolOption& option, nodedb::Access acc
 }
 
 std::optional<Binding> Scorer::pick(const Pool& host, const RoomQuery& query) const {
+  const std::optional<Binding> best = pick_by_score(host, query);
+  if (!best || !best->node->restraint.is_last_resort) return best;
+  nodedb::NodeSet others = query.nodes;
+  std::optional<Binding> next = best;
+  for (int passed = 0; next && passed < most_suspects_passed; ++passed) {
+    if (std::erase(others.included, next->node) == 0) {
+      others.excluded.insert(
+          std::ranges::upper_bound(others.excluded, next->node->id, {}, &Node::id), next->node);
+    }
+    next = pick_by_score(host, {others, query.need, query.access, query.filter});
+    if (next && !next->node->restraint.is_last_resort) return next;
+  }
+  return best;
+}
+
+std::optional<Binding> Scorer::pick_by_score(const Pool& host, const RoomQuery& query) const {
   work_.add(query.nodes.entries());
   if (!keeps_gpus_usable() || host.nodes->capacity()[nodedb::gpu_slot] == 0) {
     return find_best_fit(query, /*shuns_gpus=*/false);
@@ -104,6 +121,7 @@ bool Scorer::goes_before(const PoolOption& option, const Node& a, const Node& b,
     const std::uint64_t of_b = dislike_of(option.members, b);
     if (of_a != of_b) return of_a < of_b;
   }
+  if (a.restraint.is_last_resort != b.restraint.is_last_resort) return b.restraint.is_last_resort;
   if (has_gpus(a) != has_gpus(b) && keeps_gpus_usable()) return has_gpus(b);
   return scores_better(a, b, access);
 }

@@ -13,8 +13,9 @@ namespace berth::scheduler {
 
 // Chooses among the nodes that have room. It never decides whether a job fits.
 //
-// The job's own preferences come first. Then, by the default score, a job without GPUs takes a node
-// without any, and other choices go by each pool's `GpuPrices`. Best fit settles all the rest.
+// The job's own preferences come first, and then nodes that are not suspected of being sick. Then,
+// by the default score, a job without GPUs takes a node without any, and other choices go by each
+// pool's `GpuPrices`. Best fit settles all the rest.
 class Scorer {
  public:
   Scorer(const Capacity& capacity, WorkMeter& work) : capacity_(capacity), work_(work) {}
@@ -53,6 +54,8 @@ class Scorer {
            std::uint32_t groups_known);
   void renew_if_due(const Pool& pool);
   [[nodiscard]] std::optional<Binding> pick(const Pool& host, const RoomQuery& query) const;
+  [[nodiscard]] std::optional<Binding> pick_by_score(const Pool& host,
+                                                     const RoomQuery& query) const;
 
   const Capacity& capacity_;
   WorkMeter& work_;

@@ -51,8 +51,10 @@ void adapt_item(api::JobSubmitRequestItem& item, const Original& original,
   auto& annotations = *item.mutable_annotations();
   annotations.erase(spec::annotation::hold);
   item.mutable_labels()->erase(spec::label::rerun_of);
-  if (original.covers_failures)
-    (*item.mutable_labels())[spec::label::rerun_of] = to_text(original.subject.id);
+  item.mutable_labels()->erase(spec::label::rerun_of_part);
+  const char* const label =
+      original.covers_failures ? spec::label::rerun_of : spec::label::rerun_of_part;
+  (*item.mutable_labels())[label] = to_text(original.subject.id);
   item.clear_client_id();
   if (!request.key().empty()) {
     item.set_client_id(fmt::format("{}-{}", request.key(), to_text(original.subject.id)));

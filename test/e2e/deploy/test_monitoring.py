@@ -10,6 +10,7 @@ import yaml
 from deploy.chart import CHART
 from harness import ROOT, Sandbox, eventually, require_program
 from metrics import LABEL
+from specs import job, job_file, node, node_list
 
 ALERTS = CHART / "files/alerts.yaml"
 RULES = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
@@ -61,6 +62,14 @@ def test_queries_name_only_what_the_server_exports(sandbox: Sandbox) -> None:
     server.executor(
         "--backend", "process", "--data", sandbox.folder / "runs", *offer, "--stop-runs-on-exit"
     )
+    sick, sound = (node(name, "other", cpu="500m") for name in ("sick", "sound"))
+    sick["metadata"]["labels"]["berth/simulatedFault"] = "true"
+    nodes = sandbox.write("nodes.json", node_list(sick, sound))
+    server.executor("--backend", "simulated", "--nodes", nodes)
+    server.wait_for_nodes(3)
+    small = job("sleep 0.2", cpu="500m", annotations={"berth/pools": "other"})
+    server.submit(sandbox.write("jobs.json", job_file(*[small] * 12)))
+    eventually(lambda: "berth_node_sick{" in server.get("/metrics"), "a sick node")
     server.run("queue", "update", "default", "--guarantee", "cpu=1", "--budget", "cpu=10/day")
     for _ in range(2):
         server.run("run", "--detach", "--cpu", 1, "--", "sleep", 600)

@@ -69,6 +69,7 @@ scheduling:
   maxRetries: 19
   retryBackoff: 20s
   maxRetryBackoff: 21s
+  nodeHealth: {failures: 7, conditions: [Hot], maxFraction: 0.5, pause: 3m, maxPause: 4m, trialJobs: 2}
   retryPolicy: {enabled: true, globalMaxRetries: 22, defaultPolicyName: usual}
 submission:
   allowedPriorityClassNames: {guest: true, armada-resilient: false}
@@ -187,6 +188,10 @@ TEST_CASE("Every scheduling key reaches its setting") {
   CHECK(config.max_reserved_fraction == 0.25);
   CHECK(config.backfill_order == BackfillOrder::shortest_first);
   CHECK(config.incomplete_gang_timeout == 18s);
+  const NodeHealthConfig& health = config.node_health;
+  CHECK((health.failures == 7 && health.max_fraction == 0.5 && health.trial_jobs == 2));
+  CHECK((health.pause == 3min && health.max_pause == 4min));
+  CHECK(health.conditions == Names{"Hot"});
   CHECK(config.placement_score == PlacementScore::best_fit);
   CHECK(config.topology_levels == Names{"example.org/block", "rack"});
   CHECK(config.topology_wait == 17s);
@@ -290,8 +295,14 @@ TEST_CASE("A faulty setting is refused with its line and field") {
       {"scheduling: {floatingResources: [{name: l, pools: [{name: a, quantity: -1}]}]}",
        "quantity: \"-1\" is negative"},
       {"scheduling: {dominantResourceFairnessResourcesToConsider: [tpu]}", "unknown resource"},
+      {"scheduling: {jobOrder: random}", "give oldestFirst or cheapestFirst"},
+      {"scheduling: {jobOrder: cheapestFirst, maxOvertaking: 9000h}", "give a year or less"},
+      {"scheduling: {useLearnedRunTimes: often}", "give never, forForecasts or always"},
       {"scheduling: {backfillOrder: random}", "give queue or shortestFirst"},
       {"scheduling: {retryBackoff: 1m, maxRetryBackoff: 1s}", "is below retryBackoff"},
+      {"scheduling: {nodeHealth: {pause: 1h, maxPause: 1m}}", "maxPause: is below pause"},
+      {"scheduling: {nodeHealth: {maxFraction: 25}}", "nodeHealth.maxFraction: "},
+      {"scheduling: {nodeHealth: {conditions: [Hot=True]}}", "give the type alone"},
       {"scheduling: {executorTimeout: 600}", "scheduling.executorTimeout: "},
       {"scheduling: {nodeIdLabel: ''}", "nodeIdLabel: \"\" is not a Kubernetes key"},
       {"scheduling: {maxRetrys: 1}", "maxRetries"},

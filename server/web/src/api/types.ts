@@ -82,8 +82,11 @@ export interface ClusterNode {
   allocated?: Quantities;
   foreign?: Quantities;
   unschedulable?: boolean;
+  sickness?: { treatment: string; reason: string };
   cordoned?: boolean;
   cordonReason?: string;
+  window?: string;
+  windowStarts?: string;
   clusterSilent?: boolean;
   clusterCordoned?: boolean;
   runs?: number;

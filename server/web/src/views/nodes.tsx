@@ -10,8 +10,12 @@ import { labelOf, mainResources, parseQuantity } from "../resources";
 import { type Fields, href, Link, navigate, useFields } from "../router";
 
 const keyOf = (node: ClusterNode): string => `${node.cluster}/${node.name}`;
+const isInWindow = (node: ClusterNode): boolean =>
+  Date.parse(node.windowStarts ?? "") <= Date.now();
 const isClosed = (node: ClusterNode): boolean =>
-  [node.cordoned, node.unschedulable, node.clusterSilent, node.clusterCordoned].some(Boolean);
+  [node.cordoned, node.unschedulable, node.clusterSilent, node.clusterCordoned].some(Boolean) ||
+  isInWindow(node) ||
+  node.sickness?.treatment === "set_aside";
 
 /** The fraction that is taken of the node's scarcest resource. */
 function fillOf({ allocatable = {}, allocated = {}, foreign = {} }: ClusterNode): number {
@@ -90,9 +94,20 @@ const COLUMNS: Column<ClusterNode>[] = [
         <Link to={href("jobs", { cluster: node.cluster, node: node.name })}>{node.name}</Link>{" "}
         {node.cordoned && <Badge kind="warning">cordoned</Badge>}{" "}
         {node.cordonReason && <span className="quiet">{node.cordonReason}</span>}{" "}
+        {node.window && (
+          <Badge kind="warning">
+            {isInWindow(node) ? "in maintenance" : "maintenance planned"}: {node.window}
+          </Badge>
+        )}{" "}
         {node.clusterSilent && <Badge kind="warning">cluster silent</Badge>}{" "}
         {node.clusterCordoned && <Badge kind="warning">cluster cordoned</Badge>}{" "}
-        {node.unschedulable && <Badge kind="warning">unschedulable</Badge>}
+        {node.unschedulable && <Badge kind="warning">unschedulable</Badge>}{" "}
+        {node.sickness && (
+          <>
+            <Badge kind="warning">{node.sickness.treatment.replaceAll("_", " ")}</Badge>{" "}
+            <span className="quiet">{node.sickness.reason}</span>
+          </>
+        )}
       </>
     ),
   },

@@ -15,7 +15,9 @@ import awkward
 import engine
 import lifecycle
 import long_queue
+import packing
 import pod_rate
+import replay
 import restart
 import stalling
 import teams
@@ -27,6 +29,7 @@ from harness import BINARY, Sandbox
 BENCHMARKS = [
     armada.BENCHMARK,
     engine.GROWTH,
+    engine.SCORE,
     engine.REFRESH,
     long_queue.BENCHMARK,
     lifecycle.BENCHMARK,
@@ -36,6 +39,8 @@ BENCHMARKS = [
     *ties.BENCHMARKS,
     *teams.BENCHMARKS,
     trace_run.BENCHMARK,
+    replay.BENCHMARK,
+    *packing.BENCHMARKS,
     pod_rate.BENCHMARK,
     pod_rate.BINDING,
 ]

@@ -124,6 +124,8 @@ Job& JobDb::add(const NewJob& job, const JobProgress& progress) {
       .awaiting_verdict = progress.awaiting_verdict,
   };
   BERTH_CHECK(by_id_.insert(ref).second);
+  if (job.traits.name_stem != 0 && ref >= name_stems_.size()) name_stems_.resize(ref + 1);
+  if (ref < name_stems_.size()) name_stems_[ref] = job.traits.name_stem;
   join_set(added, job.job_set);
   if (job.traits.gang) join_gang(added, job.traits.gang);
   if (job.traits.extras != JobExtras()) set_extras(added, job.traits.extras);

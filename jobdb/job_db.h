@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
@@ -69,6 +70,9 @@ class JobDb {
   [[nodiscard]] JobExtras extras(const Job& job) const {
     return job.has_extras ? extras_.at(job.self) : JobExtras();
   }
+  [[nodiscard]] std::uint32_t name_stem(const Job& job) const {
+    return job.self < name_stems_.size() ? name_stems_[job.self] : 0;
+  }
   // Higher than any that a job has, or that was given out before.
   [[nodiscard]] std::uint32_t next_promotion() { return ++highest_promotion_; }
   // Whether it, or a member of its gang, is held or awaits parents.
@@ -78,9 +82,9 @@ class JobDb {
   [[nodiscard]] bool may_be_in_line(const Job& job) const {
     return !is_hindered(job) && (job.array == no_ref || job.has_slot);
   }
-  // Null for a job that runs alone.
   // For a member of a gang.
   [[nodiscard]] TopologyWait& wait_of(const Job& job) { return gangs_[job.gang].wait; }
+  // Null for a job that runs alone.
   [[nodiscard]] const Gang* gang(const Job& job) const {
     return job.gang == no_ref ? nullptr : &gangs_[job.gang];
   }
@@ -144,6 +148,8 @@ class JobDb {
   Slab<SetEntry> sets_;
   Slab<Gang> gangs_;
   absl::flat_hash_map<Ref, JobExtras> extras_;
+  // By reference, as far as jobs have had names.
+  std::vector<std::uint32_t> name_stems_;
   std::uint32_t highest_promotion_ = 0;
   std::map<std::string, Roster, std::less<>> rosters_;
   absl::flat_hash_map<std::string, UserId> users_{{"", 0}};

@@ -73,6 +73,8 @@ struct JobTraits {
   JobExtras extras;
   // Who submitted it. Null for nobody in particular.
   std::shared_ptr<const std::string> owner;
+  // The `name_stem` of its name. Jobs that share it are expected to last alike.
+  std::uint32_t name_stem = 0;
 };
 
 // A job as submitted. Its id carries the time of submission.

@@ -102,8 +102,7 @@ class DryRuns::Part {
     }
     Job* job = nullptr;
     for (const std::size_t member : unit.members) {
-      job =
-          &trial_.suppose_submitted({Plan::Trial::made_up_id(member), {}, job_set_, jobs_[member]});
+      job = &trial_.suppose_submitted({trial_.made_up_id(member), {}, job_set_, jobs_[member]});
     }
     const bool is_whole = parts_.jobs.is_whole(*job);
     const VerdictPtr verdict = is_whole && parts_.jobs.unit(*job).size() > unit.members.size()
@@ -191,7 +190,7 @@ class DryRuns::Part {
   void record_placements(Entry& entry) {
     if (!entry.placements.empty()) return;
     for (const std::size_t member : progress_.units[entry.unit].members) {
-      const Allocation& run = parts_.runs[parts_.jobs.find(Plan::Trial::made_up_id(member))->run];
+      const Allocation& run = parts_.runs[parts_.jobs.find(trial_.made_up_id(member))->run];
       entry.placements.push_back({{run.node->cluster->name, run.node->name}, run.pool->name()});
     }
   }
@@ -217,6 +216,11 @@ class DryRuns::Part {
 
   std::string word_wait(const Job& leader) {
     const Lane* lane = parts_.lines.lane_of(leader);
+    if (lane != nullptr && lane->shape->needs.may_grow) {
+      const auto [words, is_new] = growth_words_.try_emplace(lane);
+      if (is_new) words->second = parts_.growth.word_supposed(*lane);
+      if (!words->second.empty()) return words->second;
+    }
     const auto has_options = [](const PoolVerdict& each) { return !each.options.empty(); };
     if (lane == nullptr || std::ranges::none_of(lane->verdict().pools, has_options)) {
       return "It would wait for its turn.";
@@ -255,6 +259,7 @@ class DryRuns::Part {
   std::vector<Entry> reserved_;
   absl::flat_hash_map<JobId, std::size_t> by_leader_;
   absl::flat_hash_map<std::pair<const Lane*, bool>, std::string> words_;
+  absl::flat_hash_map<const Lane*, std::string> growth_words_;
 };
 
 bool DryRuns::advance(DryRun& dry_run) {

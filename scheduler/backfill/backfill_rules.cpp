@@ -4,7 +4,7 @@ namespace berth::scheduler {
 
 ReservedAccess BackfillRules::access_of(const Candidate& candidate, const PoolOption& option,
                                         const Reservation& reservation) const {
-  if (ends_in_time(candidate.expected_seconds, reservation)) {
+  if (ends_in_time(seconds_to_pass(candidate, reservation), reservation)) {
     return ReservedAccess::free;
   }
   if (option.rank() > reservation.rules().priority) return ReservedAccess::free;
@@ -94,6 +94,13 @@ std::optional<Time> BackfillRules::promise_of(const Reservation& reservation) co
   if (nodes.by_id.empty() || reservation.is_partial || !is_known(nodes.horizon))
     return std::nullopt;
   return std::max(nodes.horizon, capacity_.now());
+}
+
+std::uint32_t BackfillRules::seconds_to_pass(const Candidate& candidate,
+                                             const Reservation& reservation) const {
+  return reservations_.trust_guesses(*reservation.pool, capacity_.now())
+             ? candidate.expected_seconds
+             : candidate.limit_seconds;
 }
 
 bool BackfillRules::ends_in_time(std::uint32_t seconds, const Reservation& reservation) const {

@@ -45,6 +45,8 @@ class BackfillRules {
   [[nodiscard]] std::optional<Time> promise_of(const Reservation& reservation) const;
 
  private:
+  [[nodiscard]] std::uint32_t seconds_to_pass(const Candidate& candidate,
+                                              const Reservation& reservation) const;
   [[nodiscard]] bool ends_in_time(std::uint32_t seconds, const Reservation& reservation) const;
   [[nodiscard]] Standing standing_against(const Contest& contest, const Reservation& reservation,
                                           const Queue& rival) const;

@@ -14,6 +14,7 @@ Decision starting_by(Preemption preemption) {
 Decision Decider::decide(const Candidate& candidate, const PoolOption& option, Depth depth) const {
   CapList caps;
   if (std::optional<Decision> limited = find_limit(candidate, option, caps)) return *limited;
+  if (auto kept = keep_to_pinned_gpus(candidate, option, !caps.empty())) return *std::move(kept);
   if (!caps.empty()) return decide_under(caps, candidate, option, depth);
 
   const ReservationSet passes = parts_.backfill.passed_by(candidate, option);
@@ -49,7 +50,7 @@ std::optional<Decision> Decider::find_limit(const Candidate& candidate, const Po
     return Decision{.reason = WaitReason::cap, .cap = caps.front()};
   }
   if (caps.empty()) {
-    const Time ends = expected_end(parts_.capacity.now(), candidate.expected_seconds);
+    const Time ends = expected_end(parts_.capacity.now(), candidate.limit_seconds);
     const CapList held_up =
         parts_.caps.list_held_up(candidate.payer(pool), charge, candidate.job, ends);
     if (!held_up.empty()) return Decision{.reason = WaitReason::cap, .cap = held_up.front()};
@@ -68,6 +69,33 @@ std::optional<Decision> Decider::find_limit(const Candidate& candidate, const Po
     return Decision{.reason = WaitReason::rate_limit, .rate_allows_at = *allowed_at};
   }
   return std::nullopt;
+}
+
+std::optional<Decision> Decider::keep_to_pinned_gpus(const Candidate& candidate,
+                                                     const PoolOption& option,
+                                                     bool is_at_cap) const {
+  if (option.members.are_plain() || candidate.verdict->rules().preemptible ||
+      !parts_.guarantees.exist()) {
+    return std::nullopt;
+  }
+  Wide gpus = 0;
+  for (std::size_t kind = 0; kind < option.members.kinds().size(); ++kind) {
+    const Amount part = candidate.verdict->charges[kind][nodedb::gpu_slot];
+    const Wide members = option.members.kinds()[kind].members;
+    const Amount per_gpu = is_part_of_gpu(part) ? one_gpu / part : 1;
+    gpus += is_part_of_gpu(part) ? (members + per_gpu - 1) / per_gpu * one_gpu : members * part;
+  }
+  Totals devices;
+  devices.set(nodedb::gpu_slot, gpus);
+  const auto threatened = parts_.guarantees.find_threatened(*option.pool, candidate.queue, devices);
+  if (!threatened) return std::nullopt;
+  if (candidate.charge().members == 1 && !is_at_cap) {
+    const std::optional<Binding> binding = parts_.nodes.find_on_pinned_gpu(
+        candidate.request(option, parts_.capacity.now()),
+        parts_.backfill.passed_by(candidate, option), parts_.runs.on(*option.host));
+    if (binding) return Decision{.bindings = {*binding}};
+  }
+  return Decision{.reason = WaitReason::guarantee, .threatened = *threatened};
 }
 
 Decision Decider::find_free_room(const Candidate& candidate, const PoolOption& option,

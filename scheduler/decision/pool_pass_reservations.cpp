@@ -4,6 +4,7 @@
 
 #include "scheduler/decision/pool_pass.h"
 #include "scheduler/plan/trial.h"
+#include "scheduler/queueing/cost_order.h"
 
 namespace berth::scheduler {
 namespace {
@@ -202,13 +203,15 @@ void PoolPass::serve_better_claims(JobId reserved) {
   }
 }
 
-// A queue's own priorities say which of its jobs is the more urgent.
+// A queue's own priorities say which of its jobs is the more urgent. So do costs, for a while.
 JobId PoolPass::hand_over_within_queue(const Reservation& reservation) {
   const JobId reserved = reservation.job;
   const Lane& own = parts_.reserver.lane_of(reservation);
   const Position position = parts_.lines.position_of(*parts_.jobs.find(reserved), own.verdict());
   const Position first_of_class{position.negated_class_priority};
-  const Position first_peer = position.first_of_priority();
+  const Position first_peer = yields_to_cheaper(config_, reserved, parts_.rules.capacity.now())
+                                  ? position
+                                  : position.first_of_priority();
   const LaneTree& line = parts_.lines.of(*own.queue, own.user);
   const Work start = parts_.work.total();
   for (const ListedLane* listed = line.next(&first_of_class, {});

@@ -56,10 +56,14 @@ void Intake::restore_run(Job& job, const Run& run) {
   if (need.shares_gpu() && !run.placement->gpus.empty()) {
     gpu = {run.placement->gpus.front() + 1U, node.separates_tenants() ? need.tenant : 0};
   }
+  const std::uint32_t seconds =
+      outlasting(parts_.history.expected_seconds(job, job.deadline_seconds),
+                 capacity.now() - run.leased_at, job.deadline_seconds);
   Allocation& restored =
       parts_.runs.add({.job = job.self,
                        .phase = Phase::live,
                        .acknowledged = run.state != RunState::leased,
+                       .expected_seconds = seconds,
                        .node = &node,
                        .pool = &capacity.pool(run.placement->pool),
                        .queue = &parts_.queues.of(job),
@@ -68,7 +72,7 @@ void Intake::restore_run(Job& job, const Run& run) {
                        .charge = charge,
                        .need = need,
                        .gpu = gpu,
-                       .ends = expected_end(run.leased_at, expected_seconds(job)),
+                       .ends = expected_end(run.leased_at, seconds),
                        .run = run,
                        .job_set = parts_.jobs.job_set(job)});
   job.run = restored.self;

@@ -29,6 +29,7 @@ class Intake {
     Endings& endings;
     Scorer& scorer;
     WorkMeter& work;
+    const RunHistory& history;
   };
 
   explicit Intake(const Parts& parts) : parts_(parts) {}

@@ -26,7 +26,6 @@ KeyPtr key_of_run(const KeyPtr& key, const Allocation& claim) {
 }  // namespace
 
 void Leases::open(const Job& leader) {
-  const Time ends = expected_end(capacity_.now(), expected_seconds(jobs_, leader));
   if (leader.gang != no_ref) jobs_.wait_of(leader) = {.has_run = true};
   for (const Ref ref : jobs_.unit(leader)) {
     Job& job = jobs_[ref];
@@ -41,7 +40,7 @@ void Leases::open(const Job& leader) {
         std::make_shared<const Placement>(Placement{{claim.node->cluster->name, claim.node->name},
                                                     claim.pool->name(),
                                                     runs_.choose_devices(claim)});
-    runs_.open(claim, ends);
+    runs_.open(claim);
     journal_.open(job, claim.run);
   }
   for (const Ref ref : jobs_.unit(leader)) send(runs_[jobs_[ref].run]);

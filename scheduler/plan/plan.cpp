@@ -52,6 +52,9 @@ void Plan::bind(Job& leader, const Candidate& candidate, const PoolOption& optio
   }
   const Reservation* passed = terms.yields_to;
   const Time now = parts_.capacity.now();
+  const std::uint32_t seconds = reservations.trust_guesses(*option.host, now)
+                                    ? candidate.expected_seconds
+                                    : candidate.limit_seconds;
   const Bindings by_rank = order_by_topology(option.members, bindings);
   BindingDealer dealer(candidate.verdict->group, by_rank);
   for (const Ref ref : parts_.jobs.unit(leader)) {
@@ -62,6 +65,7 @@ void Plan::bind(Job& leader, const Candidate& candidate, const PoolOption& optio
     if (need[nodedb::gpu_slot] > 0) charge.set(nodedb::gpu_slot, need[nodedb::gpu_slot]);
     const Allocation& claim =
         add({.job = ref,
+             .expected_seconds = seconds,
              .node = node,
              .pool = option.pool,
              .queue = &candidate.queue,
@@ -70,7 +74,7 @@ void Plan::bind(Job& leader, const Candidate& candidate, const PoolOption& optio
              .charge = std::move(charge),
              .need = need,
              .gpu = gpu,
-             .ends = expected_end(now, candidate.expected_seconds),
+             .ends = expected_end(now, seconds),
              .yields_to = passed == nullptr ? 0 : passed->serial,
              .protection = terms.protection,
              .run = {.scheduled_priority = option.priority, .leased_at = now}});

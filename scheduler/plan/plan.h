@@ -77,7 +77,7 @@ class Plan {
 
   const Reservation& reserve(const Pool& pool, const Candidate& candidate) {
     return parts_.reservations.open(candidate.payer(pool), candidate.job, candidate.charge(),
-                                    candidate.limit_seconds);
+                                    candidate.limit_seconds, parts_.capacity.now());
   }
   void reserve_nodes(const Reservation& reservation, ReservedNodes nodes) {
     parts_.reservations.set_nodes(reservation, std::move(nodes));

@@ -26,14 +26,13 @@ void Plan::settle(Eviction& eviction, const Effects& effects) {
   const Job* needy = find_needy_job(eviction);
   if (needy == nullptr && eviction.is_for_cap) needy = find_job_in_need_of_cap(eviction);
   const bool is_spared = needy == nullptr;
-  const std::uint32_t seconds = expected_seconds(parts_.jobs, *eviction.victim);
   for (const Ref ref : parts_.jobs.unit(*eviction.victim)) {
     Allocation& run = parts_.runs[parts_.jobs[ref].run];
     count_victim(run, eviction, -1);
     remember(run);
     parts_.runs.edit(run, [&](Allocation& edited) {
       edited.phase = Phase::live;
-      edited.ends = expected_end(edited.run.leased_at, seconds);
+      edited.expect(edited.expected_seconds);
       if (!is_spared && !eviction.is_free) edited.yields_to = 0;
     });
     parts_.changes.wake(*run.host);

@@ -27,6 +27,13 @@ Plan::Trial::~Trial() {
   parts_.changes.end_trial(std::move(changes_));
 }
 
+JobId Plan::Trial::made_up_id(std::uint64_t number) const {
+  if (parts_.capacity.config().job_order == JobOrder::oldest_first) return {UINT64_MAX, number};
+  // It goes before dearer jobs that are not much older, so its time counts.
+  const auto millis = static_cast<std::uint64_t>(parts_.capacity.now().time_since_epoch().count());
+  return {millis << 16U | made_up_bits, number};
+}
+
 Job& Plan::Trial::suppose_submitted(const NewJob& job) {
   parts_.work.add(10);
   Job& added = parts_.jobs.add(job, {});
@@ -52,6 +59,12 @@ void Plan::Trial::suppose_taken(Allocation allocation) {
       [this, &added] { parts_.capacity.count_leased(*added.node->cluster, added.charge, -1); });
 }
 
+void Plan::Trial::suppose_length(Ref allocation, std::uint32_t seconds) {
+  Allocation& run = parts_.runs[allocation];
+  plan_.remember(run);
+  parts_.runs.edit(run, [&](Allocation& edited) { edited.expect(seconds); });
+}
+
 void Plan::Trial::suppose_preempted(Job& leader, bool is_free) {
   if ((is_free || parts_.jobs.asks_for_requeue(leader)) && parts_.jobs.is_whole(leader)) {
     plan_.withdrawn_.push_back(leader.ticket());
@@ -72,11 +85,10 @@ void Plan::Trial::suppose_stopped() {
 }
 
 void Plan::Trial::suppose_leased(const Job& leader) {
-  const Time ends = expected_end(parts_.capacity.now(), expected_seconds(parts_.jobs, leader));
   for (const Ref ref : parts_.jobs.unit(leader)) {
     Allocation& claim = parts_.runs[parts_.jobs[ref].run];
     plan_.remember(claim);
-    parts_.runs.open(claim, ends);
+    parts_.runs.open(claim);
     parts_.runs.acknowledge(claim);
     plan_.on_discard(
         [this, &claim] { parts_.capacity.count_leased(*claim.node->cluster, claim.charge, -1); });

@@ -21,8 +21,10 @@ class Plan::Trial {
   Trial& operator=(const Trial&) = delete;
 
   // Later than any real job's, in the order of `number`.
-  [[nodiscard]] static JobId made_up_id(std::uint64_t number) { return {UINT64_MAX, number}; }
-  [[nodiscard]] static bool is_made_up(JobId id) { return id.high == UINT64_MAX; }
+  [[nodiscard]] JobId made_up_id(std::uint64_t number) const;
+  [[nodiscard]] static bool is_made_up(JobId id) {
+    return (id.high & made_up_bits) == made_up_bits;
+  }
 
   // The job must have passed `check_gangs`. It waits for nothing until `line_up`.
   Job& suppose_submitted(const NewJob& job);
@@ -33,6 +35,7 @@ class Plan::Trial {
   void suppose_started(const Queue& queue, std::int64_t jobs) { plan_.spend(queue, jobs); }
   // Only for a trial that runs no round, since its job is not told.
   void suppose_ended(Ref allocation) { plan_.release(parts_.runs[allocation]); }
+  void suppose_length(Ref allocation, std::uint32_t seconds);
   // The job must have a live run. Its runs keep their room until `suppose_stopped`.
   void suppose_preempted(Job& leader, bool is_free);
   void suppose_stopped();
@@ -41,6 +44,9 @@ class Plan::Trial {
   void commit(const Effects& witness);
 
  private:
+  // Those below the time, where a real id has its version.
+  static constexpr std::uint64_t made_up_bits = 0xFFFF;
+
   void suppose_leased(const Job& leader);
 
   Plan& plan_;

@@ -23,7 +23,7 @@ struct JobShape {
   absl::InlinedVector<FitMemory, 1> memories;
   // Without a length.
   LeastNeeds needs;
-  // By queue id, user, expected seconds and time limit.
+  // By queue id, user, name's stem and time limit.
   absl::flat_hash_map<std::tuple<std::uint32_t, UserId, std::uint32_t, std::uint32_t>, Lane*> lanes;
   // Jobs and gangs, in all its lanes.
   std::uint64_t waiting = 0;
@@ -40,14 +40,24 @@ struct Lane {
   const Queue* queue = nullptr;
   UserId user = 0;
   JobShape* shape = nullptr;
-  std::uint32_t expected_seconds = 0;
+  // Zero unless names decide how long jobs are expected to take.
+  std::uint32_t name_stem = 0;
   std::uint32_t limit_seconds = 0;
+  std::uint32_t expected_seconds = 0;
+  std::uint32_t delay_seconds = 0;
+  std::list<Lane*>::iterator in_revising_order;
   LaneTree::Handle listed = LaneTree::none;
   // In its user's own line, if its queue shares by user.
   LaneTree::Handle listed_for_user = LaneTree::none;
+  // Without the delay, which they share, so that it can change at no cost.
   absl::btree_set<Position> jobs;
 
   [[nodiscard]] const Verdict& verdict() const { return *shape->verdict; }
+  // Where one of its jobs stands among those of other lanes.
+  [[nodiscard]] Position in_line(Position job) const {
+    job.delay_seconds = delay_seconds;
+    return job;
+  }
 };
 
 // A job or gang that wants to start.

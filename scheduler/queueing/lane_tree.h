@@ -21,11 +21,15 @@ struct Position {
   std::uint32_t priority = 0;
   Ref ref = no_ref;
   JobId job;
+  // It counts as submitted so much later. See cost_order.h.
+  std::uint32_t delay_seconds = 0;
 
   auto operator<=>(const Position& other) const {
-    return std::tie(negated_class_priority, inverted_promotion, priority, job) <=>
-           std::tie(other.negated_class_priority, other.inverted_promotion, other.priority,
-                    other.job);
+    const auto rank = [](const Position& own) {
+      return std::tuple(own.negated_class_priority, own.inverted_promotion, own.priority,
+                        own.job.made_at() + std::chrono::seconds(own.delay_seconds), own.job);
+    };
+    return rank(*this) <=> rank(other);
   }
   bool operator==(const Position&) const = default;
 
@@ -47,6 +51,8 @@ struct LeastNeeds {
   std::uint32_t shortest_seconds = std::numeric_limits<std::uint32_t>::max();
   std::int32_t top_priority = std::numeric_limits<std::int32_t>::min();
   bool preemptible = false;
+  // Nodes could be added for one of them.
+  bool may_grow = false;
 
   bool operator==(const LeastNeeds&) const = default;
   void include(const LeastNeeds& other);

@@ -17,8 +17,10 @@ std::vector<JobInLine> first_in_line(const LaneTree& line, std::size_t count,
     const auto [position, lane] = *next.begin();
     next.erase(next.begin());
     jobs.push_back({position, lane});
-    const auto following = lane->jobs.upper_bound(position);
-    if (following != lane->jobs.end()) next.emplace(*following, lane);
+    Position in_lane = position;
+    in_lane.delay_seconds = 0;
+    const auto following = lane->jobs.upper_bound(in_lane);
+    if (following != lane->jobs.end()) next.emplace(lane->in_line(*following), lane);
   }
   return jobs;
 }
@@ -27,12 +29,14 @@ std::uint64_t count_ahead(const LaneTree& line, const Position& position, const 
   std::uint64_t ahead = 0;
   line.any_of([&](const ListedLane& listed) {
     if (listed.first >= position) return true;
-    const absl::btree_set<Position>& jobs = listed.lane->jobs;
-    if (listed.lane->verdict().in(pool) == nullptr) return false;
-    const std::uint64_t units = *jobs.rbegin() < position
-                                    ? jobs.size()
-                                    : std::distance(jobs.begin(), jobs.lower_bound(position));
-    ahead += units * listed.lane->verdict().charge.members;
+    const Lane& lane = *listed.lane;
+    if (lane.verdict().in(pool) == nullptr) return false;
+    const auto is_behind = [&](const Position& job) { return lane.in_line(job) >= position; };
+    const std::uint64_t units =
+        is_behind(*lane.jobs.rbegin())
+            ? std::distance(lane.jobs.begin(), std::ranges::find_if(lane.jobs, is_behind))
+            : lane.jobs.size();
+    ahead += units * lane.verdict().charge.members;
     return false;
   });
   return ahead;

@@ -2,15 +2,20 @@
 
 #include <algorithm>
 
+#include "scheduler/queueing/cost_order.h"
+
 namespace berth::scheduler {
 namespace {
 
 constexpr Work work_per_catch_up = 200'000;
+constexpr std::size_t most_revisions_per_user = 200;
+constexpr std::size_t most_revisions_per_step = 2000;
 
 LeastNeeds least_needs_of(const Verdict& verdict) {
   LeastNeeds needs{.top_priority = verdict.rules().priority,
                    .preemptible = verdict.rules().preemptible};
   for (const PoolVerdict& each : verdict.pools) {
+    needs.may_grow |= !each.prospects.empty();
     if (each.home() == nullptr) continue;
     for (const Kind& family : each.home()->members.at_least()) {
       LeastNeeds member{.amounts = {family.need[0], family.need[1], family.need[2]}};
@@ -30,8 +35,9 @@ LeastNeeds least_needs_of(const Lane& lane) {
 
 void relist_in(LaneTree& line, Lane& lane, LaneTree::Handle& entry) {
   if (entry != LaneTree::none) line.erase(entry);
-  entry = lane.jobs.empty() ? LaneTree::none
-                            : line.insert(*lane.jobs.begin(), &lane, least_needs_of(lane));
+  entry = lane.jobs.empty()
+              ? LaneTree::none
+              : line.insert(lane.in_line(*lane.jobs.begin()), &lane, least_needs_of(lane));
 }
 
 bool makes_same_demand(const Verdict& a, const Verdict& b) {
@@ -88,16 +94,27 @@ void Lines::distinguish(JobShape& shape, std::span<const std::string> labels) {
   });
 }
 
-void Lines::join(Job& leader, JobShape& shape) {
-  const Queue& queue = parts_.queues.of(leader);
-  const std::uint32_t seconds = expected_seconds(parts_.jobs, leader);
-  const std::uint32_t limit = limit_seconds(parts_.jobs, leader);
-  Lane*& lane = shape.lanes[{queue.id, leader.owner, seconds, limit}];
-  if (lane == nullptr) {
-    const Ref ref = lanes_.allocate();
-    lane = &(lanes_[ref] = {ref, ++lanes_made_, &queue, leader.owner, &shape, seconds, limit});
+Lane& Lines::make_lane(const Job& leader, JobShape& shape, std::uint32_t name_stem,
+                       std::uint32_t limit_seconds) {
+  const Ref ref = lanes_.allocate();
+  Lane& lane =
+      lanes_[ref] = {ref,       ++lanes_made_, &parts_.queues.of(leader), leader.owner, &shape,
+                     name_stem, limit_seconds};
+  lane.expected_seconds = parts_.history.expected_seconds(leader, limit_seconds);
+  lane.delay_seconds = delay_seconds(parts_.config, *shape.verdict, lane.expected_seconds);
+  if (parts_.history.guides_decisions()) {
+    std::list<Lane*>& own = revising_order_[lane.user];
+    lane.in_revising_order = own.insert(own.end(), &lane);
   }
-  const Position position = position_of(leader, *shape.verdict);
+  return lane;
+}
+
+void Lines::join(Job& leader, JobShape& shape) {
+  const std::uint32_t stem = parts_.history.guides_decisions() ? parts_.jobs.name_stem(leader) : 0;
+  const std::uint32_t limit = limit_seconds(parts_.jobs, leader);
+  Lane*& lane = shape.lanes[{parts_.queues.of(leader).id, leader.owner, stem, limit}];
+  if (lane == nullptr) lane = &make_lane(leader, shape, stem, limit);
+  const Position position = position_in_lane(leader, *shape.verdict);
   const bool is_first = lane->jobs.empty() || position < *lane->jobs.begin();
   lane->jobs.insert(lane->jobs.end(), position);
   if (is_first) relist(*lane);
@@ -114,7 +131,7 @@ void Lines::join(Job& leader, JobShape& shape) {
 void Lines::leave(Job& leader) {
   Lane* lane = lane_of(leader);
   if (lane == nullptr) return;
-  const Position position = position_of(leader, lane->verdict());
+  const Position position = position_in_lane(leader, lane->verdict());
   const bool was_first = position == *lane->jobs.begin();
   BERTH_CHECK(lane->jobs.erase(position) == 1);
   if (was_first) relist(*lane);
@@ -127,14 +144,15 @@ void Lines::leave(Job& leader) {
 void Lines::reprioritize(Job& job, std::uint32_t priority, std::uint32_t promotion) {
   Job& leader = parts_.jobs.leader(job);
   Lane* lane = lane_of(leader);
-  if (lane != nullptr) BERTH_CHECK(lane->jobs.erase(position_of(leader, lane->verdict())) == 1);
+  if (lane != nullptr)
+    BERTH_CHECK(lane->jobs.erase(position_in_lane(leader, lane->verdict())) == 1);
   job.priority = priority;
   if (JobExtras extras = parts_.jobs.extras(job); extras.promotion != promotion) {
     extras.promotion = promotion;
     parts_.jobs.set_extras(job, extras);
   }
   if (lane == nullptr) return;
-  lane->jobs.insert(position_of(leader, lane->verdict()));
+  lane->jobs.insert(position_in_lane(leader, lane->verdict()));
   relist(*lane);
   for (const PoolVerdict& each : lane->verdict().pools) {
     if (each.options.empty()) continue;
@@ -178,11 +196,40 @@ const LaneTree& Lines::of(const Queue& queue, UserId user) const {
   return own == lines.by_user.end() ? nothing : own->second;
 }
 
+void Lines::revise() {
+  for (std::size_t revised = 0; revised < most_revisions_per_step;) {
+    const std::optional<UserId> user = parts_.history.take_user_with_news();
+    if (!user) return;
+    std::list<Lane*>& own = revising_order_[*user];
+    for (std::size_t left = std::min(own.size(), most_revisions_per_user); left > 0; --left) {
+      revise(*own.front());
+      own.splice(own.end(), own, own.begin());
+      ++revised;
+    }
+  }
+}
+
+void Lines::revise(Lane& lane) {
+  if (lane.jobs.empty()) return;
+  parts_.work.add(4);
+  const std::uint32_t seconds =
+      parts_.history.expected_seconds(parts_.jobs[lane.jobs.begin()->ref], lane.limit_seconds);
+  if (std::exchange(lane.expected_seconds, seconds) == seconds) return;
+  lane.delay_seconds = delay_seconds(parts_.config, lane.verdict(), seconds);
+  relist(lane);
+  for (const PoolVerdict& each : lane.verdict().pools) {
+    if (each.options.empty()) continue;
+    parts_.changes.usage_changed(*each.pool);
+    parts_.changes.wake(*each.pool);
+  }
+}
+
 void Lines::tidy() {
   for (const Ref ref : take_distinct(emptied_lanes_)) {
     Lane& lane = lanes_[ref];
     if (!lane.jobs.empty()) continue;
-    lane.shape->lanes.erase({lane.queue->id, lane.user, lane.expected_seconds, lane.limit_seconds});
+    lane.shape->lanes.erase({lane.queue->id, lane.user, lane.name_stem, lane.limit_seconds});
+    if (parts_.history.guides_decisions()) revising_order_[lane.user].erase(lane.in_revising_order);
     auto& by_user = lines_[lane.queue->id].by_user;
     if (const auto own = by_user.find(lane.user); own != by_user.end() && own->second.empty()) {
       by_user.erase(own);
@@ -244,6 +291,7 @@ void Lines::set_verdict(JobShape& shape, VerdictPtr verdict) {
   parts_.work.add(4 * shape.lanes.size());
   for (const auto& [name, lane] : shape.lanes) {
     count_jobs(*lane, std::ssize(lane->jobs));
+    lane->delay_seconds = delay_seconds(parts_.config, *shape.verdict, lane->expected_seconds);
     relist(*lane);
   }
 }
@@ -256,6 +304,11 @@ VerdictPtr Lines::verdict_of(const Job& member) {
 }
 
 Position Lines::position_of(const Job& leader, const Verdict& verdict) const {
+  const Position position = position_in_lane(leader, verdict);
+  return leader.lane == no_ref ? position : lanes_[leader.lane].in_line(position);
+}
+
+Position Lines::position_in_lane(const Job& leader, const Verdict& verdict) const {
   Position position{-verdict.rules().priority, UINT32_MAX, leader.priority, leader.self, leader.id};
   for (const Ref ref : parts_.jobs.unit(leader)) {
     const Job& member = parts_.jobs[ref];

@@ -11,6 +11,7 @@
 #include "scheduler/assignment/assigner.h"
 #include "scheduler/queueing/lane.h"
 #include "scheduler/state/demand.h"
+#include "scheduler/state/run_history.h"
 
 namespace berth::scheduler {
 
@@ -29,6 +30,8 @@ class Lines {
     const Judge& judge;
     Assigner& assigner;
     WorkMeter& work;
+    const SchedulingConfig& config;
+    RunHistory& history;
   };
 
   explicit Lines(const Parts& parts) : parts_(parts) {}
@@ -50,6 +53,9 @@ class Lines {
   void follow(const Queue& queue);
   // Tells the shape's pools that a job of it has been submitted or cancelled.
   void begin_epoch(const JobShape& shape);
+  // Takes a step to bring expected lengths up to date with the runs that have ended. Not in the
+  // middle of a pass.
+  void revise();
   // Frees what has become empty. No pointer to a lane or a shape may be kept across it.
   void tidy();
 
@@ -100,6 +106,10 @@ class Lines {
   void count_shape(JobShape& shape, int sign);
   void count_jobs(const Lane& lane, std::int64_t units);
   void relist(Lane& lane);
+  [[nodiscard]] Lane& make_lane(const Job& leader, JobShape& shape, std::uint32_t name_stem,
+                                std::uint32_t limit_seconds);
+  void revise(Lane& lane);
+  [[nodiscard]] Position position_in_lane(const Job& leader, const Verdict& verdict) const;
 
   const Parts parts_;
   absl::node_hash_map<PodGroup, JobShape, PodGroupHash> shapes_;
@@ -110,6 +120,8 @@ class Lines {
   JobShape* latest_ = nullptr;
   jobdb::Slab<Lane> lanes_;
   std::uint64_t lanes_made_ = 0;
+  // Each user's lanes, longest unrevised first. Empty unless guesses guide decisions.
+  absl::node_hash_map<UserId, std::list<Lane*>> revising_order_;
   ById<QueueLines> lines_;
   absl::node_hash_map<std::pair<std::uint32_t, UserId>, Time> last_served_;
   ById<absl::flat_hash_set<JobShape*>> guests_;

@@ -47,7 +47,7 @@ void TurnOrder::advance(bool started) {
 
 void TurnOrder::pick(Cursor& cursor, Lane& lane) const {
   if (lane.jobs.empty()) return;
-  const Position& first = *lane.jobs.begin();
+  const Position first = lane.in_line(*lane.jobs.begin());
   // An unknown length, zero, wraps around to the longest.
   const std::uint32_t length = shortest_first_ ? lane.expected_seconds - 1 : 0;
   cursor.picks.push_back({first.negated_class_priority, length, first, &lane});

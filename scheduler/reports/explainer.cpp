@@ -111,7 +111,7 @@ Explanation Explainer::explain_in_line(const Job& leader) {
                                                           leader.owner,
                                                           verdict,
                                                           own_memories,
-                                                          expected_seconds(parts_.jobs, leader),
+                                                          limit_seconds(parts_.jobs, leader),
                                                           leader.id,
                                                           limit_seconds(parts_.jobs, leader)};
   const Position position = parts_.lines.position_of(leader, *verdict);
@@ -177,18 +177,31 @@ Explainer::Finding Explainer::find_wait(const Candidate& candidate, const Positi
   const Forecast forecast = is_in_line ? parts_.forecaster.forecast(candidate.job, first)
                                        : Forecast{.why_not = "it is about to join the line"};
   finding.wait.estimated_start = forecast.start;
-  if (!forecast.start) {
-    finding.outlook += fmt::format("There is no start estimate: {}.", forecast.why_not);
-  } else if (*forecast.start <= parts_.capacity.now()) {
-    finding.outlook += "It should start at any moment: the runs in its way are due to end.";
-  } else {
-    finding.outlook += fmt::format(
-        forecast.is_promise
-            ? fmt::runtime("It should start by {}, going by the time limits of running jobs.")
-            : fmt::runtime("It would start at about {} if all jobs ran to their time limits."),
-        word_time(*forecast.start));
-  }
+  finding.outlook += word_forecast(forecast);
   return finding;
+}
+
+std::string Explainer::word_forecast(const Forecast& forecast) const {
+  if (!forecast.start) return fmt::format("There is no start estimate: {}.", forecast.why_not);
+  if (*forecast.start <= parts_.capacity.now()) {
+    return "It should start at any moment: the runs in its way are due to end.";
+  }
+  const std::string time = word_time(*forecast.start);
+  if (forecast.is_promise) {
+    std::string text =
+        fmt::format("It should start by {}, going by the time limits of running jobs.", time);
+    if (!forecast.likely_start) return text;
+    return text + fmt::format(" Going by how long earlier jobs took, the forecast is {}.",
+                              word_time(*forecast.likely_start));
+  }
+  std::string text = fmt::format(
+      "It would start at about {} if all jobs {}.", time,
+      forecast.is_learned ? "took as long as earlier ones like them" : "ran to their time limits");
+  if (forecast.may_be_overtaken)
+    return text + " That is a forecast: cheaper jobs may yet go first.";
+  return forecast.is_learned || parts_.capacity.config().learned_times == LearnedTimes::always
+             ? text + " That is a forecast, not a promise."
+             : text;
 }
 
 std::string Explainer::word_position(const Candidate& candidate, const Position& position,

@@ -46,6 +46,7 @@ class Explainer {
                                   const PoolVerdict& here);
   [[nodiscard]] std::string word_position(const Candidate& candidate, const Position& position,
                                           const Pool& pool) const;
+  [[nodiscard]] std::string word_forecast(const Forecast& forecast) const;
   [[nodiscard]] std::string word_time(Time time) const;
 
   const Parts parts_;

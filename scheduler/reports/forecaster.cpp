@@ -1,7 +1,9 @@
 #include "scheduler/reports/forecaster.h"
 
 #include <algorithm>
+#include <ranges>
 
+#include "scheduler/queueing/cost_order.h"
 #include "scheduler/queueing/turn_tree.h"
 
 namespace berth::scheduler {
@@ -11,6 +13,9 @@ namespace {
 constexpr std::size_t most_jobs = 201;
 constexpr Work work_per_forecast = 1'000'000;
 constexpr std::uint64_t most_steps_per_job = 30'000;
+// Of the first, the second that are likely to end soonest. Others end when reservations expect it.
+constexpr std::size_t most_runs_guessed = 50'000;
+constexpr std::size_t most_runs_retimed = 5000;
 
 // A play that cost more is kept for a moment even if the pool changes.
 constexpr Work cheap_work = 20'000;
@@ -25,17 +30,38 @@ constexpr std::string_view too_far = "too many jobs come before it";
 Forecast Forecaster::forecast(JobId job, const PoolOption& option) {
   const Pool& pool = *option.pool;
   if (option.is_guest) return {.why_not = "it can run only as a guest, in room that others leave"};
-  if (const Reservation* reservation = parts_.reservations.of(job, pool)) {
-    return {parts_.backfill.promise_of(*reservation), true,
-            reservation->nodes.by_id.empty() ? "its nodes are being chosen anew"
-            : reservation->is_partial ? "maxReservedFraction lets only part of its room be held"
-                                      : no_deadline};
-  }
+  const Reservation* reservation = parts_.reservations.of(job, pool);
+  return reservation == nullptr ? forecast_by_play(job, pool) : forecast_reserved(*reservation);
+}
+
+Forecast Forecaster::forecast_by_play(JobId job, const Pool& pool) {
   Play& latest = plays_[pool.id];
   if (!is_fresh(latest, pool, job)) latest = play(pool);
   const auto start = latest.starts.find(job);
   if (start == latest.starts.end()) return {.why_not = latest.stopped_by};
-  return {start->second};
+  return {.start = start->second, .is_learned = latest.is_learned};
+}
+
+Forecast Forecaster::forecast_reserved(const Reservation& reservation) {
+  if (reservation.nodes.by_id.empty()) return {.why_not = "its nodes are being chosen anew"};
+  if (reservation.is_partial) {
+    return {.why_not = "maxReservedFraction lets only part of its room be held"};
+  }
+  Forecast forecast{.start = parts_.backfill.promise_of(reservation), .why_not = no_deadline};
+  const Forecast played =
+      parts_.history.empty() ? Forecast() : forecast_by_play(reservation.job, *reservation.pool);
+  forecast.may_be_overtaken =
+      yields_to_cheaper(parts_.capacity.config(), reservation.job, parts_.capacity.now());
+  forecast.is_promise =
+      forecast.start && !forecast.may_be_overtaken && !parts_.history.guides_decisions();
+  if (!played.is_learned) return forecast;
+  if (!forecast.is_promise) {
+    forecast.start = played.start;
+    forecast.is_learned = true;
+  } else if (played.start < forecast.start) {
+    forecast.likely_start = played.start;
+  }
+  return forecast;
 }
 
 bool Forecaster::is_fresh(const Play& play, const Pool& pool, JobId job) const {
@@ -78,6 +104,36 @@ std::vector<JobInLine> Forecaster::list_front(const Pool& pool) const {
   return order;
 }
 
+// A run that has outlived its guess is taken to last as long again.
+bool Forecaster::suppose_likely_ends(Plan::Trial& trial, const Pool& pool) const {
+  if (parts_.history.empty()) return false;
+  const Time now = parts_.capacity.now();
+  // Each with its new length.
+  std::vector<std::pair<Ending, std::uint32_t>> sooner;
+  bool is_learned = false;
+  for (const Ending& ending : parts_.runs.on(pool).endings | std::views::take(most_runs_guessed)) {
+    const Allocation& run = parts_.runs[ending.allocation];
+    if (run.phase == Phase::stopping) continue;
+    parts_.work.add(2);
+    const Job& job = parts_.jobs[run.job];
+    std::uint32_t seconds = parts_.history.guess_seconds(job, job.deadline_seconds);
+    if (expected_end(run.run.leased_at, seconds) <= now) {
+      const auto age = std::chrono::ceil<std::chrono::seconds>(now - run.run.leased_at);
+      seconds = at_most_limit(2 * age.count(), job.deadline_seconds);
+    }
+    is_learned |= seconds != job.deadline_seconds || run.expected_seconds < job.deadline_seconds;
+    const Time ends = expected_end(run.run.leased_at, seconds);
+    if (seconds != job.deadline_seconds && ends != run.ends) {
+      sooner.emplace_back(Ending{ends, run.serial, run.self}, seconds);
+    }
+  }
+  std::ranges::sort(sooner);
+  for (const auto& [ending, seconds] : sooner | std::views::take(most_runs_retimed)) {
+    trial.suppose_length(ending.allocation, seconds);
+  }
+  return is_learned;
+}
+
 Forecaster::Play Forecaster::play(const Pool& pool) {
   const Work start = parts_.work.total();
   Play play{parts_.changes.of(pool).anything, parts_.capacity.now(), 0, {}, too_far};
@@ -89,12 +145,13 @@ Forecaster::Play Forecaster::play(const Pool& pool) {
     const Job* reserved = parts_.jobs.find(reservation.job);
     const Lane* lane = reserved == nullptr ? nullptr : parts_.lines.lane_of(*reserved);
     if (lane != nullptr && parts_.lines.is_current(*lane->shape) && lane->verdict().home_in(pool)) {
-      order.insert(order.begin(), {{.job = reserved->id}, lane});
+      order.insert(order.begin(), {{.ref = reserved->self, .job = reserved->id}, lane});
     }
   }
 
   Plan::Trial trial(parts_.plan);
   for (const Reservation* reservation : reservations) parts_.plan.unreserve(*reservation);
+  play.is_learned = suppose_likely_ends(trial, pool);
   const auto& endings = parts_.runs.on(pool).endings;
   Time time = play.at;
   for (const auto& [position, lane] : order) {
@@ -121,14 +178,17 @@ Forecaster::Play Forecaster::play(const Pool& pool) {
     while (!endings.empty() && endings.begin()->at <= fit.at) {
       trial.suppose_ended(endings.begin()->allocation);
     }
-    suppose_running(trial, *lane, home, fit.packing.bindings, time);
+    const std::uint32_t seconds =
+        parts_.history.guess_seconds(parts_.jobs[position.ref], lane->limit_seconds);
+    play.is_learned |= seconds != lane->limit_seconds;
+    suppose_running(trial, *lane, home, fit.packing.bindings, expected_end(time, seconds));
   }
   play.cost = parts_.work.since(start);
   return play;
 }
 
 void Forecaster::suppose_running(Plan::Trial& trial, const Lane& lane, const PoolOption& home,
-                                 const Bindings& bindings, Time start) const {
+                                 const Bindings& bindings, Time ends) const {
   for (const auto [node, kind, gpu] : bindings) {
     // It is charged nothing, since only room counts here.
     trial.suppose_taken({.node = node,
@@ -137,7 +197,7 @@ void Forecaster::suppose_running(Plan::Trial& trial, const Lane& lane, const Poo
                          .job_class = lane.verdict().charge.job_class,
                          .need = node->amounts_of(home.members.kinds()[kind].need),
                          .gpu = gpu,
-                         .ends = expected_end(start, lane.expected_seconds)});
+                         .ends = ends});
   }
 }
 

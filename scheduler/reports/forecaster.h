@@ -15,6 +15,12 @@ struct Forecast {
   // The job has the reservation, so only something more urgent can make it later.
   bool is_promise = false;
   std::string_view why_not;
+  // It goes by how long earlier jobs took.
+  bool is_learned = false;
+  // Beside a promise: the earlier time that those suggest.
+  std::optional<Time> likely_start;
+  // It has the reservation, but a cheaper job may yet take that.
+  bool may_be_overtaken = false;
 };
 
 // When jobs that lack only room would start, were every job to run as long as expected. For any but
@@ -37,6 +43,7 @@ class Forecaster {
     const EarliestFitFinder& earliest;
     Plan& plan;
     WorkMeter& work;
+    const RunHistory& history;
   };
 
   explicit Forecaster(const Parts& parts) : parts_(parts) {}
@@ -51,13 +58,19 @@ class Forecaster {
     absl::flat_hash_map<JobId, Time> starts;
     // Why it has no time for the jobs that come later.
     std::string_view stopped_by;
+    // Some job was taken to end before its limit.
+    bool is_learned = false;
   };
 
+  [[nodiscard]] Forecast forecast_by_play(JobId job, const Pool& pool);
+  [[nodiscard]] Forecast forecast_reserved(const Reservation& reservation);
+  // Returns whether any run is likely to end before its limit.
+  bool suppose_likely_ends(Plan::Trial& trial, const Pool& pool) const;
   [[nodiscard]] bool is_fresh(const Play& play, const Pool& pool, JobId job) const;
   [[nodiscard]] std::vector<JobInLine> list_front(const Pool& pool) const;
   [[nodiscard]] Play play(const Pool& pool);
   void suppose_running(Plan::Trial& trial, const Lane& lane, const PoolOption& home,
-                       const Bindings& bindings, Time start) const;
+                       const Bindings& bindings, Time ends) const;
 
   const Parts parts_;
   ById<Play> plays_;

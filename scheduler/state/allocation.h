@@ -41,6 +41,8 @@ struct Allocation {
   bool acknowledged = false;
   // Listings in a row that have lacked it.
   std::uint8_t missed = 0;
+  // From its lease.
+  std::uint32_t expected_seconds = 0;
 
   Node* node = nullptr;
   // The pool that is charged, and the node's. The host is null once the node has gone.
@@ -69,6 +71,11 @@ struct Allocation {
   JobSetPtr job_set;
   // What keeps it from starting, as its executor last listed it.
   std::string obstacle;
+
+  void expect(std::uint32_t seconds) {
+    expected_seconds = seconds;
+    ends = expected_end(run.leased_at, seconds);
+  }
 
   [[nodiscard]] Payer payer() const { return {pool, queue, user}; }
   [[nodiscard]] Holding holding() const { return Holding::of(need, gpu); }

@@ -50,6 +50,13 @@ const Reservation* Reservations::on(const Pool& pool, const Node& node) const {
   return nullptr;
 }
 
+bool Reservations::trust_guesses(const Pool& pool, Time now) const {
+  if (config_.learned_times != LearnedTimes::always) return false;
+  const auto own = in(pool);
+  return own.empty() || config_.starvation_timeout == Duration(0) ||
+         now - own.front().since < config_.starvation_timeout;
+}
+
 Reservations::Outlook Reservations::outlook_on(const Reservation& reservation,
                                                const ReservedNodes::Held& held) const {
   Outlook outlook{held.node->room()};
@@ -68,7 +75,7 @@ Reservations::Outlook Reservations::outlook_on(const Reservation& reservation,
 }
 
 const Reservation& Reservations::open(const Payer& payer, JobId job, const Charge& charge,
-                                      std::uint32_t limit_seconds) {
+                                      std::uint32_t limit_seconds, Time now) {
   ReservationSet taken;
   for (const Reservation& other : in(*payer.pool)) taken = taken.with(other.place);
   const auto place = static_cast<std::uint8_t>(std::countr_one(taken.bits));
@@ -76,8 +83,8 @@ const Reservation& Reservations::open(const Payer& payer, JobId job, const Charg
   ++serials_;
   // It may keep part of a cap that spans pools.
   changes_.usage_changed_everywhere();
-  return all_[{payer.pool->id, serials_}] = {serials_,   payer.pool, job,           payer.queue,
-                                             payer.user, charge,     limit_seconds, place};
+  return all_[{payer.pool->id, serials_}] = {
+             serials_, payer.pool, job, payer.queue, payer.user, charge, limit_seconds, place, now};
 }
 
 void Reservations::close(const Reservation& reservation) {

@@ -57,6 +57,7 @@ struct Reservation {
   std::uint32_t limit_seconds = 0;
   // No other of its pool has the same.
   std::uint8_t place = 0;
+  Time since;
   // Empty until they are chosen.
   ReservedNodes nodes;
   // maxReservedFraction lets it hold less than it needs, so the horizon is no promise.
@@ -95,6 +96,10 @@ class Reservations {
   [[nodiscard]] const LimitReservations& limits() const { return limits_; }
   [[nodiscard]] LimitReservations& limits() { return limits_; }
 
+  // Wrong guesses could put a reserved job off for ever. So once one has had its reservation for
+  // starvationTimeout, its pool goes by time limits until it starts.
+  [[nodiscard]] bool trust_guesses(const Pool& pool, Time now) const;
+
   // What the node would have left at the horizon, with the job on it.
   struct Outlook {
     Room room;
@@ -105,7 +110,7 @@ class Reservations {
 
   // The job must have none, and the pool fewer than the most.
   const Reservation& open(const Payer& payer, JobId job, const Charge& charge,
-                          std::uint32_t limit_seconds);
+                          std::uint32_t limit_seconds, Time now);
   void close(const Reservation& reservation);
   // Any other that had one of these nodes loses all its own.
   void set_nodes(const Reservation& reservation, ReservedNodes nodes);

@@ -5,30 +5,14 @@
 
 #include "jobdb/job_db.h"
 
-// How long runs are expected to take. Reservations, backfill and forecasts read only this, never a
-// job's time limit, so a better guess can be made here without ending any job sooner.
+// The lengths of runs, in seconds, where zero stands for unknown. A job's expected length is its
+// time limit, or a guess by `RunHistory`. Only the limit ever ends it.
 
 namespace berth::scheduler {
 
 // A run of unknown length counts as ending this long after its start: later than any other, and
 // oldest first.
 constexpr Duration unknown_length{std::int64_t{1} << 56};
-
-// Zero stands for unknown.
-[[nodiscard]] inline std::uint32_t expected_seconds(const jobdb::Job& job) {
-  return job.deadline_seconds;
-}
-
-// A gang lasts as long as its longest member.
-[[nodiscard]] inline std::uint32_t expected_seconds(const jobdb::JobDb& jobs,
-                                                    const jobdb::Job& member) {
-  std::uint32_t longest = 0;
-  for (const jobdb::Ref ref : jobs.unit(member)) {
-    if (expected_seconds(jobs[ref]) == 0) return 0;
-    longest = std::max(longest, expected_seconds(jobs[ref]));
-  }
-  return longest;
-}
 
 // The longest that a job or gang may run, which alone counts where a guess will not do. Zero if it
 // has no limit.
@@ -40,6 +24,20 @@ constexpr Duration unknown_length{std::int64_t{1} << 56};
     longest = std::max(longest, jobs[ref].deadline_seconds);
   }
   return longest;
+}
+
+[[nodiscard]] constexpr std::uint32_t at_most_limit(std::int64_t seconds, std::uint32_t limit) {
+  return static_cast<std::uint32_t>(
+      std::clamp<std::int64_t>(seconds, 1, limit == 0 ? UINT32_MAX : limit));
+}
+
+// What to expect of a run of that age. One that has outlived its guess is unlike its kin, and may
+// go on for far longer.
+[[nodiscard]] constexpr std::uint32_t outlasting(std::uint32_t guess, Duration age,
+                                                 std::uint32_t limit) {
+  constexpr int growth = 100;
+  if (guess == 0 || age < std::chrono::seconds(guess)) return guess;
+  return at_most_limit(growth * std::chrono::ceil<std::chrono::seconds>(age).count(), limit);
 }
 
 [[nodiscard]] constexpr Time expected_end(Time start, std::uint32_t expected_seconds) {

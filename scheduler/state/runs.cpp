@@ -23,6 +23,16 @@ void count_on_node(const Allocation& allocation, int sign) {
   });
 }
 
+void count_pinned_gpu(HostedRuns& hosted, const Allocation& allocation, int sign) {
+  const auto [entry, is_new] =
+      hosted.pinned_gpus.try_emplace({allocation.node->id, allocation.gpu}, allocation.node, 0);
+  const Amount part = sign * allocation.need[nodedb::gpu_slot];
+  hosted.rest_of_pinned_gpus += (is_new ? one_gpu : 0) - part;
+  if ((entry->second.second += part) > 0) return;
+  hosted.pinned_gpus.erase(entry);
+  hosted.rest_of_pinned_gpus -= one_gpu;
+}
+
 }  // namespace
 
 Allocation& Runs::add(Allocation allocation) {
@@ -85,7 +95,7 @@ void Runs::begin_stopping(Allocation& allocation) {
   note_freed_queue(allocation);
 }
 
-void Runs::open(Allocation& claim, Time ends) {
+void Runs::open(Allocation& claim) {
   const Cluster& cluster = *claim.node->cluster;
   if (!claim.run.id.empty()) by_run_.emplace(claim.run.id, claim.self);
   capacity_.count_leased(cluster, claim.charge, 1);
@@ -103,7 +113,7 @@ void Runs::open(Allocation& claim, Time ends) {
   edit(claim, [&](Allocation& edited) {
     edited.phase = Phase::live;
     edited.run.leased_at = capacity_.now();
-    edited.ends = ends;
+    edited.expect(edited.expected_seconds);
   });
 }
 
@@ -195,6 +205,10 @@ void Runs::count_on_host(const Allocation& allocation, int sign) {
     emptying.node = allocation.node;
     emptying.leaving.add(allocation.holding(), sign);
     if (emptying.leaving.is_zero()) hosted.emptying.erase(allocation.node->id);
+  }
+  if (allocation.gpu && allocation.phase != Phase::stopping &&
+      !allocation.job_class->rules.preemptible) {
+    count_pinned_gpu(hosted, allocation, sign);
   }
   if (!allocation.is_evictable()) return;
   const Evictable entry{allocation.rank(), allocation.run.leased_at, allocation.serial,

@@ -51,6 +51,10 @@ struct HostedRuns {
   absl::flat_hash_map<std::uint32_t, Totals> occupied_by_group;
   // By id, the nodes with runs that are about to leave.
   absl::btree_map<std::uint32_t, Emptying> emptying;
+  // The GPUs that no eviction could make whole, by node id, with the parts that cannot be evicted.
+  absl::btree_map<std::pair<std::uint32_t, SharedGpu>, std::pair<Node*, Amount>> pinned_gpus;
+  // What those have beside these parts.
+  Wide rest_of_pinned_gpus = 0;
 };
 
 // Every claim, live run and stopping run.
@@ -82,7 +86,7 @@ class Runs {
   // Frees its queue of it. Its job forgets it unless the caller means to undo this.
   void begin_stopping(Allocation& allocation);
   // Makes a claim a live run. `find` knows it from now on if it has an id.
-  void open(Allocation& claim, Time ends);
+  void open(Allocation& claim);
   void acknowledge(Allocation& allocation);
   // For a claim that is about to be leased: the devices of its fellow sharers, or else the first
   // that no run has.

@@ -36,8 +36,8 @@ Result<std::size_t> load_jobs(WatchedSession& session, const store::Term& term, 
 
 }  // namespace
 
-CommitLoop::CommitLoop(Surroundings surroundings, const spec::Config& config)
-    : world_(std::move(surroundings)), config_(config) {}
+CommitLoop::CommitLoop(Surroundings surroundings, spec::Config config)
+    : world_(std::move(surroundings)), lease_(config.leader_lease), config_(std::move(config)) {}
 
 void CommitLoop::start(LoopObservers observers) {
   observe(std::move(observers));
@@ -58,6 +58,16 @@ void CommitLoop::stop() {
   if (thread_.joinable()) thread_.join();
 }
 
+void CommitLoop::reconfigure(Reconfiguration next) {
+  {
+    const std::lock_guard lock(mutex_);
+    BERTH_CHECK(!is_reconfiguring_);
+    next_ = std::move(next);
+    is_reconfiguring_ = changed_ = true;
+  }
+  wake_.notify_one();
+}
+
 Status CommitLoop::readiness() const {
   if (leading_) return {};
   return fail(not_ready_reason());
@@ -70,7 +80,7 @@ Status CommitLoop::health() const {
 
 Status CommitLoop::check_progress() const {
   const Duration waited = session_.silence();
-  if (waited < config_.leader_lease / 3) return {};
+  if (waited < lease_ / 3) return {};
   return fail(ErrorCode::unavailable, "Postgres has not answered for {}; try again shortly",
               format_duration(waited));
 }
@@ -110,6 +120,7 @@ void CommitLoop::step() {
 
 Status CommitLoop::take_step() {
   if (stopping_ && stage_ <= Stage::stand_by) stage_ = Stage::stopped;
+  take_simple_reconfiguration();
   switch (stage_) {
     case Stage::connect:
       return connect();
@@ -170,6 +181,7 @@ Status CommitLoop::stand_by() {
 }
 
 Status CommitLoop::load() {
+  if (leading_ && !continues_handover()) return {};
   const Time began = world_.now();
   auto ledger = std::make_unique<Ledger>(config_.scheduling, world_.seed(), began);
   BERTH_ASSIGN(auto executors, session_->read_executors());
@@ -184,16 +196,20 @@ Status CommitLoop::load() {
     session_.note_progress();
     ledger->engine().recall(use);
   }));
+  BERTH_TRY(session_->read_past_runs([&](const PastRun& run) { ledger->engine().recall(run); }));
   BERTH_ASSIGN(const std::size_t jobs, load_jobs(session_, term_, *ledger, began));
   // Executors' grace runs from `began`, and a pause must not use it up.
   if (world_.now() - began > std::max(longest_load, config_.scheduling.lease_timeout / 2)) {
     return fail(ErrorCode::unavailable, "the server was held up while it loaded jobs");
   }
-  log::info("leading", {{"epoch", term_.epoch},
-                        {"live_jobs", jobs},
-                        {"loaded_in", format_duration(world_.now() - began)}});
+  const bool is_new_term = !leading_;
+  log::info(is_new_term ? "leading" : "loaded the jobs for new scheduling settings",
+            {{"epoch", term_.epoch},
+             {"live_jobs", jobs},
+             {"loaded_in", format_duration(world_.now() - began)}});
   {
     const std::lock_guard lock(mutex_);
+    if (!is_new_term) ledger->take_over_from(*ledger_, world_.now());
     ledger_.swap(ledger);
     leading_ = changed_ = true;
   }
@@ -202,7 +218,12 @@ Status CommitLoop::load() {
   renewed_at_ = {world_.ticks(), world_.now()};
   due_at_ = world_.ticks();
   stage_ = Stage::cut;
-  observers_.role_changed(true);
+  if (is_new_term) {
+    observers_.role_changed(true);
+  } else {
+    finish_reconfiguration();
+    end_handover();
+  }
   return {};
 }
 
@@ -213,20 +234,23 @@ Status CommitLoop::cut() {
   const Time now = world_.now();
   // The process or its machine was paused, and heard no executor meanwhile. A new term gives them
   // their full grace period.
-  if (std::max<Ticks>(began - renewed_at_.first, now - renewed_at_.second) > config_.leader_lease) {
+  if (std::max<Ticks>(began - renewed_at_.first, now - renewed_at_.second) > lease_) {
     return fail(ErrorCode::unavailable, "the server was held up for longer than its lease");
   }
   cut_at_ = {began, now};
   is_last_cut_ = stopping_;
   changed_ = false;
   const bool with_heartbeats = began >= heartbeats_due_at_;
-  if (with_heartbeats) heartbeats_due_at_ = began + config_.leader_lease / renewals_per_lease;
+  if (with_heartbeats) heartbeats_due_at_ = began + lease_ / renewals_per_lease;
   ledger_->limit_batches(pace_.limit());
   cut_ = ledger_->cut(now, with_heartbeats);
+  if (is_reconfiguring_ && next_.needs_new_engine && !ledger_->has_open_orders()) {
+    handover_ = std::this_thread::get_id();
+  }
   lock.unlock();
   observers_.scheduled(world_.ticks() - began);
   // Even an answer that changes nothing must come from the leader, and only a commit proves that.
-  const bool has_news = !cut_.batch.empty() || !cut_.waiters.empty();
+  const bool has_news = !cut_.batch.empty() || !cut_.waiters.empty() || handover_.has_value();
   stage_ = has_news || began >= due_at_ ? Stage::store : Stage::settle;
   return {};
 }
@@ -244,8 +268,7 @@ Status CommitLoop::store() {
   BERTH_TRY(stored);
   // As of the cut, so that a pause since then is noticed too.
   renewed_at_ = cut_at_;
-  due_at_ = world_.ticks() +
-            std::min(config_.leader_lease / renewals_per_lease, session_->until_chores());
+  due_at_ = world_.ticks() + std::min(lease_ / renewals_per_lease, session_->until_chores());
   observers_.stored();
   stage_ = Stage::settle;
   return {};
@@ -274,9 +297,57 @@ Status CommitLoop::refresh() {
   return refreshed;
 }
 
+// Any but one for which a leader must hand its jobs over to a new engine.
+void CommitLoop::take_simple_reconfiguration() {
+  if (!is_reconfiguring_ || (leading_ && next_.needs_new_engine)) return;
+  adopt_next_config();
+  if (next_.needs_new_engine && ledger_) {
+    auto ledger = std::make_unique<Ledger>(config_.scheduling, 0, world_.now());
+    ledger->refresh(ledger_->executors(), world_.now());
+    ledger->replace_catalog(ledger_->catalog(), world_.now());
+    const std::lock_guard lock(mutex_);
+    ledger_.swap(ledger);
+  }
+  finish_reconfiguration();
+}
+
+// The database now holds all that the engine does, just as after a crash.
+bool CommitLoop::continues_handover() {
+  std::unique_lock lock(mutex_);
+  const bool is_put_off = changed_ || stopping_;
+  lock.unlock();
+  if (is_put_off) {
+    end_handover();
+    stage_ = Stage::cut;
+    return false;
+  }
+  adopt_next_config();
+  term_ = session_->term();
+  return true;
+}
+
+void CommitLoop::adopt_next_config() {
+  config_ = *next_.config;
+  if (stage_ != Stage::connect && stage_ != Stage::stopped) session_->reconfigure(config_);
+}
+
+void CommitLoop::finish_reconfiguration() {
+  const Reconfiguration finished = std::exchange(next_, {});
+  is_reconfiguring_ = false;
+  finished.done();
+}
+
+void CommitLoop::end_handover() {
+  {
+    const std::lock_guard lock(mutex_);
+    handover_.reset();
+  }
+  handed_over_.notify_all();
+}
+
 Status CommitLoop::end_cycle() {
   std::exchange(cut_, {}).settle({});
-  stage_ = Stage::cut;
+  stage_ = handover_ ? Stage::load : Stage::cut;
   if (!is_last_cut_) return {};
 
   step_down({ErrorCode::unavailable, "the server is stopping; try again shortly"});
@@ -322,6 +393,7 @@ void CommitLoop::step_down(const Error& reason) {
   leading_ = false;
   const std::unique_ptr<Ledger> dropped = std::move(ledger_);
   lock.unlock();
+  end_handover();
   observers_.role_changed(false);
   dropped->abandon(reason);
 }

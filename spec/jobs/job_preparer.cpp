@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "model/past_run.h"
 #include "spec/documents/field_error.h"
 #include "spec/documents/name_checks.h"
 #include "spec/documents/names.h"
@@ -89,7 +90,8 @@ Result<JobTraits> JobPreparer::prepare(api::JobSubmitRequestItem& item) {
       .deadline_seconds = static_cast<std::uint32_t>(item.pod_spec().activedeadlineseconds()),
       .fail_fast = meaning.fail_fast,
       .requeue_if_preempted = meaning.requeue_if_preempted,
-      .extras = meaning.extras};
+      .extras = meaning.extras,
+      .name_stem = name_stem(ties_.name)};
   if (meaning.gang) {
     BERTH_ASSIGN(GangSoFar* const joined, join_gang(std::move(*meaning.gang), traits.key));
     const auto& classes = config_.scheduling.priority_classes;

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "model/past_run.h"
 #include "store/postgres/bulk.h"
 #include "store/schema/codec.h"
 
@@ -52,6 +53,7 @@ Result<LiveArray> take_live_array(BinaryRow& row) {
       .count = array.shape.indices->size() - array.stored_tasks};
   BERTH_ASSIGN(rest.first.traits, decode_template(row.view()));
   rest.first.traits.owner = std::make_shared<const std::string>(rest.owner);
+  rest.first.traits.name_stem = name_stem(row.view());
   return LiveArray{std::move(array), std::move(rest)};
 }
 
@@ -96,7 +98,7 @@ Result<std::vector<LiveArray>> read_live_arrays(Connection& connection,
   Status decoded;
   BERTH_TRY(read_binary(connection, {}, R"(
     SELECT id, throttle, stored_tasks, has_failure, indices, owner, queue,
-           (SELECT name FROM job_sets WHERE id = job_set), template
+           (SELECT name FROM job_sets WHERE id = job_set), template, name
     FROM arrays WHERE ended_at IS NULL ORDER BY id)",
                         [&](BinaryRow& row) {
                           Result<LiveArray> live = take_live_array(row);

@@ -1,5 +1,6 @@
 #include "store/jobs/job_columns.h"
 
+#include "model/past_run.h"
 #include "model/text.h"
 
 namespace berth::store {
@@ -74,6 +75,7 @@ constexpr auto all_job_columns = std::to_array<JobColumn>({
     // How it is found, and its extras.
     {.name = "name",
      .insert = [](New row) { return OptionalText{row.submitted.name}; },
+     .load = [](Cell cell, Live row) { row.job.traits.name_stem = name_stem(cell.view()); },
      .is_rare = true},
     {.name = "labels",
      .insert = [](New row) { return OptionalText{row.submitted.labels}; },

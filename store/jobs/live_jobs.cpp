@@ -13,8 +13,8 @@ constexpr int packs_per_page = 256;
 // Reads a page of packs, then their jobs, then their runs, then the keys that those name.
 class LiveJobPages {
  public:
-  LiveJobPages(Connection& connection, ConditionsByChild pending)
-      : connection_(connection), pending_(std::move(pending)) {}
+  LiveJobPages(Connection& connection, ConditionsByChild pending, std::span<const LiveArray> arrays)
+      : connection_(connection), pending_(std::move(pending)), arrays_(arrays) {}
 
   // Gives false at the end.
   Result<bool> read_next(const LiveJobReader& read) {
@@ -126,6 +126,15 @@ class LiveJobPages {
     });
   }
 
+  // A task has its array's name. Its id lies between the array's and that of the next to be stored.
+  void name_if_task(NewJob& job) const {
+    const auto next = std::ranges::upper_bound(arrays_, job.id, {},
+                                               [](const LiveArray& each) { return each.array.id; });
+    if (next == arrays_.begin()) return;
+    const NewJob& unstored = std::prev(next)->rest.first;
+    if (job.id < unstored.id) job.traits.name_stem = unstored.traits.name_stem;
+  }
+
   Status pass_on(LiveJobRow& stored, const LiveJobReader& read) {
     stored.job.job_set = std::ranges::lower_bound(packs_, stored.job.id, {}, &Pack::last)->job_set;
     if (!stored.gang.id.empty()) {
@@ -134,6 +143,7 @@ class LiveJobPages {
     if (!owner_ || *owner_ != stored.owner)
       owner_ = std::make_shared<const std::string>(stored.owner);
     stored.job.traits.owner = owner_;
+    name_if_task(stored.job);
     stored.job.traits.key = keys_[stored.key];
     const bool is_queued = stored.progress.state == JobState::queued;
     const auto found = is_queued ? runs_.end() : runs_.find(stored.latest_run);
@@ -152,6 +162,8 @@ class LiveJobPages {
 
   Connection& connection_;
   ConditionsByChild pending_;
+  // By id.
+  std::span<const LiveArray> arrays_;
   absl::flat_hash_map<Digest, JobSetPtr> job_sets_;
   absl::flat_hash_map<Digest, KeyPtr> keys_;
   // Of the latest job, which the next one mostly shares.
@@ -169,7 +181,7 @@ Status read_live_jobs(Connection& connection, const LiveJobReader& read,
   BERTH_ASSIGN(ConditionsByChild pending, read_pending_conditions(connection));
   BERTH_ASSIGN(const std::vector<LiveArray> arrays, read_live_arrays(connection, pending));
   for (const LiveArray& array : arrays) read.array(array);
-  for (LiveJobPages pages(connection, std::move(pending));;) {
+  for (LiveJobPages pages(connection, std::move(pending), arrays);;) {
     BERTH_TRY(connection.begin());
     // A plan that suits a small table would cost every page the whole history.
     BERTH_TRY(

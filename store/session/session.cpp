@@ -1,6 +1,7 @@
 #include "store/session/session.h"
 
 #include "store/accounts/bookkeeping.h"
+#include "store/history/past_runs.h"
 #include "store/history/retention.h"
 #include "store/session/batch_writer.h"
 
@@ -83,6 +84,14 @@ class PostgresSession final : public Session {
     return executors_.refresh(*connection_);
   }
 
+  void reconfigure(const spec::Config& config) override {
+    config_ = config;
+    pruner_ = Pruner(config.retention);
+    prune_at_ = Steady::now();
+  }
+
+  [[nodiscard]] Term term() const override { return term_; }
+
   Status read_live_jobs(const LiveJobReader& read) override {
     return store::read_live_jobs(*connection_, read, [this] { return renew_if_due(); });
   }
@@ -90,6 +99,12 @@ class PostgresSession final : public Session {
   Status read_past_use(const std::function<void(const PastUse&)>& take) override {
     return store::read_past_use(*connection_, memory_span(config_.scheduling), take,
                                 [this] { return renew_if_due(); });
+  }
+
+  Status read_past_runs(const std::function<void(const PastRun&)>& take) override {
+    if (config_.scheduling.learned_times == LearnedTimes::never) return {};
+    BERTH_TRY(store::read_past_runs(*connection_, take));
+    return renew_if_due();
   }
 
   Result<std::int64_t> begin() override { return leadership_.lock(); }
@@ -136,7 +151,7 @@ class PostgresSession final : public Session {
     return {};
   }
 
-  const spec::Config& config_;
+  spec::Config config_;
   // The connection's watchdog reads these two, so they outlast it.
   const Duration lease_;
   std::atomic<Duration> grace_ = Duration(0);

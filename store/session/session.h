@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "model/past_run.h"
 #include "model/past_use.h"
 #include "spec/configuration/config.h"
 #include "store/batch/batch.h"
@@ -31,7 +32,13 @@ class Session {
   // Sorted by name. What has not changed keeps its pointer.
   [[nodiscard]] virtual Result<std::vector<ExecutorRecord>> read_executors() = 0;
 
+  // The lease stays as it is.
+  virtual void reconfigure(const spec::Config& config) = 0;
+
   // The rest is for a session that has won a term.
+
+  // As of the last commit.
+  [[nodiscard]] virtual Term term() const = 0;
 
   // Keeps the lease, however long it takes.
   [[nodiscard]] virtual Status read_live_jobs(const LiveJobReader& read) = 0;
@@ -39,6 +46,9 @@ class Session {
   // What ended runs have held, as far back as budgets and usageHalfLife look. It keeps the lease
   // too.
   [[nodiscard]] virtual Status read_past_use(const std::function<void(const PastUse&)>& take) = 0;
+
+  // The latest runs that ended by themselves, oldest first.
+  [[nodiscard]] virtual Status read_past_runs(const std::function<void(const PastRun&)>& take) = 0;
 
   // Opens a transaction and gives the stored epoch, which cannot change until it ends.
   [[nodiscard]] virtual Result<std::int64_t> begin() = 0;
@@ -52,8 +62,8 @@ class Session {
   [[nodiscard]] virtual Status resign() = 0;
 };
 
-// Connects to the database of `readers`, which are told when Postgres is found hung. They and
-// `config` must outlive the session.
+// Connects to the database of `readers`, which are told when Postgres is found hung. They must
+// outlive the session.
 [[nodiscard]] Result<std::unique_ptr<Session>> open_session(const spec::Config& config,
                                                             ConnectionPool& readers);
 

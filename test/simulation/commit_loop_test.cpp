@@ -114,7 +114,8 @@ TEST_CASE("A server is unhealthy during any long wait for Postgres") {
 
   CHECK(second.loop.health());
   CHECK(calls == std::set<std::string>{"try_to_lead", "read_catalog", "read_executors",
-                                       "read_past_use", "read_live_jobs", "begin", "commit"});
+                                       "read_past_use", "read_past_runs", "read_live_jobs", "begin",
+                                       "commit"});
 }
 
 }  // namespace

@@ -42,6 +42,10 @@ class Database::Session final : public store::Session {
     return records;
   }
 
+  void reconfigure(const spec::Config& /*config*/) override {}
+
+  [[nodiscard]] store::Term term() const override { return db_.term_; }
+
   Status read_live_jobs(const store::LiveJobReader& read) override {
     for (const store::LiveArray& array : db_.history.ties.live_arrays()) read.array(array);
     for (const auto& [id, stored] : db_.history.jobs) {
@@ -56,6 +60,10 @@ class Database::Session final : public store::Session {
 
   Status read_past_use(const std::function<void(const PastUse&)>& /*take*/) override {
     return reach("read_past_use");
+  }
+
+  Status read_past_runs(const std::function<void(const PastRun&)>& /*take*/) override {
+    return reach("read_past_runs");
   }
 
   Result<std::int64_t> begin() override {

@@ -16,7 +16,14 @@ JOB_FILES = {
     "seeds.sbatch": [("succeeded", "cpu")] * 3,
     "kueue-job.yaml": [("succeeded", "cpu")] * 3,
 }
-OTHER_FILES = {"nodes.yaml", "config.yaml", "queues.yaml", "lab.yaml", "retry-policy.yaml"}
+OTHER_FILES = {
+    "nodes.yaml",
+    "config.yaml",
+    "queues.yaml",
+    "lab.yaml",
+    "retry-policy.yaml",
+    "short-waits.yaml",
+}
 
 
 @pytest.fixture(scope="module")

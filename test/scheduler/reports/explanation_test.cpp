@@ -32,7 +32,7 @@ TEST_CASE("All who ask why share one forecast, until the pool changes") {
 
   rig.wait(2s);
   for (const JobId job : running) rig.finish(job);
-  const Jobs later = rig.submit({.cpus = 4, .deadline = 1h}, 302);
+  const Jobs later = rig.submit({.cpus = 4, .deadline = 1h, .owner = "newcomer"}, 302);
   CHECK(rig.why(later[301]).estimated_start == rig.now + 1h);
 }
 

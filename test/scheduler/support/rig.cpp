@@ -33,7 +33,8 @@ JobTraits Wish::traits() const {
           fail_fast,
           requeue,
           extras,
-          std::make_shared<const std::string>(owner)};
+          std::make_shared<const std::string>(owner),
+          name_stem(name)};
 }
 
 Rig::Rig(std::vector<NodeShape> shapes, SchedulingConfig settings) : config(std::move(settings)) {

@@ -39,6 +39,7 @@ struct Wish {
   JobExtras extras;
   Conditions conditions;
   std::string owner;
+  std::string name;
 
   [[nodiscard]] JobTraits traits() const;
 };

@@ -34,9 +34,10 @@ int run_program(std::vector<std::string> words) {
                add_wait_command, add_cancel_command, add_preempt_command, add_reprioritize_command,
                add_hold_command, add_release_command, add_throttle_command, add_rerun_command,
                add_exec_command, add_port_forward_command});
-  add_section(root, "Queues and clusters",
-              {add_queue_command, add_retry_policy_command, add_clusters_command, add_nodes_command,
-               add_cordon_command, add_uncordon_command, add_drain_command});
+  add_section(
+      root, "Queues and clusters",
+      {add_queue_command, add_retry_policy_command, add_clusters_command, add_nodes_command,
+       add_cordon_command, add_uncordon_command, add_drain_command, add_maintenance_command});
   add_section(root, "Measuring",
               {
                   add_report_command,

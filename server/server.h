@@ -6,6 +6,7 @@
 
 #include "model/error.h"
 #include "server/front_door.h"
+#include "server/reloading/config_source.h"
 #include "spec/configuration/config.h"
 
 namespace berth::server {
@@ -14,6 +15,7 @@ struct ServerOptions {
   std::string database_url;
   spec::Config config;
   ListenOptions listen;
+  ConfigSource config_source;
 };
 
 // The whole server, running on threads of its own until it is destroyed.
@@ -25,6 +27,10 @@ class Server {
 
   // Commits what is under way, ends open calls and joins the threads.
   virtual ~Server() = default;
+
+  // Reloads the configuration if its file has changed, or if it `is_asked` to. One thread calls it
+  // a few times a second.
+  virtual void follow_config(bool is_asked) = 0;
 
   [[nodiscard]] virtual Status readiness() const = 0;
   [[nodiscard]] virtual Ports ports() const = 0;

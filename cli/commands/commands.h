@@ -30,6 +30,7 @@ void add_clusters_command(Command& root);
 void add_nodes_command(Command& root);
 void add_cordon_command(Command& root);
 void add_uncordon_command(Command& root);
+void add_maintenance_command(Command& root);
 void add_drain_command(Command& root);
 
 void add_report_command(Command& root);

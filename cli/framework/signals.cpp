@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <csignal>
+#include <optional>
 
 namespace berth::cli {
 namespace {
@@ -22,7 +24,52 @@ void on_stop_signal(int number) {
   if (earlier == 0 && write(stop_pipe[1], "", 1) < 0) _exit(128 + number);
 }
 
+std::atomic<bool> has_hang_up = false;
+
+void on_hang_up(int /*number*/) { has_hang_up = true; }
+
+bool has_terminal() {
+  const int terminal = open("/dev/tty", O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+  if (terminal < 0) return errno != ENXIO && errno != EIO && errno != ENOENT && errno != EACCES;
+  close(terminal);
+  return true;
+}
+
+// A shell passes a hang-up on just as `kill` would send it, and may do so before the terminal has
+// gone. So a hang-up is the terminal's if the two happen at about the same time.
+struct TerminalWatch {
+  using Steady = std::chrono::steady_clock;
+
+  bool is_closed(bool is_hung_up) {
+    if (!is_on) return false;
+    if (is_hung_up) hung_up_at = Steady::now();
+    if (!lost_at && !has_terminal()) lost_at = Steady::now();
+    return hung_up_at && lost_at &&
+           std::chrono::abs(*hung_up_at - *lost_at) < std::chrono::seconds(3);
+  }
+
+  bool is_on = false;
+  std::optional<Steady::time_point> hung_up_at;
+  std::optional<Steady::time_point> lost_at;
+} terminal_watch;
+
 }  // namespace
+
+void catch_reload_signal() {
+  struct sigaction action{};
+  struct sigaction earlier{};
+  action.sa_handler = on_hang_up;
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGHUP, &action, &earlier);
+  terminal_watch.is_on = earlier.sa_handler != SIG_IGN && has_terminal();
+}
+
+bool take_reload_signal() {
+  const bool is_hung_up = has_hang_up.exchange(false);
+  if (!terminal_watch.is_closed(is_hung_up)) return is_hung_up;
+  on_stop_signal(SIGHUP);
+  return false;
+}
 
 void catch_stop_signals() {
   if (stop_pipe[0] >= 0) return;

@@ -49,6 +49,9 @@ server:
 
   # The server's configuration file, to which the chart adds the above.
   config: {}
+  # Restarts the servers for a change that they could reload, so that a rollout fails if they
+  # refuse it.
+  restartOnConfigChange: false
 
   tls:
     enabled: true
@@ -108,6 +111,13 @@ executor:
   dra:
     driver: ""
     deviceClass: ""
+  # The nodes that the cluster's autoscaler can add. docs/autoscaling.md gives the keys.
+  autoscaling:
+    templates: []
+    # One that exists, for placeholders. Empty creates <the release's namespace>-placeholders.
+    namespace: ""
+    image: ""
+    provisioningClass: ""
   # Where GPU use is measured: the DCGM exporter's pods, such as those in gpu-operator, or its pages.
   dcgm:
     namespace: ""

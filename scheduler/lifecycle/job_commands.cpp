@@ -231,10 +231,12 @@ void JobCommands::move_in_line(Job& job, std::uint32_t priority, std::uint32_t p
 std::size_t JobCommands::drain(const NodeAddress& place, const Request& request) {
   const Cluster* cluster = parts_.capacity.fleet().find_cluster(place.executor);
   if (cluster == nullptr) return 0;
+  const auto node = cluster->nodes.find(place.node);
+  if (!place.node.empty() && node == cluster->nodes.end()) return 0;
   std::vector<JobId> jobs;
-  for (const Ref ref : Runs::in_cluster(*cluster)) {
+  for (const Ref ref : place.node.empty() ? Runs::in_cluster(*cluster) : node->second.runs) {
     const Allocation& run = parts_.runs[ref];
-    if (run.job != no_ref && is_at(run, place)) jobs.push_back(parts_.jobs[run.job].id);
+    if (run.job != no_ref) jobs.push_back(parts_.jobs[run.job].id);
   }
   const std::string reason = fmt::format(
       "{} was drained{}", place.node.empty() ? "Cluster " + place.executor : "Node " + place.node,

@@ -31,7 +31,7 @@ Status answer_poll(Services& services, Exchange& exchange, const LeasesAndStops&
     message.mutable_cancel_runs()->add_job_run_ids_to_cancel(to_text(run));
   }
   if (!orders.stops.empty()) exchange.send(message);
-  BERTH_ASSIGN(auto leases, write_out(orders.leases, services.specs, services.config));
+  BERTH_ASSIGN(auto leases, write_out(orders.leases, services.specs, *services.config.get()));
   for (v1::RunLease& lease : leases) {
     *message.mutable_lease() = std::move(*lease.mutable_lease());
     exchange.send(message);

@@ -44,7 +44,7 @@ Wire wire_of(Services& services, const ExchangePtr& exchange) {
           .in_order = services.workers.executors.make_strand(),
           .write_out =
               [&services](std::span<const Lease> leases) {
-                return write_out(leases, services.specs, services.config);
+                return write_out(leases, services.specs, *services.config.get());
               }};
 }
 

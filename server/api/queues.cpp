@@ -104,7 +104,7 @@ Result<Empty> upsert_queue(Ledger& ledger, const spec::Config& config, const api
 template <QueueCall Call>
 Status upsert_one(Services& services, const ExchangePtr& exchange, const api::Queue& queue) {
   return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
-    return upsert_queue(ledger, services.config, queue, exchange->caller(), Call, now);
+    return upsert_queue(ledger, *services.config.get(), queue, exchange->caller(), Call, now);
   });
 }
 
@@ -114,7 +114,7 @@ Status upsert_many(Services& services, const ExchangePtr& exchange, const api::Q
     Response response;
     for (const api::Queue& queue : list.queues()) {
       const auto stored =
-          upsert_queue(ledger, services.config, queue, exchange->caller(), Call, now);
+          upsert_queue(ledger, *services.config.get(), queue, exchange->caller(), Call, now);
       if (stored) continue;
       auto& failed = *response.add_failed_queues();
       *failed.mutable_queue() = queue;
@@ -135,7 +135,8 @@ v1::QueueDefinition as_put_by(const Caller& caller, const Ledger& ledger,
 
 Status put_queue(Services& services, const ExchangePtr& exchange, v1::QueueDefinition& queue) {
   return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
-    return store_queue(ledger, services.config, as_put_by(exchange->caller(), ledger, queue), now);
+    return store_queue(ledger, *services.config.get(), as_put_by(exchange->caller(), ledger, queue),
+                       now);
   });
 }
 
@@ -165,7 +166,7 @@ Status put_definitions(Services& services, const ExchangePtr& exchange,
     const std::vector<std::string> resources = reported_resources(ledger.engine(), now);
     for (const v1::QueueDefinition& queue : request.queues()) {
       BERTH_TRY(naming("queue", queue.queue().name(),
-                       add_edit(edits, ledger, services.config, resources,
+                       add_edit(edits, ledger, *services.config.get(), resources,
                                 as_put_by(exchange->caller(), ledger, queue))));
     }
     return apply_edits(ledger, edits, now);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/text.h"
+#include "os/replaceable.h"
 #include "server/core/commit_loop.h"
 #include "server/executors/connected_executors.h"
 #include "server/rpc/router.h"
@@ -14,7 +15,7 @@ class Activity;
 
 // What handlers work with. All of it is thread-safe, and outlives every call.
 struct Services {
-  const spec::Config& config;
+  const os::Replaceable<const spec::Config>& config;
   CommitLoop& loop;
   store::ConnectionPool& database;
   store::SpecReader& specs;
@@ -63,6 +64,8 @@ void add_queue_list_methods(Router& router);
 void add_report_methods(Router& router);
 void add_retry_policy_methods(Router& router);
 void add_cluster_methods(Router& router);
+void add_scope_methods(Router& router);
+void add_window_methods(Router& router);
 void add_pool_methods(Router& router);
 void add_client_aid_methods(Router& router);
 void add_job_list_methods(Router& router);

@@ -61,9 +61,18 @@ AuditLog::AuditLog(std::filesystem::path file) {
 void AuditLog::record(const net::CallInfo& call, std::string_view user,
                       const google::protobuf::Message& request, Status outcome,
                       std::function<void()> then) {
+  add({os::now(), call.peer, call.method->full_name(), user, &request, std::move(outcome),
+       std::move(then)});
+}
+
+void AuditLog::record_own_act(std::string_view act, std::string details, Status outcome) {
+  add({os::now(), "", act, "", nullptr, std::move(outcome), [] {}, std::move(details)});
+}
+
+void AuditLog::add(Record record) {
   {
     const std::lock_guard lock(mutex_);
-    waiting_.push_back({os::now(), &call, user, &request, std::move(outcome), std::move(then)});
+    waiting_.push_back(std::move(record));
     ++taken_;
   }
   changed_.notify_all();
@@ -93,13 +102,16 @@ void AuditLog::write_some(std::deque<Record>& records) {
   std::string lines;
   for (std::size_t bytes = 0; bytes < audit_bytes_per_write && requests.size() < records.size();) {
     const Record& record = records[requests.size()];
-    bytes += requests.emplace_back(audited_request(*record.request, record.outcome)).size();
+    requests.push_back(record.request == nullptr
+                           ? record.details
+                           : audited_request(*record.request, record.outcome));
+    bytes += requests.back().size();
     if (!file_) continue;
     lines += fmt::format(
         R"({{"time":"{}","user":{},"peer":"{}","method":"{}","outcome":"{}","request":{}}})"
         "\n",
-        format_time(record.at), nlohmann::json(clean_text(record.user)).dump(), record.call->peer,
-        record.call->method->full_name(), outcome_name(record.outcome), requests.back());
+        format_time(record.at), nlohmann::json(clean_text(record.user)).dump(), record.peer,
+        record.method, outcome_name(record.outcome), requests.back());
   }
   const Status filed = file_ ? file_->append(std::move(lines)) : Status();
   if (!filed) {
@@ -109,8 +121,8 @@ void AuditLog::write_some(std::deque<Record>& records) {
     const Record& record = records.front();
     if (!file_ || !filed) {
       log::info("audit", {{"user", record.user},
-                          {"peer", record.call->peer},
-                          {"method", record.call->method->full_name()},
+                          {"peer", record.peer},
+                          {"method", record.method},
                           {"outcome", outcome_name(record.outcome)},
                           {"request", request}});
     }

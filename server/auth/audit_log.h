@@ -34,19 +34,26 @@ class AuditLog {
   void record(const net::CallInfo& call, std::string_view user,
               const google::protobuf::Message& request, Status outcome, std::function<void()> then);
 
+  // For what no call asked for. `act` must be a literal, and `details` is JSON. Never blocks.
+  void record_own_act(std::string_view act, std::string details, Status outcome);
+
   // Waits for the records so far.
   void flush();
 
  private:
   struct Record {
     Time at;
-    const net::CallInfo* call;
+    std::string_view peer;
+    std::string_view method;
     std::string_view user;
+    // If it is null, `details` stands for it.
     const google::protobuf::Message* request;
     Status outcome;
     std::function<void()> then;
+    std::string details;
   };
 
+  void add(Record record);
   void write_until_stopped(const std::stop_token& stop);
   void write_some(std::deque<Record>& records);
 

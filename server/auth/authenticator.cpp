@@ -19,8 +19,16 @@ Authenticator::Authenticator(const spec::AuthConfig& config,
       owner_name_(local_owner_uid ? login_name(*local_owner_uid) : ""),
       passwords_(config.basic_users),
       token_review_(config.kubernetes) {
-  if (config.open_id) open_id_.emplace(*config.open_id);
+  if (config.open_id) open_id_ = std::make_shared<OpenIdTokens>(*config.open_id);
 }
+
+Authenticator::Authenticator(const spec::AuthConfig& config, const Authenticator& earlier)
+    : config_(config),
+      owner_uid_(earlier.owner_uid_),
+      owner_name_(earlier.owner_name_),
+      passwords_(config.basic_users),
+      open_id_(earlier.open_id_),
+      token_review_(config.kubernetes) {}
 
 Result<Identity> Authenticator::identify(const net::CallInfo& call, Time now) {
   if (owner_uid_) {

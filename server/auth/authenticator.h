@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,8 @@ namespace berth::server {
 class Authenticator {
  public:
   Authenticator(const spec::AuthConfig& config, std::optional<std::uint32_t> local_owner_uid);
+  // For the same identity provider, whose keys need not be fetched again.
+  Authenticator(const spec::AuthConfig& config, const Authenticator& earlier);
 
   [[nodiscard]] Status validate() const { return passwords_.validate(); }
 
@@ -35,7 +38,7 @@ class Authenticator {
   std::optional<std::uint32_t> owner_uid_;
   std::string owner_name_;
   Passwords passwords_;
-  std::optional<OpenIdTokens> open_id_;
+  std::shared_ptr<OpenIdTokens> open_id_;
   TokenReview token_review_;
 };
 

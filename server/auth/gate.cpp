@@ -5,6 +5,7 @@
 #include "model/text.h"
 #include "os/clock.h"
 #include "os/log.h"
+#include "os/replaceable.h"
 #include "server/auth/audit_log.h"
 #include "server/auth/authenticator.h"
 #include "server/auth/rules.h"
@@ -39,21 +40,29 @@ bool queue_grants(const api::Queue& queue, const Identity& identity, std::string
 
 std::string shown_name(std::string_view name) { return printable(clean_text(name, 256)); }
 
-class RuleGate final : public Gate {
+bool is_bound_to(const Caller& caller, std::string_view executor) {
+  return lists(caller.executors, executor) || lists(caller.executors, "*");
+}
+
+// The decisions under one version of the configuration.
+class AccessRules {
  public:
-  RuleGate(const spec::AuthConfig& config, const ListenOptions& listen, Directory directory)
+  AccessRules(const spec::AuthConfig& config, std::optional<std::uint32_t> local_owner_uid,
+              const Directory& directory, AuditLog& audit_log)
       : config_(config),
-        directory_(std::move(directory)),
-        authenticator_(config, listen.local_owner_uid),
-        audit_log_(config.audit_log) {}
+        directory_(directory),
+        authenticator_(config, local_owner_uid),
+        audit_log_(audit_log) {}
 
-  Status validate() {
-    BERTH_TRY(authenticator_.validate());
-    return audit_log_.validate();
-  }
+  AccessRules(const spec::AuthConfig& config, const AccessRules& earlier)
+      : config_(config),
+        directory_(earlier.directory_),
+        authenticator_(config, earlier.authenticator_),
+        audit_log_(earlier.audit_log_) {}
 
-  Result<Caller> admit(const net::CallInfo& call,
-                       const google::protobuf::Message& request) override {
+  [[nodiscard]] Status validate() const { return authenticator_.validate(); }
+
+  Result<Caller> admit(const net::CallInfo& call, const google::protobuf::Message& request) {
     auto identity = authenticator_.identify(call, os::now());
     if (!identity) {
       note_stranger(call, identity.error());
@@ -84,25 +93,11 @@ class RuleGate final : public Gate {
     return fail(allowed.error());
   }
 
-  [[nodiscard]] bool speaks_for(const Caller& caller, std::string_view executor) const override {
-    return lists(caller.executors, executor) || lists(caller.executors, "*");
-  }
-
   [[nodiscard]] Status allows(const Caller& caller, spec::Permission permission,
-                              const std::optional<std::string>& queue) const override {
+                              const std::optional<std::string>& queue) const {
     return authorize(caller.identity, caller,
                      {permission, queue ? verb_for(permission) : "", queue});
   }
-
-  void audit(const net::CallInfo& call, const Caller& caller,
-             const google::protobuf::Message& request, const Status& outcome,
-             std::function<void()> then) override {
-    const Rule* const rule = find_rule(*call.method);
-    if (rule == nullptr || !rule->audited) return then();
-    audit_log_.record(call, caller.user, request, outcome, std::move(then));
-  }
-
-  void flush_audit() override { audit_log_.flush(); }
 
  private:
   // Anybody can cause these, so the log takes only so many.
@@ -185,7 +180,7 @@ class RuleGate final : public Gate {
       return demand.queue ? authorize_on_queue(identity, demand)
                           : authorize_on_jobs(identity, demand);
     }
-    if (demand.executor && !speaks_for(caller, *demand.executor)) {
+    if (demand.executor && !is_bound_to(caller, *demand.executor)) {
       return fail(ErrorCode::permission_denied,
                   "the credential of \"{}\" is not bound to the executor \"{}\"; use that "
                   "executor's own, or bind it in {}",
@@ -232,10 +227,63 @@ class RuleGate final : public Gate {
   }
 
   spec::AuthConfig config_;
-  Directory directory_;
+  const Directory& directory_;
   Authenticator authenticator_;
-  AuditLog audit_log_;
+  AuditLog& audit_log_;
   Throttle stranger_lines_{100, std::chrono::seconds(1)};
+};
+
+class RuleGate final : public Gate {
+ public:
+  RuleGate(const spec::AuthConfig& config, const ListenOptions& listen, Directory directory)
+      : directory_(std::move(directory)),
+        audit_log_(config.audit_log),
+        rules_(std::make_shared<AccessRules>(config, listen.local_owner_uid, directory_,
+                                             audit_log_)) {}
+
+  Status validate() {
+    BERTH_TRY(rules_->validate());
+    return audit_log_.validate();
+  }
+
+  Result<std::function<void()>> prepare(const spec::AuthConfig& config) override {
+    const auto rules = std::make_shared<AccessRules>(config, *rules_.get());
+    BERTH_TRY(rules->validate());
+    return std::function<void()>([this, rules] { rules_.replace(rules); });
+  }
+
+  Result<Caller> admit(const net::CallInfo& call,
+                       const google::protobuf::Message& request) override {
+    return rules_->admit(call, request);
+  }
+
+  [[nodiscard]] bool speaks_for(const Caller& caller, std::string_view executor) const override {
+    return is_bound_to(caller, executor);
+  }
+
+  [[nodiscard]] Status allows(const Caller& caller, spec::Permission permission,
+                              const std::optional<std::string>& queue) const override {
+    return rules_->allows(caller, permission, queue);
+  }
+
+  void audit_own_act(std::string_view act, std::string details, const Status& outcome) override {
+    audit_log_.record_own_act(act, std::move(details), outcome);
+  }
+
+  void audit(const net::CallInfo& call, const Caller& caller,
+             const google::protobuf::Message& request, const Status& outcome,
+             std::function<void()> then) override {
+    const Rule* const rule = find_rule(*call.method);
+    if (rule == nullptr || !rule->audited) return then();
+    audit_log_.record(call, caller.user, request, outcome, std::move(then));
+  }
+
+  void flush_audit() override { audit_log_.flush(); }
+
+ private:
+  const Directory directory_;
+  AuditLog audit_log_;
+  os::Replaceable<AccessRules> rules_;
 };
 
 }  // namespace

@@ -66,6 +66,13 @@ class Gate {
                      const google::protobuf::Message& request, const Status& outcome,
                      std::function<void()> then) = 0;
 
+  // Records what the server did without a call. `details` is JSON. It never blocks.
+  virtual void audit_own_act(std::string_view act, std::string details, const Status& outcome) = 0;
+
+  // Checks new users and rights, and gives the step that puts them into effect for later calls.
+  // The audit log and the identity provider stay as they are.
+  [[nodiscard]] virtual Result<std::function<void()>> prepare(const spec::AuthConfig& config) = 0;
+
   // Waits for the audit records so far.
   virtual void flush_audit() = 0;
 };

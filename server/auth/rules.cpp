@@ -1,5 +1,6 @@
 #include "server/auth/rules.h"
 
+#include <algorithm>
 #include <map>
 
 #include "armada/executor_api.pb.h"
@@ -7,6 +8,7 @@
 #include "armada/scheduler_reporting.pb.h"
 #include "berth/v1/executors.pb.h"
 #include "berth/v1/jobs.pb.h"
+#include "berth/v1/maintenance.pb.h"
 #include "berth/v1/pools.pb.h"
 #include "berth/v1/queues.pb.h"
 
@@ -135,6 +137,14 @@ Result<Demand> cordon_place(const Message& request) {
   return Demand{.permission = whole_cluster ? update_executor_settings : cordon_nodes};
 }
 
+// If there are nodes too, the handler asks for the right to those.
+Result<Demand> cordon_scope(const Message& request) {
+  const v1::Scope& scope = as<v1::ScopeRequest>(request).scope();
+  const auto is_cluster = [](const v1::Place& place) { return place.node().empty(); };
+  const bool has_clusters = scope.all() || std::ranges::any_of(scope.places(), is_cluster);
+  return Demand{.permission = has_clusters ? update_executor_settings : cordon_nodes};
+}
+
 Result<Demand> polling_executor(const Message& request) {
   return Demand{.permission = execute_jobs,
                 .executor = as<executorapi::LeaseRequest>(request).executor_id()};
@@ -148,6 +158,7 @@ Result<Demand> connecting_executor(const Message& message) {
 
 std::map<std::string, Rule> make_table() {
   constexpr bool audited = true;
+  constexpr bool lists_jobs = true;
   const Rule job_list{.demand = anyone, .lists_jobs = true};
   std::map<std::string, Rule> table{
       {"api.Submit.SubmitJobs", {on_queue<submit_any_jobs>, audited}},
@@ -230,6 +241,14 @@ std::map<std::string, Rule> make_table() {
       {"berth.v1.Clusters.Cordon", {cordon_place, audited}},
       {"berth.v1.Clusters.Uncordon", {cordon_place, audited}},
       {"berth.v1.Clusters.Requeue", {global<preempt_any_jobs>, audited}},
+
+      {"berth.v1.Maintenance.Cordon", {cordon_scope, audited}},
+      {"berth.v1.Maintenance.Uncordon", {cordon_scope, audited}},
+      {"berth.v1.Maintenance.Requeue", {global<preempt_any_jobs>, audited}},
+      {"berth.v1.Maintenance.CreateWindow", {global<cordon_nodes>, audited, lists_jobs}},
+      {"berth.v1.Maintenance.ChangeWindow", {global<cordon_nodes>, audited, lists_jobs}},
+      {"berth.v1.Maintenance.WithdrawWindow", {global<cordon_nodes>, audited}},
+      {"berth.v1.Maintenance.ListWindows", {anyone, !audited, lists_jobs}},
 
       {"berth.v1.Queues.PutQueue", {global<create_queue>, audited}},
       // Its handler asks `Gate::allows` about retry policies.

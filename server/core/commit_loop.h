@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <type_traits>
@@ -42,6 +43,14 @@ struct Surroundings {
   std::function<std::uint64_t()> seed = os::random_seed;
 };
 
+struct Reconfiguration {
+  // With the same `leader_lease`.
+  std::shared_ptr<const spec::Config> config;
+  bool needs_new_engine = false;
+  // Called on the loop's thread as it takes effect. It must not block.
+  std::function<void()> done;
+};
+
 // The one writer to Postgres, and the lock around the ledger.
 //
 // As leader it repeats: run a round, cut a batch, commit it, let the replies go. Commands reach the
@@ -49,7 +58,7 @@ struct Surroundings {
 // stands by, keeping its nodes and queues fresh. It reconnects by itself.
 class CommitLoop {
  public:
-  CommitLoop(Surroundings surroundings, const spec::Config& config);
+  CommitLoop(Surroundings surroundings, spec::Config config);
   ~CommitLoop() { stop(); }
   CommitLoop(const CommitLoop&) = delete;
   CommitLoop& operator=(const CommitLoop&) = delete;
@@ -58,6 +67,11 @@ class CommitLoop {
   void start(LoopObservers observers);
   // Commits what is pending, and resigns. Waits for that if the loop has a thread.
   void stop();
+
+  // Requires that the one before is done. For a new engine, a leader commits what it has and loads
+  // the live jobs again within its term. Commands wait meanwhile, and the old engine answers
+  // questions.
+  void reconfigure(Reconfiguration next);
 
   // Instead of `start`: call `step` whenever `pause` has passed. A command may shorten the pause.
   void observe(LoopObservers observers) { observers_ = std::move(observers); }
@@ -100,11 +114,14 @@ class CommitLoop {
 
   // The same for what executors say, which waits for as long as the commit may.
   template <typename Use>
-  [[nodiscard]] auto record(const Use& use) {
-    auto result = inspect([&](Ledger& ledger, Time now) {
-      changed_ = true;
-      return use(ledger, now);
-    });
+  [[nodiscard]] std::invoke_result_t<Use, Ledger&, Time> record(const Use& use) {
+    std::unique_lock lock(mutex_);
+    // The loop's own thread cannot wait for itself. Its command puts the handover off instead.
+    handed_over_.wait(lock, [&] { return !handover_ || handover_ == std::this_thread::get_id(); });
+    if (!leading_) return fail(not_ready_reason());
+    changed_ = true;
+    auto result = use(*ledger_, world_.now());
+    lock.unlock();
     wake_.notify_one();
     return result;
   }
@@ -134,6 +151,12 @@ class CommitLoop {
   [[nodiscard]] Status settle();
   [[nodiscard]] Status refresh();
 
+  void take_simple_reconfiguration();
+  [[nodiscard]] bool continues_handover();
+  void adopt_next_config();
+  void finish_reconfiguration();
+  void end_handover();
+
   [[nodiscard]] Status end_cycle();
   [[nodiscard]] Status read_executors();
   void start_over(const Error& cause);
@@ -143,11 +166,12 @@ class CommitLoop {
   [[nodiscard]] Error not_ready_reason() const;
 
   const Surroundings world_;
-  const spec::Config& config_;
+  const Duration lease_;
   LoopObservers observers_;
   std::thread thread_;
 
   // Only steps use these, but for the session's `silence`.
+  spec::Config config_;
   Stage stage_ = Stage::connect;
   WatchedSession session_{world_.ticks};
   store::Term term_;
@@ -167,6 +191,12 @@ class CommitLoop {
   // Only steps replace it.
   std::unique_ptr<Ledger> ledger_;
   bool changed_ = false;
+  // From the last cut of a ledger until its successor is loaded: the thread that takes the steps.
+  std::optional<std::thread::id> handover_;
+  std::condition_variable_any handed_over_;
+  // While the flag is set, the rest belongs to the steps.
+  Reconfiguration next_;
+  std::atomic<bool> is_reconfiguring_ = false;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> leading_ = false;
   std::atomic<bool> standing_by_ = false;

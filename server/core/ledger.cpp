@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/text.h"
+#include "spec/wire/window_values.h"
 #include "spec/wire/wire_values.h"
 
 #include <fmt/ranges.h>
@@ -32,6 +33,7 @@ void merge_catalog(store::Catalog& into, const store::Catalog& edits, bool keep_
   merge_edits(into.queues, edits.queues, keep_deletions);
   merge_edits(into.retry_policies, edits.retry_policies, keep_deletions);
   merge_edits(into.cordons, edits.cordons, keep_deletions);
+  merge_edits(into.windows, edits.windows, keep_deletions);
 }
 
 template <typename Map>
@@ -90,6 +92,7 @@ void Ledger::replace_catalog(const store::Catalog& stored, Time now) {
   add_deletions(edits.queues, catalog_.queues);
   add_deletions(edits.retry_policies, catalog_.retry_policies);
   add_deletions(edits.cordons, catalog_.cordons);
+  add_deletions(edits.windows, catalog_.windows);
   // Only a queue with jobs can fail to go, and a ledger that holds jobs writes the catalog itself.
   BERTH_CHECK(apply_catalog_edits(edits, now).has_value());
 }
@@ -131,8 +134,23 @@ Status Ledger::apply_catalog_edits(const store::Catalog& edits, Time now) {
       engine_.uncordon(address);
     }
   }
+  for (const auto& [name, message] : edits.windows) {
+    if (!message) {
+      engine_.remove_window(name, now);
+    } else if (auto window = spec::to_window(*message)) {
+      engine_.put_window(std::move(*window), now);
+    }
+  }
   merge_catalog(catalog_, edits, /*keep_deletions=*/false);
   return {};
+}
+
+void Ledger::drop_past_windows(Time now) {
+  store::Catalog edits;
+  for (const auto& [name, window] : catalog_.windows) {
+    if (spec::end_of(*window) <= now) edits.windows[name] = nullptr;
+  }
+  if (!edits.empty()) BERTH_CHECK(edit_catalog(edits, now).has_value());
 }
 
 void Ledger::submit(store::Submission submission, SubmitWaiter waiter, Time now) {
@@ -196,6 +214,7 @@ std::optional<Time> Ledger::next_wakeup() const {
 Cut Ledger::cut(Time now, bool with_heartbeats) {
   record_waiting_reports(now);
   reports_in_batch_ = 0;
+  drop_past_windows(now);
   engine_.schedule(now);
   next_.batch.changes = engine_.take_changes();
   verdicts_due_ = false;
@@ -249,6 +268,15 @@ void Ledger::admit(const store::Batch& committed, Time now) {
   });
   for (const store::TaskRange& tasks : committed.later_tasks)
     backlog_.admitted(tasks, engine_, now);
+}
+
+void Ledger::take_over_from(Ledger& earlier, Time now) {
+  job_ids_ = earlier.job_ids_;
+  submissions_ = std::exchange(earlier.submissions_, {});
+  for (const WaitingSubmission& waiting : submissions_) count_unadmitted(waiting.submission, 1);
+  waiting_reports_ = std::exchange(earlier.waiting_reports_, {});
+  heartbeats_ = std::move(earlier.heartbeats_);
+  for (const RunListing& listing : earlier.engine_.listings()) engine_.reconcile(listing, now);
 }
 
 void Ledger::abandon(const Error& reason) {

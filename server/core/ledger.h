@@ -66,6 +66,8 @@ class Ledger {
   // Changes the catalog. Refuses to delete a queue that has live jobs, and then changes nothing
   // more.
   [[nodiscard]] Status edit_catalog(const store::Catalog& edits, Time now);
+  // Deletes the maintenance windows that are over. Every cut does.
+  void drop_past_windows(Time now);
   // Gives the jobs their ids. The engine sees them only once they are committed.
   void submit(store::Submission submission, SubmitWaiter waiter, Time now);
   // Records as many as the next batch has room for, and the rest in later ones, in order.
@@ -92,6 +94,13 @@ class Ledger {
   // Runs a round and takes what is ready to be committed.
   [[nodiscard]] Cut cut(Time now, bool with_heartbeats);
   void admit(const store::Batch& committed, Time now);
+  // Whether it is carrying out a command that is not stored.
+  [[nodiscard]] bool has_open_orders() const {
+    return !order_waiters_.empty() || engine_.has_unfinished_orders();
+  }
+  // Takes what waits for later batches, and what is known of executors, from a ledger whose last
+  // cut is committed and which has had no command since.
+  void take_over_from(Ledger& earlier, Time now);
   // Fails everyone who still waits.
   void abandon(const Error& reason);
 

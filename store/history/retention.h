@@ -21,7 +21,7 @@ class Pruner {
  private:
   [[nodiscard]] Result<bool> prune_events(Connection& connection);
 
-  const spec::RetentionConfig keep_;
+  spec::RetentionConfig keep_;
   // Events up to here have been looked at in the present sweep.
   std::int64_t event_position_ = 0;
 };

@@ -79,6 +79,7 @@ Result<Catalog> read_catalog(Connection& connection) {
   std::erase_if(catalog.last_parents,
                 [&](const auto& each) { return catalog.queues.contains(each.first); });
   BERTH_TRY(read_definitions(connection, "retry_policies", catalog.retry_policies));
+  BERTH_TRY(read_definitions(connection, "maintenance_windows", catalog.windows));
   BERTH_TRY(Statement().run(
       connection, "SELECT executor, node, reason, set_by FROM cordons", [&](Row& row) {
         const Cordon cordon{{row.text(), row.text()}, row.text(), row.text()};
@@ -102,6 +103,7 @@ Status write_catalog_edits(Connection& connection, const Catalog& edits) {
   BERTH_TRY(write_definitions(connection, "queues", edits.queues));
   BERTH_TRY(write_parents(connection, edits.queues));
   BERTH_TRY(write_definitions(connection, "retry_policies", edits.retry_policies));
+  BERTH_TRY(write_definitions(connection, "maintenance_windows", edits.windows));
 
   Rows<std::string, std::string> edited;
   Rows<std::string, std::string, std::string, std::string> put;

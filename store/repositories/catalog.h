@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "berth/v1/maintenance.pb.h"
 #include "berth/v1/queues.pb.h"
 #include "model/node.h"
 #include "spec/wire/queue_tree.h"
@@ -14,20 +15,22 @@ namespace berth::store {
 
 using spec::QueuePtr;
 using RetryPolicyPtr = std::shared_ptr<const api::RetryPolicy>;
+using WindowPtr = std::shared_ptr<const v1::Window>;
 
 // By the name of a queue, also of a deleted one.
 using QueueParents = std::map<std::string, std::string, std::less<>>;
 
-// What operators define: queues, retry policies and cordons. As a set of edits, a null deletes.
+// What operators define: queues, policies, cordons and windows. As a set of edits, a null deletes.
 struct Catalog {
   spec::QueuesByName queues;
   std::map<std::string, RetryPolicyPtr, std::less<>> retry_policies;
   std::map<NodeAddress, std::shared_ptr<const Cordon>> cordons;
+  std::map<std::string, WindowPtr, std::less<>> windows;
   // Of the queues that have been deleted. It is only read.
   QueueParents last_parents;
 
   [[nodiscard]] bool empty() const {
-    return queues.empty() && retry_policies.empty() && cordons.empty();
+    return queues.empty() && retry_policies.empty() && cordons.empty() && windows.empty();
   }
 };
 

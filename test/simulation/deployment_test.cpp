@@ -90,6 +90,7 @@ class Deployment {
       timeline.after(outage(), [&replica] { replica.start(); });
     });
     maybe(4, [this] { any_replica().stop_gently(); });
+    maybe(30, [this] { any_replica().reload(); });
     maybe(6, [this] { any_replica().freeze(outage()); });
     maybe(3, [this] { database.go_down(outage()); });
     maybe(10, [this] { database.end_lease_early(); });

@@ -36,6 +36,15 @@ void Replica::stop_gently() {
   run_at(timeline_.now(), life(), [](Process& process) { process.loop.stop(); });
 }
 
+void Replica::reload() {
+  run_at(timeline_.now(), life(), [this](Process& process) {
+    if (std::exchange(process.is_reloading, true)) return;
+    process.loop.reconfigure({.config = std::make_shared<const spec::Config>(config_),
+                              .needs_new_engine = true,
+                              .done = [&process] { process.is_reloading = false; }});
+  });
+}
+
 void Replica::freeze(Duration length) {
   frozen_until_ = std::max(frozen_until_, timeline_.now() + length);
   timeline_.at(frozen_until_, [this] { thaw(); });

@@ -18,6 +18,7 @@ class Replica {
     std::map<std::uint64_t, std::unique_ptr<server::ExecutorSession>> sessions;
     // What its peers notice when it is gone.
     std::map<std::uint64_t, Action> on_exit;
+    bool is_reloading = false;
   };
   using Work = std::function<void(Process&)>;
 
@@ -28,6 +29,7 @@ class Replica {
   void start();
   void kill();
   void stop_gently();
+  void reload();
   void freeze(Duration length);
   // Counts steps of the commit loop.
   void freeze_after_steps(int steps, Duration length) { planned_freeze_ = {steps, length}; }

@@ -7,6 +7,7 @@
 #include "cli/framework/signals.h"
 #include "net/transport/endpoint.h"
 #include "os/clock.h"
+#include "os/files.h"
 
 namespace berth::cli {
 namespace {
@@ -23,15 +24,29 @@ Status run_server(const ServerFlags& flags) {
   if (await_unless_stopped([&] { return server->readiness(); })) {
     announce_ready(flags.serving, options.config, server->ports());
   }
-  log::info("stopping", {{"signal", wait_for_stop()}});
+  return serve_until_stopped(*server, [] { return Status(); });
+}
+
+Status read_first_config(const std::string& path, server::ServerOptions& options) {
+  server::ConfigSource& source = options.config_source;
+  BERTH_ASSIGN(source.text, os::read_file(path));
+  BERTH_ASSIGN(spec::ConfigVersion version, spec::parse_config_version(source.text, path));
+  options.config = std::move(version.config);
+  source.settings = std::move(version.settings);
+  std::error_code unreadable;
+  if (path != "-" && std::filesystem::is_regular_file(path, unreadable)) source.path = path;
   return {};
 }
+
+// A SIGHUP that came before the server was ready.
+bool is_reload_due = false;
 
 }  // namespace
 
 void add_serving_options(Command& command, ServingFlags& flags) {
   server::ListenOptions& listen = flags.listen;
-  command.option("--config", flags.config, "The configuration file")
+  command
+      .option("--config", flags.config, "The configuration file; a change, or SIGHUP, reloads it")
       .value("FILE")
       .environment("BERTH_CONFIG");
   command.option("--port", flags.port, "The gRPC port; 0 takes any that is free")
@@ -53,9 +68,7 @@ Result<server::ServerOptions> prepare_serving(const ServingFlags& flags) {
   if (flags.listen.executor_port == 0) return invalid("--executor-port must be from 1 to 65535");
   log::configure(flags.log.level, flags.log.format);
   server::ServerOptions options{.listen = flags.listen};
-  if (!flags.config.empty()) {
-    BERTH_ASSIGN(options.config, spec::read_config_file(flags.config));
-  }
+  if (!flags.config.empty()) BERTH_TRY(read_first_config(flags.config, options));
   const spec::ServerConfig& configured = options.config.server;
   server::ListenOptions& listen = options.listen;
   listen.port = flags.port.value_or(configured.grpc_port.value_or(listen.port));
@@ -65,6 +78,7 @@ Result<server::ServerOptions> prepare_serving(const ServingFlags& flags) {
     log::warning("a setting has no effect", {{"setting", warning}});
   }
   catch_stop_signals();
+  catch_reload_signal();
   return options;
 }
 
@@ -72,6 +86,7 @@ bool await_unless_stopped(const std::function<Status()>& check) {
   constexpr Duration between_reports = std::chrono::seconds(10);
   Time next_report = os::now() + between_reports;
   while (wait_for_stop(Duration(10)) == 0) {
+    is_reload_due |= take_reload_signal();
     const Status status = check();
     if (status) return true;
     if (os::now() < next_report) continue;
@@ -79,6 +94,16 @@ bool await_unless_stopped(const std::function<Status()>& check) {
     next_report = os::now() + between_reports;
   }
   return false;
+}
+
+Status serve_until_stopped(server::Server& server, const std::function<Status()>& tend) {
+  while (wait_for_stop(Duration(250)) == 0) {
+    is_reload_due |= take_reload_signal();
+    server.follow_config(std::exchange(is_reload_due, false));
+    BERTH_TRY(tend());
+  }
+  log::info("stopping", {{"signal", wait_for_stop()}});
+  return {};
 }
 
 std::string address_of(const server::ListenOptions& listen, std::uint16_t port) {

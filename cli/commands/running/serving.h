@@ -29,6 +29,10 @@ void add_serving_options(Command& command, ServingFlags& flags);
 // came first.
 [[nodiscard]] bool await_unless_stopped(const std::function<Status()>& check);
 
+// Follows the configuration until a stop signal comes, or `tend` fails.
+[[nodiscard]] Status serve_until_stopped(server::Server& server,
+                                         const std::function<Status()>& tend);
+
 // Where a client on this host finds that port of the server.
 [[nodiscard]] std::string address_of(const server::ListenOptions& listen, std::uint16_t port);
 

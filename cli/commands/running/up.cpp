@@ -90,14 +90,6 @@ void suggest_first_command(const UpFlags& flags, const std::string& address) {
                    address == default_server ? "" : " --server " + address));
 }
 
-Status tend_until_stopped(PrivatePostgres& postgres) {
-  while (wait_for_stop(Duration(250)) == 0) {
-    BERTH_TRY(postgres.keep_running());
-  }
-  log::info("stopping", {{"signal", wait_for_stop()}});
-  return {};
-}
-
 // The parts stop in the opposite order.
 Status run_up(const UpFlags& flags) {
   BERTH_ASSIGN(server::ServerOptions options, prepare_serving(flags.serving));
@@ -107,8 +99,12 @@ Status run_up(const UpFlags& flags) {
 
   options.database_url = postgres->url();
   // Neither of its own backends reads an image.
-  if (std::string& image = options.config.submission.default_image; image.empty() && own.backend)
-    image = "busybox";
+  if (own.backend) {
+    options.config_source.complete = [](spec::Config& config) {
+      if (config.submission.default_image.empty()) config.submission.default_image = "busybox";
+    };
+    options.config_source.complete(options.config);
+  }
   options.listen.local_owner_uid = ::geteuid();
   BERTH_ASSIGN(const auto server, server::Server::start(options));
   if (!await_unless_stopped([&] { return server->readiness(); })) return {};
@@ -129,7 +125,7 @@ Status run_up(const UpFlags& flags) {
     suggest_first_command(flags, client.address());
   }
 
-  Status outcome = tend_until_stopped(*postgres);
+  Status outcome = serve_until_stopped(*server, [&] { return postgres->keep_running(); });
   if (executor) executor->return_runs(std::chrono::seconds(10));
   return outcome;
 }

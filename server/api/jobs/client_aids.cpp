@@ -25,7 +25,7 @@ Result<spec::SiteDefaults> find_site_defaults(Services& services) {
     for (const auto& [name, queue] : ledger.catalog().queues) queues.push_back(name);
     return Status();
   }));
-  spec::SiteDefaults site = spec::site_defaults(services.config, clusters);
+  spec::SiteDefaults site = spec::site_defaults(*services.config.get(), clusters);
   site.queues = std::move(queues);
   return site;
 }

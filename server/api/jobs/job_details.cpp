@@ -11,7 +11,7 @@ namespace berth::server {
 namespace {
 
 Status check_id_count(const Services& services, const Strings& ids) {
-  const std::uint32_t most = services.config.server.max_query_items;
+  const std::uint32_t most = services.config->server.max_query_items;
   if (std::cmp_less_equal(ids.size(), most)) return {};
   return invalid("the query names {} ids; ask for at most {} at a time (queryApi.maxQueryItems)",
                  ids.size(), most);
@@ -21,7 +21,7 @@ Result<std::vector<store::JobRecord>> read_jobs(Services& services, const Caller
                                                 store::JobFilter filter) {
   filter.among_queues = caller.watchable_queues;
   return services.database.read([&](store::Connection& database) {
-    return store::find_jobs(database, filter, services.config.server.max_query_items);
+    return store::find_jobs(database, filter, services.config->server.max_query_items);
   });
 }
 

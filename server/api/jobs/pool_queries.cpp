@@ -26,8 +26,8 @@ Status reply_with_pools_of_specs(Services& services, const ExchangePtr& exchange
                  return queue ? (*queue)->default_namespace() : "";
                }));
   BERTH_ASSIGN(const std::vector<JobTraits> jobs,
-               spec::prepare_jobs(*request.mutable_jobs(), services.config, default_namespace,
-                                  request.queue()));
+               spec::prepare_jobs(*request.mutable_jobs(), *services.config.get(),
+                                  default_namespace, request.queue()));
   const auto query = std::make_shared<PoolQuery>(request.queue(), jobs);
   QuestionStep step = [&services, exchange, query]() -> Result<bool> {
     BERTH_ASSIGN(const bool is_done, services.loop.peek([&](Ledger& ledger, Time now) {

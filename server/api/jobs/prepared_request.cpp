@@ -28,7 +28,8 @@ Result<std::vector<JobTraits>> prepare_items(Services& services, const Caller& c
 
   const std::string default_namespace = spec::default_namespace_of(queue);
   const auto owner = std::make_shared<const std::string>(clean_text(caller.user));
-  spec::JobPreparer preparer(services.config, default_namespace);
+  const auto config = services.config.get();
+  spec::JobPreparer preparer(*config, default_namespace);
   std::vector<char> memory(32 << 10);
   google::protobuf::Arena arena(memory.data(), memory.size());
   std::vector<JobTraits> jobs;

@@ -94,7 +94,7 @@ SubmissionBuilder::ArrivalsByQueue SubmissionBuilder::count_arrivals(
 }
 
 Status SubmissionBuilder::check_room(const ArrivalsByQueue& by_queue) const {
-  const std::uint64_t most = services_.config.submission.max_queued_jobs_per_queue;
+  const std::uint64_t most = services_.config->submission.max_queued_jobs_per_queue;
   return services_.loop.inspect([&](Ledger& ledger, Time) -> Status {
     for (const auto& [queue, arrivals] : by_queue) {
       const std::uint64_t queued = ledger.queued_jobs(queue);

@@ -184,6 +184,15 @@ def rules(job_id: str) -> dict[str, Rule]:
             "Uncordon": change("cordon_nodes", place),
             "Requeue": change("preempt_any_jobs", place),
         },
+        "berth.v1.Maintenance": {
+            "Cordon": change("cordon_nodes", {"scope": {"places": [place]}}),
+            "Uncordon": change("cordon_nodes", {"scope": {"places": [place]}}),
+            "Requeue": change("preempt_any_jobs", {"scope": {"places": [place]}}),
+            "CreateWindow": change("cordon_nodes", {"scope": {"selector": "absent"}}),
+            "ChangeWindow": change("cordon_nodes", absent, "NOT_FOUND"),
+            "WithdrawWindow": change("cordon_nodes", absent, "NOT_FOUND"),
+            "ListWindows": Rule(""),
+        },
         "berth.v1.Queues": {
             "PutQueue": change("create_queue", {"queue": queue}),
             "PutDefinitions": change("create_queue", {"queues": [{"queue": queue}]}),
@@ -360,6 +369,22 @@ def test_a_whole_cluster_needs_more_than_a_node(site: Site) -> None:
     for name in ("berth.v1.Clusters.Cordon", "berth.v1.Clusters.Uncordon"):
         assert "update_executor" in site.call("only-cordon_nodes", name, {"cluster": "real"}).error
         assert site.call("only-update_executor_settings", name, {"cluster": "real"}).code == "OK"
+
+
+def test_a_scope_needs_the_right_to_each_of_its_places(site: Site) -> None:
+    def refusal(user: str, method: str, **request: object) -> str:
+        return site.call(user, f"berth.v1.Maintenance.{method}", request).error
+
+    mixed = {"places": [{"cluster": "real"}, {"cluster": "real", "node": "spare"}]}
+    assert "update_executor" in refusal("only-cordon_nodes", "Cordon", scope=mixed)
+    assert "cordon_nodes" in refusal("only-update_executor_settings", "Cordon", scope=mixed)
+
+    window = {"name": "site", "scope": {"all": True}, "starts": "2999-01-01T00:00:00Z"}
+    assert "update_executor" in refusal("only-cordon_nodes", "CreateWindow", **window)
+    assert not refusal("admin", "CreateWindow", **window)
+    for method in ("ChangeWindow", "WithdrawWindow"):
+        assert "update_executor" in refusal("only-cordon_nodes", method, name="site")
+    assert not refusal("admin", "WithdrawWindow", name="site")
 
 
 def test_a_body_cannot_replace_the_queue_in_the_path(site: Site) -> None:

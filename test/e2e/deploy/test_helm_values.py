@@ -72,6 +72,19 @@ def test_a_wrong_value_is_named(helm: Helm, values: str, named: str) -> None:
     assert named in done.stderr.replace("executor/", "executor.")
 
 
+def test_only_what_cannot_be_reloaded_restarts_the_servers(helm: Helm) -> None:
+    def pod(server: str) -> Object:
+        objects = helm.render(f"server: {{{server}}}")
+        return dict(only(objects, "Deployment", "berth-server")["spec"]["template"])
+
+    reloads = "config: {scheduling: {maxRetries: 9}, auth: {jobsNeedWatch: true}}"
+    plain, cautious = pod(""), "restartOnConfigChange: true"
+    assert pod(reloads) == pod("queues: {more: {}}") == plain
+    assert pod("config: {leaderLease: 20s}") != plain
+    assert pod("config: {auth: {anonymousAuth: true}}") != plain
+    assert pod(f"{cautious}, {reloads}") != pod(cautious)
+
+
 def keys_under(schema: Object, *path: str | int) -> Iterator[tuple[str | int, ...]]:
     """The path to every key that the schema names. 0 stands for an item of a list."""
     if "$ref" in schema:
@@ -118,14 +131,6 @@ def test_settings_and_grants_add_to_the_charts_own(helm: Helm) -> None:
     assert config["scheduling"] == {"priorityClassNameOverride": "batch"}
     assert only(objects, "PriorityClass", "batch")["preemptionPolicy"] == "Never"
     assert "StatefulSet" not in {made["kind"] for made in objects}
-
-
-def test_only_a_change_of_configuration_restarts_the_server(helm: Helm) -> None:
-    def pod(values: str) -> Object:
-        return dict(only(helm.render(values), "Deployment", "berth-server")["spec"]["template"])
-
-    assert pod("") == pod("server: {queues: {more: {}}}")
-    assert pod("") != pod("server: {config: {executorTimeout: 2h}}")
 
 
 def test_an_executor_alone_gets_no_server_and_no_secret(helm: Helm) -> None:
@@ -176,3 +181,20 @@ def test_the_executor_is_told_how_to_share_gpus_and_may_use_dra(helm: Helm) -> N
     assert [rule for rule in rules if rule["apiGroups"] == ["resource.k8s.io"]] == [
         rule for rule in documented if rule["apiGroups"] == ["resource.k8s.io"]
     ]
+
+
+def test_node_templates_bring_their_file_class_and_rights(helm: Helm, sandbox: Sandbox) -> None:
+    assert "node-templates" not in json.dumps(helm.render("{executor: {autoscaling: null}}"))
+    example, roles = code_blocks("docs/autoscaling.md", "Templates", "yaml")
+    templates = yaml.safe_load(example)["templates"]
+    objects = helm.render(json.dumps({"executor": {"autoscaling": {"templates": templates}}}))
+    text = only(objects, "ConfigMap", "berth-node-templates")["data"]["node-templates.yaml"]
+    settings = yaml.safe_load(text)
+    assert only(objects, "PriorityClass", settings["priorityClass"])["value"] == -10
+    assert only(objects, "Namespace", settings["namespace"])
+    granted = [made["rules"] for made in objects if made["kind"] == "ClusterRole"]
+    assert all(role["rules"] in granted for role in yaml.safe_load_all(roles))
+    pod = only(objects, "Deployment", "berth-executor")["spec"]["template"]["spec"]
+    assert "--node-templates=/etc/berth/growth/node-templates.yaml" in pod["containers"][0]["args"]
+    flags = ("--backend", "process", "--node-templates", sandbox.write("templates.yaml", text))
+    assert "is only for --backend kubernetes" in sandbox.berth.error("executor", *flags)

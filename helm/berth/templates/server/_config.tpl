@@ -28,3 +28,13 @@
 {{- end }}
 {{- mergeOverwrite $config $added | toYaml }}
 {{- end }}
+
+{{/* The part of it that a running server cannot reload. */}}
+{{- define "berth.configNeedingRestart" -}}
+{{- $config := include "berth.config" . | fromYaml }}
+{{- if not .Values.server.restartOnConfigChange }}
+  {{- $_ := set $config "auth" (pick $config.auth "anonymousAuth" "openIdAuth" "kubernetesAuth" "auditLog") }}
+  {{- $config = omit $config "scheduling" "submission" "executorTimeout" "retention" "queryApi" "metrics" }}
+{{- end }}
+{{- toYaml $config }}
+{{- end }}

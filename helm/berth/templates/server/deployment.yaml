@@ -20,7 +20,7 @@ spec:
   template:
     metadata:
       labels: {{- include "berth.labels" (list . "server") | nindent 8 }}
-      annotations: {{- merge (dict "checksum/config" (include "berth.config" . | sha256sum)) $server.podAnnotations | toYaml | nindent 8 }}
+      annotations: {{- merge (dict "checksum/config" (include "berth.configNeedingRestart" . | sha256sum)) $server.podAnnotations | toYaml | nindent 8 }}
     spec:
       {{- include "berth.pod" (list . $server) | nindent 6 }}
       serviceAccountName: {{ $name }}-server

@@ -63,6 +63,11 @@ void GpuProvider::assign_devices(PodManifest& pod, const NodeGpus& node) const {
   const auto wanted = static_cast<std::size_t>(count_gpus(pod.spec));
   std::vector<std::string> chosen = holders_.shared_with(pod.gpus);
   for (const Gpu& gpu : node.devices) {
+    if (!gpu.is_healthy && std::ranges::count(chosen, gpu.name) > 0) {
+      pod.obstacle = fmt::format("GPU {} of node {}, which the job was to share, is out of order",
+                                 gpu.name, pod.node);
+      return;
+    }
     const bool is_free =
         gpu.is_healthy && !gpu.is_foreign && holders_.count(pod.node, gpu.name) == 0;
     if (is_free && chosen.size() < wanted) chosen.push_back(gpu.name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "scheduler/assignment/node_matching.h"
+#include "scheduler/assignment/prospects.h"
 #include "scheduler/placement/room_tally.h"
 
 namespace berth::scheduler {
@@ -73,6 +74,29 @@ GroupIds list_own_groups(const PoolOption& option) {
   return ids;
 }
 
+// Memory of a GPU counts for the largest part that it could come to on the job's own nodes.
+void charge_by_own_gpus(Verdict& verdict) {
+  for (std::size_t index = 0; index < verdict.charges.size(); ++index) {
+    if (verdict.group.kinds[index].key->gpu_memory == 0) continue;
+    Amount part = 0;
+    for (const PoolVerdict& each : verdict.pools) {
+      for (const PoolOption& option : each.options) {
+        const Kind& kind = option.members.kinds()[index];
+        const auto include = [&](const Node* node) {
+          part = std::max(part, kind.need.gpus_with(node->gpu_memory));
+        };
+        for (const nodedb::NodeGroup* group : kind.nodes->groups) include(group->nodes.front());
+        std::ranges::for_each(kind.nodes->included, include);
+      }
+    }
+    if (part == 0) continue;
+    Amounts& charge = verdict.charges[index];
+    verdict.charge.total.add(charge, -Wide{verdict.group.kinds[index].members});
+    charge.set(nodedb::gpu_slot, part);
+    verdict.charge.total.add(charge, verdict.group.kinds[index].members);
+  }
+}
+
 bool avoids_nodes(const PodGroup& group) {
   return std::ranges::any_of(
       group.kinds, [](const PodGroup::Kind& kind) { return !kind.key->avoided_nodes.empty(); });
@@ -92,6 +116,13 @@ Verdict Judge::make(const PodGroup& group) const {
   if (std::ranges::count(verdict.pools, Fit::fits, &PoolVerdict::fit) == 0 && avoids_nodes(group)) {
     verdict = make(group, /*avoid_tried_nodes=*/false);
     verdict.needs_tried_nodes = true;
+  }
+  for (PoolVerdict& each : verdict.pools) {
+    const Pool& pool = *each.pool;
+    if (!pool.templates.empty() && !pool.config.disable_home_scheduling &&
+        verdict.unknown_resource.empty() && admits(verdict, pool)) {
+      add_prospects(capacity_, verdict, each, work_);
+    }
   }
   return verdict;
 }
@@ -116,6 +147,7 @@ Verdict Judge::make(const PodGroup& group, bool avoid_tried_nodes) const {
   }
   drop_needless_borrowing(verdict);
   share_submission_groups(verdict);
+  charge_by_own_gpus(verdict);
   for (PoolVerdict& each : verdict.pools) {
     for (PoolOption& option : each.options) option.index = verdict.option_count++;
     if (!each.options.empty()) each.groups = list_own_groups(each.options.front());
@@ -123,15 +155,17 @@ Verdict Judge::make(const PodGroup& group, bool avoid_tried_nodes) const {
   return verdict;
 }
 
+bool Judge::admits(const Verdict& verdict, const Pool& pool) const {
+  return capacity_.takes_work(pool) && allows_pool(verdict.group, pool) &&
+         !caps_.find_floating_excess(pool, verdict.charge);
+}
+
 PoolVerdict Judge::judge_pool(const Verdict& verdict, const Pool& pool, bool avoid_tried_nodes,
                               Work began_at) const {
   work_.add();
   PoolVerdict judged{.pool = &pool};
-  if (!capacity_.takes_work(pool) || !allows_pool(verdict.group, pool) ||
-      caps_.find_floating_excess(pool, verdict.charge)) {
-    return judged;
-  }
-  if (!pool.has_nodes() && std::ranges::none_of(pool.lenders, &Pool::has_nodes))
+  if (!admits(verdict, pool)) return judged;
+  if (!pool.is_reported() && std::ranges::none_of(pool.lenders, &Pool::has_nodes))
     judged.fit = Fit::later;
   if (!verdict.unknown_resource.empty()) return judged;
   for (PoolOption& option : list_options(capacity_.config(), verdict.charge, pool)) {
@@ -174,7 +208,7 @@ bool Judge::still_holds(const Verdict& verdict, nodedb::Fleet::Revision since) c
   const auto changed = capacity_.fleet().changed_since(since);
   if (!changed || changed->empty()) return changed.has_value();
   if (verdict.charge.members > 1 || avoids_nodes(verdict.group) ||
-      !verdict.rules().away_node_types.empty() ||
+      verdict.group.kinds.front().key->gpu_memory > 0 || !verdict.rules().away_node_types.empty() ||
       !verdict.group.kinds.front().key->preferences.empty()) {
     return false;
   }

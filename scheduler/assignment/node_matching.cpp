@@ -166,7 +166,30 @@ class Matcher {
   const Node* latest_ = nullptr;
 };
 
-// Gives each selector that some member avoids a bit.
+std::optional<std::size_t> index_of_level(const nodedb::Fleet& fleet, const std::string& label) {
+  const auto found = std::ranges::find(fleet.levels(), label);
+  if (found == fleet.levels().end()) return std::nullopt;
+  return found - fleet.levels().begin();
+}
+
+Layout layout_of(const nodedb::Fleet& fleet, const Verdict& verdict) {
+  const TopologyRequest& asked = verdict.group.topology();
+  if (verdict.charge.members == 1 || asked.empty() || fleet.levels().empty()) return {};
+  Layout layout{.is_asked = true,
+                .required_level = index_of_level(fleet, verdict.group.required_level()),
+                .kinds_by_rank = verdict.group.kinds_by_rank};
+  // The level that it insists on may have left the configuration.
+  if (!layout.required_level) layout.required_level = index_of_level(fleet, asked.required);
+  // A question may give only some of a gang's members.
+  if (asked.segment_size > 0 && verdict.charge.members % asked.segment_size == 0) {
+    layout.segment_level = index_of_level(fleet, asked.segment_level);
+    layout.segment_size = asked.segment_size;
+  }
+  return layout;
+}
+
+}  // namespace
+
 void mark_spreading(const PodGroup& group, std::span<Kind> kinds) {
   std::map<std::string_view, std::uint32_t> bits;
   for (std::size_t index = 0; index < kinds.size(); ++index) {
@@ -182,28 +205,6 @@ void mark_spreading(const PodGroup& group, std::span<Kind> kinds) {
     }
   }
 }
-
-std::optional<std::size_t> find_level(const nodedb::Fleet& fleet, const std::string& label) {
-  const auto found = std::ranges::find(fleet.levels(), label);
-  if (found == fleet.levels().end()) return std::nullopt;
-  return found - fleet.levels().begin();
-}
-
-Layout layout_of(const nodedb::Fleet& fleet, const Verdict& verdict) {
-  const TopologyRequest& asked = verdict.group.topology();
-  if (verdict.charge.members == 1 || asked.empty() || fleet.levels().empty()) return {};
-  Layout layout{.is_asked = true,
-                .required_level = find_level(fleet, verdict.group.required_level()),
-                .kinds_by_rank = verdict.group.kinds_by_rank};
-  // A question may give only some of a gang's members.
-  if (asked.segment_size > 0 && verdict.charge.members % asked.segment_size == 0) {
-    layout.segment_level = find_level(fleet, asked.segment_level);
-    layout.segment_size = asked.segment_size;
-  }
-  return layout;
-}
-
-}  // namespace
 
 Match match_nodes(const Capacity& capacity, const Verdict& verdict, PoolOption& option,
                   bool avoid_tried_nodes, WorkMeter& work) {
@@ -229,7 +230,7 @@ Match match_nodes(const Capacity& capacity, const Verdict& verdict, PoolOption& 
   option.members =
       Members(std::move(kinds), label, fleet.labels().tracking(label), layout_of(fleet, verdict));
   const std::optional<std::size_t> preferred =
-      find_level(fleet, verdict.group.topology().preferred);
+      index_of_level(fleet, verdict.group.topology().preferred);
   if (preferred && option.members.layout().is_asked && !verdict.group.insists) {
     auto narrowed = std::make_shared<PoolOption>(option);
     narrowed->members = option.members.within(*preferred);

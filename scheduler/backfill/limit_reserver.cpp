@@ -97,35 +97,46 @@ void LimitReserver::look_ahead(const Cap& cap) {
   parts_.plan.reserved_limits().set_outlook(cap.name(), std::move(outlook));
 }
 
-bool LimitReserver::holds(const LimitName& name, const LimitReservation& reservation) {
-  parts_.work.add(4);
+std::optional<LimitReservation> LimitReserver::find_successor(const LimitName& name,
+                                                              const LimitReservation& reservation,
+                                                              const Lane& lane) const {
   const Pool& pool = *reservation.payer.pool;
-  const Job* job = parts_.jobs.find(reservation.job);
-  Lane* lane = job == nullptr ? nullptr : parts_.lines.lane_of(*job);
-  if (lane == nullptr) return false;
-  if (!parts_.lines.is_current(*lane->shape)) return true;
-  if (!could_start(pool, candidate_of(*lane, job->id))) return false;
-  const Position first_peer = parts_.lines.position_of(*job, lane->verdict()).first_of_priority();
-  const LaneTree& line = parts_.lines.of(*lane->queue, lane->user);
+  const Position first_peer =
+      parts_.lines.position_of(*parts_.jobs.find(reservation.job), lane.verdict())
+          .first_of_priority();
+  const LaneTree& line = parts_.lines.of(*lane.queue, lane.user);
   const ListedLane* ahead = line.next(nullptr, {});
   for (int seen = 0; ahead != nullptr && ahead->first < first_peer && seen < most_lanes_ahead;
        ++seen, ahead = line.next(&ahead->first, {})) {
+    parts_.work.add(4);
     const Candidate other = candidate_of(*ahead->lane, ahead->first.job);
     if (parts_.lines.is_current(*ahead->lane->shape) && could_start(pool, other) &&
         std::ranges::count(list_lacking(pool, other), name) > 0) {
-      return false;
+      return LimitReservation{other.job, other.payer(pool), other.charge(), reservation.is_overdue};
     }
   }
-  return true;
+  return std::nullopt;
 }
 
 void LimitReserver::check(const Pool& pool) {
-  std::vector<LimitName> ended;
+  std::vector<std::pair<LimitName, std::optional<LimitReservation>>> changed;
   for (const auto& [name, reservation] : parts_.reservations.limits().all()) {
-    if (reservation.payer.pool == &pool && !holds(name, reservation)) ended.push_back(name);
+    if (reservation.payer.pool != &pool) continue;
+    parts_.work.add(4);
+    const Job* job = parts_.jobs.find(reservation.job);
+    const Lane* lane = job == nullptr ? nullptr : parts_.lines.lane_of(*job);
+    if (lane != nullptr && !parts_.lines.is_current(*lane->shape)) continue;
+    if (lane == nullptr || !could_start(pool, candidate_of(*lane, job->id))) {
+      changed.emplace_back(name, std::nullopt);
+    } else if (auto successor = find_successor(name, reservation, *lane)) {
+      changed.emplace_back(name, std::move(successor));
+    }
   }
-  for (const LimitName& name : ended) parts_.plan.reserved_limits().close(name);
-  if (!ended.empty()) parts_.changes.wake_all();
+  LimitReservations& limits = parts_.plan.reserved_limits();
+  for (auto& [name, successor] : changed) {
+    successor ? limits.open(name, *std::move(successor)) : limits.close(name);
+  }
+  if (!changed.empty()) parts_.changes.wake_all();
 }
 
 }  // namespace berth::scheduler

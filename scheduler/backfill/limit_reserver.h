@@ -36,15 +36,17 @@ class LimitReserver {
   }
   // Works out when the cap will have room for the job that it is reserved for.
   void look_ahead(const Cap& cap);
-  // Gives up those of the pool whose jobs have left the line, could not start anyway, or have had
-  // a job of their own line put before them.
+  // Gives up those of the pool whose jobs have left the line or could not start anyway, and hands
+  // one over to a job that its owner has put ahead.
   void check(const Pool& pool);
 
  private:
   [[nodiscard]] bool could_start(const Pool& pool, const Candidate& candidate) const;
   [[nodiscard]] absl::InlinedVector<LimitName, 2> list_lacking(const Pool& pool,
                                                                const Candidate& candidate) const;
-  [[nodiscard]] bool holds(const LimitName& name, const LimitReservation& reservation);
+  [[nodiscard]] std::optional<LimitReservation> find_successor(const LimitName& name,
+                                                               const LimitReservation& reservation,
+                                                               const Lane& lane) const;
 
   const Parts parts_;
 };

@@ -41,6 +41,7 @@ class Decider {
  public:
   struct Parts {
     const Capacity& capacity;
+    const Runs& runs;
     const Reservations& reservations;
     const RateLimits& rate_limits;
     const Caps& caps;
@@ -65,6 +66,10 @@ class Decider {
   // One that no eviction can lift. `caps` gets those that the job has reached.
   [[nodiscard]] std::optional<Decision> find_limit(const Candidate& candidate,
                                                    const PoolOption& option, CapList& caps) const;
+  // For parts of GPUs that cannot be evicted, where taking more GPUs would threaten a guarantee.
+  [[nodiscard]] std::optional<Decision> keep_to_pinned_gpus(const Candidate& candidate,
+                                                            const PoolOption& option,
+                                                            bool is_at_cap) const;
   [[nodiscard]] Decision find_free_room(const Candidate& candidate, const PoolOption& option,
                                         ReservationSet passes) const;
   [[nodiscard]] Decision decide_under(const CapList& caps, const Candidate& candidate,

@@ -16,9 +16,11 @@ struct NodeFilter {
   ReservationSet passes;
   // Of its cluster. Nothing for any but `closed`.
   std::optional<Availability> wanted;
+  bool shuns_gpus = false;
 
   [[nodiscard]] bool accepts(const nodedb::NodeGroup& group) const {
-    if (group.closes_at < ends_by) return false;
+    if (group.closes_at < ends_by || (shuns_gpus && group.capacity[nodedb::gpu_slot] > 0))
+      return false;
     const Availability availability = capacity.availability(*group.cluster, request);
     return wanted ? availability == *wanted : availability != Availability::closed;
   }

@@ -40,6 +40,32 @@ Packing NodeFinder::find(const RoomRequest& request, ReservationSet passes) cons
   return packing;
 }
 
+std::optional<Binding> NodeFinder::find_on_pinned_gpu(const RoomRequest& request,
+                                                      ReservationSet passes,
+                                                      const HostedRuns& hosted) const {
+  const NodeFilter filter{capacity_, request.charge.total, request.ends_by, passes,
+                          Availability::open};
+  const Kind& job = request.option.members.kinds().front();
+  std::optional<Binding> best;
+  Amount least_left = one_gpu;
+  work_.add(hosted.pinned_gpus.size() / 2);
+  for (const auto& [name, pinned] : hosted.pinned_gpus) {
+    Node& node = *pinned.first;
+    const Amount part = job.need.gpus_with(node.gpu_memory);
+    if (pinned.second + part > one_gpu || !filter.accepts(node) || !job.nodes->contains(node))
+      continue;
+    const bool passes_node = filter.reaches(node, nodedb::Access::reserved);
+    const Room room = node.room(passes_node ? nodedb::Access::reserved : nodedb::Access::open);
+    const Amount left = room.left_for(
+        job.need, *std::ranges::find(room.shared, name.second, &nodedb::GpuPart::gpu));
+    if (left < part || left >= least_left || !room.covers(job.need)) continue;
+    best = {&node, 0, name.second};
+    least_left = left;
+    if (left == part) break;
+  }
+  return best;
+}
+
 bool NodeFinder::may_have_room(const PoolOption& option) const {
   return std::ranges::all_of(option.members.at_least(), [&](const Kind& family) {
     work_.add(family.nodes->entries());
@@ -78,11 +104,31 @@ Packing NodeFinder::find(const RoomRequest& request, ReservationSet passes,
   const NodeFilter filter{capacity_, request.charge.total, request.ends_by, passes, wanted};
   const Search search{request.option, filter};
   Packing packing = request.charge.members == 1 ? find_for_single(search) : find_for_gang(search);
+  if (packing && search.option.members.layout().is_asked) move_off_gpu_nodes(search, packing);
   if (packing && request.charge.members > 1) move_to_best_liked_nodes(search, packing);
   if (packing && !search.option.members.layout().is_asked && !search.option.prefers_nodes) {
     move_to_broken_domains(search.option.members, packing.bindings, work_);
   }
   return packing;
+}
+
+// The choice of a topology's domains does not go by the score, and would strand GPUs.
+void NodeFinder::move_off_gpu_nodes(const Search& search, Packing& packing) const {
+  const auto has_gpus = [](const Binding& each) {
+    return each.node->allocatable[nodedb::gpu_slot] > 0;
+  };
+  if (search.filter.request[nodedb::gpu_slot] > 0 ||
+      std::ranges::none_of(packing.bindings, has_gpus) ||
+      capacity_.config().placement_score != PlacementScore::keep_gpus_usable) {
+    return;
+  }
+  NodeFilter filter = search.filter;
+  filter.shuns_gpus = true;
+  Packing elsewhere = find_for_gang({search.option, filter});
+  if (elsewhere && sprawl_of(elsewhere.bindings).domains.front() <=
+                       sprawl_of(packing.bindings).domains.front()) {
+    packing = std::move(elsewhere);
+  }
 }
 
 // One order of the nodes cannot serve members that prefer different ones, and the choice of a

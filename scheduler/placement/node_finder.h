@@ -51,6 +51,11 @@ class NodeFinder {
 
   // It may use the room of the reservations that it `passes`.
   [[nodiscard]] Packing find(const RoomRequest& request, ReservationSet passes) const;
+  // For a job that runs alone: the GPU that its part fits most tightly, among those that no
+  // eviction could make whole anyway.
+  [[nodiscard]] std::optional<Binding> find_on_pinned_gpu(const RoomRequest& request,
+                                                          ReservationSet passes,
+                                                          const HostedRuns& hosted) const;
   // False if some kind of member has no node with room, reserved or not.
   [[nodiscard]] bool may_have_room(const PoolOption& option) const;
   // Whether it has room in a cluster that will take leases again in a moment.
@@ -68,6 +73,7 @@ class NodeFinder {
                              Availability wanted) const;
   [[nodiscard]] Packing find_for_single(const Search& search) const;
   [[nodiscard]] Packing find_for_gang(const Search& search) const;
+  void move_off_gpu_nodes(const Search& search, Packing& packing) const;
   void move_to_best_liked_nodes(const Search& search, Packing& packing) const;
 
   const Capacity& capacity_;

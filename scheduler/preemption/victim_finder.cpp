@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::size_t most_remembered_failures = 32;
 constexpr Work least_remembered_work = 200;
+// A gang's preferred domain is worth so many times the runs that it would evict otherwise.
+constexpr std::size_t most_cost_of_preference = 2;
 
 }  // namespace
 
@@ -135,6 +137,12 @@ absl::InlinedVector<std::pair<Appeal, const Contest*>, 4> VictimFinder::appeals_
 }
 
 std::optional<Preemption> VictimFinder::find(const Candidate& candidate, const PoolOption& option) {
+  const auto runs_killed_by = [&](const Preemption& preemption) {
+    std::size_t runs = 0;
+    for (const ChosenVictim& victim : preemption.victims)
+      runs += parts_.jobs.unit(*victim.leader).size();
+    return runs;
+  };
   for (const auto& [appeal, contest] : appeals_of(candidate, option)) {
     Victims victims(parts_, candidate, option, appeal, *contest);
     std::optional<Preemption> found = appeal <= Appeal::share_of_own_nodes
@@ -144,7 +152,10 @@ std::optional<Preemption> VictimFinder::find(const Candidate& candidate, const P
     // If runs must go anyway, it is those that leave the gang the domain that it prefers.
     if (option.in_preferred_domain != nullptr && !found->victims.empty()) {
       Victims together(parts_, candidate, *option.in_preferred_domain, appeal, *contest);
-      if (auto better = search(together, *option.in_preferred_domain)) found = std::move(better);
+      std::optional<Preemption> better = search(together, *option.in_preferred_domain);
+      if (better && runs_killed_by(*better) <= most_cost_of_preference * runs_killed_by(*found)) {
+        found = std::move(better);
+      }
     }
     set_terms(*found, candidate, option);
     return found;

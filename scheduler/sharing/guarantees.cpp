@@ -302,6 +302,8 @@ std::optional<Guarantees::Promise> Guarantees::find_threatened(const Scope& scop
     work_.add(tree_.queues.size() / 4);
   }
   const Pledges& pledges = entry->second;
+  // The rest of a GPU with a part that cannot be evicted is of use only to other parts.
+  const bool needs_whole_gpus = slot == nodedb::gpu_slot && amount >= one_gpu;
   for (const Queue* level : queue.lineage) {
     const Wide below = pledged_below(pledges.below, *level);
     if (const auto room = room_under_caps({&pool, slot}, *level, /*as_stated=*/false);
@@ -315,7 +317,9 @@ std::optional<Guarantees::Promise> Guarantees::find_threatened(const Scope& scop
   }
   Wide held = 0;
   for (const Pool* each : capacity_.known_pools()) {
-    if (scope.first == nullptr || each == scope.first) held += usage_.fixed(*each)[slot];
+    if (scope.first != nullptr && each != scope.first) continue;
+    held +=
+        usage_.fixed(*each)[slot] + (needs_whole_gpus ? runs_.on(*each).rest_of_pinned_gpus : 0);
   }
   if (held + pledges.total + amount <= supply(scope)) return std::nullopt;
   return find_idle(scope, nullptr, queue);

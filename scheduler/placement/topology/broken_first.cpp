@@ -14,8 +14,13 @@ using Lodgers = std::vector<Binding*>;
 
 // The score would think as well of either.
 bool is_as_good(const Node& other, const Node& chosen) {
-  return other.allocatable[nodedb::cpu_slot] == chosen.allocatable[nodedb::cpu_slot] &&
-         other.gpu_memory == chosen.gpu_memory && other.closes_at == chosen.closes_at &&
+  for (Slot slot = 0; slot < std::max(other.allocatable.size(), chosen.allocatable.size());
+       ++slot) {
+    // Nodes of one type differ a little.
+    const Amount difference = std::abs(other.allocatable[slot] - chosen.allocatable[slot]);
+    if (difference > chosen.allocatable[slot] / 16) return false;
+  }
+  return other.gpu_memory == chosen.gpu_memory && other.closes_at == chosen.closes_at &&
          other.separates_tenants() == chosen.separates_tenants() &&
          other.shape->taints == chosen.shape->taints;
 }

@@ -9,12 +9,14 @@ std::int64_t places_on(const Members& members, const NodeRoom& node) {
     return node.room.times_covered(members.at_least().front().need, members.count());
   }
   std::int64_t places = 0;
+  std::uint32_t avoided_by_all = UINT32_MAX;
   for (const Kind& family : members.at_least()) {
+    avoided_by_all &= family.need.avoids & family.need.matches;
     if (family.nodes->contains(*node.node)) {
       places += node.room.times_covered(family.need, family.members);
     }
   }
-  return places;
+  return avoided_by_all != 0 ? std::min<std::int64_t>(places, 1) : places;
 }
 
 std::vector<DomainRoom> split_by_domain(const Members& members, std::span<NodeRoom* const> nodes,

@@ -13,8 +13,12 @@ Bindings order_by_topology(const Members& members, const Bindings& bindings) {
       (layout.segment_level && !members.are_alike())) {
     return bindings;
   }
+  const auto has_preferences = [](const Kind& kind) { return kind.tiers != nullptr; };
+  const bool are_families_peers =
+      members.is_exact() &&
+      (layout.segment_level || std::ranges::none_of(members.kinds(), has_preferences));
   const auto peers_of = [&](std::uint32_t kind) {
-    return members.is_exact() ? members.family_of(kind) : kind;
+    return are_families_peers ? members.family_of(kind) : kind;
   };
   std::vector<std::uint32_t> kinds_by_rank = layout.kinds_by_rank;
   for (std::size_t rank = kinds_by_rank.size(); rank < bindings.size(); ++rank) {

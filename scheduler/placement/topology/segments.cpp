@@ -38,7 +38,8 @@ Packing pack_some(const Members& gang, const Makeup& makeup, const NodeRooms& no
   NodeRooms suitable = nodes;
   std::erase_if(suitable, [&](const NodeRoom* node) { return !some.may_use(*node->node); });
   Packing packing = pack_greedily(some, suitable, work);
-  if (packing.answer == Answer::unknown) packing = pack_by_search(some, suitable, allowance, work);
+  if (packing.answer == Answer::unknown && allowance > 0)
+    packing = pack_by_search(some, suitable, allowance, work);
   if (packing) packing.bindings = order_by_topology(some, packing.bindings);
   for (Binding& binding : packing.bindings) binding.kind = indices[binding.kind];
   return packing;
@@ -66,6 +67,57 @@ Packing fill_with_alike_segments(const Members& members, std::span<const DomainR
   return house_all(members, nodes_of(domains), all.bindings, work) ? all : Packing{Answer::unknown};
 }
 
+std::vector<Makeup> list_makeups(const Members& members) {
+  const Layout& layout = members.layout();
+  std::vector<Makeup> makeups(members.count() / layout.segment_size);
+  for (std::size_t rank = 0; rank < members.count(); ++rank) {
+    ++makeups[rank / layout.segment_size][layout.kinds_by_rank[rank]];
+  }
+  return makeups;
+}
+
+// Packs the segment into the first few nodes that it fits, and takes their room. Nodes that come
+// before those are given up.
+Packing take_next_nodes(const Members& members, const Makeup& segment, std::span<NodeRoom>& left,
+                        WorkMeter& work) {
+  const std::size_t stride = members.layout().segment_size;
+  for (; !left.empty(); left = left.subspan(std::min(stride, left.size()))) {
+    NodeRooms nodes;
+    for (NodeRoom& node : left.first(std::min(2 * stride, left.size()))) nodes.push_back(&node);
+    Packing packing = pack_some(members, segment, nodes, 0, work);
+    if (!packing) continue;
+    for (const Binding& binding : packing.bindings) {
+      std::ranges::find(left, binding.node, &NodeRoom::node)
+          ->room.take(members.kinds()[binding.kind].need, binding.gpu);
+    }
+    return packing;
+  }
+  return {Answer::unknown};
+}
+
+// One walk through the topology, which does for most gangs at a cost that follows their size.
+Packing fill_with_segments_in_turn(const Members& members, std::vector<DomainRoom> domains,
+                                   WorkMeter& work) {
+  std::ranges::sort(domains, is_earlier_in_topology, [](const DomainRoom& each) -> const Node& {
+    return *each.nodes.front()->node;
+  });
+  const std::vector<Makeup> segments = list_makeups(members);
+  auto segment = segments.begin();
+  Packing all{Answer::yes};
+  for (auto domain = domains.begin(); segment != segments.end(); ++domain) {
+    if (domain == domains.end()) return {Answer::unknown};
+    std::vector<NodeRoom> rooms;
+    for (const NodeRoom* node : domain->nodes) rooms.push_back(*node);
+    for (std::span<NodeRoom> left(rooms); segment != segments.end(); ++segment) {
+      const Packing packing = take_next_nodes(members, *segment, left, work);
+      if (!packing) break;
+      all.bindings.insert(all.bindings.end(), packing.bindings.begin(), packing.bindings.end());
+    }
+  }
+  std::ranges::stable_sort(all.bindings, {}, &Binding::kind);
+  return all;
+}
+
 // Gives each segment in turn the first domain that can take it too, and goes back when none can.
 // The most common makeup comes last, where going back would be in vain. Most gangs have one or two
 // segments of any other.
@@ -77,12 +129,8 @@ class SegmentSearch {
         domains_(std::move(domains)),
         work_(work),
         limit_(work.total() + allowance),
+        makeups_(list_makeups(members)),
         loads_(domains_.size()) {
-    const Layout& layout = members.layout();
-    makeups_.resize(members.count() / layout.segment_size);
-    for (std::size_t rank = 0; rank < members.count(); ++rank) {
-      ++makeups_[rank / layout.segment_size][layout.kinds_by_rank[rank]];
-    }
     order_.resize(makeups_.size());
     std::iota(order_.begin(), order_.end(), 0);
     std::map<Makeup, std::size_t> counts;
@@ -210,6 +258,7 @@ Packing pack_segments(const Members& members, std::span<NodeRoom* const> nodes, 
       split_by_domain(members, nodes, *members.layout().segment_level, work);
   std::erase_if(domains, [](const DomainRoom& each) { return each.places == 0; });
   if (members.are_alike()) return fill_with_alike_segments(members, domains, work);
+  if (Packing packing = fill_with_segments_in_turn(members, domains, work)) return packing;
   return SegmentSearch(members, std::move(domains), allowance, work).pack();
 }
 

@@ -81,6 +81,9 @@ void Workload::review_kueue_keys(Value metadata, bool is_of_pod) {
   for (const Value entries : {metadata["labels"], metadata["annotations"]}) {
     for (const Value entry : entries) {
       const std::string_view key = entry.key();
+      if (!is_of_pod && (key == annotation::gpu_fraction || key == annotation::gpu_memory)) {
+        warn(entry, "is not honoured here; make it an annotation of the pod's template");
+      }
       if (!key.starts_with("kueue.x-k8s.io/") || key == kueue_queue || key == kueue_time_limit ||
           key.ends_with("/pod-group-name") || key.ends_with("/pod-group-total-count")) {
         continue;

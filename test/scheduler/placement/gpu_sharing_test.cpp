@@ -119,6 +119,27 @@ TEST_CASE("Caps and fair shares count parts") {
   CHECK(rig.count(late) == 4);
 }
 
+TEST_CASE("Parts that cannot be evicted leave a guarantee its whole GPUs") {
+  Rig rig({sharing_node("n1", 8)});
+  rig.put_queue({.name = "owner", .guarantees = {{"nvidia.com/gpu", 3000}}});
+  const Jobs large = rig.submit(part_of_gpu(510), 8);
+  CHECK(rig.count(large) == 5);
+  CHECK(rig.why(large.back()).pools.at(0).code == "guarantee");
+  CHECK(rig.count(rig.submit(part_of_gpu(400), 8)) == 5);
+  CHECK(!rig.runs(rig.submit({.gpus = 1})));
+  CHECK(rig.count(rig.submit({.gpus = 1, .queue = "owner"}, 3)) == 3);
+}
+
+TEST_CASE("Memory of a GPU counts towards a cap by the GPUs that suit the job") {
+  Rig rig({sharing_node("n1", 1, GpuSharing::any, 16), sharing_node("n2", 1, GpuSharing::any, 80)});
+  rig.put_queue({.name = "q", .amount_caps = {{"nvidia.com/gpu", 400}}});
+  const Wish on_large_gpu{.refine = [](SchedulingKey& key) {
+    key.gpu_memory = 16 * gibibyte;
+    key.node_selector = {{"nvidia.com/gpu.memory", "81920"}};
+  }};
+  CHECK(rig.count(rig.submit(on_large_gpu, 3)) == 2);
+}
+
 TEST_CASE("Reports give each GPU's sharers") {
   Rig rig({sharing_node("n1", 4)});
   const Jobs sharers = rig.submit(part_of_gpu(500), 2);

@@ -139,6 +139,38 @@ TEST_CASE("A large gang with one odd member and segments has its verdict, reserv
   CHECK(rig.work_of_longest_round < 500'000);
 }
 
+TEST_CASE("A large gang with segments fits an empty cluster, however its members differ") {
+  const int kinds = GENERATE(2, 100);
+  Rig rig = kinds == 2 ? blocks_of(1024, 1) : blocks_of(16, 64);
+  const auto gang = std::make_shared<const GangSpec>(GangSpec{"g", 1024});
+  std::vector<std::pair<std::string, JobTraits>> members;
+  for (int rank = 0; rank < 1024; ++rank) {
+    const Wish member{
+        .gpus = 4,
+        .refine =
+            [&](SchedulingKey& key) {
+              key.request.set("cpu", 1000 + 100 * (kinds == 2 ? std::min(rank, 1) : rank % kinds));
+              key.topology = {.segment_level = block_level, .segment_size = 4};
+              key.spreading = {{"app=a"}, {"app=a"}};
+            },
+        .gang = gang};
+    members.emplace_back("q", member.traits());
+  }
+  CHECK(rig.count(rig.submit_all(members)) == 1024);
+}
+
+TEST_CASE("A gang without GPUs takes a block without any") {
+  std::vector<NodeShape> shapes = nodes(6, 64);
+  for (int index = 0; index < 6; ++index) {
+    shapes[index].labels[block_level] = index < 2 ? "gpus" : "cpus";
+    if (index < 2) shapes[index].allocatable.set(resource::gpu, 8000);
+  }
+  Rig rig(shapes, {.topology_levels = {block_level}});
+  const Wish member{.cpus = 64,
+                    .refine = [](SchedulingKey& key) { key.topology.required = block_level; }};
+  CHECK(blocks_used(rig, rig.submit_gang(member, 2)) == std::set<std::string>{"cpus"});
+}
+
 TEST_CASE("Members must agree on their topology") {
   Rig rig = blocks_of(2, 2);
   const auto gang = std::make_shared<const GangSpec>(GangSpec{"g", 2});

@@ -58,7 +58,7 @@ struct Leave {};
 
 // From the link, from the backend's events, and from whoever runs the executor.
 using Input = std::variant<LinkDown, v1::ServerMessage, v1::NodeChanges, v1::RunReport, FoundRun,
-                           UsageSample, Room, v1::Reply, Leave>;
+                           UsageSample, Room, v1::Reply, v1::GrowthFailure, Leave>;
 
 // All that an executor decides, with no thread, clock or socket: the same seed, inputs and times
 // give the same calls on the link and the backend. Neither may call back; their events are queued
@@ -90,6 +90,7 @@ class Core {
   void on(const UsageSample& sample, Time now);
   void on(Room room, Time now);
   void on(v1::Reply reply, Time now);
+  void on(v1::GrowthFailure failure, Time now);
   void on(Leave, Time now);
 
   void take_lease(v1::RunLease lease, Time now);

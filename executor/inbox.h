@@ -29,6 +29,7 @@ class Inbox final : public BackendEvents {
   void room_changed(std::optional<std::map<std::string, Amount>> room) override {
     post(Room{std::move(room)});
   }
+  void growth_failed(v1::GrowthFailure failure) override { post(std::move(failure)); }
   void reply(v1::Reply reply) override { post(std::move(reply)); }
   [[nodiscard]] bool replies_backed_up() const override;
 

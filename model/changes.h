@@ -101,6 +101,31 @@ struct Stop {
   RunId run;
 };
 
+// Nodes that are of use only if all of them come.
+struct GangDemand {
+  // Its first member.
+  JobId id;
+  std::uint32_t nodes = 0;
+
+  bool operator==(const GangDemand&) const = default;
+};
+
+struct TemplateDemand {
+  std::string name;
+  // How many nodes it should have in all, so that one which has just come is not asked for again.
+  std::uint32_t target_nodes = 0;
+  // Their nodes are among those that are still to come.
+  std::vector<GangDemand> gangs;
+
+  bool operator==(const TemplateDemand&) const = default;
+};
+
+// All that is asked of one cluster's autoscaler. It replaces what was asked before.
+struct NodeDemand {
+  std::string executor;
+  std::vector<TemplateDemand> templates;
+};
+
 // Each list is in the order in which things happened.
 struct Changes {
   std::vector<JobUpdate> jobs;
@@ -114,10 +139,13 @@ struct Changes {
   std::vector<JobId> settled_conditions;
   // Parents that the engine no longer has. It waits for `Engine::learn` to say how they ended.
   std::vector<JobId> inquiries;
+  // Only for executors that have node templates. They are not stored.
+  std::vector<NodeDemand> node_demands;
 
   [[nodiscard]] bool empty() const {
     return jobs.empty() && runs.empty() && events.empty() && leases.empty() && stops.empty() &&
-           arrays.empty() && settled_conditions.empty() && inquiries.empty();
+           arrays.empty() && settled_conditions.empty() && inquiries.empty() &&
+           node_demands.empty();
   }
 };
 

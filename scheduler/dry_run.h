@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "scheduler/assignment/asked_unit.h"
+#include "scheduler/growth/growth_words.h"
 #include "scheduler/questions.h"
 #include "scheduler/reports/wait_words.h"
 #include "scheduler/round.h"
@@ -57,6 +58,7 @@ class DryRuns {
     Lines& lines;
     const Decider& decider;
     const WaitWords& words;
+    const GrowthWords& growth;
     Plan& plan;
     Rounds& rounds;
     WorkMeter& work;

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "executor/growth/grower.h"
 #include "executor/kubernetes/gpu_provider.h"
 #include "executor/kubernetes/manifests.h"
 #include "executor/kubernetes/node_reporter.h"
@@ -31,6 +32,7 @@ class ClusterBackend : public Backend {
   explicit ClusterBackend(KubeOptions options);
 
   Result<Inventory> open(BackendEvents& events) final;
+  void want_nodes(const std::optional<v1::NodeDemand>& demand) final { grower_.want(demand); }
   void read_log(v1::LogOrder order) final;
   void cordon(v1::CordonOrder order) final;
   Status tunnel(const v1::TunnelOrder& order) final;
@@ -121,6 +123,8 @@ class ClusterBackend : public Backend {
                                           const std::stop_token& stop) const;
   [[nodiscard]] Status watch(kube::Selection selection, kube::Watcher::Handlers handlers);
   [[nodiscard]] Status watch_pods();
+  void follow_own_pod(const std::string& run_id);
+  void add_node_templates(Inventory& inventory) const;
   [[nodiscard]] Status watch_runtime_classes();
   [[nodiscard]] Result<bool> check_dra(std::vector<kube::Permission>& needed) const;
   [[nodiscard]] Status check_device_class() const;
@@ -131,6 +135,7 @@ class ClusterBackend : public Backend {
   void keep_copying_logs(const std::stop_token& stop);
   void run_errand(std::uint64_t order, std::function<Status(const std::stop_token&)> errand);
 
+  Grower grower_{options_.growth, options_.name, options_.gpu_sharing.has_value(), client_};
   std::vector<std::unique_ptr<kube::Watcher>> watchers_;
   std::map<std::uint64_t, Errand> errands_;
   Tunnels tunnels_;

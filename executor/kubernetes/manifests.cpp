@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "executor/growth/placeholders.h"
 #include "executor/pods/pod_state.h"
 #include "executor/run_environment.h"
 #include "spec/documents/names.h"
@@ -135,6 +136,9 @@ PodManifest make_manifest(v1::RunLease& lease, const std::string& leader_address
   auto& annotations = *pod.metadata.mutable_annotations() = given.annotations();
   annotations[spec::annotation::job_set] = run.jobset();
   annotations[spec::annotation::owner] = run.user();
+  for (const auto& [key, value] : node_keeping_annotations) {
+    if (lease.keeps_node() && !annotations.contains(key)) annotations[key] = value;
+  }
   add_network(pod, lease, options, services);
 
   pod.spec.Swap(lease.mutable_lease()

@@ -9,6 +9,7 @@
 
 #include "executor/backend.h"
 #include "executor/gpus/node_gpus.h"
+#include "executor/growth/settings.h"
 #include "kube/access.h"
 
 namespace berth::executor {
@@ -37,6 +38,8 @@ struct KubeOptions {
   std::optional<GpuSource> gpu_sharing;
   std::string dra_driver = "gpu.nvidia.com";
   std::string dra_device_class = "gpu.nvidia.com";
+
+  GrowthSettings growth;
 
   Duration sample_interval = std::chrono::seconds(15);
   std::vector<std::string> dcgm_urls;

@@ -14,6 +14,7 @@ constexpr std::size_t weight_per_kind = 30;
 std::size_t weight_of(const Verdict& verdict) {
   std::size_t weight = weight_per_kind * verdict.group.kinds.size();
   for (const PoolVerdict& each : verdict.pools) {
+    weight += weight_per_kind * verdict.group.kinds.size() * each.prospects.size();
     for (const PoolOption& option : each.options) {
       weight += option.proof.size();
       for (const Kind& kind : option.members.kinds()) {
@@ -63,7 +64,7 @@ bool Assigner::is_hopeless(const Verdict& verdict, const Queue* queue) const {
            (queue == nullptr || !caps_.find_impossible(*each.pool, *queue, verdict.charge));
   };
 
-  return std::ranges::any_of(capacity_.known_pools(), &Pool::has_nodes) &&
+  return std::ranges::any_of(capacity_.known_pools(), &Pool::is_reported) &&
          std::ranges::none_of(verdict.pools, has_hope);
 }
 

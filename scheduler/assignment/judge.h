@@ -20,6 +20,8 @@ class Judge {
 
  private:
   [[nodiscard]] Verdict make(const PodGroup& group, bool avoid_tried_nodes) const;
+  // Whatever its nodes are.
+  [[nodiscard]] bool admits(const Verdict& verdict, const Pool& pool) const;
   [[nodiscard]] PoolVerdict judge_pool(const Verdict& verdict, const Pool& pool,
                                        bool avoid_tried_nodes, Work began_at) const;
   [[nodiscard]] Fit fit_on_empty_nodes(PoolOption& option, Work allowance) const;

@@ -22,4 +22,7 @@ struct Match {
 [[nodiscard]] Match match_nodes(const Capacity& capacity, const Verdict& verdict,
                                 PoolOption& option, bool avoid_tried_nodes, WorkMeter& work);
 
+// Gives each selector that some member avoids a bit.
+void mark_spreading(const PodGroup& group, std::span<Kind> kinds);
+
 }  // namespace berth::scheduler

@@ -9,6 +9,7 @@
 #include "nodedb/selection.h"
 #include "scheduler/assignment/judge.h"
 #include "scheduler/assignment/node_matching.h"
+#include "scheduler/assignment/prospects.h"
 #include "scheduler/placement/room_tally.h"
 
 namespace berth::scheduler {
@@ -94,6 +95,28 @@ std::string word_misfit(const nodedb::Fleet& fleet, const nodedb::Requirements& 
   return {};
 }
 
+std::string word_template_misfit(const nodedb::Fleet& fleet, const nodedb::Requirements& job,
+                                 const Misfit& misfit, const Template& source) {
+  switch (misfit.kind) {
+    case MisfitKind::too_small:
+      return word_shortage(fleet.slots(), job.need, source.sample.allocatable, "a new node has",
+                           "a new node has less");
+    case MisfitKind::no_topology_level:
+    case MisfitKind::no_uniformity_label:
+      return fmt::format("it gives no value of {}, so its nodes might not share one",
+                         misfit.subject);
+    case MisfitKind::too_little_gpu_memory:
+      return fmt::format("needs {} of one GPU's memory, which its label {} does not promise",
+                         format_amount(resource::memory, job.key.gpu_memory), gpu_memory_label);
+    default: {
+      nodedb::NearestMiss nearest;
+      nearest.misfit = misfit;
+      nearest.node = &source.sample;
+      return word_misfit(fleet, job, nearest);
+    }
+  }
+}
+
 std::string word_unknown_resource(const nodedb::ResourceSlots& slots, const std::string& name) {
   const std::optional<std::string> meant = nearest(name, slots.names());
   return fmt::format("no node has the resource {}{}", name,
@@ -128,7 +151,7 @@ std::string RefusalWords::of(const Verdict& verdict, const PoolVerdict& refused)
                        describe_amount(name, verdict.charge.total[*slot]),
                        format_amount(name, pool.capacity[*slot]));
   }
-  if (pool.nodes->size() == 0) {
+  if (!pool.is_reported()) {
     return pool.lenders.empty() ? "no executor has reported a node in it yet"
                                 : "it has no nodes of its own, and none that the job may borrow";
   }
@@ -136,9 +159,58 @@ std::string RefusalWords::of(const Verdict& verdict, const PoolVerdict& refused)
     return word_unknown_resource(slots, verdict.unknown_resource);
   }
   if (refused.is_too_costly) return std::string(too_costly);
-  if (refused.fit == Fit::later) return word_silence(capacity_.config(), pool);
+  const auto is_heard = [](const Template* source) { return !source->cluster().silent; };
+  if (refused.fit == Fit::later) {
+    const bool is_hard_to_pack = verdict.group.kinds.size() > 1 && !pool.templates.empty() &&
+                                 std::ranges::all_of(pool.templates, is_heard);
+    return is_hard_to_pack
+               ? "no way was found to pack the gang's members on the nodes that its templates allow"
+               : word_silence(capacity_.config(), pool);
+  }
   if (pool.config.disable_home_scheduling) return "it takes only guests (disableHomeScheduling)";
-  return of_nodes(verdict, pool);
+  if (pool.templates.empty()) return of_nodes(verdict, pool);
+  return (pool.has_nodes() ? of_nodes(verdict, pool) + "; " : "") + of_templates(verdict, pool);
+}
+
+// Speaks of the template that came closest for the first kind of member that none suits.
+std::string RefusalWords::of_templates(const Verdict& verdict, const Pool& pool) const {
+  constexpr std::size_t most_kinds_worded = 100;
+  const Template* roomiest = nullptr;
+  for (std::size_t kind = 0; kind < std::min(verdict.group.kinds.size(), most_kinds_worded);
+       ++kind) {
+    const Need need = need_on_template(capacity_, verdict, kind);
+    const Template* closest = nullptr;
+    Misfit nearest{};
+    bool is_suited = false;
+    for (const Template* source : pool.templates) {
+      work_.add(5);
+      const std::optional<Misfit> misfit = find_template_misfit(verdict, kind, need, *source);
+      is_suited |= !misfit;
+      if (!misfit && kind == 0 &&
+          (roomiest == nullptr || source->spec.max_nodes > roomiest->spec.max_nodes)) {
+        roomiest = source;
+      }
+      if (misfit && (closest == nullptr || misfit->kind > nearest.kind)) {
+        closest = source;
+        nearest = *misfit;
+      }
+    }
+    if (is_suited || closest == nullptr) continue;
+    const nodedb::Requirements job{
+        *verdict.group.kinds[kind].key, need, {}, verdict.charge.members};
+    return fmt::format("template {} would not do: {}", closest->name(),
+                       word_template_misfit(capacity_.fleet(), job, nearest, *closest));
+  }
+  const std::string& level = verdict.group.topology().required;
+  if (roomiest == nullptr ||
+      (!level.empty() && std::ranges::count(capacity_.fleet().levels(), level) == 0)) {
+    return fmt::format("it requires the level {}, which scheduling.topologyLevels does not list",
+                       level);
+  }
+  return fmt::format(
+      "the gang needs {} members at once {}, and template {} may have only {} node{}",
+      verdict.charge.members, word_domain(verdict.group), roomiest->name(),
+      roomiest->spec.max_nodes, roomiest->spec.max_nodes == 1 ? "" : "s");
 }
 
 std::string RefusalWords::of_nodes(const Verdict& verdict, const Pool& pool) const {

@@ -20,6 +20,7 @@ class RefusalWords {
 
  private:
   [[nodiscard]] std::string of_nodes(const Verdict& verdict, const Pool& pool) const;
+  [[nodiscard]] std::string of_templates(const Verdict& verdict, const Pool& pool) const;
 
   const Capacity& capacity_;
 

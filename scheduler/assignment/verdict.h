@@ -14,6 +14,18 @@ namespace berth::scheduler {
 // tried again rather than rejected.
 enum class Fit : std::uint8_t { never, later, fits };
 
+// The members that would go on one template's nodes.
+struct ProspectPart {
+  const Template* source = nullptr;
+  // They list no nodes.
+  std::vector<Kind> kinds;
+  // How many empty ones they take.
+  std::uint32_t nodes = 0;
+};
+
+// One way to make room by adding nodes, all in one cluster.
+using GrowthProspect = std::vector<ProspectPart>;
+
 struct PoolVerdict {
   const Pool* pool = nullptr;
   Fit fit = Fit::never;
@@ -21,10 +33,11 @@ struct PoolVerdict {
   bool is_needless = false;
   // Matching its pods to the nodes was given up, which leaves it for `later`.
   bool is_too_costly = false;
-  // Home first. Empty if the job has the pool only through its submission group.
+  // Home first. Empty if the job has the pool only through its submission group or a prospect.
   std::vector<PoolOption> options;
   // The pool's own groups that have nodes for the first option.
   GroupIds groups;
+  std::vector<GrowthProspect> prospects;
 
   [[nodiscard]] const PoolOption* home() const {
     return options.empty() || options.front().is_guest ? nullptr : &options.front();

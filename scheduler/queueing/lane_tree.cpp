@@ -12,6 +12,7 @@ void LeastNeeds::include(const LeastNeeds& other) {
   shortest_seconds = std::min(shortest_seconds, other.shortest_seconds);
   top_priority = std::max(top_priority, other.top_priority);
   preemptible |= other.preemptible;
+  may_grow |= other.may_grow;
 }
 
 Amounts LeastNeeds::need() const {

@@ -36,6 +36,9 @@ enum class WaitReason : std::uint8_t {
   room,
   // There is room, but it is kept for another job.
   reservation,
+  // Nodes are to be added for it, or would be if a template could be asked for them.
+  growth,
+  no_growth,
   // Only for a round to reach it.
   turn,
   // An explanation ran out of its budget before it came to that pool.
@@ -81,6 +84,10 @@ enum class WaitReason : std::uint8_t {
       return "room";
     case WaitReason::reservation:
       return "reservation";
+    case WaitReason::growth:
+      return "growth";
+    case WaitReason::no_growth:
+      return "no_growth";
     case WaitReason::not_examined:
       return "not_examined";
     case WaitReason::none:

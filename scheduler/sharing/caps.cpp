@@ -36,13 +36,14 @@ LimitName Cap::name() const {
 void Caps::add_fractions(const Fractions& fractions, Cap cap, const Totals& held,
                          CapList& caps) const {
   const Totals& capacity = cap.on.pool->capacity;
+  const Totals& headroom = cap.on.pool->headroom;
   // A pool that has yet to report has no size to take a part of.
-  if (capacity[nodedb::cpu_slot] == 0) return;
+  if (capacity[nodedb::cpu_slot] + headroom[nodedb::cpu_slot] == 0) return;
   for (const auto& [name, fraction] : fractions) {
     const std::optional<Slot> slot = capacity_.fleet().slots().find(name);
     if (!slot) continue;
     cap.slot = *slot;
-    cap.limit = part_of_amount(fraction, capacity[*slot]);
+    cap.limit = part_of_amount(fraction, capacity[*slot] + headroom[*slot]);
     cap.held = held[*slot];
     caps.push_back(cap);
   }

@@ -69,6 +69,10 @@ class Caps {
   [[nodiscard]] std::optional<Guarantees::Promise> find_threatened_later(const Payer& payer,
                                                                          const Charge& charge,
                                                                          JobId job) const;
+  // Every cap that the job counts towards, reached or not.
+  [[nodiscard]] CapList list_all(const Payer& payer, const Charge& charge) const {
+    return list_for(usage_, payer, charge);
+  }
   // Whether more is held than a cap on such a job allows, as after a cap was lowered or a queue
   // moved.
   [[nodiscard]] bool is_overdrawn(const Payer& payer, const Charge& charge) const;

@@ -91,11 +91,26 @@ Pool& Capacity::entry(const nodedb::NodeDb& nodes) {
   return pools_[nodes.id()];
 }
 
+void Capacity::measure_headroom() {
+  for (Pool& each : pools_) {
+    each.templates.clear();
+    each.headroom = {};
+  }
+  for (const Template* source : templates()) {
+    Pool& growing = entry(fleet_.pool(source->spec.node.pool));
+    growing.templates.push_back(source);
+    growing.headroom.add(source->sample.allocatable,
+                         std::max<Wide>(source->spec.max_nodes - std::ssize(source->nodes), 0));
+  }
+}
+
 void Capacity::measure_pools() {
+  measure_headroom();
   known_pools_.clear();
   for (const PoolConfig& settings : config_.pools) known_pools_.push_back(&pool(settings.name));
   for (const nodedb::NodeDb& nodes : fleet_.pools()) {
-    if (!entry(nodes).is_configured && nodes.size() > 0) known_pools_.push_back(&entry(nodes));
+    const Pool& each = entry(nodes);
+    if (!each.is_configured && each.is_reported()) known_pools_.push_back(&each);
   }
   std::sort(known_pools_.begin() + std::ssize(config_.pools), known_pools_.end(),
             [](const Pool* a, const Pool* b) { return a->name() < b->name(); });
@@ -206,9 +221,11 @@ nodedb::FleetChange Capacity::update(const Executor& executor, const ExecutorRec
   Cluster& cluster = *executor.cluster;
   entry(executor).last_heard =
       record.shape == nullptr ? Time{} : std::max(executor.last_heard, record.last_heard);
+  const bool has_new_shape = record.shape != cluster.shape;
   nodedb::FleetChange change = fleet_.update(cluster, record.shape, record.conditions);
   notice_silence(executor);
-  if (!change.reshaped.empty() || !change.gone.empty()) measure_pools();
+  const bool can_grow = has_new_shape && templates_.follow(fleet_, cluster);
+  if (can_grow || !change.reshaped.empty() || !change.gone.empty()) measure_pools();
   for (Node* node : change.reshaped) maintenance_.follow(*node);
   for (const Node* node : change.reshaped) flag(executor, node->name);
   for (Node* node : change.in_new_condition) {

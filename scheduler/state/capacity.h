@@ -13,6 +13,7 @@
 #include "nodedb/fleet.h"
 #include "scheduler/state/change_tracker.h"
 #include "scheduler/state/maintenance.h"
+#include "scheduler/state/templates.h"
 
 namespace berth::scheduler {
 
@@ -73,10 +74,14 @@ class Capacity {
     return node.group == nullptr ? nullptr : &pools_[node.group->pool->id()];
   }
   [[nodiscard]] const std::deque<Pool>& all_pools() const { return pools_; }
-  // Those that are configured or have nodes: in configured order, then by name.
+  // Those that are configured or reported: in configured order, then by name.
   [[nodiscard]] const std::vector<const Pool*>& known_pools() const { return known_pools_; }
   [[nodiscard]] bool takes_work(const Pool& pool) const {
     return pool.is_configured || config_.pools.empty();
+  }
+
+  [[nodiscard]] const std::vector<const Template*>& templates() const {
+    return templates_.offered();
   }
 
   [[nodiscard]] const std::vector<Slot>& floating_slots() const { return floating_slots_; }
@@ -122,6 +127,7 @@ class Capacity {
   Executor& entry(const Executor& executor) { return executors_[executor.cluster->id]; }
   void notice_silence(const Executor& executor);
   void measure_pools();
+  void measure_headroom();
   void list_shared_slots(Pool& pool) const;
   void add_overhead(std::string_view runtime_class, Amounts& charge) const;
   // Gives a node the cordon and the unknown runs that name it.
@@ -136,6 +142,7 @@ class Capacity {
   std::deque<Pool> pools_;
   std::vector<const Pool*> known_pools_;
   std::deque<Executor> executors_;
+  Templates templates_;
   std::vector<Slot> floating_slots_;
   std::map<NodeAddress, Cordon> node_cordons_;
 };

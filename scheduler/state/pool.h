@@ -25,6 +25,8 @@ using nodedb::SharedGpu;
 using nodedb::Slot;
 using nodedb::Totals;
 
+struct Template;
+
 // A pool's nodes and settings. Each part of the scheduler keeps the rest under the pool's id.
 struct Pool {
   std::uint32_t id = 0;
@@ -40,8 +42,14 @@ struct Pool {
   std::vector<Slot> shared_slots;
   std::vector<Slot> device_slots;
 
+  std::vector<const Template*> templates;
+  // What those could add. A cap's fraction is a part of this too, or it would hold growth back.
+  Totals headroom;
+
   [[nodiscard]] const std::string& name() const { return nodes->name(); }
   [[nodiscard]] bool has_nodes() const { return nodes->size() > 0; }
+  // Some executor has said what it has, or could have.
+  [[nodiscard]] bool is_reported() const { return has_nodes() || !templates.empty(); }
 };
 
 // Some of a pool's groups of nodes, by rising id.

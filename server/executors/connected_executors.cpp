@@ -72,6 +72,9 @@ Result<LinkPtr> ConnectedExecutors::require(std::string_view executor) const {
 }
 
 void ConnectedExecutors::deliver(const Changes& committed) const {
+  for (const NodeDemand& demand : committed.node_demands) {
+    if (const LinkPtr link = find(demand.executor)) link->deliver(demand);
+  }
   if (committed.leases.empty() && committed.stops.empty()) return;
   for (auto& [executor, orders] : split_by_executor(committed)) {
     if (const LinkPtr link = find(executor)) link->deliver(std::move(orders));

@@ -59,6 +59,9 @@ Result<std::vector<v1::RunLease>> write_out(std::span<const Lease> leases, store
     auto& [item, submitter] = stored[i];
     messages.push_back(
         to_message(leases[i], spec::make_lease(std::move(item), leases[i], submitter, config)));
+    const auto& classes = config.scheduling.priority_classes;
+    const auto own = classes.find(leases[i].run.key->priority_class);
+    messages.back().set_keeps_node(own == classes.end() || !own->second.preemptible);
   }
   return messages;
 }

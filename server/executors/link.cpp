@@ -2,6 +2,7 @@
 
 #include "model/text.h"
 #include "os/log.h"
+#include "server/executors/node_templates.h"
 
 namespace berth::server {
 namespace {
@@ -40,6 +41,7 @@ Link::Link(const v1::Hello& hello, Wire wire, Time now)
     : name_(hello.name()),
       instance_(hello.instance()),
       opens_tunnels_(hello.opens_tunnels()),
+      can_grow_(!hello.node_templates().empty()),
       wire_(std::move(wire)),
       last_heard_(now) {}
 
@@ -54,6 +56,14 @@ void Link::deliver(LeasesAndStops orders) {
       self->close({ErrorCode::unavailable, sent.error().message});
     }
   });
+}
+
+void Link::deliver(const NodeDemand& demand) {
+  if (!can_grow_) return;
+  v1::ServerMessage message;
+  *message.mutable_node_demand() = to_message(demand);
+  wire_.in_order(
+      [self = shared_from_this(), message = std::move(message)] { self->wire_.send(message); });
 }
 
 void Link::send_stops(std::span<const RunId> runs) {

@@ -45,6 +45,8 @@ class Link : public std::enable_shared_from_this<Link> {
 
   void read_next() const { wire_.read_next(); }
   void deliver(LeasesAndStops orders);
+  // Does nothing unless the executor has node templates, and so knows the message.
+  void deliver(const NodeDemand& demand);
   void acknowledge(std::uint64_t sequence);
 
   // Sends a log, cordon or tunnel order, and returns the number that it was given.
@@ -63,6 +65,7 @@ class Link : public std::enable_shared_from_this<Link> {
   const std::string name_;
   const std::uint64_t instance_;
   const bool opens_tunnels_;
+  const bool can_grow_;
   const Wire wire_;
   std::atomic<Time> last_heard_;
   std::atomic<bool> closed_ = false;

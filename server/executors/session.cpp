@@ -1,5 +1,6 @@
 #include "server/executors/session.h"
 
+#include "model/text.h"
 #include "server/executors/listing.h"
 #include "server/executors/run_news.h"
 #include "spec/wire/wire_values.h"
@@ -48,6 +49,8 @@ Status ExecutorSession::handle(const v1::ExecutorMessage& message) {
     BERTH_TRY(take_reports(message.reports()));
   } else if (message.has_reply()) {
     link_->take_reply(message.reply());
+  } else if (message.has_growth_failure()) {
+    BERTH_TRY(take_growth_failure(message.growth_failure()));
   }
   link_->read_next();
   return {};
@@ -104,6 +107,14 @@ Status ExecutorSession::take_reports(const v1::ReportBatch& batch) {
     return link->is_closed() || news->record(ledger, room, now);
   };
   return record([&](Ledger& ledger, Time now) { ledger.take_reports(reports, acknowledge, now); });
+}
+
+Status ExecutorSession::take_growth_failure(const v1::GrowthFailure& failure) {
+  constexpr std::size_t longest_reason = 400;
+  return record([&](Ledger& ledger, Time now) {
+    ledger.engine().report_failed_growth(link_->name(), failure.node_template(),
+                                         clean_text(failure.reason(), longest_reason), now);
+  });
 }
 
 // A closed link belongs to an earlier term or an earlier stream, and must change nothing.

@@ -36,6 +36,7 @@ class ExecutorSession {
   [[nodiscard]] Status handle(const v1::ExecutorMessage& message);
   [[nodiscard]] Status take_nodes(const v1::NodeChanges& changes);
   [[nodiscard]] Status take_run_list(const v1::RunList& list);
+  [[nodiscard]] Status take_growth_failure(const v1::GrowthFailure& failure);
   [[nodiscard]] Status take_reports(const v1::ReportBatch& batch);
   void drop_ended_runs(RunListing& listing, const Engine& engine);
   [[nodiscard]] Status record(const std::function<void(Ledger&, Time)>& use);

@@ -116,12 +116,27 @@ void add_gpu_flags(Command& command, executor::KubeOptions& options) {
   add_name("--dra-device-class", options.dra_device_class, "The DeviceClass of its whole GPUs");
 }
 
+void add_growth_flag(Command& command, executor::KubeOptions& options) {
+  command
+      .custom("--node-templates", "kubernetes: the nodes that the cluster's autoscaler can add",
+              [&options](const std::string& file) -> Status {
+                BERTH_ASSIGN(options.growth, executor::GrowthSettings::read(file));
+                return {};
+              })
+      .value("FILE");
+}
+
 // "FILE:NAME", unless all of it names a file.
 std::pair<std::string, std::string> split_cluster(const std::string& text) {
   const std::size_t colon = text.rfind(':');
   std::error_code ignored;
   if (colon == std::string::npos || std::filesystem::exists(text, ignored)) return {text, ""};
   return {text.substr(0, colon), text.substr(colon + 1)};
+}
+
+Status refuse_node_templates(const executor::KubeOptions& options) {
+  if (options.growth.templates.empty()) return {};
+  return invalid("--node-templates is only for --backend kubernetes, since no other can add nodes");
 }
 
 Status check_kube_options(const executor::KubeOptions& options) {
@@ -147,6 +162,7 @@ const KubeFlags& add_kube_flags(Command& command) {
   add_access_flags(command, flags);
   add_pod_flags(command, flags.options);
   add_gpu_flags(command, flags.options);
+  add_growth_flag(command, flags.options);
   for (std::size_t index = first; index < command.options.size(); ++index) {
     Option& option = command.options[index];
     if (!option.is_positional()) option.section = "Flags for kubernetes and appwrapper";
@@ -160,6 +176,7 @@ const KubeFlags& add_kube_flags(Command& command) {
 
 Status refuse_kube_flags(const KubeFlags& flags) {
   if (flags.given.empty()) return {};
+  BERTH_TRY(refuse_node_templates(flags.options));
   return invalid("{} is only for --backend kubernetes or appwrapper", flags.given);
 }
 
@@ -168,6 +185,7 @@ Result<std::vector<NamedBackend>> make_kube_backends(const KubeFlags& flags,
                                                      const std::string& name,
                                                      Duration usage_interval) {
   BERTH_TRY(check_kube_options(flags.options));
+  if (backend != "kubernetes") BERTH_TRY(refuse_node_templates(flags.options));
   std::vector<std::string> clusters = flags.kubeconfigs;
   clusters.insert(clusters.end(), flags.clusters.begin(), flags.clusters.end());
   if (clusters.empty()) clusters.emplace_back();

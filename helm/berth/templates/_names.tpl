@@ -16,6 +16,11 @@
 {{ .Values.server.tls.existingSecret | default (printf "%s-tls" (include "berth.name" .)) }}
 {{- end }}
 
+{{/* Empty unless the release has an executor with node templates. */}}
+{{- define "berth.grows" -}}
+{{- if and .Values.executor.enabled (.Values.executor.autoscaling).templates }}true{{ end }}
+{{- end }}
+
 {{- define "berth.systemPriorityClass" -}}
 {{- with .Values.priorityClasses.system -}}
 {{ .name | default (ternary (include "berth.clusterWideName" $) "" .create) }}

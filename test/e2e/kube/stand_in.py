@@ -3,8 +3,9 @@
 It moves each pod that is bound to a node through its phases, finishes deletions, and serves logs.
 The first container's command is read as a script in which `echo WORDS`, `sleep SECONDS` and
 `exit CODE` have their usual effect, `trap "SCRIPT" TERM` is played at a deletion, and all else has
-none. An image with `non-existing` in its name cannot be pulled. A pod with the annotation MANUAL is
-left to the test, but for its deletion. test_stand_in.py compares it with a real kubelet.
+none. An image with `non-existing` in its name cannot be pulled, and `pause` sleeps. A pod with the
+annotation MANUAL is left to the test, but for its deletion. test_stand_in.py compares it with a
+real kubelet.
 """
 
 import json
@@ -149,6 +150,8 @@ class Container:
 def script_of(pod: Object) -> str:
     first = pod["spec"]["containers"][0]
     words = first.get("command", []) + first.get("args", [])
+    if not words and "/pause:" in first["image"]:
+        return "sleep 3600"
     script = " ".join(words[words.index("-c") + 1 :] if "-c" in words else words)
     variables = {one["name"]: one.get("value", "") for one in first.get("env", [])}
     return re.sub(r"\$(\w+)", lambda name: variables.get(name[1], ""), script)

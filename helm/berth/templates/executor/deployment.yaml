@@ -19,7 +19,11 @@ spec:
   template:
     metadata:
       labels: {{- include "berth.labels" (list . "executor") | nindent 8 }}
-      {{- with $executor.podAnnotations }}
+      {{- $annotations := deepCopy ($executor.podAnnotations | default dict) }}
+      {{- if include "berth.grows" . }}
+      {{- $_ := set $annotations "checksum/node-templates" (toJson $executor.autoscaling | sha256sum) }}
+      {{- end }}
+      {{- with $annotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -57,6 +61,9 @@ spec:
             {{- with ($executor.dra).deviceClass }}
             - --dra-device-class={{ . }}
             {{- end }}
+            {{- if include "berth.grows" . }}
+            - --node-templates=/etc/berth/growth/node-templates.yaml
+            {{- end }}
             {{- with $executor.dcgm }}
             {{- if .namespace }}
             - {{ printf "--dcgm-pods=%s/%s" .namespace (.selector | default "app=nvidia-dcgm-exporter") | quote }}
@@ -86,10 +93,17 @@ spec:
           resources: {{- toYaml $executor.resources | nindent 12 }}
           volumeMounts:
             - {name: client, mountPath: /etc/berth/client, readOnly: true}
+            {{- if include "berth.grows" . }}
+            - {name: growth, mountPath: /etc/berth/growth, readOnly: true}
+            {{- end }}
             {{- include "berth.items" $executor.extraVolumeMounts | nindent 12 }}
       volumes:
         - name: client
           projected:
             sources: {{- toYaml $client.sources | nindent 14 }}
+        {{- if include "berth.grows" . }}
+        - name: growth
+          configMap: {name: {{ include "berth.name" . }}-node-templates}
+        {{- end }}
         {{- include "berth.items" $executor.extraVolumes | nindent 8 }}
 {{- end }}

@@ -1,0 +1,229 @@
+#include "scheduler/growth/survey.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <tuple>
+
+#include "scheduler/placement/sketch.h"
+
+namespace berth::scheduler {
+namespace {
+
+constexpr Work work_per_survey = 300'000;
+constexpr Work work_per_surveyed_lane = 20;
+constexpr std::uint64_t most_jobs_at_once = 100'000;
+
+class Survey {
+ public:
+  Survey(const SurveyParts& parts, NodeRequests& requests)
+      : parts_(parts), requests_(requests), limit_(parts.work.total() + work_per_survey) {}
+
+  GrowthByLane run() && {
+    std::deque<std::pair<const LaneTree*, std::optional<Position>>> turns;
+    for (const Queue& queue : parts_.queues.all()) {
+      if (!queue.is_cordoned() && !parts_.lines.of(queue).empty()) {
+        turns.emplace_back(&parts_.lines.of(queue), std::nullopt);
+      }
+    }
+    const LaneTree::Filter may_grow = [](const LeastNeeds& needs) { return needs.may_grow; };
+    for (; !turns.empty() && !is_spent(); turns.pop_front()) {
+      const auto [line, after] = turns.front();
+      const ListedLane* listed = line->next(after ? &*after : nullptr, may_grow);
+      if (listed == nullptr) continue;
+      turns.emplace_back(line, listed->first);
+      serve(*listed->lane);
+    }
+    for (const Template* source : parts_.capacity.templates()) {
+      const auto draft = drafts_.find(source->id);
+      if (draft == drafts_.end()) {
+        requests_.ask(*source, 0, {});
+      } else {
+        requests_.ask(*source, draft->second.sketch.added(), std::move(draft->second.gangs));
+      }
+    }
+    return std::move(by_lane_);
+  }
+
+ private:
+  struct Draft {
+    Sketch sketch;
+    std::vector<GangDemand> gangs;
+  };
+  using CapName =
+      std::tuple<Cap::Scope, Slot, const Pool*, const Queue*, const JobClass*, bool, UserId>;
+  using NextJob = absl::btree_set<Position>::const_iterator;
+
+  static CapName name_of_cap(const Cap& cap) {
+    return {cap.scope,
+            cap.slot,
+            cap.scope == Cap::Scope::all_pools ? nullptr : cap.on.pool,
+            cap.scope == Cap::Scope::floating ? nullptr : cap.on.queue,
+            cap.job_class,
+            cap.is_per_user,
+            cap.is_per_user ? cap.on.user : 0};
+  }
+
+  [[nodiscard]] bool is_spent() const { return parts_.work.total() > limit_; }
+
+  void serve(const Lane& lane) {
+    parts_.work.add(work_per_surveyed_lane);
+    if (!parts_.lines.is_current(*lane.shape) ||
+        parts_.budgets.find_spent(*lane.queue, lane.verdict().charge.total)) {
+      return;
+    }
+    const std::vector<GrowthChoice> choices = list_choices(lane, requests_);
+    if (choices.empty() || needs_no_nodes(lane)) return;
+    LaneGrowth& growth = by_lane_[lane.serial];
+    NextJob next = lane.jobs.begin();
+    std::uint64_t left = lane.jobs.size();
+    for (const GrowthChoice& choice : choices) {
+      if (left == 0) return;
+      const Charge& charge = lane.verdict().charge;
+      const CapList caps = parts_.caps.list_all({choice.here->pool, lane.queue, lane.user}, charge);
+      const std::uint64_t allowed = count_allowed(caps, charge, left, growth);
+      const std::uint64_t served = charge.members == 1
+                                       ? place_jobs(choice.prospect->front(), allowed)
+                                       : place_gangs(choice, next, allowed);
+      if (served == 0) continue;
+      for (const Cap& cap : caps) promised_[name_of_cap(cap)] += charge.total[cap.slot] * served;
+      parts_.work.add(served / 8);
+      std::advance(next, served - 1);
+      growth.served.push_back({*next++, choice.here->pool, choice.prospect->front().source});
+      left -= served;
+    }
+    growth.has_unserved = left > 0 && !is_spent();
+  }
+
+  // It has free room somewhere, or what holds it back is the pace of starts.
+  bool needs_no_nodes(const Lane& lane) {
+    const Candidate candidate = candidate_of(lane, lane.jobs.begin()->job);
+    return std::ranges::any_of(lane.verdict().pools, [&](const PoolVerdict& here) {
+      if (here.home() == nullptr) return false;
+      parts_.shares.divide(*here.pool);
+      const WaitReason reason =
+          parts_.decider.decide(candidate, *here.home(), Depth::reason).reason;
+      return reason == WaitReason::none || reason == WaitReason::busy_executor ||
+             reason == WaitReason::rate_limit;
+    });
+  }
+
+  std::uint64_t count_allowed(const CapList& caps, const Charge& charge, std::uint64_t wanted,
+                              LaneGrowth& growth) {
+    Wide allowed = wanted;
+    std::optional<Cap> tightest;
+    for (Cap cap : caps) {
+      parts_.work.add(2);
+      cap.held += promised_[name_of_cap(cap)];
+      const Wide jobs = std::max<Wide>(cap.limit - cap.held, 0) / charge.total[cap.slot];
+      if (jobs >= allowed) continue;
+      allowed = jobs;
+      cap.held += jobs * charge.total[cap.slot];
+      tightest = cap;
+    }
+    if (tightest) growth.caps.push_back(*tightest);
+    return static_cast<std::uint64_t>(allowed);
+  }
+
+  std::uint64_t place_jobs(const ProspectPart& part, std::uint64_t count) {
+    Sketch& sketch = draft_of(*part.source).sketch;
+    const std::uint64_t placed = sketch.place(
+        part.kinds.front().need, std::min(count, most_jobs_at_once), /*is_of_gang=*/false);
+    sketch.keep();
+    return placed;
+  }
+
+  std::uint64_t place_gangs(const GrowthChoice& choice, NextJob next, std::uint64_t count) {
+    for (std::uint64_t placed = 0; placed < count; ++placed, ++next) {
+      if (placed > 0 && is_spent()) return placed;
+      const bool has_room = std::ranges::all_of(*choice.prospect, [&](const ProspectPart& part) {
+        Sketch& sketch = draft_of(*part.source).sketch;
+        return std::ranges::all_of(part.kinds, [&](const Kind& kind) {
+          return sketch.place(kind.need, kind.members, /*is_of_gang=*/true) == kind.members;
+        });
+      });
+      if (!has_room) {
+        for (const ProspectPart& part : *choice.prospect) draft_of(*part.source).sketch.undo();
+        if (placed > 0 || !enlarge_pool(choice)) return placed;
+      }
+      for (const ProspectPart& part : *choice.prospect) {
+        Draft& draft = draft_of(*part.source);
+        if (const std::uint32_t nodes = draft.sketch.added_unsettled(); nodes > 0) {
+          draft.gangs.push_back({next->job, nodes});
+        }
+        draft.sketch.keep();
+      }
+      if (!has_room) return 1;
+    }
+    return count;
+  }
+
+  // A gang that is larger than its pool gets no reservation, and would starve while smaller jobs
+  // keep those nodes busy. So the pool grows to its size, though that alone does not start it.
+  bool enlarge_pool(const GrowthChoice& choice) {
+    const auto is_in_reach = [&](const ProspectPart& part) {
+      const Template& source = *part.source;
+      return part.nodes <= requests_.of(source).up.size() + requests_.room_to_grow(source);
+    };
+    if (choice.here->home() != nullptr || !std::ranges::all_of(*choice.prospect, is_in_reach)) {
+      return false;
+    }
+    for (const ProspectPart& part : *choice.prospect) {
+      const auto up = static_cast<std::uint32_t>(requests_.of(*part.source).up.size());
+      draft_of(*part.source).sketch.add_until(part.nodes - std::min(part.nodes, up));
+    }
+    return true;
+  }
+
+  // The round has found no room for a job on its own, but idle nodes count for it all the same: if
+  // something keeps it off those, it would keep it off more of them too.
+  Draft& draft_of(const Template& source) {
+    if (const auto known = drafts_.find(source.id); known != drafts_.end()) return known->second;
+    Draft draft{Sketch(source.empty_room(), requests_.room_to_grow(source), parts_.work)};
+    for (const Node* node : requests_.of(source).up) {
+      if (!node->takes_work() || node->closes_at < requests_.of(source).closes_at) continue;
+      draft.sketch.offer(node->room(), !node->taken.is_zero() || node->withholds());
+    }
+    return drafts_.emplace(source.id, std::move(draft)).first->second;
+  }
+
+  const SurveyParts& parts_;
+  NodeRequests& requests_;
+  const Work limit_;
+  // By the template's id.
+  std::map<std::uint32_t, Draft> drafts_;
+  // What the jobs that were served so far will hold under each cap.
+  absl::flat_hash_map<CapName, Wide> promised_;
+  GrowthByLane by_lane_;
+};
+
+}  // namespace
+
+GrowthByLane survey_demand(const SurveyParts& parts, NodeRequests& requests) {
+  return Survey(parts, requests).run();
+}
+
+std::vector<GrowthChoice> list_choices(const Lane& lane, const NodeRequests& requests) {
+  std::vector<GrowthChoice> choices;
+  const auto is_open = [&](const ProspectPart& part) {
+    return requests.is_open(*part.source, lane.limit_seconds);
+  };
+  for (const PoolVerdict& here : lane.verdict().pools) {
+    for (const GrowthProspect& prospect : here.prospects) {
+      if (std::ranges::all_of(prospect, is_open)) choices.push_back({&here, &prospect});
+    }
+  }
+  // The end of a pause must not call off the request that took the failed one's place.
+  const auto request_of = [&](const GrowthChoice& choice) -> const NodeRequest& {
+    return requests.of(*choice.prospect->front().source);
+  };
+  if (std::ranges::any_of(choices,
+                          [&](const auto& each) { return request_of(each).awaited > 0; })) {
+    std::ranges::stable_partition(choices, [&](const GrowthChoice& choice) {
+      return request_of(choice).failures == 0 || request_of(choice).awaited > 0;
+    });
+  }
+  return choices;
+}
+
+}  // namespace berth::scheduler

@@ -99,15 +99,18 @@ void number_gangs(const std::vector<ListedJob*>& oldest_first) {
   struct Gang {
     std::uint32_t number = 0;
     Duration ended = Duration::min();
+    // Its first member's, since a queue for each user must not split it.
+    std::string queue;
   };
   std::map<std::pair<std::string_view, std::string_view>, Gang> gangs;
   std::uint32_t count = 0;
   for (ListedJob* listed : oldest_first) {
     if (listed->queue_and_gang.second.empty()) continue;
     Gang& gang = gangs[listed->queue_and_gang];
-    if (gang.ended < listed->job.submitted) gang.number = ++count;
+    if (gang.ended < listed->job.submitted) gang = {.number = ++count, .queue = listed->job.queue};
     gang.ended = std::max(gang.ended, listed->ended.value_or(Duration::max()));
     listed->job.gang = gang.number;
+    listed->job.queue = gang.queue;
   }
 }
 

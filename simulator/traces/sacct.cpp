@@ -193,6 +193,7 @@ Result<Trace> parse_sacct(std::string_view text, std::string_view source, QueueB
   BERTH_TRY(check_sacct_header(*table, source, queue_by));
 
   std::vector<SacctJob> jobs;
+  bool has_steps = false;
   // Exports of periods that follow each other both have the jobs that span their border.
   absl::flat_hash_map<std::string, std::size_t> places;
   while (const auto line = lines.next_line()) {
@@ -200,6 +201,7 @@ Result<Trace> parse_sacct(std::string_view text, std::string_view source, QueueB
     if (!cells) return invalid("{}:{}: {}", source, lines.line(), cells.error().message);
     const Row row{.line = lines.line(), .cells = std::move(*cells)};
     const SacctRow fields(*table, row, source);
+    has_steps = has_steps || fields.is_step();
     if (row.cells.empty() || fields.is_step()) continue;
     BERTH_ASSIGN(SacctJob job, fields.read(queue_by));
     const auto [entry, is_new] = places.try_emplace(fields.identity(), jobs.size());
@@ -210,6 +212,9 @@ Result<Trace> parse_sacct(std::string_view text, std::string_view source, QueueB
     }
   }
 
+  if (jobs.empty() && has_steps) {
+    return invalid("{}: every JobID has a dot, so all rows are steps; {}", source, sacct_remedy);
+  }
   Trace trace{.unit = sacct_unit(*table)};
   for (SacctJob& each : jobs) {
     if (each.is_unfinished) trace.unfinished_lines.push_back(each.job.line);

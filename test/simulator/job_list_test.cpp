@@ -46,6 +46,15 @@ TEST_CASE("A gang's id that is used again names another gang") {
   CHECK(gangs == std::vector<std::uint32_t>{1, 1, 2, 0});
 }
 
+TEST_CASE("A queue for each user does not split a gang") {
+  std::string others = listed_job("b", 0, 1, 5, R"(, "gang": "g")");
+  others.replace(others.find("ada"), 3, "bob");
+  const auto trace = parse_job_list(listed_job("a", 0, 1, 5, R"(, "gang": "g")") + others, "j.json",
+                                    QueueBy::user);
+  CHECK(trace->jobs.at(1).user == "bob");
+  CHECK(trace->jobs.at(1).queue == "ada");
+}
+
 TEST_CASE("A job that is in two joined lists counts once") {
   const auto trace =
       read_as_job_list("[" + listed_job("a", 0, 1, -1) + "][" + listed_job("a", 0, 1, 5) + "]");

@@ -116,6 +116,7 @@ TEST_CASE("A bad export of sacct is reported with its line and column") {
   CHECK(refusal("1|@09:00|60|cpu=1|a").starts_with("s.txt:2: Elapsed: \"60\" is not a length"));
   CHECK(refusal("1|@09:00|01:00|cpu=-1|a").starts_with("s.txt:2: AllocTRES: \"-1\" is not a"));
   CHECK(refusal("1|@09:00|01:00|cpu=1,mem=9X|a").starts_with("s.txt:2: AllocTRES: \"mem=9X\""));
+  CHECK(refusal("1.0|@09:00|01:00|cpu=1|a").starts_with("s.txt: every JobID has a dot"));
   CHECK(refusal("1|@09:00|01:00|cpu=1").starts_with("s.txt:2: the row has 4 cells"));
 
   for (const auto& [text, error] : std::vector<std::pair<std::string, std::string>>{

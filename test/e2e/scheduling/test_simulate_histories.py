@@ -77,13 +77,13 @@ def test_berths_own_history_is_replayed_as_it_ran(sandbox: Sandbox, database: st
     third = exported[place[ids[2]]]
     assert (third["time_limit_seconds"], third["node_selector"]) == (90, {"speed": "high"})
     flags = ["--jobs", sandbox.write("history.json", exported), "--nodes", nodes]
-    runs = {number: rest for number, *rest in runs_of(sandbox, *flags)}
+    runs = {run[0]: run[1:] for run in runs_of(sandbox, *flags)}
     assert set(runs) == {place[each] for each in ids[:3]}
     for number, (_, start, end) in runs.items():
-        assert float(end) - float(start) == pytest.approx(exported[number]["run_seconds"])
+        assert end - start == pytest.approx(exported[number]["run_seconds"])
     first, second, last = (runs[place[each]] for each in ids[:3])
     assert first[1] == second[1] == 0
-    assert last[:2] == ["fast", (first if first[0] == "fast" else second)[2]]
+    assert last[:2] == ("fast", (first if first[0] == "fast" else second)[2])
 
     figures = server.json("simulate", *flags)
     assert list(figures["queues"]) == ["lab"]

@@ -10,7 +10,10 @@ namespace {
 // How much each term counts beside the leftover of a GPU.
 constexpr double weight_of_pressure = 0.1;
 constexpr double weight_of_stranding = 2;
-constexpr double weight_of_breaking = 0.3;
+constexpr double weight_of_breaking = 0.2;
+// Room for several GPUs is worth a little before any job has wanted it.
+constexpr double price_per_whole_gpu = 3;
+constexpr std::uint32_t most_whole_gpus_priced = 16;
 // Beyond this a few rare jobs would outweigh all the rest.
 constexpr double most_scarcity = 10;
 
@@ -159,7 +162,7 @@ void GpuPrices::follow_wide_jobs(const JobMix& mix, const nodedb::NodeDb& nodes,
   for (std::size_t index = 0; index < wide_jobs_.size(); ++index) {
     const double own = static_cast<double>(wide_jobs_[index].size.gpus) / one_gpu;
     const double rarity = (free_gpus + own) / (gpus_in_room[index] + own);
-    const double scarcity = commonest[index].gpus / demand * rarity * rarity;
+    const double scarcity = commonest[index].gpus / demand * rarity * rarity * rarity;
     wide_jobs_[index].price = weight_of_breaking * one_gpu * std::min(scarcity, most_scarcity);
   }
 }
@@ -204,8 +207,9 @@ double GpuPrices::stranded(Amount gpus, Amount cpus, Amount memory) const {
 // nodes would not drain.
 GpuPrices::Cost GpuPrices::of_breaking(const nodedb::RoomSummary& room, const Bite& bite,
                                        bool takes_whole_gpu) const {
-  if (room.whole_gpus < 2) return 0;
-  double price = 0;
+  double price =
+      takes_whole_gpu ? price_per_whole_gpu * std::min(room.whole_gpus, most_whole_gpus_priced) : 0;
+  if (room.whole_gpus < 2) return to_cost(price);
   for (const WideJob& wide : wide_jobs_) {
     if (wide.fits(room, {}) && (takes_whole_gpu || !wide.fits(room, bite))) price += wide.price;
   }

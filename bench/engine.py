@@ -22,6 +22,16 @@ GROWTH = Benchmark(
     lambda _, options: run_program("growth_bench", options.divisor),
 )
 
+SCORE = Benchmark(
+    "score",
+    [
+        Figure("scored_vs_best_fit", "A placement on 50,000 GPU nodes, by best fit's", at_most=3),
+        Figure("scored_growth", "The same, by one on 5,000", at_most=2),
+        Figure("scored_nanoseconds", "From admission to lease, on 50,000 GPU nodes"),
+    ],
+    lambda _, options: run_program("score_bench", options.divisor),
+)
+
 REFRESH = Benchmark(
     "refresh",
     [

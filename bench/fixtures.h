@@ -72,7 +72,8 @@ class Yard {
  public:
   static constexpr Time start{std::chrono::years(50)};
 
-  explicit Yard(const ExecutorRecord& cluster) {
+  explicit Yard(const ExecutorRecord& cluster, SchedulingConfig config = {})
+      : engine(without_lease_limit(std::move(config)), 1, start) {
     engine.refresh({&cluster, 1}, now);
     engine.reconcile({.executor = "cluster", .instance = 1}, now);
     for (int queue = 0; queue < 10; ++queue) {
@@ -115,11 +116,16 @@ class Yard {
   }
 
   Time now = start;
-  Engine engine{{.max_unacknowledged_jobs_per_executor = UINT32_MAX}, 1, now};
+  Engine engine;
   std::vector<RunId> runs;
   bool allows_evictions = false;
 
  private:
+  static SchedulingConfig without_lease_limit(SchedulingConfig config) {
+    config.max_unacknowledged_jobs_per_executor = UINT32_MAX;
+    return config;
+  }
+
   IdSource ids_{1};
   std::mt19937_64 random_{2};
   std::vector<JobSetPtr> job_sets_;

@@ -120,7 +120,9 @@ Status create_window(Services& services, const ExchangePtr& exchange, const v1::
     BERTH_TRY(check_scope_exists(ledger, request.scope()));
     v1::Window window = request;
     if (window.name().empty()) window.set_name(free_window_name(ledger.catalog()));
-    if (!window.has_starts()) *window.mutable_starts() = spec::to_timestamp(now);
+    if (!window.has_starts()) {
+      *window.mutable_starts() = spec::to_timestamp(std::chrono::floor<std::chrono::seconds>(now));
+    }
     return store_window(ledger, caller, std::move(window), now);
   };
   return reply_after_commit(services, exchange, use);

@@ -22,7 +22,7 @@ EarliestFit EarliestFitFinder::find(const Query& query) const {
 EarliestFit EarliestFitFinder::find(const Query& query, Time ends_by) const {
   const PoolOption& option = query.option;
   const Reservation* const own = query.own;
-  const NodeFilter filter{capacity_, query.charge.total, ends_by};
+  const NodeFilter filter{capacity_, query.charge.total, ends_by, query.passes};
   const auto is_in_territory = [&](const Node& node) { return query.territory.contains(node); };
   RoomTally tally(option, work_);
   tally.offer_free_room(filter, is_in_territory);
@@ -48,9 +48,10 @@ EarliestFit EarliestFitFinder::find(const Query& query, Time ends_by) const {
   for (const Ref ref : own == nullptr ? std::span<const Ref>() : own->backfilled) {
     if (yields(ref) && given.insert(ref).second) give_back(runs_[ref]);
   }
+  std::uint64_t ties_left = 100 + 16 * std::uint64_t{option.members.count()};
   for (const Ending& ending : runs_.on(*option.host).endings) {
-    // Runs that end at the same time all count, so that the job need not take the idle nodes.
-    if (fit.packing && ending.at > fit.at) break;
+    // Runs that end at the same time count too, so that the job need not take the idle nodes.
+    if (fit.packing && (ending.at > fit.at || ties_left-- == 0)) break;
     if (fit.steps > query.most_steps) return {{Answer::unknown}, {}, fit.steps};
     fit.at = ending.at;
     if (!yields(ending.allocation)) give_back(runs_[ending.allocation]);

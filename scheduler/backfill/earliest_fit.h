@@ -28,12 +28,13 @@ class EarliestFitFinder {
     const Charge& charge;
     // It must have ended before the maintenance of its nodes.
     std::uint32_t limit_seconds = 0;
-    // Its nodes must withhold nothing.
+    // Its nodes must withhold nothing, but for the reservations that it `passes`.
     Territory territory;
     // Runs that yield to it count as gone.
     const Reservation* own = nullptr;
     // Past these the answer is unknown.
     std::uint64_t most_steps = std::numeric_limits<std::uint64_t>::max();
+    ReservationSet passes;
   };
 
   [[nodiscard]] EarliestFit find(const Query& query) const;

@@ -12,38 +12,76 @@ constexpr std::uint64_t steps_per_release = 16;
 
 }  // namespace
 
-decltype(FitMemory::unreservable_under) Reserver::circumstances(
-    const Pool& pool, const Candidate& candidate,
-    std::span<const Reservation* const> staying) const {
+decltype(FitMemory::unreservable_under) Reserver::circumstances(const Pool& pool,
+                                                                ReservationSet displaced) const {
+  std::uint64_t staying = 0;
+  std::uint64_t newest = 0;
+  for (const Reservation& other : parts_.reservations.in(pool)) {
+    if (displaced.has(other.place)) continue;
+    ++staying;
+    newest = other.serial;
+  }
   const ChangeTracker::PoolChanges& changes = parts_.changes.of(pool);
-  const bool does_time_count = !parts_.capacity.maintenance().windows().empty();
-  return {changes.conditions, staying.size(), staying.empty() ? 0 : staying.back()->serial,
-          does_time_count ? changes.releases : 0, does_time_count ? candidate.limit_seconds : 0};
+  return {changes.conditions, staying, newest,
+          parts_.capacity.maintenance().windows().empty() ? 0 : changes.releases};
+}
+
+void Reserver::note_unreservable(const Pool& pool, const Candidate& candidate,
+                                 ReservationSet displaced) {
+  FitMemory& memory = candidate.memory(*candidate.verdict->home_in(pool));
+  memory.unreservable_under = circumstances(pool, displaced);
+  memory.unreservable_from = parts_.capacity.maintenance().windows().empty()
+                                 ? Time{}
+                                 : expected_end({}, candidate.limit_seconds);
+}
+
+bool Reserver::may_find_nodes(const Pool& pool, const Candidate& candidate,
+                              ReservationSet displaced) {
+  const PoolOption& home = *candidate.verdict->home_in(pool);
+  const FitMemory& memory = candidate.memory(home);
+  if (memory.unreservable_under == circumstances(pool, displaced) &&
+      memory.unreservable_from <= expected_end({}, candidate.limit_seconds)) {
+    return false;
+  }
+  EarliestFitFinder::Query query{.option = home,
+                                 .charge = candidate.charge(),
+                                 .limit_seconds = candidate.limit_seconds,
+                                 .passes = displaced};
+  std::size_t staying = 0;
+  for (const Reservation& other : parts_.reservations.in(pool)) {
+    if (displaced.has(other.place)) continue;
+    query.territory.leave_to(option_of(other).members);
+    ++staying;
+  }
+  // No job loses its reservation to one that then gets none.
+  const bool needs_proof =
+      !displaced.empty() && (staying > 0 || !parts_.capacity.maintenance().windows().empty());
+  if (staying < most_reservations_per_pool &&
+      (staying == 0 || query.territory.has_node_for(home.members, parts_.work)) &&
+      (!needs_proof || parts_.earliest.find(query).packing)) {
+    return true;
+  }
+  note_unreservable(pool, candidate, displaced);
+  return false;
 }
 
 bool Reserver::reserve(const Pool& pool, const Candidate& candidate, const Displaces& displaces) {
-  const PoolOption& home = *candidate.verdict->home_in(pool);
-  std::vector<const Reservation*> displaced;
-  std::vector<const Reservation*> staying;
-  Territory territory;
+  const Members& members = candidate.verdict->home_in(pool)->members;
+  ReservationSet displaced;
   for (const Reservation& other : parts_.reservations.in(pool)) {
-    const Members& theirs = option_of(other).members;
-    const bool gives_way = displaces(other) && share_nodes(home.members, theirs, parts_.work);
-    (gives_way ? displaced : staying).push_back(&other);
-    if (!gives_way) territory.leave_to(theirs);
+    if (displaces(other) && share_nodes(members, option_of(other).members, parts_.work)) {
+      displaced = displaced.with(other.place);
+    }
   }
-  auto& unreservable_under = candidate.memory(home).unreservable_under;
-  const auto now = circumstances(pool, candidate, staying);
-  if (staying.size() == most_reservations_per_pool || unreservable_under == now) return false;
-  if (!territory.is_everything() && !territory.has_node_for(home.members, parts_.work)) {
-    unreservable_under = now;
-    return false;
+  if (!may_find_nodes(pool, candidate, displaced)) return false;
+  for (const JobId job : list_jobs(pool)) {
+    const Reservation& other = *parts_.reservations.of(job);
+    if (displaced.has(other.place)) give_up(other);
   }
-  for (const Reservation* other : displaced) give_up(*other);
   const Reservation& made = parts_.plan.reserve(pool, candidate);
   if (!choose_nodes(made)) {
     parts_.plan.unreserve(made);
-    unreservable_under = now;
+    note_unreservable(pool, candidate, {});
     return false;
   }
   // It may keep a part of the queue's cap that a less urgent reservation had counted on.
@@ -57,17 +95,9 @@ bool Reserver::reserve(const Pool& pool, const Candidate& candidate, const Displ
 
 bool Reserver::may_take_over(const Reservation& reservation, const Candidate& candidate) {
   const Pool& pool = *reservation.pool;
-  const PoolOption& home = *candidate.verdict->home_in(pool);
-  std::vector<const Reservation*> staying;
-  Territory territory;
-  for (const Reservation& other : parts_.reservations.in(pool)) {
-    if (&other == &reservation) continue;
-    staying.push_back(&other);
-    territory.leave_to(option_of(other).members);
-  }
-  return candidate.memory(home).unreservable_under != circumstances(pool, candidate, staying) &&
-         share_nodes(home.members, option_of(reservation).members, parts_.work) &&
-         (territory.is_everything() || territory.has_node_for(home.members, parts_.work));
+  return share_nodes(candidate.verdict->home_in(pool)->members, option_of(reservation).members,
+                     parts_.work) &&
+         may_find_nodes(pool, candidate, ReservationSet().with(reservation.place));
 }
 
 void Reserver::hand_over(const Reservation& reservation, const Candidate& candidate) {
@@ -84,14 +114,8 @@ void Reserver::renew(const Reservation& reservation) {
   if (!is_worth_improving && nodes_hold(reservation)) return parts_.plan.withhold(reservation);
   if (choose_nodes(reservation)) return;
   const Candidate candidate = candidate_of(lane_of(reservation), reservation.job);
-  FitMemory& memory = candidate.memory(option_of(reservation));
-  const std::uint64_t serial = reservation.serial;
   give_up(reservation);
-  std::vector<const Reservation*> older;
-  for (const Reservation& other : parts_.reservations.in(pool)) {
-    if (other.serial < serial) older.push_back(&other);
-  }
-  memory.unreservable_under = circumstances(pool, candidate, older);
+  note_unreservable(pool, candidate, {});
 }
 
 void Reserver::give_up(const Reservation& reservation) {

@@ -59,10 +59,13 @@ class Reserver {
   [[nodiscard]] const PoolOption& option_of(const Reservation& reservation) const {
     return *lane_of(reservation).verdict().home_in(*reservation.pool);
   }
-  // All that it depends on whether nodes can be found beside these.
+  // Beside the pool's reservations that it does not displace.
+  [[nodiscard]] bool may_find_nodes(const Pool& pool, const Candidate& candidate,
+                                    ReservationSet displaced);
+  // All that it depends on whether nodes can be found, apart from the job's time limit.
   [[nodiscard]] decltype(FitMemory::unreservable_under) circumstances(
-      const Pool& pool, const Candidate& candidate,
-      std::span<const Reservation* const> staying) const;
+      const Pool& pool, ReservationSet displaced) const;
+  void note_unreservable(const Pool& pool, const Candidate& candidate, ReservationSet displaced);
   [[nodiscard]] bool choose_nodes(const Reservation& reservation);
 
   const Parts parts_;

@@ -58,6 +58,11 @@ class Decider {
   [[nodiscard]] Decision decide(const Candidate& candidate, const PoolOption& option,
                                 Depth depth) const;
 
+  // Whatever else it lacks.
+  [[nodiscard]] bool has_free_room(const Candidate& candidate, const PoolOption& option) const {
+    return find_free_room(candidate, option, parts_.backfill.passed_by(candidate, option)).starts();
+  }
+
   // Another of the job's pools that has free room for it, so that preempting would be in vain.
   [[nodiscard]] const Pool* find_free_pool(const Candidate& candidate,
                                            const Pool& apart_from) const;

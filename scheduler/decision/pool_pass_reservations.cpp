@@ -224,14 +224,13 @@ JobId PoolPass::hand_over_within_queue(const Reservation& reservation) {
     const Candidate candidate = candidate_of(lane, listed->first.job);
     if (home == nullptr || !parts_.lines.is_current(*lane.shape) ||
         parts_.reservations.of(candidate.job) != nullptr || has_reached_cap(lane, reserved) ||
-        !parts_.reserver.may_take_over(reservation, candidate) ||
         parts_.rules.nodes.fits_if_drained(candidate.request(*home, parts_.rules.capacity.now())) !=
             Answer::yes) {
       continue;
     }
     const WaitReason reason = parts_.decider.decide(candidate, *home, Depth::free_room).reason;
     if (reason == WaitReason::none || reason == WaitReason::budget ||
-        reason == WaitReason::guarantee) {
+        reason == WaitReason::guarantee || !parts_.reserver.may_take_over(reservation, candidate)) {
       continue;
     }
     parts_.reserver.hand_over(reservation, candidate);

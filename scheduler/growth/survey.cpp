@@ -95,16 +95,17 @@ class Survey {
     growth.has_unserved = left > 0 && !is_spent();
   }
 
-  // It has free room somewhere, or what holds it back is the pace of starts.
+  // It has free room somewhere, or a cap is being kept for another job.
   bool needs_no_nodes(const Lane& lane) {
     const Candidate candidate = candidate_of(lane, lane.jobs.begin()->job);
     return std::ranges::any_of(lane.verdict().pools, [&](const PoolVerdict& here) {
       if (here.home() == nullptr) return false;
       parts_.shares.divide(*here.pool);
-      const WaitReason reason =
-          parts_.decider.decide(candidate, *here.home(), Depth::reason).reason;
-      return reason == WaitReason::none || reason == WaitReason::busy_executor ||
-             reason == WaitReason::rate_limit;
+      const Decision decision = parts_.decider.decide(candidate, *here.home(), Depth::reason);
+      if (decision.reason == WaitReason::rate_limit)
+        return parts_.decider.has_free_room(candidate, *here.home());
+      return decision.starts() || decision.reason == WaitReason::busy_executor ||
+             (decision.cap.held_up_by != nullptr && decision.cap.scope == Cap::Scope::all_pools);
     });
   }
 

@@ -24,8 +24,10 @@ struct FitMemory {
   Outcome in_reserved_room;
   // For jobs that end before all windows, and for others.
   std::array<Outcome, 2> if_drained;
-  // What no nodes could be reserved under. The reserver says what it is made of.
-  std::array<std::uint64_t, 5> unreservable_under{};
+  // What no nodes could be reserved under, which the reserver makes up; and from which time limit
+  // on.
+  std::array<std::uint64_t, 4> unreservable_under{};
+  Time unreservable_from;
 };
 
 // One way for a waiting job or gang to run.

@@ -38,6 +38,7 @@ Forecast Forecaster::forecast_by_play(JobId job, const Pool& pool) {
   Play& latest = plays_[pool.id];
   if (!is_fresh(latest, pool, job)) latest = play(pool);
   const auto start = latest.starts.find(job);
+  if (latest.shut_out.contains(job)) return {.why_not = too_late};
   if (start == latest.starts.end()) return {.why_not = latest.stopped_by};
   return {.start = start->second, .is_learned = latest.is_learned};
 }
@@ -158,15 +159,18 @@ Forecaster::Play Forecaster::play(const Pool& pool) {
     if (parts_.work.since(start) > work_per_forecast) break;
     const PoolOption& home = *lane->verdict().home_in(pool);
     const Candidate candidate = candidate_of(*lane, position.job);
-    if (parts_.nodes.fits_if_drained(candidate.request(home, time)) != Answer::yes) {
-      continue;
-    }
-    const EarliestFit fit = parts_.earliest.find(
-        {home, candidate.charge(), candidate.limit_seconds, {}, nullptr, most_steps_per_job});
+    const EarliestFit fit =
+        parts_.nodes.fits_if_drained(candidate.request(home, time)) != Answer::yes
+            ? EarliestFit()
+            : parts_.earliest.find({home,
+                                    candidate.charge(),
+                                    candidate.limit_seconds,
+                                    {},
+                                    nullptr,
+                                    most_steps_per_job});
     if (fit.packing.answer == Answer::unknown) break;
-    // Maintenance comes before its room does.
     if (!fit.packing) {
-      play.stopped_by = too_late;
+      play.shut_out.insert(position.job);
       continue;
     }
     if (!is_known(fit.at)) {

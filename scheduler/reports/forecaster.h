@@ -60,6 +60,8 @@ class Forecaster {
     std::string_view stopped_by;
     // Some job was taken to end before its limit.
     bool is_learned = false;
+    // Their nodes will have closed before they have room.
+    absl::flat_hash_set<JobId> shut_out;
   };
 
   [[nodiscard]] Forecast forecast_by_play(JobId job, const Pool& pool);

@@ -157,18 +157,20 @@ CapList Caps::list_reached(const Payer& payer, const Charge& charge, JobId job) 
   return reached;
 }
 
-// A job that has room reserved got it in spite of this one, or before it.
 bool Caps::holds_up(const LimitReservation& other, const Payer& payer, const Charge& charge,
                     JobId job) const {
   return other.job != job && other.rules().priority >= charge.job_class->rules.priority &&
-         reservations_.limits().goes_before(other.job, job) && reservations_.of(job) == nullptr &&
+         reservations_.limits().goes_before(other.job, job) &&
          !guarantees_.favour(payer, charge.total, other.payer, other.charge.total);
 }
 
 CapList Caps::list_held_up(const Payer& payer, const Charge& charge, JobId job, Time ends) const {
   CapList held_up;
   if (reservations_.limits().all().empty()) return held_up;
+  const Reservation* own = reservations_.of(job);
   for (Cap& cap : list_for(usage_, payer, charge)) {
+    // Its part was reserved with its room, and the other job waits for that.
+    if (own != nullptr && cap.counts(own->payer(), own->charge.job_class)) continue;
     const LimitReservation* other = reservations_.limits().find(cap.name());
     if (other == nullptr || !holds_up(*other, payer, charge, job)) continue;
     // Among queues, a preemptible job's part is for fair share to give, as it would take it back.
@@ -198,6 +200,7 @@ std::optional<Guarantees::Promise> Caps::find_threatened_later(const Payer& paye
   const LimitReservation* other =
       reservations_.limits().find(LimitName::unguaranteed_room_of(pool));
   if (other == nullptr || !holds_up(*other, payer, charge, job) ||
+      reservations_.of(job, pool) != nullptr ||
       (!other->is_overdue && charge.total.covers(other->charge.total)) ||
       guarantees_.find_cover(pool, payer.queue->lineage, charge.total) != nullptr) {
     return std::nullopt;

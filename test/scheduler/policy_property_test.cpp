@@ -7,7 +7,10 @@ TEST_CASE("Nothing is overfilled, split, preempted in vain or left without a tru
           "[property]") {
   std::map<std::string, int> reasons;
   int preemptions = 0;
-  for (const std::uint64_t seed : seeds(60)) {
+  std::vector<std::uint64_t> all_seeds = seeds(60);
+  // A job that a reserved cap holds up in one pool gets a reservation in another.
+  all_seeds.push_back(340);
+  for (const std::uint64_t seed : all_seeds) {
     INFO("seed " << seed);
     Dice dice(seed);
     BusySite site(dice,

@@ -160,12 +160,6 @@ Packing NodeFinder::find_for_single(const Search& search) const {
 
 Packing NodeFinder::find_for_gang(const Search& search) const {
   if (!has_enough_in_all(search.option.members)) return {Answer::no};
-  RoomTally tally(search.option, work_);
-  for (const Reservation& reservation : reservations_.in(*search.option.host)) {
-    tally.suggest(reservation.nodes.bindings);
-  }
-  tally.offer_free_room(search.filter);
-
   const auto goes_first = [&](const Node& a, const Node& b) {
     if (search.filter.passes.empty()) {
       return scorer_.goes_before(search.option, a, b, nodedb::Access::open);
@@ -187,18 +181,39 @@ Packing NodeFinder::find_for_gang(const Search& search) const {
     }
     return goes_first(*a.front().node, *b.front().node);
   };
-  Packing best;
-  for (Domain& domain : tally.domains()) {
-    if (!tally.has_enough(domain)) continue;
-    std::ranges::sort(domain.nodes, [&](const NodeRoom* a, const NodeRoom* b) {
-      return goes_first(*a->node, *b->node);
-    });
-    Packing packing = tally.pack(domain);
-    if (packing.answer > best.answer || (packing && is_better(packing.bindings, best.bindings))) {
-      best = std::move(packing);
+  const auto pack_among = [&](const RoomTally::NodePredicate& is_allowed) {
+    RoomTally tally(search.option, work_);
+    for (const Reservation& reservation : reservations_.in(*search.option.host)) {
+      tally.suggest(reservation.nodes.bindings);
     }
+    tally.offer_free_room(search.filter, is_allowed);
+    Packing best;
+    for (Domain& domain : tally.domains()) {
+      if (!tally.has_enough(domain)) continue;
+      std::ranges::sort(domain.nodes, [&](const NodeRoom* a, const NodeRoom* b) {
+        return goes_first(*a->node, *b->node);
+      });
+      Packing packing = tally.pack(domain);
+      if (packing.answer > best.answer || (packing && is_better(packing.bindings, best.bindings))) {
+        best = std::move(packing);
+      }
+    }
+    return best;
+  };
+
+  // The tally takes only the tightest nodes, and a topology has its say before their order does.
+  const auto is_on_suspect = [](const Binding& each) {
+    return each.node->restraint.is_last_resort;
+  };
+  Packing packing = pack_among({});
+  if (!packing || std::ranges::none_of(packing.bindings, is_on_suspect)) return packing;
+  Packing elsewhere = pack_among([](const Node& node) { return !node.restraint.is_last_resort; });
+  const Members& members = search.option.members;
+  if (elsewhere && (!search.option.prefers_nodes || dislike_of(members, elsewhere.bindings) <=
+                                                        dislike_of(members, packing.bindings))) {
+    return elsewhere;
   }
-  return best;
+  return packing;
 }
 
 }  // namespace berth::scheduler

@@ -27,7 +27,7 @@ bool is_as_good(const Node& other, const Node& chosen) {
 
 bool could_move(const Members& members, const Lodgers& lodgers, const Node& to) {
   const Node& from = *lodgers.front()->node;
-  if (!is_as_good(to, from) || !members.may_use(to) ||
+  if (to.restraint.is_last_resort || !is_as_good(to, from) || !members.may_use(to) ||
       members.domain_of(to) != members.domain_of(from)) {
     return false;
   }

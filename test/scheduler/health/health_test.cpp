@@ -119,6 +119,23 @@ TEST_CASE("A gang's failure blames the node of the member that failed") {
   CHECK(farm.ever_sick == std::set<std::string>{"n2"});
 }
 
+TEST_CASE("Gangs are tried elsewhere too, so a node in four fails few of them") {
+  const int members = GENERATE(2, 3);
+  const Duration length = GENERATE(as<Duration>(), 1s, 1min);
+  const bool come_one_by_one = GENERATE(true, false);
+  CAPTURE(members, length.count(), come_one_by_one);
+  Farm farm(nodes(4, 1));
+  farm.break_nodes({"n1"}, length);
+  Jobs leaders;
+  for (int gangs = 0; gangs < 20; ++gangs) {
+    leaders.push_back(farm.submit_gang({}, members).front());
+    if (come_one_by_one) farm.play(2 * length);
+  }
+  farm.play_out(leaders);
+  CHECK(farm.count(leaders, JobState::succeeded) >= 12);
+  CHECK(farm.ever_sick == std::set<std::string>{"n1"});
+}
+
 TEST_CASE("A gang whose leader always fails blames no node, though its workers succeed") {
   Farm farm(nodes(2, 1));
   std::set<JobId> leaders;

@@ -22,6 +22,13 @@ std::string list_some_keys(const std::vector<std::string>& keys) {
                      shown < keys.size() ? fmt::format(" and {} more", keys.size() - shown) : "");
 }
 
+bool holds_only_comments(std::string_view text) {
+  return std::ranges::all_of(split_list(text, '\n'), [](const std::string& line) {
+    const std::size_t first = line.find_first_not_of(" \t\r", line.starts_with("---") ? 3 : 0);
+    return first == std::string::npos || line[first] == '#';
+  });
+}
+
 }  // namespace
 
 Reloader::Reloader(ConfigSource source, const spec::Config& config,
@@ -75,8 +82,9 @@ bool Reloader::has_settled_on_change(const std::string& text) {
 
 Status Reloader::reload(std::string text) {
   // That is what `command > FILE` leaves while it runs, or if it fails.
-  if (text.empty() && !in_effect_.settings.empty()) {
-    return invalid("{} is empty; write {{}} to ask for the defaults", os::display_name(path_));
+  if (!in_effect_.settings.empty() && holds_only_comments(text)) {
+    return invalid("{} is empty or holds only comments; write {{}} to ask for the defaults",
+                   os::display_name(path_));
   }
   BERTH_ASSIGN(spec::ConfigVersion wanted, spec::parse_config_version(std::move(text), path_));
   complete_(wanted.config);

@@ -10,6 +10,7 @@ import termios
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from harness import BINARY, PATIENCE, Postgres, Sandbox, Server, eventually, free_port
 from metrics import read_samples
@@ -72,9 +73,18 @@ def test_a_bad_file_is_refused_and_a_restart_is_asked_for(sandbox: Sandbox, data
     strict: Object = {"submission": {"requireNamespace": True}}
     server = sandbox.server(database, "--config", sandbox.write("config.json", strict))
     client = Client(server)
-    for bad, cause in (({"scheduling": {"maxRetrys": 1}}, "maxRetrys"), ("", "is empty")):
+
+    def is_told_again(cause: str, told: int) -> bool:
+        return server.process.stderr.count(cause) > told
+
+    for bad, cause in (
+        ({"scheduling": {"maxRetrys": 1}}, "maxRetrys"),
+        ("", "is empty"),
+        ("---\n# submission:\n\n  # requireNamespace: true\n", "only comments"),
+    ):
+        told = server.process.stderr.count(cause)
         hang_up(server, bad)
-        server.process.wait_for_text(cause)
+        eventually(partial(is_told_again, cause, told), "a refusal")
         assert gauge(server, "last_reload_successful") == 0
         assert client.try_submit(wire_job()).code == "INVALID_ARGUMENT"
 

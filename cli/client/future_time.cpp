@@ -19,9 +19,13 @@ struct TypedTime {
   std::optional<absl::CivilDay> date;
   std::optional<int> days_from_today;
   std::optional<absl::Weekday> weekday;
-  bool skips_first_day = false;
+  bool skips_today = false;
   std::optional<int> second_of_day;
   std::optional<absl::TimeZone> zone;
+
+  [[nodiscard]] bool says_when() const {
+    return date || days_from_today || weekday || second_of_day;
+  }
 };
 
 absl::Time to_absl(Time time) { return absl::FromUnixMillis(time.time_since_epoch().count()); }
@@ -108,7 +112,7 @@ bool take_time_word(const std::string& typed_word, TypedTime& typed) {
     return true;
   };
   if (word == "at" || word == "on") return true;
-  if (word == "next") return typed.skips_first_day = true;
+  if (word == "next") return typed.skips_today = true;
   if (!typed.date && !typed.days_from_today && !typed.weekday) {
     if (word == "today" || word == "tomorrow") {
       return fill(typed.days_from_today, std::optional(word == "today" ? 0 : 1));
@@ -118,6 +122,12 @@ bool take_time_word(const std::string& typed_word, TypedTime& typed) {
   if (!typed.days_from_today && fill(typed.date, read_date(word))) return true;
   return fill(typed.second_of_day, read_time_of_day(word)) ||
          fill(typed.zone, read_zone(typed_word));
+}
+
+std::optional<absl::TimeZone> zone_typed_in(std::string_view text) {
+  TypedTime typed;
+  for (const std::string& word : split_time_words(text)) take_time_word(word, typed);
+  return typed.says_when() ? typed.zone : std::nullopt;
 }
 
 Result<Time> resolve_time(const TypedTime& typed, Time now, Time base) {
@@ -131,7 +141,7 @@ Result<Time> resolve_time(const TypedTime& typed, Time now, Time base) {
   absl::CivilDay day =
       typed.date.value_or(absl::ToCivilDay(to_absl(now), zone) + typed.days_from_today.value_or(0));
   if (!typed.date && !typed.days_from_today) {
-    day = absl::ToCivilDay(to_absl(base), zone) + (typed.skips_first_day ? 1 : 0);
+    day = std::max(absl::ToCivilDay(to_absl(base), zone), day + (typed.skips_today ? 1 : 0));
     while (!is_on_weekday(day) || on(day).pre <= to_absl(base)) ++day;
   }
   if (!is_on_weekday(day)) {
@@ -161,7 +171,8 @@ std::optional<Duration> read_span(std::span<const std::string> words) {
 
 }  // namespace
 
-Result<Time> read_future_time(std::string_view text, Time now, Time base) {
+Result<Time> read_future_time(std::string_view text, Time now, Time base,
+                              std::string_view base_text) {
   if (const std::optional<Time> exact = parse_time(text)) return *exact;
   const std::vector<std::string> lower = split_list(lower_case(text), ' ');
   if (lower == std::vector<std::string>{"now"}) return now;
@@ -173,9 +184,8 @@ Result<Time> read_future_time(std::string_view text, Time now, Time base) {
   TypedTime typed;
   const bool is_read = std::ranges::all_of(
       split_time_words(text), [&](const std::string& word) { return take_time_word(word, typed); });
-  const bool says_when =
-      typed.date || typed.days_from_today || typed.weekday || typed.second_of_day;
-  if (is_read && says_when && (typed.weekday || !typed.skips_first_day)) {
+  if (is_read && typed.says_when() && (typed.weekday || !typed.skips_today)) {
+    if (!typed.zone && !base_text.empty()) typed.zone = zone_typed_in(base_text);
     return resolve_time(typed, now, base);
   }
   return invalid(

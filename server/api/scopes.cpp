@@ -27,8 +27,15 @@ Result<Places> find_selected_places(const Ledger& ledger, const v1::Scope& scope
 }
 
 Result<Places> find_places(const Ledger& ledger, const v1::Scope& scope, Lifting lifting) {
-  if (!scope.selector().empty()) return find_selected_places(ledger, scope);
   const auto& cordons = ledger.catalog().cordons;
+  if (!scope.selector().empty()) {
+    BERTH_ASSIGN(Places selected, find_selected_places(ledger, scope));
+    // Lifting forgives a sick node, which a selector must not do in passing.
+    if (lifting == Lifting::yes) {
+      std::erase_if(selected, [&](const NodeAddress& place) { return !cordons.contains(place); });
+    }
+    return selected;
+  }
   Places places;
   if (scope.all() && lifting == Lifting::yes) {
     for (const auto& [place, cordon] : cordons) places.insert(place);

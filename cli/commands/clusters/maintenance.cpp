@@ -86,10 +86,26 @@ Status run_cordon(const Client& client, const PlaceFlags& flags) {
   return {};
 }
 
-void warn_of_windows_left(const Client& client, const PlaceList& places) {
+// A selector's places are only those of its nodes that had a cordon.
+Result<std::vector<v1::Node>> nodes_meant(const Client& client, const v1::Scope& scope,
+                                          const PlaceList& places) {
+  if (scope.selector().empty()) return nodes_among(client, places);
+  v1::ListNodesRequest request;
+  request.set_cluster(scope.cluster());
+  request.set_selector(scope.selector());
+  return list_nodes(client, request);
+}
+
+void warn_of_what_still_holds(const std::vector<v1::Node>& nodes) {
+  std::set<std::string> clusters;
   std::set<std::string> windows;
-  for (const v1::Node& node : nodes_among(client, places).value_or(std::vector<v1::Node>())) {
+  for (const v1::Node& node : nodes) {
+    if (node.cluster_cordoned()) clusters.insert(printable(node.cluster()));
     if (!node.window().empty() && is_in_window(node)) windows.insert(node.window());
+  }
+  for (const std::string& name : clusters) {
+    warn(fmt::format("cluster {0} is still cordoned; `berth uncordon --cluster {0}` lifts that",
+                     name));
   }
   for (const std::string& name : windows) {
     warn(fmt::format("window {0} still holds; `berth maintenance withdraw {0}` ends it", name));
@@ -101,7 +117,8 @@ Status run_uncordon(const Client& client, const PlaceFlags& flags) {
   BERTH_ASSIGN(const auto done, act_on_scope(client, "Uncordon", scope, ""));
   flags.client.json ? print_json(places_json(scope, done.places(), false))
                     : print_line(fmt::format("Uncordoned {}.", places_text(done.places())));
-  warn_of_windows_left(client, done.places());
+  if (const auto nodes = nodes_meant(client, scope, done.places()))
+    warn_of_what_still_holds(*nodes);
   return {};
 }
 
@@ -177,7 +194,13 @@ Result<int> run_drain(const Client& client, const PlaceFlags& flags) {
   if (!flags.client.json) print_line(fmt::format("Cordoned {}.", places_text(places)));
   v1::ScopeResponse requeued;
   if (flags.now) {
-    BERTH_ASSIGN(requeued, act_on_scope(client, "Requeue", scope, reason));
+    const auto reply = act_on_scope(client, "Requeue", scope, reason);
+    if (!reply) {
+      return fail(reply.error().code,
+                  "the cordon stays until `berth uncordon`, but requeueing failed: {}",
+                  reply.error().message);
+    }
+    requeued = *reply;
     if (!flags.client.json) {
       print_line("Requeued " + count_of(requeued.requeued_jobs(), "job") + ".");
     }
@@ -218,7 +241,9 @@ void add_cordon_command(Command& root) {
 void add_uncordon_command(Command& root) {
   Command& command = root.add("uncordon", "Put nodes or clusters back in service",
                               {"berth uncordon gpu-1", "berth uncordon --selector rack=7"});
-  command.details = "--all lifts every cordon. Maintenance windows stay.";
+  command.details =
+      "A node that is named also returns if it was set aside as sick. --selector and --all take "
+      "only what is cordoned. Maintenance windows stay.";
   add_scope_options(command, with_client<PlaceFlags>(command, run_uncordon).scope);
 }
 

@@ -33,9 +33,10 @@ struct WithdrawFlags {
 };
 
 // In whole seconds, as it is echoed.
-Result<Time> read_window_time(std::string_view flag, const std::string& text, Time base) {
+Result<Time> read_window_time(std::string_view flag, const std::string& text, Time base,
+                              std::string_view base_text = {}) {
   const Time now = std::chrono::floor<std::chrono::seconds>(os::now());
-  const Result<Time> time = read_future_time(text, now, base == Time{} ? now : base);
+  const Result<Time> time = read_future_time(text, now, base == Time{} ? now : base, base_text);
   if (!time) return invalid("{}: {}", flag, time.error().message);
   if (*time >= now - std::chrono::minutes(1)) return *time;
   return invalid("{}: {} is past; give a time to come, or `now`", flag, local_time_text(*time));
@@ -49,7 +50,7 @@ Status set_window_times(Message& message, const WindowFlags& flags, Time start) 
     *message.mutable_starts() = spec::to_timestamp(start);
   }
   if (flags.until.empty() || flags.until == no_window_end) return {};
-  BERTH_ASSIGN(const Time end, read_window_time("--until", flags.until, start));
+  BERTH_ASSIGN(const Time end, read_window_time("--until", flags.until, start, flags.from));
   if (end <= start) {
     return invalid("--until: {} is not after the start, {}; give a later time",
                    local_time_text(end), local_time_text(start));
@@ -87,8 +88,9 @@ void warn_of_window(const v1::WindowStatus& status) {
   std::vector<std::string> jobs(status.jobs_in_the_way().begin(), status.jobs_in_the_way().end());
   if (jobs.size() < status.runs_in_the_way()) jobs.emplace_back("...");
   warn(fmt::format(
-      "{} there may run into the window: {}. It stops none; `berth drain --now` requeues them",
-      count_of(status.runs_in_the_way(), "job"), comma_list(jobs)));
+      "{} there may run into the window: {}. It stops none; `berth cancel JOB` ends one, and "
+      "`berth maintenance change {} --from WHEN` puts the window off",
+      count_of(status.runs_in_the_way(), "job"), comma_list(jobs), status.window().name()));
 }
 
 void print_window(std::string_view verb, const v1::WindowStatus& status, bool json) {

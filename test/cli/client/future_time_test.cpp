@@ -36,6 +36,18 @@ TEST_CASE("An end counts from the start, unless it says otherwise") {
   CHECK(time_meant("in 4h", friday) == "03-26T16:00");
 }
 
+TEST_CASE("An end takes its start's zone, and may be on the same next weekday") {
+  const auto end_meant = [](std::string_view from, std::string_view until) {
+    const Time start = read_future_time(from, tuesday_noon, tuesday_noon).value();
+    return format_time(read_future_time(until, tuesday_noon, start, from).value()).substr(5, 11);
+  };
+  CHECK(end_meant("next tuesday 08:00 UTC", "next tuesday 18:00") == "04-02T18:00");
+  CHECK(end_meant("today 14:00 UTC", "next tuesday 18:00") == "04-02T18:00");
+  CHECK(end_meant("friday 08:00 Asia/Tokyo", "18:00") == "03-29T09:00");
+  CHECK(end_meant("2030-04-01T08:00:00.000-05:00", "18:00") == "04-01T23:00");
+  CHECK(end_meant("friday 08:00 Asia/Tokyo", "18:00 UTC") == "03-29T18:00");
+}
+
 TEST_CASE("A named zone's change of clocks is heeded") {
   CHECK(time_meant("saturday 08:00 Europe/Paris") == "03-30T07:00");
   CHECK(time_meant("sunday 08:00 Europe/Paris") == "03-31T06:00");

@@ -387,6 +387,14 @@ def test_a_scope_needs_the_right_to_each_of_its_places(site: Site) -> None:
     assert not refusal("admin", "WithdrawWindow", name="site")
 
 
+def test_a_drain_that_may_not_requeue_says_that_its_cordon_stays(site: Site) -> None:
+    user = "only-cordon_nodes"
+    server = site.server.with_env(BERTH_USER=user, BERTH_PASSWORD=f"password-of-{user}")
+    said = server.run("drain", "--cluster", "real", "spare", "--now", code=None).stderr
+    assert "the cordon stays" in said and "preempt_any_jobs" in said
+    server.run("uncordon", "--cluster", "real", "spare")
+
+
 def test_a_body_cannot_replace_the_queue_in_the_path(site: Site) -> None:
     headers = {"Authorization": auth("stranger")}
     body = {"queue": "other", "id": "more"}

@@ -103,7 +103,7 @@ def test_planning_echoes_the_times_and_warns(racks: Server) -> None:
     said = tokyo.run("cordon", "--cluster", "east", *times, "--name", "site")
     start = moment(windows(racks)["site"]["from"]).astimezone(timezone(timedelta(hours=9)))
     assert f"Tue {start:%F} 08:00 JST" in said.stdout and f"{start:%F} 18:00 JST" in said.stdout
-    assert running in said.stderr
+    assert running in said.stderr and "berth maintenance change site --from" in said.stderr
     assert f"maintenance from Tue {start:%F} 08:00 JST (site)" in tokyo.run("nodes").stdout
 
     changed = racks.run("maintenance", "change", "site", "-l", "rack=z", "--until", "never")
@@ -159,6 +159,10 @@ def test_many_nodes_are_cordoned_drained_and_put_back(racks: Server) -> None:
 
     racks.run("uncordon", "a1", "east/b1")
     assert cordoned(racks) == {"a2", "c1"}
+    racks.run("cordon", "east")
+    said = racks.run("uncordon", "-l", "rack=a")
+    assert "east/a2." in said.stdout and "cluster east is still cordoned" in said.stderr
+    assert "cluster east is still cordoned" in racks.run("uncordon", "a1").stderr
     racks.run("uncordon", "--all")
     for each in jobs:
         racks.wait_for_state(each, "running")

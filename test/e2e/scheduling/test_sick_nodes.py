@@ -64,6 +64,8 @@ def test_a_faulty_node_is_set_aside_and_its_jobs_are_rerun(
 
     [pinned] = submit(server, job(pod={"nodeSelector": {"kubernetes.io/hostname": "n2"}}))
     assert "set aside for failing jobs" in server.run("why", pinned).stdout
+    assert "Uncordoned nothing" in server.run("uncordon", "--selector", "!spot").stdout
+    assert list(sick(server)) == ["n2"]
     server.run("uncordon", "n2")
     assert not sick(server)
     server.wait_for_state(pinned, "failed")

@@ -230,7 +230,8 @@ void Fleet::attach(Node& node, const NodeShape& shape) {
 void Fleet::count_gpu_memory(const Node& node, int sign) {
   if (node.gpu_memory == 0 || node.shape->gpu_sharing == GpuSharing::none) return;
   const std::size_t sizes = gpu_memories_.size();
-  if ((gpu_memories_[node.gpu_memory] += sign) == 0) gpu_memories_.erase(node.gpu_memory);
+  gpu_memories_[node.gpu_memory] += sign;
+  if (gpu_memories_[node.gpu_memory] == 0) gpu_memories_.erase(node.gpu_memory);
   if (gpu_memories_.size() != sizes) record_change_of_all();
 }
 

@@ -28,7 +28,8 @@ void count_pinned_gpu(HostedRuns& hosted, const Allocation& allocation, int sign
       hosted.pinned_gpus.try_emplace({allocation.node->id, allocation.gpu}, allocation.node, 0);
   const Amount part = sign * allocation.need[nodedb::gpu_slot];
   hosted.rest_of_pinned_gpus += (is_new ? one_gpu : 0) - part;
-  if ((entry->second.second += part) > 0) return;
+  entry->second.second += part;
+  if (entry->second.second > 0) return;
   hosted.pinned_gpus.erase(entry);
   hosted.rest_of_pinned_gpus -= one_gpu;
 }

@@ -162,7 +162,7 @@ Result<Occupancy> wait_until_empty(const Client& client, const PlaceFlags& flags
   Pacer pacer(flags.timeout);
   std::uint64_t most = 0;
   while (true) {
-    BERTH_ASSIGN(const Occupancy left, occupancy_of(client, places));
+    BERTH_ASSIGN(Occupancy left, occupancy_of(client, places));
     most = std::max(most, left.runs);
     progress.update(most - left.runs, most);
     if (left.runs == left.silent_runs || !pacer.pause()) return left;

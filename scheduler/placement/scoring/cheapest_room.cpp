@@ -145,7 +145,7 @@ class CheapestRoom {
 
   // Only a node whose offer would win is visited.
   template <typename Iterator>
-  bool try_first_of(Iterator room, Iterator end, Amount leftover) {
+  bool try_first_of(Iterator room, const Iterator& end, Amount leftover) {
     for (int steps = 0; room != end && steps < most_steps_on_shelf; ++room, ++steps) {
       if (room->memory < bite_.memory) continue;
       const Offer offer = price(*room, leftover);

@@ -198,7 +198,8 @@ class SegmentSearch {
     const std::size_t domain = chosen_.back();
     chosen_.pop_back();
     for (const auto& [kind, count] : segment) {
-      if ((loads_[domain][kind] -= count) == 0) loads_[domain].erase(kind);
+      loads_[domain][kind] -= count;
+      if (loads_[domain][kind] == 0) loads_[domain].erase(kind);
     }
     return domain;
   }

@@ -11,7 +11,7 @@ POLICY = ROOT / "examples/short-waits.yaml"
 
 
 def test_the_recommended_policy_on_kth(sandbox: Sandbox) -> None:
-    trace = public_data("traces/kth-sp2-1996/KTH-SP2.swf")
+    trace = public_data("data/traces/kth-sp2-1996/KTH-SP2.swf")
     figures = sandbox.berth.json("simulate", "--jobs", trace, "--config", POLICY, timeout=120)
     assert figures["jobs_finished"] == 28_481
     assert figures["mean_bounded_slowdown"] <= 45

@@ -19,7 +19,8 @@ TEST_CASE("Jobs further back get an estimate where time limits give one, and are
 
 TEST_CASE("All who ask why share one forecast, until the pool changes") {
   Rig rig(nodes(500, 4));
-  const Jobs running = rig.submit({.cpus = 4, .deadline = 1h}, 500);
+  // Their early ends say nothing of the others' lengths.
+  const Jobs running = rig.submit({.cpus = 4, .deadline = 1h, .owner = "quick"}, 500);
   const Jobs waiting = rig.submit({.cpus = 4, .deadline = 1h}, 200);
   const std::uint64_t first = rig.work_of([&] { CHECK(rig.why(waiting[199]).estimated_start); });
   const std::uint64_t others = rig.work_of([&] {
@@ -32,7 +33,7 @@ TEST_CASE("All who ask why share one forecast, until the pool changes") {
 
   rig.wait(2s);
   for (const JobId job : running) rig.finish(job);
-  const Jobs later = rig.submit({.cpus = 4, .deadline = 1h, .owner = "newcomer"}, 302);
+  const Jobs later = rig.submit({.cpus = 4, .deadline = 1h}, 302);
   CHECK(rig.why(later[301]).estimated_start == rig.now + 1h);
 }
 

@@ -3,15 +3,16 @@
 import { Component, type ReactNode, useEffect, useRef } from "react";
 
 import { getCaller, getWaysToSignIn } from "./api/berth";
+import { getRights, NO_RIGHTS, RightsContext } from "./api/rights";
 import { signOut, useSession } from "./api/session";
 import type { WaysToSignIn } from "./api/types";
 import { useLive } from "./live";
 import { Empty, Failure, Loaded, Page } from "./parts/layout";
-import { submitting } from "./parts/small";
-import { href, jobHref, Link, navigate, useUrl } from "./router";
+import { href, Link, useUrl } from "./router";
 import { Clusters } from "./views/clusters";
 import { JobPage } from "./views/job";
 import { Jobs } from "./views/jobs";
+import { JobSearch } from "./views/jobs/search";
 import { Nodes } from "./views/nodes";
 import { Pools } from "./views/pools";
 import { Queues } from "./views/queues";
@@ -53,31 +54,6 @@ class FaultBarrier extends Component<{ children: ReactNode }, { error?: unknown 
   }
 }
 
-function JobSearch(): JSX.Element {
-  const input = useRef<HTMLInputElement>(null);
-  useEffect(() => {
-    const focusOnSlash = (event: KeyboardEvent): void => {
-      if (event.key !== "/" || (event.target as Element).matches("input, textarea, select")) return;
-      event.preventDefault();
-      input.current?.select();
-    };
-    addEventListener("keydown", focusOnSlash);
-    return () => removeEventListener("keydown", focusOnSlash);
-  }, []);
-  const open = ({ id = "" }): void => navigate(id.trim() ? jobHref(id.trim()) : href("jobs"));
-  return (
-    <form role="search" onSubmit={submitting(open)}>
-      <input
-        ref={input}
-        name="id"
-        aria-label="Job id"
-        placeholder="Go to a job by its id"
-        autoComplete="off"
-      />
-    </form>
-  );
-}
-
 function Account(props: { ways?: WaysToSignIn; authorization: string }): JSX.Element {
   const { ways, authorization } = props;
   const caller = useLive(getCaller, authorization, { once: true }).value;
@@ -106,7 +82,6 @@ export function App(): JSX.Element {
     if (shownPath.current === path) return;
     shownPath.current = path;
     main.current?.focus({ preventScroll: true });
-    scrollTo(0, 0);
   }, [path]);
 
   return (

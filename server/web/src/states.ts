@@ -1,4 +1,4 @@
-import type { Job, Run } from "./api/types";
+import type { Job, Run } from "./api/jobs";
 
 /** In the order of a job's life. */
 export const JOB_STATES = [

@@ -1,6 +1,6 @@
 // One function for each method that the page uses.
 
-import { call, hasStatus, stream } from "./http";
+import { call, stream } from "./http";
 import type * as Wire from "./types";
 
 const V1 = "/berth/v1";
@@ -30,66 +30,12 @@ export const listNodes = (
 ): Promise<{ nodes?: Wire.ClusterNode[]; nextPageToken?: string }> =>
   call(`${V1}/nodes?${query({ cluster, pool, pageToken })}`);
 
-export const listJobs = (
-  filter: Wire.JobFilter,
-  pageSize: number,
-  pageToken = "",
-): Promise<{ jobs?: Wire.Job[]; nextPageToken?: string }> =>
-  post(`${V1}/jobs/list`, { filter, pageSize, pageToken });
-
-export const countJobs = async (filter: Wire.JobFilter): Promise<Wire.StateCounts> =>
-  (await post<{ byState?: Wire.StateCounts }>(`${V1}/jobs/count`, filter)).byState ?? {};
-
-export const groupJobs = (
-  filter: Wire.JobFilter,
-  by: string,
-  pageSize: number,
-  skip: number,
-): Promise<{ groups?: Wire.JobGroup[]; totalGroups?: number }> =>
-  post(`${V1}/jobs/group`, { filter, by, pageSize, skip });
-
-/** Gives what anybody may see to a caller who may not see the spec. */
-export async function describeJob(id: string): Promise<Wire.JobDescription> {
-  try {
-    return await call(jobPath(id));
-  } catch (error) {
-    const job = hasStatus(error, 403) && (await listJobs({ jobIds: [id] }, 1)).jobs?.[0];
-    if (!job) throw error;
-    return { job, runs: job.latestRun && [job.latestRun] };
-  }
-}
-
-export const explainJob = (id: string): Promise<Wire.Explanation> => call(`${jobPath(id)}/why`);
-
-export async function getUsage(id: string): Promise<Wire.Usage> {
-  type Reply = { jobs?: { resources?: Wire.Usage }[] };
-  const reply = await post<Reply>(`${V1}/jobs/usage`, { filter: { jobIds: [id] } });
-  return reply.jobs?.[0]?.resources ?? {};
-}
-
 export const followLogs = (
   id: string,
   part: { runId: string; container: string; tailLines: string },
   signal: AbortSignal,
 ): AsyncGenerator<{ text?: string; truncated?: boolean; lacksEnd?: boolean }> =>
   stream(`${jobPath(id)}/logs?${query({ ...part, follow: "true" })}`, signal);
-
-const naming = (job: Wire.Job): object => ({
-  queue: job.queue,
-  jobSetId: job.jobSet,
-  jobIds: [job.jobId],
-});
-
-export async function cancelJob(job: Wire.Job, reason: string): Promise<void> {
-  await post("/v1/job/cancel", { ...naming(job), reason });
-}
-
-export async function reprioritizeJob(job: Wire.Job, newPriority: number): Promise<void> {
-  type Reply = { reprioritizationResults?: Record<string, string> };
-  const reply = await post<Reply>("/v1/job/reprioritize", { ...naming(job), newPriority });
-  const refusal = reply.reprioritizationResults?.[job.jobId];
-  if (refusal) throw new Error(refusal);
-}
 
 export const readJobFile = (
   text: string,

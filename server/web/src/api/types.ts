@@ -8,9 +8,6 @@ export interface Timestamp {
 /** Kubernetes quantities by resource name. */
 export type Quantities = Record<string, string>;
 
-/** Jobs by the name of their state. */
-export type StateCounts = Record<string, number>;
-
 export interface Caller {
   user: string;
   groups?: string[];
@@ -91,79 +88,6 @@ export interface ClusterNode {
   clusterCordoned?: boolean;
   runs?: number;
 }
-
-export interface JobFilter {
-  queue?: string;
-  jobSet?: string;
-  owner?: string;
-  pool?: string;
-  cluster?: string;
-  node?: string;
-  states?: string[];
-  jobIds?: string[];
-  submittedFrom?: Timestamp;
-}
-
-export interface Run {
-  runId: string;
-  state?: number;
-  pool: string;
-  cluster: string;
-  node: string;
-  leased?: Timestamp;
-  pending?: Timestamp;
-  started?: Timestamp;
-  ended?: Timestamp;
-  reason?: string;
-  exitCode?: number;
-}
-
-export interface Job {
-  jobId: string;
-  queue: string;
-  jobSet: string;
-  clientId?: string;
-  owner?: string;
-  state?: number;
-  priority?: number;
-  priorityClass?: string;
-  namespace?: string;
-  request?: Quantities;
-  gangId?: string;
-  name?: string;
-  arrayIndex?: number;
-  submitted: Timestamp;
-  lastChange?: Timestamp;
-  reason?: string;
-  latestRun?: Run;
-}
-
-export interface JobGroup {
-  name?: string;
-  within?: string;
-  byState: StateCounts;
-  lastSubmitted?: Timestamp;
-}
-
-export interface JobSpec {
-  labels?: Record<string, string>;
-  annotations?: Record<string, string>;
-  podSpec?: { containers?: { name: string }[] };
-}
-
-export interface JobDescription {
-  job: Job;
-  runs?: Run[];
-  /** Absent if the caller may not watch the job's queue. */
-  spec?: JobSpec;
-}
-
-export interface Explanation {
-  summary?: string;
-  pools?: { pool: string; code?: string; reason?: string }[];
-}
-
-export type Usage = Record<string, { requested?: number; mean?: number; peak?: number }>;
 
 export interface SubmitRequest {
   queue?: string;

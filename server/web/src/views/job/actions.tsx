@@ -1,7 +1,7 @@
 import { type ReactNode, useRef } from "react";
 
-import { cancelJob, reprioritizeJob } from "../../api/berth";
-import type { Job } from "../../api/types";
+import { cancelJob, reprioritizeJob } from "../../api/job-control";
+import type { Job } from "../../api/jobs";
 import { useAction } from "../../live";
 import { Failure } from "../../parts/layout";
 import { submitting } from "../../parts/small";

@@ -1,5 +1,5 @@
-import { describeJob, explainJob } from "../../api/berth";
-import type { Job, JobDescription, JobSpec } from "../../api/types";
+import { describeJob, explainJob } from "../../api/jobs";
+import type { Job, JobDescription, JobSpec } from "../../api/jobs";
 import { useLive } from "../../live";
 import { Card, Empty, Loaded, Page } from "../../parts/layout";
 import { Badge, Facts } from "../../parts/small";

@@ -2,7 +2,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from "react";
 
 import { followLogs } from "../../api/berth";
 import { ApiError } from "../../api/http";
-import type { Run } from "../../api/types";
+import type { Run } from "../../api/jobs";
 import { useIsVisible } from "../../live";
 import { Card, Empty, Failure } from "../../parts/layout";
 import { Choice } from "../../parts/small";

@@ -1,4 +1,5 @@
-import type { Job, Run, Timestamp } from "../../api/types";
+import type { Job, Run } from "../../api/jobs";
+import type { Timestamp } from "../../api/types";
 import { dateAndTime, duration, millis } from "../../format";
 import { Bar } from "../../parts/charts";
 import { Card } from "../../parts/layout";

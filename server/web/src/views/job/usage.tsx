@@ -1,5 +1,5 @@
-import { getUsage } from "../../api/berth";
-import type { Usage } from "../../api/types";
+import { getUsage } from "../../api/jobs";
+import type { Usage } from "../../api/jobs";
 import { percent } from "../../format";
 import { useLive } from "../../live";
 import { Bar, Legend } from "../../parts/charts";

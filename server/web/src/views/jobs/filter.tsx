@@ -2,8 +2,8 @@
 
 import { useEffect, useRef } from "react";
 
-import { countJobs } from "../../api/berth";
-import type { JobFilter } from "../../api/types";
+import { countJobs } from "../../api/jobs";
+import type { JobFilter } from "../../api/jobs";
 import { number, sum } from "../../format";
 import { useLive } from "../../live";
 import { Choice, submitting } from "../../parts/small";

@@ -1,5 +1,5 @@
-import { groupJobs } from "../../api/berth";
-import type { JobGroup, StateCounts } from "../../api/types";
+import { groupJobs } from "../../api/jobs";
+import type { JobGroup, StateCounts } from "../../api/jobs";
 import { number, sum } from "../../format";
 import { useLive } from "../../live";
 import { Bar, type Stretch } from "../../parts/charts";

@@ -1,5 +1,5 @@
-import { listJobs } from "../../api/berth";
-import type { Job } from "../../api/types";
+import { listJobs } from "../../api/jobs";
+import type { Job } from "../../api/jobs";
 import { duration, millis } from "../../format";
 import { useLive } from "../../live";
 import { Empty, Loaded } from "../../parts/layout";
@@ -55,7 +55,7 @@ export function JobList(): JSX.Element {
   const [fields, hrefOf] = useFields();
   const here = hrefOf({});
   const live = useLive(async () => {
-    const page = await listJobs(filterOf(fields), PAGE_SIZE, fields.after);
+    const page = await listJobs(filterOf(fields), { pageSize: PAGE_SIZE, pageToken: fields.after });
     const older = page.nextPageToken && hrefOf({ after: page.nextPageToken });
     if (older) newerPages.set(older, here);
     return { jobs: page.jobs ?? [], older };

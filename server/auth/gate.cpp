@@ -1,6 +1,7 @@
 #include "server/auth/gate.h"
 
 #include <algorithm>
+#include <array>
 
 #include "model/text.h"
 #include "os/clock.h"
@@ -12,6 +13,9 @@
 
 namespace berth::server {
 namespace {
+
+// Each has a lesser form, such as cancel_own.
+constexpr std::array verbs_with_own_form{"cancel", "preempt", "reprioritize"};
 
 template <typename Range>
 bool lists(const Range& names, std::string_view name) {
@@ -36,6 +40,26 @@ bool queue_grants(const api::Queue& queue, const Identity& identity, std::string
     }
   }
   return false;
+}
+
+// What a queue grants holds for all below it.
+bool any_grants(const spec::Lineage& lineage, const Identity& identity, std::string_view verb) {
+  return std::ranges::any_of(lineage, [&](const spec::QueuePtr& level) {
+    return queue_grants(level->queue(), identity, verb);
+  });
+}
+
+std::vector<std::string> granted_verbs(const spec::Lineage& lineage, const Identity& identity,
+                                       const std::vector<std::string>& candidates) {
+  std::vector<std::string> granted;
+  for (const std::string& verb : candidates) {
+    if (any_grants(lineage, identity, verb)) {
+      granted.push_back(verb);
+    } else if (lists(verbs_with_own_form, verb) && any_grants(lineage, identity, verb + "_own")) {
+      granted.push_back(verb + "_own");
+    }
+  }
+  return granted;
 }
 
 std::string shown_name(std::string_view name) { return printable(clean_text(name, 256)); }
@@ -99,6 +123,25 @@ class AccessRules {
                      {permission, queue ? verb_for(permission) : "", queue});
   }
 
+  [[nodiscard]] Result<Rights> find_rights(const Identity& identity) const {
+    Rights rights;
+    std::vector<std::string> lacking;
+    for (int index = 0; index <= static_cast<int>(spec::Permission::exec_any_jobs); ++index) {
+      const auto permission = static_cast<spec::Permission>(index);
+      const bool is_held = holds(identity, permission);
+      if (is_held) rights.permissions.push_back(permission);
+      const std::string_view verb = verb_for(permission);
+      if (!verb.empty()) (is_held ? rights.verbs : lacking).emplace_back(verb);
+    }
+    if (lacking.empty()) return rights;
+    BERTH_ASSIGN(const auto definitions, directory_.queues());
+    for (const auto& [name, definition] : definitions) {
+      auto verbs = granted_verbs(spec::lineage_of(definitions, name), identity, lacking);
+      if (!verbs.empty()) rights.verbs_by_queue.emplace(name, std::move(verbs));
+    }
+    return rights;
+  }
+
  private:
   // Anybody can cause these, so the log takes only so many.
   void note_stranger(const net::CallInfo& call, const Error& error) {
@@ -137,17 +180,14 @@ class AccessRules {
       return std::nullopt;
     }
     BERTH_ASSIGN(const auto definitions, directory_.queues());
-    const auto grants = [&](const spec::QueuePtr& level) {
-      return queue_grants(level->queue(), identity, "watch");
-    };
     std::vector<std::string> names;
     for (const auto& [name, definition] : definitions) {
-      if (std::ranges::any_of(spec::lineage_of(definitions, name), grants)) names.push_back(name);
+      if (any_grants(spec::lineage_of(definitions, name), identity, "watch")) names.push_back(name);
     }
     return names;
   }
 
-  // What a queue grants holds for all below it.
+  // As `any_grants`, without a copy of all queues.
   [[nodiscard]] Result<bool> lineage_grants(spec::QueuePtr queue, const Identity& identity,
                                             std::string_view verb) const {
     // The tree may change between two looks, so only the count is sure to end this.
@@ -160,8 +200,7 @@ class AccessRules {
   }
 
   [[nodiscard]] bool may_act_on_own_jobs(const Identity& identity, Demand demand) const {
-    if (!demand.queue || !lists(std::array{"cancel", "preempt", "reprioritize"}, demand.verb))
-      return false;
+    if (!demand.queue || !lists(verbs_with_own_form, demand.verb)) return false;
     const std::string verb = std::string(demand.verb) + "_own";
     demand.verb = verb;
     return authorize_on_queue(identity, demand).has_value();
@@ -264,6 +303,10 @@ class RuleGate final : public Gate {
   [[nodiscard]] Status allows(const Caller& caller, spec::Permission permission,
                               const std::optional<std::string>& queue) const override {
     return rules_->allows(caller, permission, queue);
+  }
+
+  [[nodiscard]] Result<Rights> find_rights(const Caller& caller) const override {
+    return rules_->find_rights(caller.identity);
   }
 
   void audit_own_act(std::string_view act, std::string details, const Status& outcome) override {

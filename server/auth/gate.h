@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -27,6 +28,15 @@ struct Caller {
   Identity identity;
   // Only a verb such as cancel_own let the call in.
   bool is_kept_to_own_jobs = false;
+};
+
+// All that a caller may do.
+struct Rights {
+  std::vector<spec::Permission> permissions;
+  // Those that the permissions give on every queue.
+  std::vector<std::string> verbs;
+  // Those that are granted beyond them, for each queue that has any.
+  std::map<std::string, std::vector<std::string>> verbs_by_queue;
 };
 
 // What the gate must look up to decide. All are thread-safe and may block.
@@ -59,6 +69,8 @@ class Gate {
   // its verb on that queue.
   [[nodiscard]] virtual Status allows(const Caller& caller, spec::Permission permission,
                                       const std::optional<std::string>& queue) const = 0;
+
+  [[nodiscard]] virtual Result<Rights> find_rights(const Caller& caller) const = 0;
 
   // Has an admitted call recorded, if it is one that changes something, and calls `then` once that
   // is done. It never blocks. `call`, `caller` and `request` must last until then.

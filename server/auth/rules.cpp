@@ -7,6 +7,7 @@
 #include "armada/job.pb.h"
 #include "armada/scheduler_reporting.pb.h"
 #include "berth/v1/executors.pb.h"
+#include "berth/v1/job_control.pb.h"
 #include "berth/v1/jobs.pb.h"
 #include "berth/v1/maintenance.pb.h"
 #include "berth/v1/pools.pb.h"
@@ -116,6 +117,11 @@ Rule filtered_list() {
   return {.demand = see_filtered_jobs<Request>, .lists_jobs = true};
 }
 
+Result<Demand> act_on_jobs(const Message& request) {
+  return text_field(request, "action") == "cancel" ? on_queue<cancel_any_jobs>(request)
+                                                   : on_queue<reprioritize_any_jobs>(request);
+}
+
 // With the verb, the handler keeps the caller to their own jobs.
 Result<Demand> enter_job(const Message& message) {
   const auto& first = as<v1::TunnelInput>(message);
@@ -219,6 +225,8 @@ std::map<std::string, Rule> make_table() {
       {"berth.v1.Jobs.DescribeJob", {watch_job}},
       {"berth.v1.Jobs.ExplainJob", {see_job}},
       {"berth.v1.Jobs.DryRun", {on_queue<submit_any_jobs>}},
+      // Its handler asks `Gate::allows` about each queue.
+      {"berth.v1.Jobs.DryRunFile", {anyone}},
       {"berth.v1.Jobs.FindClientIds", {on_queue<submit_any_jobs>}},
       {"berth.v1.Jobs.ReadLogs", {watch_job}},
       {"berth.v1.Jobs.GetUsage", filtered_list<v1::UsageRequest>()},
@@ -230,17 +238,27 @@ std::map<std::string, Rule> make_table() {
       {"berth.v1.JobControl.ThrottleArray", {on_queue<reprioritize_any_jobs>, audited}},
       // Its handler finds the queues, and asks `Gate::allows` about each.
       {"berth.v1.JobControl.RerunJobs", {anyone, audited}},
+      {"berth.v1.JobControl.FindTargets", filtered_list<v1::FindTargetsRequest>()},
+      {"berth.v1.JobControl.ActOnJobs", {act_on_jobs, audited}},
+      {"berth.v1.Ties.GetArray", {see_job}},
+      {"berth.v1.Ties.GetPipeline", {see_job, !audited, lists_jobs}},
       {"berth.v1.Tunnels.Exec", {enter_job, audited}},
       {"berth.v1.Tunnels.PortForward", {enter_job, audited}},
 
       {"berth.v1.Pools.AssignPools", {see_stored_jobs}},
       {"berth.v1.Pools.ListPools", {anyone}},
       {"berth.v1.Callers.GetCaller", {anyone}},
+      {"berth.v1.Callers.GetRights", {anyone}},
       {"berth.v1.Clusters.ListClusters", {anyone}},
       {"berth.v1.Clusters.ListNodes", {anyone}},
       {"berth.v1.Clusters.Cordon", {cordon_place, audited}},
       {"berth.v1.Clusters.Uncordon", {cordon_place, audited}},
       {"berth.v1.Clusters.Requeue", {global<preempt_any_jobs>, audited}},
+
+      {"berth.v1.Nodes.SurveyNodes", {anyone}},
+      {"berth.v1.Nodes.DescribeNode", job_list},
+      {"berth.v1.Nodes.PreviewScope", {anyone}},
+      {"berth.v1.Timelines.GetTimeline", job_list},
 
       {"berth.v1.Maintenance.Cordon", {cordon_scope, audited}},
       {"berth.v1.Maintenance.Uncordon", {cordon_scope, audited}},
@@ -249,10 +267,15 @@ std::map<std::string, Rule> make_table() {
       {"berth.v1.Maintenance.ChangeWindow", {global<cordon_nodes>, audited, lists_jobs}},
       {"berth.v1.Maintenance.WithdrawWindow", {global<cordon_nodes>, audited}},
       {"berth.v1.Maintenance.ListWindows", {anyone, !audited, lists_jobs}},
+      {"berth.v1.Maintenance.ListJobsInTheWay", job_list},
+      {"berth.v1.Maintenance.RequeueJobsInTheWay", {global<preempt_any_jobs>, audited, lists_jobs}},
 
       {"berth.v1.Queues.PutQueue", {global<create_queue>, audited}},
       // Its handler asks `Gate::allows` about retry policies.
       {"berth.v1.Queues.PutDefinitions", {put_definitions, audited}},
+      {"berth.v1.Queues.EditQueue", {global<create_queue>, audited}},
+      {"berth.v1.Queues.CordonQueue", {global<cordon_queue>, audited}},
+      {"berth.v1.Queues.UncordonQueue", {global<cordon_queue>, audited}},
       {"berth.v1.Queues.ListQueues", {anyone}},
       {"berth.v1.Reports.GetReport", {.demand = see_queue_of_report, .lists_jobs = true}},
   };

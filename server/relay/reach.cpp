@@ -23,6 +23,8 @@ constexpr auto answered_by_any_replica = std::to_array<std::string_view>({
     "api.Jobs.GetJobStatusUsingExternalJobUri",
     "api.Submit.Health",
     "berth.v1.Callers.GetCaller",
+    "berth.v1.Callers.GetRights",
+    "berth.v1.JobControl.FindTargets",
     "berth.v1.Jobs.CountJobs",
     "berth.v1.Jobs.DescribeJob",
     "berth.v1.Jobs.FindClientIds",
@@ -34,6 +36,8 @@ constexpr auto answered_by_any_replica = std::to_array<std::string_view>({
     "berth.v1.Jobs.ReadJobFile",
     "berth.v1.Jobs.ResolveJobs",
     "berth.v1.Reports.GetReport",
+    "berth.v1.Ties.GetArray",
+    "berth.v1.Ties.GetPipeline",
 });
 
 // Skips over the message rather than parsing it, since this runs on the transport's thread.

@@ -1,6 +1,10 @@
 #include "server/rest/http_endpoints.h"
 
+#include <array>
+#include <ctime>
+
 #include "net/transport/endpoint.h"
+#include "os/clock.h"
 #include "server/auth/local_owner.h"
 #include "server/rest/openapi.h"
 
@@ -17,6 +21,15 @@ BrowserGuard make_browser_guard(const ListenOptions& listen, const spec::AuthCon
           .origins = auth.allowed_origins};
 }
 
+std::string http_date(Time time) {
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm parts{};
+  gmtime_r(&seconds, &parts);
+  std::array<char, 64> text{};
+  return {text.data(),
+          std::strftime(text.data(), text.size(), "%a, %d %b %Y %H:%M:%S GMT", &parts)};
+}
+
 }  // namespace
 
 HttpEndpoints::HttpEndpoints(const ListenOptions& listen, const spec::AuthConfig& auth,
@@ -31,6 +44,8 @@ HttpEndpoints::HttpEndpoints(const ListenOptions& listen, const spec::AuthConfig
 std::shared_ptr<net::HttpObserver> HttpEndpoints::serve(
     const std::shared_ptr<net::HttpExchange>& exchange) {
   const net::IncomingRequest& request = exchange->request();
+  // The web page tells the time by it.
+  exchange->add_header("Date", http_date(os::now()));
   Status welcome = guard_.check(request);
   // The gate checks calls for this too, but not the metrics.
   if (welcome && owner_uid_) welcome = check_local_owner(*owner_uid_, request.peer, request.local);

@@ -17,6 +17,23 @@ Result<v1::CallerIdentity> get_caller(Services& /*services*/, const Caller& call
   return identity;
 }
 
+Result<v1::CallerRights> get_rights(Services& services, const Caller& caller,
+                                    const Empty& /*request*/) {
+  BERTH_ASSIGN(const Rights rights, services.gate.find_rights(caller));
+  v1::CallerRights reply;
+  reply.set_user(clean_text(caller.user));
+  for (const spec::Permission permission : rights.permissions) {
+    reply.add_permissions(std::string(spec::name_of(permission)));
+  }
+  reply.mutable_verbs()->Add(rights.verbs.begin(), rights.verbs.end());
+  for (const auto& [queue, verbs] : rights.verbs_by_queue) {
+    v1::CallerRights::QueueVerbs& granted = *reply.add_queues();
+    granted.set_queue(queue);
+    granted.mutable_verbs()->Add(verbs.begin(), verbs.end());
+  }
+  return reply;
+}
+
 Result<spec::SiteDefaults> find_site_defaults(Services& services) {
   std::vector<std::shared_ptr<const ExecutorShape>> clusters;
   std::vector<std::string> queues;
@@ -73,6 +90,7 @@ Result<v1::JobFileContent> read_job_file_text(Services& services, const Caller& 
 
 void add_client_aid_methods(Router& router) {
   router.add("berth.v1.Callers.GetCaller", get_caller);
+  router.add("berth.v1.Callers.GetRights", get_rights);
   router.add("berth.v1.Jobs.GetJobDefaults", get_job_defaults);
   router.add("berth.v1.Jobs.ReadJobFile", read_job_file_text);
 }

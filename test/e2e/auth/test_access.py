@@ -176,7 +176,7 @@ def rules(job_id: str) -> dict[str, Rule]:
             "PortForward": change("exec", {"opening": one}, "INVALID_ARGUMENT"),
         },
         "berth.v1.Pools": {"AssignPools": Rule("", ids), "ListPools": Rule("")},
-        "berth.v1.Callers": {"GetCaller": Rule("")},
+        "berth.v1.Callers": {"GetCaller": Rule(""), "GetRights": Rule("")},
         "berth.v1.Clusters": {
             "ListClusters": Rule(""),
             "ListNodes": Rule(""),
@@ -196,6 +196,13 @@ def rules(job_id: str) -> dict[str, Rule]:
         "berth.v1.Queues": {
             "PutQueue": change("create_queue", {"queue": queue}),
             "PutDefinitions": change("create_queue", {"queues": [{"queue": queue}]}),
+            "EditQueue": change(
+                "create_queue",
+                {"before": {"queue": absent}, "after": {"queue": absent}},
+                "NOT_FOUND",
+            ),
+            "CordonQueue": change("cordon_queue", spare),
+            "UncordonQueue": change("cordon_queue", spare),
             "ListQueues": Rule(""),
         },
         "berth.v1.Reports": {"GetReport": Rule("")},

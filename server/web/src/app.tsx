@@ -8,6 +8,7 @@ import { signOut, useSession } from "./api/session";
 import type { WaysToSignIn } from "./api/types";
 import { useLive } from "./live";
 import { Empty, Failure, Loaded, Page } from "./parts/layout";
+import { StaleNotice } from "./parts/stale-notice";
 import { href, Link, useUrl } from "./router";
 import { Clusters } from "./views/clusters";
 import { JobPage } from "./views/job";
@@ -69,6 +70,11 @@ function Account(props: { ways?: WaysToSignIn; authorization: string }): JSX.Ele
   );
 }
 
+function WithRights({ children }: { children: ReactNode }): JSX.Element {
+  const rights = useLive(getRights, "", { pauseMillis: 10_000 }).value;
+  return <RightsContext.Provider value={rights ?? NO_RIGHTS}>{children}</RightsContext.Provider>;
+}
+
 export function App(): JSX.Element {
   const path = useUrl().pathname;
   const { authorization, signInNotice } = useSession();
@@ -111,15 +117,16 @@ export function App(): JSX.Element {
           </>
         )}
       </header>
+      <StaleNotice />
       <main id="view" ref={main} tabIndex={-1}>
         {/* With new credentials, a view forgets what it was told under the old ones. */}
-        <FaultBarrier key={`${path} ${authorization}`}>
-          {mustSignIn ? (
-            <Loaded live={ways}>{(known) => <SignIn ways={known} notice={signInNotice} />}</Loaded>
-          ) : (
-            viewAt(path)
-          )}
-        </FaultBarrier>
+        {mustSignIn ? (
+          <Loaded live={ways}>{(known) => <SignIn ways={known} notice={signInNotice} />}</Loaded>
+        ) : (
+          <WithRights key={authorization}>
+            <FaultBarrier key={path}>{viewAt(path)}</FaultBarrier>
+          </WithRights>
+        )}
       </main>
     </>
   );

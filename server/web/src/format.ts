@@ -1,5 +1,6 @@
 // Numbers and times, for people.
 
+import { serverNow } from "./api/clock";
 import type { Timestamp } from "./api/types";
 
 export const sum = (numbers: (number | undefined)[]): number =>
@@ -30,7 +31,7 @@ export function duration(span: number): string {
 }
 
 export function ago(time: Timestamp): string {
-  const span = Date.now() - millis(time);
+  const span = serverNow() - millis(time);
   return span < 1000 ? "just now" : `${duration(span).split(" ", 2).join(" ")} ago`;
 }
 

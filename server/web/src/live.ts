@@ -2,6 +2,11 @@
 
 import { useCallback, useEffect, useRef, useState, useSyncExternalStore } from "react";
 
+import { mayPass, messageOf } from "./api/http";
+import { useRetries, useStaleBecause } from "./staleness";
+
+export { serverNow } from "./api/clock";
+
 export interface Live<Value> {
   /** The last answer, which outlasts an error. */
   value?: Value;
@@ -13,6 +18,12 @@ const SHORTEST_PAUSE_MILLIS = 2000;
 const LONGEST_PAUSE_MILLIS = 30_000;
 // So that an open tab keeps the server busy for at most a twentieth of the time.
 const PAUSE_PER_MILLI_OF_WORK = 20;
+const OVERDUE_MILLIS = 8000;
+
+function fairPause(workMillis: number): number {
+  const fair = workMillis * PAUSE_PER_MILLI_OF_WORK;
+  return Math.min(Math.max(fair, SHORTEST_PAUSE_MILLIS), LONGEST_PAUSE_MILLIS);
+}
 
 function subscribeToVisibility(listener: () => void): () => void {
   document.addEventListener("visibilitychange", listener);
@@ -22,47 +33,69 @@ function subscribeToVisibility(listener: () => void): () => void {
 export const useIsVisible = (): boolean =>
   useSyncExternalStore(subscribeToVisibility, () => !document.hidden);
 
+async function settle<Value>(
+  load: () => Promise<Value>,
+): Promise<{ value: Value } | { error: unknown }> {
+  try {
+    return { value: await load() };
+  } catch (error) {
+    return { error };
+  }
+}
+
 /**
  * Calls `load` again and again while the tab is visible, or with `once` until it succeeds. Starts
- * afresh when `key` changes.
+ * afresh when `key` changes. An answer that is overdue, or an error that may pass, brings up the
+ * page's notice.
  */
 export function useLive<Value>(
   load: () => Promise<Value>,
   key = "",
-  { once = false } = {},
+  { once = false, pauseMillis }: { once?: boolean; pauseMillis?: number } = {},
 ): Live<Value> {
   const [answer, setAnswer] = useState<{ key: string; value?: Value; error?: unknown }>({ key });
   const [round, setRound] = useState(0);
+  const [isOverdue, setOverdue] = useState(false);
   const isVisible = useIsVisible();
   const latestLoad = useRef(load);
   latestLoad.current = load;
+
+  const { value, error } = answer.key === key ? answer : { value: undefined, error: undefined };
+  const retries = useRetries();
+  const lateness = isOverdue && value !== undefined ? "The server is slow to answer." : undefined;
+  useStaleBecause(mayPass(error) ? messageOf(error) : lateness);
 
   useEffect(() => {
     if (!isVisible) return;
     let isCurrent = true;
     let timer = 0;
+    let lastWork = Infinity;
     const ask = async (): Promise<void> => {
       const began = performance.now();
-      try {
-        const value = await latestLoad.current();
-        if (isCurrent) setAnswer({ key, value });
-        if (once) return;
-      } catch (error) {
-        if (isCurrent) setAnswer((last) => ({ ...(last.key === key && last), key, error }));
-      }
-      const fair = (performance.now() - began) * PAUSE_PER_MILLI_OF_WORK;
-      const pause = Math.min(Math.max(fair, SHORTEST_PAUSE_MILLIS), LONGEST_PAUSE_MILLIS);
-      if (isCurrent) timer = setTimeout(() => void ask(), pause);
+      timer = setTimeout(() => setOverdue(true), OVERDUE_MILLIS);
+      const outcome = await settle(latestLoad.current);
+      if (!isCurrent) return;
+      clearTimeout(timer);
+      setOverdue(false);
+      setAnswer((last) => ({ value: last.key === key ? last.value : undefined, key, ...outcome }));
+      const hasFailed = "error" in outcome;
+      if (once && !hasFailed) return;
+      // A failure, or one slow answer among quick ones, says that the server was away, not busy.
+      const work = hasFailed ? 0 : performance.now() - began;
+      const fair = fairPause(Math.min(work, lastWork));
+      lastWork = work;
+      timer = setTimeout(() => void ask(), hasFailed ? fair : (pauseMillis ?? fair));
     };
     void ask();
     return () => {
       isCurrent = false;
       clearTimeout(timer);
+      setOverdue(false);
     };
-  }, [key, once, round, isVisible]);
+  }, [key, once, pauseMillis, round, retries, isVisible]);
 
   const refresh = useCallback(() => setRound((last) => last + 1), []);
-  return answer.key === key ? { value: answer.value, error: answer.error, refresh } : { refresh };
+  return { value, error, refresh };
 }
 
 export interface Action {

@@ -6,13 +6,17 @@ import { createRoot } from "react-dom/client";
 
 import { RETURN_PATH } from "./api/openid";
 import { App } from "./app";
+import { keepFocusIn } from "./focus";
 import { href, navigate } from "./router";
+import { keepScrollPositions } from "./scrolling";
 import { returnFromProvider } from "./views/sign-in";
 
-async function start(): Promise<void> {
-  if (location.pathname === RETURN_PATH) await returnFromProvider();
-  if (["/", "/ui", "/ui/"].includes(location.pathname)) navigate(href("pools"), { replace: true });
-  createRoot(document.getElementById("root")!).render(<App />);
-}
+const path = location.pathname.replace(/\/+$/, "");
+const view = ["", "/ui"].includes(path) ? href("pools") : path;
+navigate(view + location.search + location.hash, { replace: true });
+if (view === RETURN_PATH) returnFromProvider();
 
-void start();
+const root = document.getElementById("root")!;
+keepFocusIn(root);
+keepScrollPositions();
+createRoot(root).render(<App />);

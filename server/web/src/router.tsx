@@ -2,6 +2,8 @@
 
 import { type AnchorHTMLAttributes, type MouseEvent, useSyncExternalStore } from "react";
 
+import { leaveScrollPosition } from "./scrolling";
+
 export type Fields = Record<string, string | undefined>;
 
 function subscribe(listener: () => void): () => void {
@@ -14,7 +16,14 @@ export function useUrl(): URL {
 }
 
 export function navigate(href: string, { replace = false } = {}): void {
-  history[replace ? "replaceState" : "pushState"](null, "", href);
+  if (replace) {
+    history.replaceState(history.state, "", href);
+  } else {
+    const from = location.pathname;
+    leaveScrollPosition();
+    history.pushState(null, "", href);
+    if (location.pathname !== from) scrollTo(0, 0);
+  }
   dispatchEvent(new PopStateEvent("popstate"));
 }
 

@@ -1,5 +1,6 @@
 // Calls to the server's REST API.
 
+import { noteServerDate } from "./clock";
 import { session, signOut } from "./session";
 
 export class ApiError extends Error {
@@ -19,6 +20,8 @@ export class ApiError extends Error {
 export const hasStatus = (error: unknown, status: number): boolean =>
   error instanceof ApiError && error.status === status;
 
+export const mayPass = (error: unknown): boolean => error instanceof ApiError && error.mayPass;
+
 export const messageOf = (error: unknown): string =>
   error instanceof Error ? error.message : String(error);
 
@@ -30,7 +33,11 @@ interface CallOptions {
 }
 
 const PATIENCE_MILLIS = 60_000;
-const unreachable = (): ApiError => new ApiError("The server cannot be reached.", 0);
+
+function unanswered(cause: unknown): never {
+  const isLate = cause instanceof DOMException && cause.name === "TimeoutError";
+  throw new ApiError(isLate ? "The server does not answer." : "The server cannot be reached.", 0);
+}
 
 async function refusalIn(response: Response): Promise<ApiError> {
   const body = (await response.json().catch(() => ({}))) as { message?: string };
@@ -40,14 +47,18 @@ async function refusalIn(response: Response): Promise<ApiError> {
 async function send(path: string, options: CallOptions): Promise<Response> {
   const sentIn = session();
   const authorization = options.authorization ?? sentIn.authorization;
+  const sentAt = Date.now();
   const response = await fetch(path, {
     method: options.body === undefined ? "GET" : "POST",
     body: JSON.stringify(options.body),
     headers: authorization ? { Authorization: authorization } : {},
     // Also keeps the browser from showing a password box of its own.
     credentials: "omit",
+    // Or the browser has a call wait for an earlier one to the same path, which may hang.
+    cache: "no-store",
     signal: options.signal,
-  }).catch(() => Promise.reject(unreachable()));
+  }).catch(unanswered);
+  noteServerDate(response.headers.get("Date"), sentAt);
   if (response.ok) return response;
   if (response.status === 401 && options.authorization === undefined && sentIn === session()) {
     signOut(authorization && "Your sign-in has expired. Sign in again to carry on.");
@@ -57,7 +68,7 @@ async function send(path: string, options: CallOptions): Promise<Response> {
 
 export async function call<Reply>(path: string, options: CallOptions = {}): Promise<Reply> {
   const response = await send(path, { signal: AbortSignal.timeout(PATIENCE_MILLIS), ...options });
-  return (await response.json().catch(() => Promise.reject(unreachable()))) as Reply;
+  return (await response.json().catch(unanswered)) as Reply;
 }
 
 interface StreamLine<Message> {
@@ -70,7 +81,7 @@ export async function* stream<Message>(path: string, signal: AbortSignal): Async
   if (!body) return;
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = ""; ;) {
-    const { done, value } = await reader.read().catch(() => Promise.reject(unreachable()));
+    const { done, value } = await reader.read().catch(unanswered);
     if (done) return;
     const lines = (rest + value).split("\n");
     rest = lines.pop() ?? "";

@@ -7,6 +7,7 @@ export const RETURN_PATH = "/ui/signed-in";
 
 interface Attempt {
   state: string;
+  /** Empty once it has been used. */
   verifier: string;
   tokenUrl: string;
   clientId: string;
@@ -19,7 +20,17 @@ interface Provider {
   scopes_supported?: string[];
 }
 
-const KEY = "berth.attempt";
+// Used ones are kept for their view: Back to the provider's page leads here again.
+const KEY = "berth.attempts";
+const MOST_ATTEMPTS = 10;
+const PATIENCE_MILLIS = 10_000;
+
+const attempts = (): Attempt[] => JSON.parse(sessionStorage.getItem(KEY) ?? "[]") as Attempt[];
+
+function keep(attempt: Attempt): void {
+  const others = attempts().filter(({ state }) => state !== attempt.state);
+  sessionStorage.setItem(KEY, JSON.stringify([...others, attempt].slice(-MOST_ATTEMPTS)));
+}
 
 const base64Url = (bytes: Uint8Array): string =>
   btoa(String.fromCharCode(...bytes))
@@ -31,16 +42,20 @@ const randomText = (): string => base64Url(crypto.getRandomValues(new Uint8Array
 
 async function askProvider<Reply>(url: string, form?: Record<string, string>): Promise<Reply> {
   const request = form && { method: "POST", body: new URLSearchParams(form) };
-  const response = await fetch(url, request).catch(() => {
-    throw new Error(`${url} cannot be reached, or does not allow the origin ${location.origin}.`);
-  });
-  if (response.ok) return (await response.json()) as Reply;
+  const signal = AbortSignal.timeout(PATIENCE_MILLIS);
+  const explain = (problem: string) => (): never => {
+    throw new Error(signal.aborted ? `${url} does not answer. Try again.` : `${url} ${problem}.`);
+  };
+  const response = await fetch(url, { ...request, signal }).catch(
+    explain(`cannot be reached, or does not allow the origin ${location.origin}`),
+  );
+  if (response.ok) return (await response.json().catch(explain("gave no JSON"))) as Reply;
   const { error } = (await response.json().catch(() => ({}))) as { error?: string };
   throw new Error(`The identity provider refused: ${error ?? response.status}`);
 }
 
-/** Leaves the page for the provider's. */
-export async function beginSignIn({ providerUrl, clientId }: OpenIdClient): Promise<void> {
+/** Gives the provider's page, to which the browser must go. */
+export async function beginSignIn({ providerUrl, clientId }: OpenIdClient): Promise<URL> {
   if (!isSecureContext) throw new Error("Single sign-on needs this page to be served over HTTPS.");
   const provider = await askProvider<Provider>(
     `${providerUrl.replace(/\/$/, "")}/.well-known/openid-configuration`,
@@ -52,7 +67,7 @@ export async function beginSignIn({ providerUrl, clientId }: OpenIdClient): Prom
     clientId,
     view: location.pathname + location.search,
   };
-  sessionStorage.setItem(KEY, JSON.stringify(attempt));
+  keep(attempt);
 
   const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(attempt.verifier));
   const scopes = ["profile", "email", "groups"].filter((scope) =>
@@ -70,18 +85,21 @@ export async function beginSignIn({ providerUrl, clientId }: OpenIdClient): Prom
   })) {
     url.searchParams.set(name, value);
   }
-  location.assign(url);
+  return url;
 }
 
-/** The tokens that the server might take, best first, and the view from which the person left. */
-export async function finishSignIn(
-  answer: URLSearchParams,
-): Promise<{ tokens: string[]; view: string }> {
-  const attempt = JSON.parse(sessionStorage.getItem(KEY) ?? "null") as Attempt | null;
-  sessionStorage.removeItem(KEY);
-  if (!attempt || answer.get("state") !== attempt.state) {
-    throw new Error("This sign-in was not begun in this tab. Try again.");
-  }
+const attemptFor = (answer: URLSearchParams): Attempt | undefined =>
+  attempts().find(({ state }) => state === answer.get("state"));
+
+/** The view from which the person left for the provider. */
+export const viewBefore = (answer: URLSearchParams): string | undefined => attemptFor(answer)?.view;
+
+/** The tokens that the server might take, best first. */
+export async function finishSignIn(answer: URLSearchParams): Promise<string[]> {
+  const attempt = attemptFor(answer);
+  if (!attempt) throw new Error("This sign-in was not begun in this tab. Try again.");
+  if (!attempt.verifier) throw new Error("This sign-in has been used already. Begin a new one.");
+  keep({ ...attempt, verifier: "" });
   const refusal = answer.get("error_description") ?? answer.get("error");
   if (refusal) throw new Error(`The identity provider refused: ${refusal}`);
 
@@ -96,5 +114,5 @@ export async function finishSignIn(
     },
   );
   const isJwt = (token?: string): token is string => token?.split(".").length === 3;
-  return { tokens: [granted.access_token, granted.id_token].filter(isJwt), view: attempt.view };
+  return [granted.access_token, granted.id_token].filter(isJwt);
 }

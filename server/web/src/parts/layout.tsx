@@ -2,7 +2,7 @@
 
 import { type ReactNode, useEffect } from "react";
 
-import { ApiError, messageOf } from "../api/http";
+import { mayPass, messageOf } from "../api/http";
 import type { Live } from "../live";
 
 interface PageProps {
@@ -70,19 +70,17 @@ interface LoadedProps<Value> {
   children: (value: Value) => ReactNode;
 }
 
-/** After an error it keeps showing the last answer, and says so. */
+/** After an error it keeps showing the last answer. One that may pass is left to the page's notice. */
 export function Loaded<Value>({ live, children }: LoadedProps<Value>): JSX.Element {
-  const { value, error, refresh } = live;
+  const { value } = live;
+  const error = mayPass(live.error) ? undefined : live.error;
   return (
     <>
-      <Failure error={error}>
-        {value !== undefined && "What you see may be out of date. "}
-        {error instanceof ApiError && error.mayPass && <button onClick={refresh}>Try now</button>}
-      </Failure>
+      <Failure error={error}>{value !== undefined && "What you see may be out of date."}</Failure>
       {value !== undefined && children(value)}
       {value === undefined && error === undefined && (
         <p className="loading" role="status">
-          Loading…
+          {live.error === undefined ? "Loading…" : "Waiting for the server…"}
         </p>
       )}
     </>

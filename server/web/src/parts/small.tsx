@@ -8,6 +8,13 @@ export const Badge = (props: { kind: string; children?: ReactNode }): JSX.Elemen
   <span className={`badge ${props.kind}`}>{props.children ?? props.kind}</span>
 );
 
+/** A long one wraps. Cut anywhere, two could look the same, and a phone shows no tooltip. */
+export const Name = ({ children }: { children?: string }): JSX.Element => (
+  <span className="long-name" title={children}>
+    {children}
+  </span>
+);
+
 export const Ago = ({ time }: { time?: Timestamp }): JSX.Element | null =>
   time ? (
     <time dateTime={new Date(millis(time)).toISOString()} title={dateAndTime(time)}>

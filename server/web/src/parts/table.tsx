@@ -1,7 +1,9 @@
-import type { ReactNode } from "react";
+import type { MouseEvent, ReactNode } from "react";
 
+import { focusOn } from "../focus";
 import { number } from "../format";
 import { Link } from "../router";
+import { useRowFocus } from "./row-focus";
 
 export interface Column<Row> {
   title: string;
@@ -16,34 +18,44 @@ interface TableProps<Row> {
   keyOf: (row: Row) => string;
 }
 
-export const Table = <Row,>({ label, columns, rows, keyOf }: TableProps<Row>): JSX.Element => (
-  <div className="table">
-    <table aria-label={label}>
-      <thead>
-        <tr>
-          {columns.map(({ title, kind }) => (
-            <th key={title} scope="col" className={kind}>
-              {title}
-            </th>
-          ))}
-        </tr>
-      </thead>
-      <tbody>
-        {rows.map((row) => (
-          <tr key={keyOf(row)}>
-            {columns.map(({ title, kind, cell }) => (
-              <td key={title} className={kind}>
-                {cell(row)}
-              </td>
+export function Table<Row>({ label, columns, rows, keyOf }: TableProps<Row>): JSX.Element {
+  return (
+    <div className="table" {...useRowFocus()}>
+      <table aria-label={label}>
+        <thead>
+          <tr>
+            {columns.map(({ title, kind }) => (
+              <th key={title} scope="col" className={kind}>
+                {title}
+              </th>
             ))}
           </tr>
-        ))}
-      </tbody>
-    </table>
-  </div>
-);
+        </thead>
+        <tbody>
+          {rows.map((row) => (
+            <tr key={keyOf(row)}>
+              {columns.map(({ title, kind, cell }) => (
+                <td key={title} className={kind}>
+                  {kind ? cell(row) : <div className="table-cell">{cell(row)}</div>}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
 
 export const PAGE_SIZE = 50;
+
+/** Reading and tabbing go on at the top of the new page. */
+function returnToTop({ currentTarget }: MouseEvent): void {
+  const list = currentTarget.closest<HTMLElement>(".card, main");
+  if (!list) return;
+  focusOn(list);
+  if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
+}
 
 /** A step without a URL cannot be taken. */
 export function Pager(props: { steps: [string, string?][]; children?: ReactNode }): JSX.Element {
@@ -51,7 +63,7 @@ export function Pager(props: { steps: [string, string?][]; children?: ReactNode 
     <nav className="pager" aria-label="Pages">
       <span>{props.children}</span>
       {props.steps.map(([label, to]) => (
-        <span key={label} className="step" onClick={() => to && scrollTo(0, 0)}>
+        <span key={label} className="step" onClick={to ? returnToTop : undefined}>
           {to ? <Link to={to}>{label}</Link> : label}
         </span>
       ))}

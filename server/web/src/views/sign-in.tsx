@@ -1,58 +1,78 @@
 import { getCaller } from "../api/berth";
 import { hasStatus, messageOf } from "../api/http";
-import { beginSignIn, finishSignIn } from "../api/openid";
-import { basicAuthorization, signIn, signOut } from "../api/session";
-import type { WaysToSignIn } from "../api/types";
+import { beginSignIn, finishSignIn, viewBefore } from "../api/openid";
+import { basicAuthorization, session, signIn, signOut } from "../api/session";
+import type { OpenIdClient, WaysToSignIn } from "../api/types";
 import { useAction } from "../live";
 import { Failure, Page } from "../parts/layout";
 import { submitting } from "../parts/small";
 import { href, navigate } from "../router";
 
-/** Keeps the first credentials that the server takes. */
-async function signInWith([first, ...rest]: string[]): Promise<void> {
+/** The first credentials that the server takes. */
+async function firstTaken([first, ...rest]: string[]): Promise<string> {
   if (!first) throw new Error("The identity provider gave no token that the server can check.");
   try {
     await getCaller(first);
-    signIn(first);
+    return first;
   } catch (error) {
     if (rest.length === 0 || !hasStatus(error, 401)) throw error;
-    await signInWith(rest);
+    return firstTaken(rest);
   }
 }
 
-/** For when the identity provider has sent the browser back. */
-export async function returnFromProvider(): Promise<void> {
+/** For when the identity provider has sent the browser back. The page need not wait for it. */
+export function returnFromProvider(): void {
   const answer = new URLSearchParams(location.search);
-  navigate(href("pools"), { replace: true });
-  try {
-    const { tokens, view } = await finishSignIn(answer);
-    navigate(view, { replace: true });
-    await signInWith(tokens.map((token) => `Bearer ${token}`));
-  } catch (error) {
-    signOut(messageOf(error));
-  }
+  navigate(viewBefore(answer) ?? href("pools"), { replace: true });
+  if (session().authorization) return;
+
+  signOut("Waiting for the identity provider…");
+  // The person may tire of waiting, and sign in another way.
+  const waiting = session();
+  finishSignIn(answer)
+    .then((tokens) => firstTaken(tokens.map((token) => `Bearer ${token}`)))
+    .then(
+      (authorization) => session() === waiting && signIn(authorization),
+      (error: unknown) => session() === waiting && signOut(messageOf(error)),
+    );
+}
+
+function SingleSignOn({ client }: { client: OpenIdClient }): JSX.Element {
+  const action = useAction();
+  const begin = async (): Promise<void> => {
+    const url = await beginSignIn(client);
+    if (session().signInNotice !== undefined) location.assign(url);
+  };
+  return (
+    <>
+      <button className="primary" aria-busy={action.isBusy} onClick={() => action.run(begin)}>
+        Use single sign-on
+      </button>
+      <Failure error={action.error} />
+    </>
+  );
 }
 
 export function SignIn({ ways, notice }: { ways: WaysToSignIn; notice: string }): JSX.Element {
   const action = useAction();
   const { openId } = ways;
   const withPassword = ({ user = "", password = "" }): void =>
-    action.run(() => signInWith([basicAuthorization(user, password)]));
+    action.run(() => firstTaken([basicAuthorization(user, password)]).then(signIn));
   const withToken = ({ token = "" }): void =>
     action.run(async () => {
       if (!/^[!-~]+$/.test(token.trim())) throw new Error("That is not a token.");
-      await signInWith([`Bearer ${token.trim()}`]);
+      signIn(await firstTaken([`Bearer ${token.trim()}`]));
     });
   return (
     <div className="card sign-in stack">
       <Page title="Sign in">
-        {notice && !action.error && <p className="notice warning">{notice}</p>}
-        <Failure error={action.error} />
-        {openId && (
-          <button className="primary" onClick={() => action.run(() => beginSignIn(openId))}>
-            Use single sign-on
-          </button>
+        {notice && !action.error && (
+          <p className="notice warning" role="status">
+            {notice}
+          </p>
         )}
+        <Failure error={action.error} />
+        {openId && <SingleSignOn client={openId} />}
         {ways.password && (
           <form className="stack" onSubmit={submitting(withPassword)}>
             <label>

@@ -66,7 +66,7 @@ install_python_tools() {
   export PATH=$venv/bin:$PATH
 }
 
-# The web page's formatter, linter and type checker.
+# The web page's formatter, linter, type checker and accessibility checker.
 install_web_tools() {
   local folder=server/web
   command -v npm >/dev/null || install_packages npm
@@ -146,5 +146,6 @@ install_test_tools() {
   if grep -qx ID=debian /etc/os-release 2>/dev/null; then install_packages chromium; fi
   install_promtool
   install_python_tools
+  install_web_tools
   install_kubernetes
 }

@@ -40,6 +40,12 @@ def open_page(browser: Browser, *origins: str) -> Iterator[Page]:
     assert not faults
 
 
+def sign_in(page: Page, user: str, password: str) -> None:
+    page.get_by_label("User").fill(user)
+    page.get_by_label("Password").fill(password)
+    page.keyboard.press("Enter")
+
+
 def card(page: Page, title: str) -> Locator:
     return page.get_by_role("region", name=title, exact=True)
 

@@ -2,36 +2,43 @@
 
 import { Component, type ReactNode, useEffect, useRef } from "react";
 
-import { getCaller, getWaysToSignIn } from "./api/berth";
+import { getCaller, getWaysToSignIn, type WaysToSignIn } from "./api/caller";
+import { discardDrafts } from "./api/draft";
 import { getRights, NO_RIGHTS, RightsContext } from "./api/rights";
 import { signOut, useSession } from "./api/session";
-import type { WaysToSignIn } from "./api/types";
 import { useLive } from "./live";
 import { Empty, Failure, Loaded, Page } from "./parts/layout";
 import { StaleNotice } from "./parts/stale-notice";
 import { href, Link, useUrl } from "./router";
-import { Clusters } from "./views/clusters";
+import { ArrayPage } from "./views/array";
+import { Clusters, Nodes, Pools, PoolTimeline, viewBelowNodes } from "./views/fleet";
 import { JobPage } from "./views/job";
 import { Jobs } from "./views/jobs";
 import { JobSearch } from "./views/jobs/search";
-import { Nodes } from "./views/nodes";
-import { Pools } from "./views/pools";
-import { Queues } from "./views/queues";
+import { QueueDetails, Queues } from "./views/queues";
+import { Reports } from "./views/reports";
 import { SignIn } from "./views/sign-in";
 import { Where } from "./views/where";
 
 const VIEWS = [
   { name: "pools", label: "Pools", View: Pools },
   { name: "queues", label: "Queues", View: Queues },
+  { name: "timeline", label: "Timeline", View: PoolTimeline },
   { name: "clusters", label: "Clusters", View: Clusters },
   { name: "nodes", label: "Nodes", View: Nodes },
   { name: "jobs", label: "Jobs", View: Jobs },
+  { name: "reports", label: "Reports", View: Reports },
   { name: "where", label: "Where would this run?", View: Where },
 ];
 
 function viewAt(path: string): JSX.Element {
   const id = /^\/ui\/jobs\/([^/]+)$/.exec(path)?.[1];
   if (id) return <JobPage id={id} />;
+  const arrayId = /^\/ui\/arrays\/([^/]+)$/.exec(path)?.[1];
+  if (arrayId) return <ArrayPage id={arrayId} />;
+  if (path === href("queues/details")) return <QueueDetails />;
+  const ofNodes = viewBelowNodes(path);
+  if (ofNodes) return ofNodes;
   const View = VIEWS.find(({ name }) => path === href(name))?.View;
   return View ? (
     <View />
@@ -58,13 +65,17 @@ class FaultBarrier extends Component<{ children: ReactNode }, { error?: unknown 
 function Account(props: { ways?: WaysToSignIn; authorization: string }): JSX.Element {
   const { ways, authorization } = props;
   const caller = useLive(getCaller, authorization, { once: true }).value;
+  const leave = (): void => {
+    if (authorization) discardDrafts();
+    signOut();
+  };
   return (
     <>
       <span className="user" title={caller?.groups?.join(", ")}>
         {caller?.user}
       </span>
       {(ways?.password || ways?.token) && (
-        <button onClick={() => signOut()}>{authorization ? "Sign out" : "Sign in"}</button>
+        <button onClick={leave}>{authorization ? "Sign out" : "Sign in"}</button>
       )}
     </>
   );
@@ -106,7 +117,7 @@ export function App(): JSX.Element {
                 <Link
                   key={name}
                   to={href(name)}
-                  aria-current={path.startsWith(href(name)) && "page"}
+                  aria-current={path.replace("/arrays/", "/jobs/").startsWith(href(name)) && "page"}
                 >
                   {label}
                 </Link>

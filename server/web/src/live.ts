@@ -33,6 +33,14 @@ function subscribeToVisibility(listener: () => void): () => void {
 export const useIsVisible = (): boolean =>
   useSyncExternalStore(subscribeToVisibility, () => !document.hidden);
 
+interface Answer<Value> {
+  key: string;
+  value?: Value;
+  error?: unknown;
+  /** Whether the next one is overdue. */
+  isOverdue?: boolean;
+}
+
 async function settle<Value>(
   load: () => Promise<Value>,
 ): Promise<{ value: Value } | { error: unknown }> {
@@ -53,14 +61,13 @@ export function useLive<Value>(
   key = "",
   { once = false, pauseMillis }: { once?: boolean; pauseMillis?: number } = {},
 ): Live<Value> {
-  const [answer, setAnswer] = useState<{ key: string; value?: Value; error?: unknown }>({ key });
+  const [answer, setAnswer] = useState<Answer<Value>>({ key });
   const [round, setRound] = useState(0);
-  const [isOverdue, setOverdue] = useState(false);
   const isVisible = useIsVisible();
   const latestLoad = useRef(load);
   latestLoad.current = load;
 
-  const { value, error } = answer.key === key ? answer : { value: undefined, error: undefined };
+  const { value, error, isOverdue }: Answer<Value> = answer.key === key ? answer : { key };
   const retries = useRetries();
   const lateness = isOverdue && value !== undefined ? "The server is slow to answer." : undefined;
   useStaleBecause(mayPass(error) ? messageOf(error) : lateness);
@@ -70,13 +77,13 @@ export function useLive<Value>(
     let isCurrent = true;
     let timer = 0;
     let lastWork = Infinity;
+    const markOverdue = (last: Answer<Value>): Answer<Value> => ({ ...last, isOverdue: true });
     const ask = async (): Promise<void> => {
       const began = performance.now();
-      timer = setTimeout(() => setOverdue(true), OVERDUE_MILLIS);
+      timer = setTimeout(() => setAnswer(markOverdue), OVERDUE_MILLIS);
       const outcome = await settle(latestLoad.current);
       if (!isCurrent) return;
       clearTimeout(timer);
-      setOverdue(false);
       setAnswer((last) => ({ value: last.key === key ? last.value : undefined, key, ...outcome }));
       const hasFailed = "error" in outcome;
       if (once && !hasFailed) return;
@@ -90,7 +97,6 @@ export function useLive<Value>(
     return () => {
       isCurrent = false;
       clearTimeout(timer);
-      setOverdue(false);
     };
   }, [key, once, pauseMillis, round, retries, isVisible]);
 

@@ -25,7 +25,14 @@ export const mayPass = (error: unknown): boolean => error instanceof ApiError &&
 export const messageOf = (error: unknown): string =>
   error instanceof Error ? error.message : String(error);
 
+/** Leaves out empty fields. */
+export function withQuery(path: string, fields: Record<string, string | undefined>): string {
+  const given = Object.entries(fields).flatMap(([name, value]) => (value ? [[name, value]] : []));
+  return given.length === 0 ? path : `${path}?${new URLSearchParams(given).toString()}`;
+}
+
 interface CallOptions {
+  method?: "DELETE";
   body?: unknown;
   signal?: AbortSignal;
   /** Tries these credentials instead of the session's. */
@@ -49,7 +56,7 @@ async function send(path: string, options: CallOptions): Promise<Response> {
   const authorization = options.authorization ?? sentIn.authorization;
   const sentAt = Date.now();
   const response = await fetch(path, {
-    method: options.body === undefined ? "GET" : "POST",
+    method: options.method ?? (options.body === undefined ? "GET" : "POST"),
     body: JSON.stringify(options.body),
     headers: authorization ? { Authorization: authorization } : {},
     // Also keeps the browser from showing a password box of its own.
@@ -67,7 +74,8 @@ async function send(path: string, options: CallOptions): Promise<Response> {
 }
 
 export async function call<Reply>(path: string, options: CallOptions = {}): Promise<Reply> {
-  const response = await send(path, { signal: AbortSignal.timeout(PATIENCE_MILLIS), ...options });
+  const signal = options.signal ?? AbortSignal.timeout(PATIENCE_MILLIS);
+  const response = await send(path, { ...options, signal });
   return (await response.json().catch(unanswered)) as Reply;
 }
 

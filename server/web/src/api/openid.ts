@@ -1,7 +1,7 @@
 // OpenID Connect's authorization code flow with PKCE (RFC 7636). The page only carries the tokens;
 // the server checks them.
 
-import type { OpenIdClient } from "./types";
+import type { OpenIdClient } from "./caller";
 
 export const RETURN_PATH = "/ui/signed-in";
 

@@ -1,6 +1,6 @@
 import { useEffect, useRef } from "react";
 
-import { call } from "../api/http";
+import { getWaysToSignIn } from "../api/caller";
 import { useLive } from "../live";
 import { retryAll, useStaleness } from "../staleness";
 
@@ -8,7 +8,7 @@ const PULSE_PATIENCE_MILLIS = 4000;
 
 // A view may rightly wait long, or ask seldom. This costs the server nothing, so it need do neither.
 const feelPulse = (): Promise<unknown> =>
-  call("/ui/files/sign-in.json", { signal: AbortSignal.timeout(PULSE_PATIENCE_MILLIS) });
+  getWaysToSignIn(AbortSignal.timeout(PULSE_PATIENCE_MILLIS));
 
 /** The one notice that the server is away or slow. It stays in sight as the page scrolls. */
 export function StaleNotice(): JSX.Element | null {

@@ -1,8 +1,7 @@
-import { getCaller } from "../api/berth";
+import { getCaller, type OpenIdClient, type WaysToSignIn } from "../api/caller";
 import { hasStatus, messageOf } from "../api/http";
 import { beginSignIn, finishSignIn, viewBefore } from "../api/openid";
 import { basicAuthorization, session, signIn, signOut } from "../api/session";
-import type { OpenIdClient, WaysToSignIn } from "../api/types";
 import { useAction } from "../live";
 import { Failure, Page } from "../parts/layout";
 import { submitting } from "../parts/small";

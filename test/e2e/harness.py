@@ -9,9 +9,11 @@ import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 import urllib.request
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -43,17 +45,30 @@ def public_data(relative: str) -> Path:
     return Path(root) / relative
 
 
-_ports_given: set[int] = set()
+def _own_ports() -> Iterator[int]:
+    """Ports below those that the kernel hands out, in blocks that no other test process has."""
+    block = 100
+    with ExitStack() as claims:
+        for first in range(20_000, 32_000, block):
+            claim = claims.enter_context(socket.socket(socket.AF_UNIX))
+            try:
+                claim.bind(f"\0berth-test-ports-{first}")
+            except OSError:
+                continue
+            yield from range(first, first + block)
+
+
+_ports = _own_ports()
+_ports_lock = threading.Lock()
 
 
 def free_port() -> int:
-    while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port: int = probe.getsockname()[1]
-        if port not in _ports_given:
-            _ports_given.add(port)
-            return port
+    with _ports_lock:
+        for port in _ports:
+            with socket.socket() as probe, suppress(OSError):
+                probe.bind(("127.0.0.1", port))
+                return port
+    raise RuntimeError("no port is left between 20000 and 32000")
 
 
 def eventually(check: Callable[[], T | None], what: str = "", timeout: float = PATIENCE) -> T:

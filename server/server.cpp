@@ -16,6 +16,8 @@ void add_all_methods(Router& router) {
   add_pool_query_methods(router);
   add_control_methods(router);
   add_rerun_methods(router);
+  add_target_methods(router);
+  add_tie_methods(router);
   add_tunnel_methods(router);
   add_queue_methods(router);
   add_queue_list_methods(router);
@@ -25,6 +27,8 @@ void add_all_methods(Router& router) {
   add_scope_methods(router);
   add_window_methods(router);
   add_pool_methods(router);
+  add_node_methods(router);
+  add_timeline_methods(router);
   add_client_aid_methods(router);
   add_job_list_methods(router);
   add_job_detail_methods(router);

@@ -31,6 +31,12 @@ struct Services {
   return {clean_text(caller.user), clean_text(reason)};
 }
 
+// For a method whose rule has `lists_jobs`.
+[[nodiscard]] inline bool may_see_jobs_of(const Caller& caller, const JobSetPtr& job_set) {
+  if (!caller.watchable_queues) return true;
+  return job_set && std::ranges::binary_search(*caller.watchable_queues, job_set->queue);
+}
+
 template <typename Response>
 [[nodiscard]] Waiter replying(const ExchangePtr& exchange, Response response) {
   return [exchange, response = std::move(response)](const auto& committed) {
@@ -58,6 +64,8 @@ void add_dry_run_methods(Router& router);
 void add_pool_query_methods(Router& router);
 void add_control_methods(Router& router);
 void add_rerun_methods(Router& router);
+void add_target_methods(Router& router);
+void add_tie_methods(Router& router);
 void add_tunnel_methods(Router& router);
 void add_queue_methods(Router& router);
 void add_queue_list_methods(Router& router);
@@ -67,6 +75,8 @@ void add_cluster_methods(Router& router);
 void add_scope_methods(Router& router);
 void add_window_methods(Router& router);
 void add_pool_methods(Router& router);
+void add_node_methods(Router& router);
+void add_timeline_methods(Router& router);
 void add_client_aid_methods(Router& router);
 void add_job_list_methods(Router& router);
 void add_job_detail_methods(Router& router);

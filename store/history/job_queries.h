@@ -8,47 +8,11 @@
 
 #include "berth/v1/executors.pb.h"
 #include "model/run.h"
-#include "store/postgres/sql.h"
+#include "store/history/job_selection.h"
 
 // Lists and history, read from Postgres so that they never hold up scheduling.
 
 namespace berth::store {
-
-// A job must meet every field that is set.
-struct JobFilter {
-  // With either of these two, a job must be in one of them.
-  std::optional<std::vector<JobId>> ids;
-  std::vector<JobId> arrays;
-  // All that the caller may see.
-  std::optional<std::vector<std::string>> among_queues;
-  std::string queue;
-  std::string job_set;
-  std::string owner;
-  std::string external_uri;
-  std::vector<std::string> gang_ids;
-  std::optional<std::vector<JobState>> states;
-  // Ids start with the time of submission, so these bound both pages and times.
-  JobId from;
-  JobId below;
-  // These concern the latest run.
-  std::string pool;
-  std::string executor;
-  std::string node;
-  std::string name;
-  // Each KEY=VALUE or KEY.
-  std::vector<std::string> labels;
-  Time ended_from;
-  Time ended_until;
-};
-
-// As the column `labels` has them.
-[[nodiscard]] std::string encode_labels(
-    const google::protobuf::Map<std::string, std::string>& labels);
-
-// A subquery, in parentheses, with the rows of `jobs` that meet the filter. If `newest` is not
-// zero, it has at least that many of the newest, newest first.
-[[nodiscard]] std::string select_jobs(const JobFilter& filter, Statement& statement,
-                                      std::size_t newest = 0);
 
 struct RunRecord {
   // Without its key.
@@ -84,6 +48,23 @@ struct JobRecord {
 // Newest first.
 [[nodiscard]] Result<std::vector<JobRecord>> find_jobs(Connection& connection,
                                                        const JobFilter& filter, std::size_t limit);
+
+// For many more jobs than could be read in full.
+struct JobStub {
+  JobId id;
+  JobId array;
+  std::string queue;
+  std::string owner;
+  bool is_in_gang = false;
+  // Of `berth run -i`.
+  bool is_session = false;
+};
+
+// Newest first.
+[[nodiscard]] Result<std::vector<JobStub>> find_job_stubs(Connection& connection,
+                                                          const JobFilter& filter,
+                                                          std::size_t limit);
+
 // Tasks that have yet to be stored count as queued.
 [[nodiscard]] Result<std::map<JobState, std::uint64_t>> count_jobs(Connection& connection,
                                                                    const JobFilter& filter);

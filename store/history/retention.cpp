@@ -122,6 +122,17 @@ Result<bool> prune_keys(Connection& connection) {
   return reaches_limit(connection, sql, rows_per_step);
 }
 
+// The leader writes a place again each day that it is used. The second day allows for its clock.
+Result<bool> prune_places(Connection& connection) {
+  const std::string sql = fmt::format(R"(
+    DELETE FROM places WHERE id = ANY (ARRAY(
+      SELECT id FROM places
+      WHERE used_at < (SELECT submitted_at FROM jobs ORDER BY id LIMIT 1) - interval '2 days'
+      LIMIT {})) RETURNING 1)",
+                                      rows_per_step);
+  return reaches_limit(connection, sql, rows_per_step);
+}
+
 }  // namespace
 
 Result<bool> Pruner::step(Connection& connection) {
@@ -134,7 +145,8 @@ Result<bool> Pruner::step(Connection& connection) {
   BERTH_ASSIGN(const bool more_tails, prune_log_tails(connection, keep_.log_tails));
   BERTH_ASSIGN(const bool more_events, prune_events(connection));
   BERTH_ASSIGN(const bool more_keys, prune_keys(connection));
-  return more_jobs || more_ids || more_tails || more_events || more_keys;
+  if (more_jobs || more_ids || more_tails || more_events || more_keys) return true;
+  return prune_places(connection);
 }
 
 Duration Pruner::rest() const {

@@ -83,6 +83,25 @@ std::optional<JobId> as_id_end(std::string_view text) {
   return parse_job_id(std::string(id_length - text.size(), '0') + std::string(text));
 }
 
+// Of jobs and arrays, by three bytes. A pack's ids count up, so its ends say if it can have one.
+Result<std::vector<JobId>> find_ids_with_last_bytes_of(Connection& connection, JobId end) {
+  std::string bytes;
+  append_big_endian(bytes, end.low);
+  Statement statement;
+  const std::string sql = fmt::format(R"(
+    SELECT j.id
+    FROM (SELECT first_job, last_job, substring(uuid_send(first_job) FROM 14) AS low,
+                 substring(uuid_send(last_job) FROM 14) AS high FROM job_packs OFFSET 0) p,
+    LATERAL (SELECT id FROM jobs WHERE id BETWEEN first_job AND last_job
+             AND substring(uuid_send(id) FROM 14) = {0} OFFSET 0) j
+    WHERE {0} BETWEEN low AND high OR high < low
+    UNION ALL SELECT id FROM arrays WHERE substring(uuid_send(id) FROM 14) = {0})",
+                                      statement.bind(Bytes{std::string_view(bytes).substr(5)}));
+  std::vector<JobId> ids;
+  BERTH_TRY(statement.run(connection, sql, [&](Row& row) { ids.push_back(row.id<JobId>()); }));
+  return ids;
+}
+
 // Finds the ids that references could stand for, each kind in one statement.
 class ReferenceFinder {
  public:
@@ -247,6 +266,21 @@ Result<std::vector<Result<Resolution>>> resolve_references(Connection& connectio
   std::vector<Result<Resolution>> found;
   for (const std::string& reference : references) found.push_back(finder.resolve(reference));
   return found;
+}
+
+Result<std::vector<JobId>> find_ids_for(Connection& connection, const std::string& text) {
+  std::vector<JobId> ids;
+  if (const std::optional<JobId> id = parse_job_id(text); id && !id->empty()) ids.push_back(*id);
+  if (const std::optional<JobId> end = as_id_end(text)) {
+    BERTH_ASSIGN(ids, find_ids_with_last_bytes_of(connection, *end));
+    const std::string wanted = to_text(*end).substr(id_length - text.size());
+    std::erase_if(ids, [&](JobId id) { return !to_text(id).ends_with(wanted); });
+  }
+  Statement statement;
+  const std::string sql = "SELECT array_id FROM jobs WHERE array_id IS NOT NULL AND client_id = " +
+                          statement.bind(text);
+  BERTH_TRY(statement.run(connection, sql, [&](Row& row) { ids.push_back(row.id<JobId>()); }));
+  return ids;
 }
 
 Result<std::vector<Subject>> find_gang(Connection& connection, const Subject& job) {

@@ -60,6 +60,11 @@ struct Resolution {
 [[nodiscard]] Result<std::vector<Result<Resolution>>> resolve_references(
     Connection& connection, std::span<const std::string> references, const Asker& asker);
 
+// The jobs and arrays, in any queue, whose ids are this text or end with it, and the arrays that
+// have it as their client id.
+[[nodiscard]] Result<std::vector<JobId>> find_ids_for(Connection& connection,
+                                                      const std::string& text);
+
 // The members of the job's gang by rank, or the job alone.
 [[nodiscard]] Result<std::vector<Subject>> find_gang(Connection& connection, const Subject& job);
 

@@ -59,6 +59,35 @@ Result<ConditionsByChild> read_conditions_where(Connection& connection, const St
   return found;
 }
 
+// In `condition`, {0} and {1} stand for the ends of the range.
+Result<SomeConditions> read_some_conditions(Connection& connection, IdRange ids,
+                                            std::string_view condition) {
+  constexpr std::size_t most_children = 4000;
+  constexpr std::size_t most_parents = 200'000;
+  Statement statement;
+  const std::string first = statement.bind(ids.first);
+  const std::string sql = fmt::format(
+      "SELECT id, definition FROM conditions WHERE {} LIMIT {}",
+      fmt::format(fmt::runtime(condition), first, statement.bind(ids.last)), most_children + 1);
+  SomeConditions some;
+  std::size_t parents = 0;
+  Status decoded;
+  BERTH_TRY(read_binary(connection, statement, sql, [&](BinaryRow& row) {
+    some.is_whole = some.found.size() < most_children && parents < most_parents;
+    if (!some.is_whole) return;
+    const auto child = row.id<JobId>();
+    const Result<ConditionsPtr> conditions = decode_conditions_of_job(row.view());
+    if (!conditions) {
+      decoded = fail(conditions.error());
+      return;
+    }
+    some.found[child] = *conditions;
+    for (const Condition& each : **conditions) parents += each.parents.size();
+  }));
+  BERTH_TRY(decoded);
+  return some;
+}
+
 }  // namespace
 
 void ConditionInserts::add(JobId child, const Conditions& conditions) {
@@ -119,6 +148,31 @@ Result<ConditionsByChild> read_conditions_from(Connection& connection, JobId fir
   Statement statement;
   return read_conditions_where(connection, statement,
                                "last_parent >= " + statement.bind(first_parent));
+}
+
+Result<SomeConditions> read_conditions_waiting_for(Connection& connection, IdRange parents) {
+  return read_some_conditions(connection, parents,
+                              "pending AND last_parent >= {0} AND first_parent <= {1}");
+}
+
+Result<SomeConditions> read_conditions_touching(Connection& connection, IdRange ids) {
+  return read_some_conditions(
+      connection, ids, "id BETWEEN {0} AND {1} OR last_parent >= {0} AND first_parent <= {1}");
+}
+
+Result<IdRange> widen_to_nearby_conditions(Connection& connection, IdRange ids) {
+  Statement statement;
+  const std::string first = statement.bind(ids.first);
+  const std::string sql = fmt::format(R"(
+    SELECT (SELECT id FROM conditions WHERE id < {} ORDER BY id DESC OFFSET 500 LIMIT 1),
+           (SELECT id FROM conditions WHERE id > {} ORDER BY id OFFSET 1000 LIMIT 1))",
+                                      first, statement.bind(ids.last));
+  IdRange wider;
+  BERTH_TRY(statement.run(connection, sql,
+                          [&](Row& row) { wider = {row.id<JobId>(), row.id<JobId>()}; }));
+  if (wider.first.empty()) wider.first = {0, 1};
+  if (wider.last.empty()) wider.last = {UINT64_MAX, UINT64_MAX};
+  return wider;
 }
 
 }  // namespace berth::store

@@ -36,4 +36,25 @@ class ConditionInserts {
 [[nodiscard]] Result<ConditionsByChild> read_conditions_from(Connection& connection,
                                                              JobId first_parent);
 
+// Both ends are included.
+struct IdRange {
+  JobId first;
+  JobId last;
+};
+
+// As many as can be read quickly.
+struct SomeConditions {
+  ConditionsByChild found;
+  bool is_whole = true;
+};
+
+// At least those that still wait for a parent in the range.
+[[nodiscard]] Result<SomeConditions> read_conditions_waiting_for(Connection& connection,
+                                                                 IdRange parents);
+// At least those of the children in the range, and of those that wait or have waited for a parent
+// in it. A condition that was met at submission is found only by its child.
+[[nodiscard]] Result<SomeConditions> read_conditions_touching(Connection& connection, IdRange ids);
+// A range that also holds the nearest children on either side.
+[[nodiscard]] Result<IdRange> widen_to_nearby_conditions(Connection& connection, IdRange ids);
+
 }  // namespace berth::store

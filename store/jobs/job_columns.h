@@ -27,8 +27,10 @@ struct NewJobRow {
 
 struct ChangedJobRow {
   const JobUpdate& update;
-  // Empty unless it changed.
+  // These three are empty unless they changed.
   Digest key;
+  std::optional<std::int32_t> pool_place;
+  std::optional<std::int32_t> node_place;
 };
 
 // The reader goes on to give `job` its job set, key, gang and owner.

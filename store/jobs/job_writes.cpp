@@ -32,7 +32,7 @@ std::vector<Update> latest_updates(std::span<const Update> updates, IdOf id_of,
 }  // namespace
 
 Status write_job_updates(Connection& connection, std::span<const JobUpdate> updates,
-                         SchedulingKeyWriter& keys) {
+                         const PlacesByRun& places, SchedulingKeyWriter& keys) {
   const auto carry_over = [](const JobUpdate& earlier, JobUpdate& later) {
     if (later.latest_run.empty()) later.latest_run = earlier.latest_run;
     if (!later.new_key) later.new_key = earlier.new_key;
@@ -43,7 +43,12 @@ Status write_job_updates(Connection& connection, std::span<const JobUpdate> upda
   bool ends_jobs = false;
   for (const JobUpdate& update : latest_updates(updates, std::mem_fn(&JobUpdate::id), carry_over)) {
     ends_jobs = ends_jobs || is_final(update.progress.state);
-    rows.add({update, update.new_key ? keys.id_of(update.new_key) : Digest{}});
+    ChangedJobRow row{update, update.new_key ? keys.id_of(update.new_key) : Digest{}};
+    if (const auto found = places.find(update.latest_run); found != places.end()) {
+      row.pool_place = found->second.pool;
+      row.node_place = found->second.node;
+    }
+    rows.add(row);
   }
   const std::string& update = rows.statement();
   if (!ends_jobs) return std::move(rows).run(connection, update);

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "store/batch/batch.h"
+#include "store/jobs/place_writer.h"
 #include "store/jobs/scheduling_key_writer.h"
 
 // The steps of a batch that change jobs and runs. Each takes a fixed number of statements.
@@ -11,7 +12,7 @@ namespace berth::store {
 
 // Both write one row version per job or run, however often it changed within the batch.
 [[nodiscard]] Status write_job_updates(Connection& connection, std::span<const JobUpdate> updates,
-                                       SchedulingKeyWriter& keys);
+                                       const PlacesByRun& places, SchedulingKeyWriter& keys);
 [[nodiscard]] Status write_run_updates(Connection& connection, std::span<const RunUpdate> updates,
                                        SchedulingKeyWriter& keys);
 

@@ -25,9 +25,12 @@ Status BatchWriter::write(Connection& connection, Batch& batch, Term& term) {
 
   keys_.cover_packs_until(term.next_pack + most_packs_of(batch));
 
+  // First, since it may wait for an answer, and what follows need not.
+  BERTH_ASSIGN(const PlacesByRun places, places_.find(connection, batch.changes.runs));
+
   term.first_unjudged_pack = term.next_pack;
   BERTH_TRY(new_jobs_.write(connection, batch, keys_, term));
-  BERTH_TRY(write_job_updates(connection, batch.changes.jobs, keys_));
+  BERTH_TRY(write_job_updates(connection, batch.changes.jobs, places, keys_));
   BERTH_TRY(write_run_updates(connection, batch.changes.runs, keys_));
   BERTH_TRY(list_ended_runs(connection, batch.changes.runs));
   BERTH_TRY(write_array_updates(connection, batch.changes.arrays));

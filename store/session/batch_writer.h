@@ -2,6 +2,7 @@
 
 #include "store/batch/batch.h"
 #include "store/jobs/new_jobs.h"
+#include "store/jobs/place_writer.h"
 #include "store/jobs/scheduling_key_writer.h"
 #include "store/leader/leadership.h"
 
@@ -18,6 +19,7 @@ class BatchWriter {
  private:
   SchedulingKeyWriter keys_;
   NewJobWriter new_jobs_;
+  PlaceWriter places_;
 };
 
 }  // namespace berth::store

@@ -55,34 +55,67 @@ Status keep_to_own_jobs(Engine& engine, const Caller& caller, JobSelector& jobs)
               printable(*jobs.owner), printable(jobs.queues.at(0)), to_text(*foreign));
 }
 
-// Replies with `response` once the order has taken effect.
-template <typename Response>
-Status give_order(Services& services, const ExchangePtr& exchange, JobSelector jobs,
-                  const Order& order, const Response& response) {
+// `make_waiter` gets the engine and the jobs as they are before the order.
+template <typename MakeWaiter>
+Status give_order_for(Services& services, const Caller& caller, JobSelector jobs,
+                      const Order& order, const MakeWaiter& make_waiter) {
   return services.loop.change([&](Ledger& ledger, Time now) -> Status {
     // Orders for a place may name queues that have just gone; one for a queue may not.
     if (!jobs.place) {
       BERTH_TRY(ledger.queue(jobs.queues.at(0)));
       BERTH_TRY(ledger.require_leaf(jobs.queues.at(0)));
     }
-    BERTH_TRY(keep_to_own_jobs(ledger.engine(), exchange->caller(), jobs));
-    ledger.give_order(jobs, order,
-                      replying(exchange, as_carried_out(response, ledger.engine(), jobs)), now);
+    BERTH_TRY(keep_to_own_jobs(ledger.engine(), caller, jobs));
+    ledger.give_order(jobs, order, make_waiter(ledger.engine(), jobs), now);
     return {};
   });
 }
 
-Order cancelling(const ExchangePtr& exchange, std::string_view reason) {
-  return
-      [request = to_request(exchange->caller(), reason)](
-          Engine& engine, const JobSelector& jobs, Time now) { engine.cancel(jobs, request, now); };
+// Replies with `response` once the order has taken effect.
+template <typename Response>
+Status give_order(Services& services, const ExchangePtr& exchange, JobSelector jobs,
+                  const Order& order, const Response& response) {
+  const auto make_waiter = [&](const Engine& engine, const JobSelector& selected) {
+    return replying(exchange, as_carried_out(response, engine, selected));
+  };
+  return give_order_for(services, exchange->caller(), std::move(jobs), order, make_waiter);
 }
 
-Order preempting(const ExchangePtr& exchange, std::string_view reason) {
+// An order that gives how many jobs it covered.
+using CountingOrder = std::function<std::size_t(Engine&, const JobSelector&, Time)>;
+
+CountingOrder cancelling(const ExchangePtr& exchange, std::string_view reason) {
   return [request = to_request(exchange->caller(), reason)](Engine& engine, const JobSelector& jobs,
                                                             Time now) {
-    engine.preempt(jobs, request, now);
+    return engine.cancel(jobs, request, now);
   };
+}
+
+CountingOrder preempting(const ExchangePtr& exchange, std::string_view reason) {
+  return [request = to_request(exchange->caller(), reason)](Engine& engine, const JobSelector& jobs,
+                                                            Time now) {
+    return engine.preempt(jobs, request, now);
+  };
+}
+
+CountingOrder setting_held(bool is_held) {
+  return [is_held](Engine& engine, const JobSelector& jobs, Time now) {
+    return engine.set_held(jobs, is_held, now);
+  };
+}
+
+CountingOrder moving_to_front() {
+  // Tasks that come later get the same one, and so keep their order.
+  return [promotion = std::make_shared<std::uint32_t>()](Engine& engine, const JobSelector& jobs,
+                                                         Time now) {
+    if (*promotion == 0) *promotion = engine.next_promotion();
+    return engine.promote(jobs, *promotion, now);
+  };
+}
+
+Status check_order_reason(std::string_view reason) {
+  if (reason.size() <= longest_reason) return {};
+  return invalid("the reason has {} bytes; shorten it to {}", reason.size(), longest_reason);
 }
 
 // Without ids, the whole job set.
@@ -90,9 +123,7 @@ template <typename Call>
 Result<JobSelector> select_in_job_set(const Call& call, const Strings& ids,
                                       std::string_view reason) {
   BERTH_TRY(spec::validate_job_set({call.queue(), call.job_set_id()}));
-  if (reason.size() > longest_reason) {
-    return invalid("the reason has {} bytes; shorten it to {}", reason.size(), longest_reason);
-  }
+  BERTH_TRY(check_order_reason(reason));
   JobSelector jobs{
       .ids = valid_job_ids(ids), .queues = {call.queue()}, .job_set = call.job_set_id()};
   // Ids that are all malformed select no job, not every job.
@@ -154,22 +185,47 @@ Status reprioritize_jobs(Services& services, const ExchangePtr& exchange,
 template <bool is_held>
 Status set_held(Services& services, const ExchangePtr& exchange, const v1::JobSelection& request) {
   BERTH_ASSIGN(const JobSelector jobs, select_in_job_set(request, request.job_ids(), ""));
-  const Order order = [](Engine& engine, const JobSelector& selected, Time now) {
-    engine.set_held(selected, is_held, now);
-  };
-  return give_order(services, exchange, jobs, order, Empty());
+  return give_order(services, exchange, jobs, setting_held(is_held), Empty());
 }
 
 Status move_to_front(Services& services, const ExchangePtr& exchange,
                      const v1::JobSelection& request) {
   BERTH_ASSIGN(const JobSelector jobs, select_in_job_set(request, request.job_ids(), ""));
-  // Tasks that come later get the same one, and so keep their order.
-  const Order order = [promotion = std::make_shared<std::uint32_t>()](
-                          Engine& engine, const JobSelector& selected, Time now) {
-    if (*promotion == 0) *promotion = engine.next_promotion();
-    engine.promote(selected, *promotion, now);
+  return give_order(services, exchange, jobs, moving_to_front(), Empty());
+}
+
+Result<CountingOrder> order_for_action(const ExchangePtr& exchange,
+                                       const v1::ActOnJobsRequest& request) {
+  BERTH_TRY(check_order_reason(request.reason()));
+  if (request.action() == "cancel") return cancelling(exchange, request.reason());
+  if (!request.reason().empty()) return invalid("reason: only cancel takes one; leave it out");
+  if (request.action() == "hold") return setting_held(true);
+  if (request.action() == "release") return setting_held(false);
+  if (request.action() == "move_to_front") return moving_to_front();
+  return invalid("action: give cancel, hold, release or move_to_front");
+}
+
+Status act_on_jobs(Services& services, const ExchangePtr& exchange,
+                   const v1::ActOnJobsRequest& request) {
+  constexpr int most_ids = 100'000;
+  BERTH_TRY(check_name("queue", request.queue()));
+  BERTH_ASSIGN(const CountingOrder counting, order_for_action(exchange, request));
+  if (request.job_ids().empty() || request.job_ids_size() > most_ids) {
+    return invalid("job_ids: give from 1 to {} ids", most_ids);
+  }
+  JobSelector jobs{.queues = {request.queue()}};
+  for (const std::string& text : request.job_ids()) {
+    BERTH_ASSIGN(jobs.ids.emplace_back(), to_job_id(text));
+  }
+  if (request.action() != "cancel") jobs.states = {JobState::queued};
+  const auto outcome = std::make_shared<v1::ActionOutcome>();
+  const Order order = [counting, outcome](Engine& engine, const JobSelector& selected, Time now) {
+    outcome->set_jobs(outcome->jobs() + counting(engine, selected, now));
   };
-  return give_order(services, exchange, jobs, order, Empty());
+  const auto make_waiter = [&](const Engine& /*engine*/, const JobSelector& /*jobs*/) -> Waiter {
+    return [exchange, outcome](const auto& committed) { replying(exchange, *outcome)(committed); };
+  };
+  return give_order_for(services, exchange->caller(), std::move(jobs), order, make_waiter);
 }
 
 Status throttle_array(Services& services, const ExchangePtr& exchange,
@@ -218,7 +274,7 @@ Status preempt_on_queue(Services& services, const ExchangePtr& exchange,
 }
 
 // Serves the four calls that cancel or preempt on an executor or a node.
-template <typename Call, Order (*MakeOrder)(const ExchangePtr&, std::string_view)>
+template <typename Call, CountingOrder (*MakeOrder)(const ExchangePtr&, std::string_view)>
 Status order_at_place(Services& services, const ExchangePtr& exchange, const Call& request) {
   BERTH_TRY(check_name("name", request.name()));
   JobSelector jobs{.queues = to_vector(request.queues()),
@@ -244,6 +300,7 @@ void add_control_methods(Router& router) {
   router.add("berth.v1.JobControl.HoldJobs", set_held<true>);
   router.add("berth.v1.JobControl.ReleaseJobs", set_held<false>);
   router.add("berth.v1.JobControl.MoveJobsToFront", move_to_front);
+  router.add("berth.v1.JobControl.ActOnJobs", act_on_jobs);
   router.add("berth.v1.JobControl.ThrottleArray", throttle_array);
   router.add("api.QueueService.CancelOnQueue", cancel_on_queue);
   router.add("api.QueueService.PreemptOnQueue", preempt_on_queue);

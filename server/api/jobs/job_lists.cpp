@@ -1,6 +1,7 @@
 // Our own view of stored jobs: lists, counts, groups, descriptions, usage and latency.
 
-#include "server/api/services.h"
+#include "server/api/jobs/job_filters.h"
+#include "server/api/jobs/job_summaries.h"
 #include "server/messages/conversions.h"
 #include "spec/jobs/job_metadata.h"
 #include "store/history/job_groups.h"
@@ -14,79 +15,12 @@ namespace {
 
 std::size_t jobs_per_page(std::uint32_t asked) { return asked == 0 ? 100 : std::min(asked, 5000U); }
 
-v1::RunSummary summarize(const store::RunRecord& record) {
-  const Run& run = record.run;
-  v1::RunSummary summary;
-  summary.set_run_id(to_text(run.id));
-  summary.set_state(to_wire(run.state));
-  summary.set_pool(run.placement->pool);
-  summary.set_cluster(run.placement->address.executor);
-  summary.set_node(run.placement->address.node);
-  summary.mutable_gpus()->Add(run.placement->gpus.begin(), run.placement->gpus.end());
-  set_time(summary, &v1::RunSummary::mutable_leased, run.leased_at);
-  set_time(summary, &v1::RunSummary::mutable_pending, run.pending_at);
-  set_time(summary, &v1::RunSummary::mutable_started, run.started_at);
-  set_time(summary, &v1::RunSummary::mutable_ended, run.ended_at);
-  summary.set_reason(record.failure.message());
-  summary.set_cause(record.failure.cause());
-  summary.set_failure_category(record.failure.category());
-  summary.set_failure_subcategory(record.failure.subcategory());
-  summary.mutable_ingress_addresses()->insert(record.ingress_addresses.begin(),
-                                              record.ingress_addresses.end());
-  for (const api::ContainerStatus& container : record.failure.containers()) {
-    if (summary.exit_code() == 0) summary.set_exit_code(container.exitcode());
-  }
-  return summary;
-}
-
-v1::JobSummary summarize(const store::JobRecord& job) {
-  v1::JobSummary summary;
-  summary.set_job_id(to_text(job.id));
-  summary.set_queue(job.job_set.queue);
-  summary.set_job_set(job.job_set.name);
-  summary.set_client_id(job.client_id);
-  summary.set_owner(job.owner);
-  summary.set_state(to_wire(job.state));
-  summary.set_priority(job.priority);
-  summary.set_priority_class(job.key->priority_class);
-  summary.set_namespace_(job.key->pod_namespace);
-  set_amounts(*summary.mutable_request(), job.key->request);
-  summary.set_gang_id(job.gang_id);
-  set_time(summary, &v1::JobSummary::mutable_submitted, job.id.made_at());
-  set_time(summary, &v1::JobSummary::mutable_last_change, job.changed_at);
-  summary.set_reason(job.reason);
-  summary.set_name(job.name);
-  for (const std::string& label : split_list(job.labels)) {
-    const std::size_t mark = label.find('=');
-    (*summary.mutable_labels())[label.substr(0, mark)] = label.substr(mark + 1);
-  }
-  spec::fill_in_job_id(*summary.mutable_labels(), summary.job_id());
-  summary.set_held(job.held);
-  summary.set_time_limit_seconds(job.deadline_seconds);
-  summary.mutable_node_selector()->insert(job.key->node_selector.begin(),
-                                          job.key->node_selector.end());
-  if (!job.array.empty()) {
-    summary.set_array_id(to_text(job.array));
-    summary.set_array_index(job.array_index);
-  }
-  if (job.latest_run) *summary.mutable_latest_run() = summarize(*job.latest_run);
-  return summary;
-}
-
-void set_state_counts(google::protobuf::Map<std::string, std::uint64_t>& by_name,
-                      const std::map<JobState, std::uint64_t>& counts) {
-  for (const auto& [state, count] : counts) by_name[std::string(to_text(state))] = count;
-}
-
 // The counts are of the tasks that meet the filter.
 Status summarize_array(store::Connection& database, JobId id, store::JobFilter filter,
                        v1::ArraySummary& summary) {
   BERTH_ASSIGN(const store::Subjects found, store::find_subjects(database, {&id, 1}));
   if (found.empty()) return {};
-  const ArrayShape& shape = found.begin()->second.shape;
-  summary.set_indices(clean_text(shape.indices->text(), 1000));
-  summary.set_tasks(shape.indices->size());
-  summary.set_throttle(shape.throttle);
+  summary = summarize(found.begin()->second.shape);
   filter.ids.reset();
   filter.arrays = {id};
   BERTH_ASSIGN(const auto counts, store::count_jobs(database, filter));
@@ -111,6 +45,7 @@ Result<v1::JobList> read_page(store::Connection& database, store::JobFilter filt
       }
       v1::JobSummary& summary = *list.add_jobs() = summarize(job);
       const bool is_folded = folds_arrays && !job.array.empty() &&
+                             std::ranges::count(filter.found_ids, job.id) == 0 &&
                              (!filter.ids || std::ranges::count(filter.arrays, job.array) > 0);
       if (is_folded)
         BERTH_TRY(summarize_array(database, job.array, filter, *summary.mutable_array()));
@@ -120,31 +55,10 @@ Result<v1::JobList> read_page(store::Connection& database, store::JobFilter filt
   return list;
 }
 
-// A parent stands for all the queues below it.
-Result<store::JobFilter> read_filter(Services& services, const Caller& caller,
-                                     const v1::JobFilter& given) {
-  BERTH_ASSIGN(store::JobFilter filter, to_filter(given, caller.user, caller.watchable_queues));
-  if (filter.queue.empty()) return filter;
-  BERTH_ASSIGN(std::vector<std::string> below,
-               services.database.read([&](store::Connection& database) {
-                 return store::find_queues_below(database, filter.queue);
-               }));
-  if (below.empty()) return filter;
-  // Whoever may watch the parent, as the gate has checked, may watch those.
-  below.push_back(std::exchange(filter.queue, {}));
-  filter.among_queues = std::move(below);
-  return filter;
-}
-
-// A page token is the id of the last job or array on the page before.
 Result<v1::JobList> list_jobs(Services& services, const Caller& caller,
                               const v1::ListJobsRequest& request) {
-  BERTH_ASSIGN(store::JobFilter filter, read_filter(services, caller, request.filter()));
-  if (!request.page_token().empty()) {
-    const std::optional<JobId> last = parse_job_id(request.page_token());
-    if (!last || last->empty()) return invalid("page_token is not one that ListJobs gave out");
-    filter.below = filter.below.empty() ? *last : std::min(filter.below, *last);
-  }
+  BERTH_ASSIGN(const store::JobFilter filter,
+               read_filter(services, caller, request.filter(), request.page_token()));
   return services.database.read([&](store::Connection& database) -> Result<v1::JobList> {
     std::uint64_t tasks_to_come = 0;
     if (request.page_token().empty()) {
@@ -234,10 +148,10 @@ Result<v1::JobDescription> describe_job(Services& services, const Caller& /*call
 }
 
 Status describe_subject(store::Connection& database, const store::Resolution& found,
-                        v1::ResolvedJobs::Subject& wire) {
+                        bool whole_gangs, v1::ResolvedJobs::Subject& wire) {
   if (found.subject.is_array()) {
     wire.set_array_id(to_text(found.subject.id));
-  } else if (found.is_by_name) {
+  } else if (found.is_by_name || whole_gangs) {
     BERTH_ASSIGN(const auto members, store::find_gang(database, found.subject));
     for (const store::Subject& member : members) wire.add_job_ids(to_text(member.id));
   } else {
@@ -260,7 +174,8 @@ Result<v1::ResolvedJobs> resolve_jobs(Services& services, const Caller& caller,
                  store::resolve_references(database, to_vector(request.references()), asker));
     for (const Result<store::Resolution>& found : all) {
       BERTH_TRY(found);
-      BERTH_TRY(describe_subject(database, *found, *resolved.add_subjects()));
+      BERTH_TRY(
+          describe_subject(database, *found, request.whole_gangs(), *resolved.add_subjects()));
     }
     if (request.job_set().empty()) return resolved;
     BERTH_ASSIGN(const auto queues,

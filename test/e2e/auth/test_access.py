@@ -156,6 +156,7 @@ def rules(job_id: str) -> dict[str, Rule]:
             "DescribeJob": Rule("watch", one),
             "ExplainJob": Rule("", one),
             "DryRun": Rule("submit", submission()),
+            "DryRunFile": Rule("submit", {"requests": [submission()]}),
             "FindClientIds": Rule("submit", {"queue": "team", "clientIds": ["a"]}),
             "ReadLogs": Rule("watch", one),
             "GetUsage": Rule(""),
@@ -170,6 +171,12 @@ def rules(job_id: str) -> dict[str, Rule]:
             ),
             # It checks rights only once it has found the jobs, so it has a test of its own.
             "RerunJobs": change("", {}, "INVALID_ARGUMENT"),
+            "FindTargets": Rule("", {"action": "cancel"}),
+            "ActOnJobs": change("cancel", ids | {"queue": "team", "action": "cancel"}),
+        },
+        "berth.v1.Ties": {
+            "GetArray": Rule("", one, outcome="INVALID_ARGUMENT"),
+            "GetPipeline": Rule("", one),
         },
         "berth.v1.Tunnels": {
             "Exec": change("exec", {"opening": one}, "INVALID_ARGUMENT"),
@@ -184,6 +191,12 @@ def rules(job_id: str) -> dict[str, Rule]:
             "Uncordon": change("cordon_nodes", place),
             "Requeue": change("preempt_any_jobs", place),
         },
+        "berth.v1.Nodes": {
+            "SurveyNodes": Rule(""),
+            "DescribeNode": Rule("", place),
+            "PreviewScope": Rule("", {"scope": {"places": [place]}}),
+        },
+        "berth.v1.Timelines": {"GetTimeline": Rule("", {"pool": "default"})},
         "berth.v1.Maintenance": {
             "Cordon": change("cordon_nodes", {"scope": {"places": [place]}}),
             "Uncordon": change("cordon_nodes", {"scope": {"places": [place]}}),
@@ -192,6 +205,8 @@ def rules(job_id: str) -> dict[str, Rule]:
             "ChangeWindow": change("cordon_nodes", absent, "NOT_FOUND"),
             "WithdrawWindow": change("cordon_nodes", absent, "NOT_FOUND"),
             "ListWindows": Rule(""),
+            "ListJobsInTheWay": Rule("", absent, outcome="NOT_FOUND"),
+            "RequeueJobsInTheWay": change("preempt_any_jobs", absent, "NOT_FOUND"),
         },
         "berth.v1.Queues": {
             "PutQueue": change("create_queue", {"queue": queue}),
@@ -330,6 +345,7 @@ def test_a_setting_hides_a_queues_jobs_from_those_who_may_not_watch_it(
         "berth.v1.Jobs.CountJobs": ({}, "1"),
         "berth.v1.Jobs.GroupJobs": ({}, "team"),
         "berth.v1.Jobs.ExplainJob": (one, "ucceeded"),
+        "berth.v1.Ties.GetPipeline": (one, "team"),
         "api.Jobs.GetJobStatus": (ids, "SUCCEEDED"),
         "api.Jobs.GetJobDetails": (ids, "team"),
         "api.Jobs.GetJobRunDetails": ({"runIds": [described["runs"][0]["runId"]]}, site.job_id),

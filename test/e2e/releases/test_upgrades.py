@@ -77,6 +77,14 @@ def test_the_accounts_are_filled_from_the_stored_runs(
     ) >= int(jobs)
 
 
+def test_earlier_jobs_are_found_by_their_places(upgraded: Api) -> None:
+    jobs = upgraded.grpc("berth.v1.Jobs.ListJobs", {}).reply["jobs"]
+    placed = [job for job in jobs if "latestRun" in job]
+    place = {name: placed[0]["latestRun"][name] for name in ("pool", "cluster", "node")}
+    found = upgraded.grpc("berth.v1.Jobs.ListJobs", {"filter": place}).reply["jobs"]
+    assert found == [job for job in placed if place.items() <= job["latestRun"].items()]
+
+
 def test_work_goes_on_where_it_stood(release: Path, upgraded: Api) -> None:
     then, client = evidence.read_json(release, "answers.json"), Client(upgraded.server)
     details = then["details"][0]["jobDetails"]

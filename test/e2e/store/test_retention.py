@@ -65,6 +65,18 @@ def test_history_goes_in_bounded_steps_and_leaves_nothing(
     assert client.kinds(again) == ["submitted", "queued", "leased", "utilisation", "succeeded"]
 
 
+def test_a_place_goes_once_every_stored_job_is_newer_than_its_last_use(
+    sandbox: Sandbox, postgres: Postgres, database: str
+) -> None:
+    client = keeping(sandbox, database, logTails="1s")
+    run_one_job(client, StreamingExecutor(client, wire_node("n")))
+    postgres.sql(
+        database, "INSERT INTO places VALUES (DEFAULT, now() - interval '3 days', 'old', 'c', '')"
+    )
+    nodes = "SELECT node FROM places WHERE pool = ''"
+    eventually(lambda: postgres.sql(database, nodes) == ["n"], "the old place to go")
+
+
 def test_a_live_job_keeps_all_that_is_its_own(
     sandbox: Sandbox, postgres: Postgres, database: str
 ) -> None:
@@ -84,6 +96,18 @@ def test_a_live_job_keeps_all_that_is_its_own(
     assert client.kinds(live) == ["submitted", "queued", "leased"]
     assert client.kinds(later) == ["submitted", "queued", "cancelling", "cancelled"]
     assert client.state(later) == "UNKNOWN"
+
+
+def test_a_site_may_store_less_of_each_runs_output(sandbox: Sandbox) -> None:
+    config = sandbox.write("config.json", {"retention": {"logTailBytes": 0}})
+    server = sandbox.up("--config", config)
+    [job_id] = server.submit(sandbox.write("jobs.json", job_file(job("seq 10000"))))
+    server.run("wait", job_id)
+    server.process.stop()
+    server.restart()
+    said = server.run("logs", job_id)
+    assert said.stdout.endswith("\n10000\n") and len(said.stdout.split()) < 3000
+    assert "only the end" in said.stderr
 
 
 def test_log_tails_and_client_ids_may_go_before_their_jobs(

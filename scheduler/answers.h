@@ -132,6 +132,13 @@ struct ClusterPool {
   std::uint64_t shared_gpus = 0;
   // Coarsest first.
   std::vector<LevelRoom> levels;
+  // What nothing holds on the nodes that take work, and the part that reservations keep idle.
+  ResourceTotals free;
+  ResourceTotals reserved;
+  std::uint64_t free_whole_gpus = 0;
+  std::uint64_t open_nodes = 0;
+  // Other pools are configured, but not this one.
+  bool gets_no_work = false;
 };
 
 struct ClusterStanding {
@@ -142,6 +149,8 @@ struct ClusterStanding {
   // Runs that hold room, those being stopped included.
   std::uint64_t runs = 0;
   std::vector<ClusterPool> pools;
+  // Its executor has gone, and is not expected back at once.
+  bool disconnected = false;
 };
 
 // One GPU that runs have.
@@ -174,12 +183,29 @@ struct NodeStanding {
   Time window_from;
   Time window_until;
   std::optional<Sickness> sickness;
+  // As in `ClusterPool`.
+  ResourceList free;
+  ResourceList reserved;
+  // A word for each thing that keeps it from taking work.
+  std::vector<std::string> closed_by;
 };
 
 struct SickNode {
   NodeAddress address;
   std::string pool;
   Sickness sickness;
+};
+
+struct JobInTheWay {
+  JobId id;
+  JobSetPtr job_set;
+  std::string owner;
+  NodeAddress address;
+  Time began;
+  // When its time limit ends it. Time::max() if it has none.
+  Time ends;
+  // It is not in the way itself, but another member of its gang is.
+  bool is_for_gang = false;
 };
 
 // Queued jobs of one queue that share a key. Submission times are the oldest, the median and the
@@ -193,6 +219,8 @@ struct QueuedGroup {
   Time median;
   Time newest;
   Time mean;
+  // A guarantee has room for the next of them, and no cordon, limit or budget holds it back.
+  bool is_guaranteed = false;
 };
 
 // A live run, by reference: valid only during the call that shows it.

@@ -3,7 +3,9 @@
 #include "scheduler/dry_run.h"
 #include "scheduler/reports/cluster_standings.h"
 #include "scheduler/reports/explainer.h"
+#include "scheduler/reports/node_survey.h"
 #include "scheduler/reports/queue_standings.h"
+#include "scheduler/reports/timeline.h"
 #include "scheduler/reports/window_standings.h"
 
 namespace berth {
@@ -62,7 +64,7 @@ struct Engine::Parts {
   BackfillRules backfill{capacity, reservations, shares};
   EarliestFitFinder earliest{capacity, runs, work};
   Reserver reserver{
-      {jobs, capacity, runs, reservations, changes, lines, backfill, earliest, plan, work}};
+      {jobs, capacity, runs, reservations, changes, lines, nodes, backfill, earliest, plan, work}};
   VictimFinder victims{{jobs, capacity, runs, reservations, changes, caps, shares, backfill, work}};
   const Decider::Parts rules{capacity, runs,  reservations, rate_limits, caps, guarantees,
                              budgets,  nodes, backfill,     victims,     work};
@@ -89,7 +91,8 @@ struct Engine::Parts {
                 {capacity.maintenance(), reconciliation, aftermath, overruns, budgets, runs,
                  arrivals, ties, intake, commands, endings, leases, health}};
 
-  Growth growth{{capacity, queues, caps, budgets, shares, lines, decider, work}};
+  Growth growth{
+      {capacity, queues, caps, budgets, shares, lines, decider, reserver, limit_reserver, work}};
 
   GrowthWords growth_words{capacity, caps, budgets, growth};
   WaitWords words{capacity, caps, guarantees, budgets, reservations, nodes, work};
@@ -97,6 +100,7 @@ struct Engine::Parts {
                          backfill, earliest, plan, work, history}};
   Explainer explainer{{jobs, queues, capacity, runs, reservations, shares, assigner, ties, lines,
                        decider, words, forecaster, work}};
+  const SurveyParts fleet{jobs, capacity, runs, reservations, scorer, health, seed};
   QueueStandings standings{
       {jobs, queues, capacity, usage, caps, budgets, shares, arrivals, lines, plan}};
   DryRuns dry_runs{{jobs, queues, classes, capacity, runs, reservations, assigner, lines, decider,
@@ -142,8 +146,9 @@ void Engine::cordon(Cordon cordon) {
 
 void Engine::uncordon(const NodeAddress& address) {
   parts_->capacity.set_cordon(address, std::nullopt);
-  parts_->health.forgive(address);
 }
+
+void Engine::forgive(const NodeAddress& node) { parts_->health.forgive(node); }
 
 void Engine::put_window(MaintenanceWindow window, Time now) {
   Maintenance& maintenance = at(now).capacity.maintenance();
@@ -158,7 +163,14 @@ void Engine::remove_window(std::string_view name, Time now) {
 }
 
 std::vector<WindowStanding> Engine::windows(Time now) {
-  return window_standings(parts_->jobs, at(now).capacity, parts_->runs);
+  WindowSurvey survey;
+  while (!advance(survey, now)) {
+  }
+  return std::move(survey.windows);
+}
+
+std::vector<JobInTheWay> Engine::jobs_in_the_way(std::string_view window) const {
+  return list_jobs_in_the_way(parts_->jobs, parts_->capacity, parts_->runs, window);
 }
 
 void Engine::refresh(std::span<const ExecutorRecord> executors, Time now) {
@@ -189,6 +201,22 @@ void Engine::recall(const PastRun& run) { parts_->history.recall(run); }
 void Engine::restore(const NewJob& job, const JobProgress& progress, const Run* run, Time now) {
   at(now).intake.restore(job, progress, run);
   if (progress.state != JobState::queued) parts_->reconciliation.note_restored_run();
+}
+
+void Engine::recall(const HealthRecords& records, Time now) { at(now).health.recall(records); }
+
+void Engine::take_over_from(const Engine& earlier, Time now) {
+  Parts& own = at(now);
+  Parts& before = *earlier.parts_;
+  Counterparts same;
+  same.match_nodes(before.capacity.fleet(), own.capacity.fleet());
+  same.match_queues(before.queues, own.queues);
+  same.match_users(before.jobs, own.jobs);
+  same.set_arrays(own.ties.arrays().match(before.ties.arrays()));
+  own.health.take_over_from(before.health, same);
+  own.lines.take_turns_from(before.lines, before.reservations, same);
+  own.growth.take_over_from(before.growth, same);
+  for (const RunListing& listing : earlier.listings()) reconcile(listing, now);
 }
 
 std::optional<JobId> Engine::find_foreign_job(const JobSelector& jobs) {
@@ -225,6 +253,10 @@ bool Engine::throttle(JobId array, std::uint32_t most_tasks, Time now) {
 
 std::size_t Engine::requeue(const NodeAddress& place, const Request& request, Time now) {
   return at(now).commands.drain(place, request);
+}
+
+std::size_t Engine::requeue_jobs(const JobSelector& jobs, Request request, Time now) {
+  return at(now).commands.give(JobCommands::Verb::requeue, jobs, std::move(request));
 }
 
 bool Engine::has_unfinished_orders() const { return parts_->commands.are_unfinished(); }
@@ -279,6 +311,8 @@ Changes Engine::take_changes() {
   return changes;
 }
 
+HealthRecords Engine::take_health_changes() { return parts_->health.take_changes(); }
+
 bool Engine::advance(PoolQuery& query, Time now) {
   Parts& parts = at(now);
   const Queue* queue = parts.queues.find(query.queue);
@@ -294,6 +328,27 @@ bool Engine::advance(PoolQuery& query, Time now) {
 }
 
 bool Engine::advance(DryRun& dry_run, Time now) { return at(now).dry_runs.advance(dry_run); }
+
+bool Engine::advance(ClusterSurvey& survey, Time now) {
+  return advance_survey(at(now).fleet, survey, now);
+}
+
+bool Engine::advance(NodeSurvey& survey, Time now) { return advance_survey(at(now).fleet, survey); }
+
+bool Engine::advance(PlaceSurvey& survey, Time now) {
+  return advance_survey(at(now).fleet, survey);
+}
+
+bool Engine::advance(WindowSurvey& survey, Time now) {
+  return advance_survey(at(now).fleet, survey);
+}
+
+bool Engine::advance(TimelineSurvey& survey, Time now) {
+  Parts& parts = at(now);
+  return TimelineMaker({parts.fleet, parts.jobs, parts.demand, parts.history, parts.lines,
+                        parts.forecaster, parts.work, [&](JobId job) { return explain(job, now); }})
+      .advance(survey);
+}
 
 std::vector<PoolAssignment> Engine::assign_pools(std::string_view queue,
                                                  std::span<const JobTraits> jobs, Time now) {
@@ -384,15 +439,25 @@ std::vector<QueueStanding> Engine::queues(Time now, std::string_view name) {
 }
 
 std::vector<ClusterStanding> Engine::clusters(Time now) const {
-  return cluster_standings(parts_->capacity, parts_->runs, parts_->scorer, now);
+  ClusterSurvey survey;
+  while (!advance_survey(parts_->fleet, survey, now)) {
+  }
+  return std::move(survey.clusters);
 }
 
 std::vector<NodeStanding> Engine::nodes(std::string_view executor, std::string_view pool,
                                         std::string_view name) const {
-  std::vector<NodeStanding> nodes =
-      node_standings(parts_->capacity, parts_->runs, parts_->scorer, executor, pool, name);
-  for (NodeStanding& node : nodes) node.sickness = parts_->health.sickness_of(node.address);
-  return nodes;
+  NodeSurvey survey{.filters = {std::string(executor), std::string(pool), std::string(name)},
+                    .page_size = SIZE_MAX};
+  while (!advance_survey(parts_->fleet, survey)) {
+  }
+  return std::move(survey.nodes);
+}
+
+std::optional<NodeDetails> Engine::describe_node(const NodeAddress& address, Time now) {
+  const Node* node = at(now).capacity.fleet().find_node(address);
+  if (node == nullptr || node->shape == nullptr) return std::nullopt;
+  return node_details(parts_->fleet, *node);
 }
 
 std::vector<SickNode> Engine::sick_nodes() const { return parts_->health.sick_nodes(); }

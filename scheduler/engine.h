@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "model/changes.h"
+#include "model/health_record.h"
 #include "model/maintenance.h"
 #include "model/past_run.h"
 #include "model/past_use.h"
@@ -20,6 +21,14 @@
 #include "scheduler/questions.h"
 
 namespace berth {
+
+// In scheduler/surveys.h.
+struct ClusterSurvey;
+struct NodeSurvey;
+struct PlaceSurvey;
+struct TimelineSurvey;
+struct WindowSurvey;
+struct NodeDetails;
 
 // Decides which jobs run, where and when. Commands and the time go in; changes come out.
 //
@@ -44,13 +53,16 @@ class Engine {
   void put_retry_policy(RetryPolicy policy);
   void remove_retry_policy(std::string_view name);
   void cordon(Cordon cordon);
-  // Also returns a sick node to full use.
   void uncordon(const NodeAddress& address);
+  // Returns a sick node to full use.
+  void forgive(const NodeAddress& node);
   // Adds, or replaces the one of that name.
   void put_window(MaintenanceWindow window, Time now);
   void remove_window(std::string_view name, Time now);
   // Those that are not over, earliest first.
   [[nodiscard]] std::vector<WindowStanding> windows(Time now);
+  // By id: those whose time limits do not end them before that window, with their whole gangs.
+  [[nodiscard]] std::vector<JobInTheWay> jobs_in_the_way(std::string_view window) const;
 
   // Takes the whole executor repository. An executor that is left out is forgotten, and runs on
   // it or on a node that is gone are lost.
@@ -74,6 +86,11 @@ class Engine {
   void recall_deleted_queue(std::string_view name, std::string_view parent);
   // Brings back a live job, in any order, with its run unless it is queued.
   void restore(const NewJob& job, const JobProgress& progress, const Run* run, Time now);
+  // Brings back the nodes that were sick. It comes after `restore`.
+  void recall(const HealthRecords& records, Time now);
+  // Once it is loaded, takes what is not stored from the engine that it replaces: the evidence
+  // against nodes, the lines' last turns, the templates' pauses, and what executors hold.
+  void take_over_from(const Engine& earlier, Time now);
 
   // A live job that the selector's owner does not own, but that it would cover without one.
   [[nodiscard]] std::optional<JobId> find_foreign_job(const JobSelector& jobs);
@@ -92,6 +109,9 @@ class Engine {
   bool throttle(JobId array, std::uint32_t most_tasks, Time now);
   // Stops the runs on a node or a cluster and returns their jobs to the queue at no cost.
   std::size_t requeue(const NodeAddress& place, const Request& request, Time now);
+  // The same for those of these jobs that have runs, in steps like `cancel`. The request's reason
+  // is the whole message.
+  std::size_t requeue_jobs(const JobSelector& jobs, Request request, Time now);
   // Whether such a command is still taking effect. Its caller is answered only afterwards.
   [[nodiscard]] bool has_unfinished_orders() const;
 
@@ -115,6 +135,8 @@ class Engine {
   // When `schedule` next has work if no command comes. In the past while work is left over.
   [[nodiscard]] std::optional<Time> next_wakeup() const;
   [[nodiscard]] Changes take_changes();
+  // To be stored with them.
+  [[nodiscard]] HealthRecords take_health_changes();
 
   // Questions change nothing that a later decision depends on.
 
@@ -122,6 +144,11 @@ class Engine {
   // answered. Commands and rounds may come between two calls.
   [[nodiscard]] bool advance(PoolQuery& query, Time now);
   [[nodiscard]] bool advance(DryRun& dry_run, Time now);
+  [[nodiscard]] bool advance(ClusterSurvey& survey, Time now);
+  [[nodiscard]] bool advance(NodeSurvey& survey, Time now);
+  [[nodiscard]] bool advance(PlaceSurvey& survey, Time now);
+  [[nodiscard]] bool advance(TimelineSurvey& survey, Time now);
+  [[nodiscard]] bool advance(WindowSurvey& survey, Time now);
 
   // For jobs that were never submitted, in the order given. Members of one gang share a verdict.
   // The queue's caps count if `queue` exists.
@@ -151,6 +178,7 @@ class Engine {
   // Sorted by address. An empty filter matches all.
   [[nodiscard]] std::vector<NodeStanding> nodes(std::string_view executor, std::string_view pool,
                                                 std::string_view name) const;
+  [[nodiscard]] std::optional<NodeDetails> describe_node(const NodeAddress& address, Time now);
   [[nodiscard]] std::vector<TemplateStanding> node_templates() const;
   // Sorted by address.
   [[nodiscard]] std::vector<SickNode> sick_nodes() const;

@@ -87,6 +87,7 @@ std::string used_of(std::string_view resource, const TextMap& used, const TextMa
 
 std::string percent(double fraction) {
   if (fraction > 0 && fraction < 0.01) return "<1%";
+  if (fraction >= 0.995 && fraction < 1 - 1e-9) return ">99%";
   return fmt::format("{:.0f}%", fraction * 100);
 }
 

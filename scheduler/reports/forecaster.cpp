@@ -1,6 +1,7 @@
 #include "scheduler/reports/forecaster.h"
 
 #include <algorithm>
+#include <deque>
 #include <ranges>
 
 #include "scheduler/queueing/cost_order.h"
@@ -22,7 +23,7 @@ constexpr Work cheap_work = 20'000;
 constexpr Duration shelf_life = std::chrono::seconds(1);
 
 constexpr std::string_view no_deadline = "jobs in its way have no time limit";
-constexpr std::string_view too_late = "it may have to wait until maintenance is over";
+constexpr std::string_view too_late = "by the time that it has room, its nodes will have closed";
 constexpr std::string_view too_far = "too many jobs come before it";
 
 }  // namespace
@@ -44,6 +45,7 @@ Forecast Forecaster::forecast_by_play(JobId job, const Pool& pool) {
 }
 
 Forecast Forecaster::forecast_reserved(const Reservation& reservation) {
+  if (!reservation.awaited.empty()) return {.why_not = "nodes are being added for it"};
   if (reservation.nodes.by_id.empty()) return {.why_not = "its nodes are being chosen anew"};
   if (reservation.is_partial) {
     return {.why_not = "maxReservedFraction lets only part of its room be held"};
@@ -106,9 +108,24 @@ std::vector<JobInLine> Forecaster::list_front(const Pool& pool) const {
 }
 
 // A run that has outlived its guess is taken to last as long again.
+std::uint32_t Forecaster::likely_seconds(const Allocation& run) const {
+  const Time now = parts_.capacity.now();
+  const Job& job = parts_.jobs[run.job];
+  const std::uint32_t seconds = parts_.history.guess_seconds(job, job.deadline_seconds);
+  if (expected_end(run.run.leased_at, seconds) > now) return seconds;
+  const auto age = std::chrono::ceil<std::chrono::seconds>(now - run.run.leased_at);
+  return at_most_limit(2 * age.count(), job.deadline_seconds);
+}
+
+Time Forecaster::likely_end(const Allocation& run) const {
+  if (parts_.history.empty() || run.phase == Phase::stopping) return run.ends;
+  const std::uint32_t seconds = likely_seconds(run);
+  const bool is_limit = seconds == parts_.jobs[run.job].deadline_seconds;
+  return is_limit ? run.ends : expected_end(run.run.leased_at, seconds);
+}
+
 bool Forecaster::suppose_likely_ends(Plan::Trial& trial, const Pool& pool) const {
   if (parts_.history.empty()) return false;
-  const Time now = parts_.capacity.now();
   // Each with its new length.
   std::vector<std::pair<Ending, std::uint32_t>> sooner;
   bool is_learned = false;
@@ -117,11 +134,7 @@ bool Forecaster::suppose_likely_ends(Plan::Trial& trial, const Pool& pool) const
     if (run.phase == Phase::stopping) continue;
     parts_.work.add(2);
     const Job& job = parts_.jobs[run.job];
-    std::uint32_t seconds = parts_.history.guess_seconds(job, job.deadline_seconds);
-    if (expected_end(run.run.leased_at, seconds) <= now) {
-      const auto age = std::chrono::ceil<std::chrono::seconds>(now - run.run.leased_at);
-      seconds = at_most_limit(2 * age.count(), job.deadline_seconds);
-    }
+    const std::uint32_t seconds = likely_seconds(run);
     is_learned |= seconds != job.deadline_seconds || run.expected_seconds < job.deadline_seconds;
     const Time ends = expected_end(run.run.leased_at, seconds);
     if (seconds != job.deadline_seconds && ends != run.ends) {
@@ -138,7 +151,8 @@ bool Forecaster::suppose_likely_ends(Plan::Trial& trial, const Pool& pool) const
 Forecaster::Play Forecaster::play(const Pool& pool) {
   const Work start = parts_.work.total();
   Play play{parts_.changes.of(pool).anything, parts_.capacity.now(), 0, {}, too_far};
-  std::vector<JobInLine> order = list_front(pool);
+  const std::vector<JobInLine> front = list_front(pool);
+  std::deque<JobInLine> order(front.begin(), front.end());
   std::vector<const Reservation*> reservations;
   for (const Reservation& reservation : parts_.reservations.in(pool) | std::views::reverse) {
     reservations.push_back(&reservation);
@@ -155,22 +169,32 @@ Forecaster::Play Forecaster::play(const Pool& pool) {
   play.is_learned = suppose_likely_ends(trial, pool);
   const auto& endings = parts_.runs.on(pool).endings;
   Time time = play.at;
-  for (const auto& [position, lane] : order) {
-    if (parts_.work.since(start) > work_per_forecast) break;
+  // Jobs that wait for a window to end let the others by until then.
+  std::vector<JobInLine> put_off;
+  Time opening = Time::max();
+  const auto reach_opening = [&] {
+    time = std::exchange(opening, Time::max());
+    order.insert(order.begin(), put_off.begin(), put_off.end());
+    put_off.clear();
+  };
+  while ((!order.empty() || !put_off.empty()) && parts_.work.since(start) <= work_per_forecast) {
+    if (order.empty()) reach_opening();
+    const auto [position, lane] = order.front();
     const PoolOption& home = *lane->verdict().home_in(pool);
-    const Candidate candidate = candidate_of(*lane, position.job);
-    const EarliestFit fit =
-        parts_.nodes.fits_if_drained(candidate.request(home, time)) != Answer::yes
-            ? EarliestFit()
-            : parts_.earliest.find({home,
-                                    candidate.charge(),
-                                    candidate.limit_seconds,
-                                    {},
-                                    nullptr,
-                                    most_steps_per_job});
+    const EarliestFit fit = find_fit(candidate_of(*lane, position.job), home, time);
     if (fit.packing.answer == Answer::unknown) break;
+    if (fit.packing && !fit.follows_maintenance && fit.at >= opening) {
+      reach_opening();
+      continue;
+    }
+    order.pop_front();
     if (!fit.packing) {
       play.shut_out.insert(position.job);
+      continue;
+    }
+    if (fit.follows_maintenance && is_known(fit.at)) {
+      put_off.push_back({position, lane});
+      opening = std::min(opening, fit.at);
       continue;
     }
     if (!is_known(fit.at)) {
@@ -189,6 +213,19 @@ Forecaster::Play Forecaster::play(const Pool& pool) {
   }
   play.cost = parts_.work.since(start);
   return play;
+}
+
+EarliestFit Forecaster::find_fit(const Candidate& candidate, const PoolOption& home,
+                                 Time not_before) const {
+  if (parts_.capacity.maintenance().windows().empty() &&
+      parts_.nodes.fits_if_drained(candidate.request(home, not_before)) != Answer::yes) {
+    return {};
+  }
+  return parts_.earliest.find({.option = home,
+                               .charge = candidate.charge(),
+                               .limit_seconds = candidate.limit_seconds,
+                               .most_steps = most_steps_per_job,
+                               .not_before = not_before});
 }
 
 void Forecaster::suppose_running(Plan::Trial& trial, const Lane& lane, const PoolOption& home,

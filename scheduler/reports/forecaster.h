@@ -49,6 +49,10 @@ class Forecaster {
   explicit Forecaster(const Parts& parts) : parts_(parts) {}
 
   [[nodiscard]] Forecast forecast(JobId job, const PoolOption& option);
+  // The jobs that a play starts after the reserved ones, in that order.
+  [[nodiscard]] std::vector<JobInLine> list_front(const Pool& pool) const;
+  // When a play takes it to end. That may not be `is_known`.
+  [[nodiscard]] Time likely_end(const Allocation& run) const;
 
  private:
   struct Play {
@@ -69,8 +73,10 @@ class Forecaster {
   // Returns whether any run is likely to end before its limit.
   bool suppose_likely_ends(Plan::Trial& trial, const Pool& pool) const;
   [[nodiscard]] bool is_fresh(const Play& play, const Pool& pool, JobId job) const;
-  [[nodiscard]] std::vector<JobInLine> list_front(const Pool& pool) const;
+  [[nodiscard]] std::uint32_t likely_seconds(const Allocation& run) const;
   [[nodiscard]] Play play(const Pool& pool);
+  [[nodiscard]] EarliestFit find_fit(const Candidate& candidate, const PoolOption& home,
+                                     Time not_before) const;
   void suppose_running(Plan::Trial& trial, const Lane& lane, const PoolOption& home,
                        const Bindings& bindings, Time ends) const;
 

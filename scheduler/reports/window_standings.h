@@ -1,13 +1,17 @@
 #pragma once
 
-#include <vector>
+#include "scheduler/reports/node_figures.h"
 
-#include "scheduler/state/runs.h"
+// Which nodes and runs a window, a cordon or a drain concerns.
 
 namespace berth::scheduler {
 
-[[nodiscard]] std::vector<WindowStanding> window_standings(const jobdb::JobDb& jobs,
-                                                           const Capacity& capacity,
-                                                           const Runs& runs);
+[[nodiscard]] bool advance_survey(const SurveyParts& parts, WindowSurvey& survey);
+[[nodiscard]] bool advance_survey(const SurveyParts& parts, PlaceSurvey& survey);
+// By id, with their whole gangs. Empty if there is no such window.
+[[nodiscard]] std::vector<JobInTheWay> list_jobs_in_the_way(const jobdb::JobDb& jobs,
+                                                            const Capacity& capacity,
+                                                            const Runs& runs,
+                                                            std::string_view window_name);
 
 }  // namespace berth::scheduler

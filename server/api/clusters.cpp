@@ -1,18 +1,14 @@
-// Listing clusters and nodes, and taking them out of service.
+// Listing clusters, and taking one cluster or node out of service.
 
 #include "armada/binoculars.pb.h"
 #include "armada/executor.pb.h"
 #include "model/text.h"
 #include "server/api/places.h"
-#include "server/api/services.h"
+#include "server/api/surveys.h"
 #include "server/messages/conversions.h"
-#include "server/messages/sickness.h"
-#include "spec/documents/label_selector.h"
 
 namespace berth::server {
 namespace {
-
-constexpr std::size_t most_nodes_per_page = 5000;
 
 void describe_pool(v1::Cluster::Pool& pool, const ClusterPool& part) {
   pool.set_name(part.pool);
@@ -20,6 +16,10 @@ void describe_pool(v1::Cluster::Pool& pool, const ClusterPool& part) {
   set_amounts(*pool.mutable_capacity(), part.capacity);
   set_amounts(*pool.mutable_available(), part.available);
   set_amounts(*pool.mutable_allocated(), part.allocated);
+  set_amounts(*pool.mutable_free(), part.free);
+  set_amounts(*pool.mutable_reserved(), part.reserved);
+  pool.set_open_nodes(part.open_nodes);
+  pool.set_gets_no_work(part.gets_no_work);
   pool.set_free_gpus(to_whole_units(resource::gpu, part.free_gpus));
   pool.set_unusable_gpus(to_whole_units(resource::gpu, part.unusable_gpus));
   pool.set_shared_gpus(part.shared_gpus);
@@ -32,114 +32,32 @@ void describe_pool(v1::Cluster::Pool& pool, const ClusterPool& part) {
   }
 }
 
-Status list_clusters(Services& services, const ExchangePtr& exchange, const Empty& /*request*/) {
-  return reply_after_commit(services, exchange, [](Ledger& ledger, Time now) {
-    v1::ClusterList list;
-    for (const ClusterStanding& standing : ledger.engine().clusters(now)) {
-      v1::Cluster& cluster = *list.add_clusters();
-      cluster.set_name(standing.name);
-      set_time(cluster, &v1::Cluster::mutable_last_heard, standing.last_heard);
-      cluster.set_silent(standing.silent);
-      cluster.set_cordoned(standing.cordon.has_value());
-      if (standing.cordon) cluster.set_cordon_reason(standing.cordon->reason);
-      cluster.set_runs(standing.runs);
-      for (const ClusterPool& part : standing.pools) describe_pool(*cluster.add_pools(), part);
-    }
-    return Result<v1::ClusterList>(std::move(list));
-  });
-}
-
-using Cordons = decltype(store::Catalog::cordons);
-
-void describe_gpus(v1::Node& node, const NodeStanding& standing) {
-  // In the order of GpuSharing.
-  constexpr std::array sharing_names{"none", "within_namespace", "any"};
-  node.set_gpu_sharing(sharing_names.at(static_cast<std::size_t>(standing.gpu_sharing)));
-  node.set_unusable_gpus(to_whole_units(resource::gpu, standing.unusable_gpus));
-  for (const GpuStanding& used : standing.gpus) {
-    v1::Node::Gpu& gpu = *node.add_gpus();
-    gpu.set_index(used.index);
-    gpu.set_allocated(to_whole_units(resource::gpu, used.allocated));
-    for (const JobId job : used.jobs) gpu.add_job_ids(to_text(job));
-  }
-}
-
-void describe_sickness(v1::Sickness& described, const Sickness& sickness) {
-  described.set_treatment(treatment_name(sickness.treatment));
-  described.set_condition(sickness.condition);
-  described.set_reason(sickness.reason);
-  set_time(described, &v1::Sickness::mutable_trial_at, sickness.trial_at.value_or(Time{}));
-}
-
-void describe_node(v1::Node& node, const NodeStanding& standing, const Cordons& cordons) {
-  node.set_cluster(standing.address.executor);
-  node.set_name(standing.address.node);
-  node.set_pool(standing.pool);
-  set_amounts(*node.mutable_allocatable(), standing.allocatable);
-  set_amounts(*node.mutable_allocated(), standing.allocated);
-  set_amounts(*node.mutable_foreign(), standing.condition.foreign_use);
-  node.set_unschedulable(standing.condition.unschedulable);
-  node.set_cordoned(standing.cordoned);
-  node.set_runs(standing.runs);
-  node.set_cluster_silent(standing.is_in_silent_cluster);
-  node.mutable_topology()->Add(standing.topology.begin(), standing.topology.end());
-  describe_gpus(node, standing);
-  if (!standing.window.empty()) {
-    node.set_window(standing.window);
-    set_time(node, &v1::Node::mutable_window_starts, standing.window_from);
-    if (standing.window_until != Time::max()) {
-      set_time(node, &v1::Node::mutable_window_ends, standing.window_until);
-    }
-  }
-  if (standing.sickness) describe_sickness(*node.mutable_sickness(), *standing.sickness);
-  if (const auto own = cordons.find(standing.address); own != cordons.end()) {
-    node.set_cordon_reason(own->second->reason);
-  }
-  if (const auto clusters = cordons.find({standing.address.executor}); clusters != cordons.end()) {
-    node.set_cluster_cordoned(true);
-    node.set_cluster_cordon_reason(clusters->second->reason);
-  }
-}
-
-// A page token is the address of the page's first node, as "node/cluster". Kubernetes allows no
-// slash in a node's name.
-Result<v1::NodeList> list_nodes(Services& services, const Caller& /*caller*/,
-                                const v1::ListNodesRequest& request) {
-  Cordons cordons;
-  std::vector<ExecutorRecord> executors;
-  BERTH_ASSIGN(auto nodes, services.loop.inspect([&](Ledger& ledger, Time) {
-    executors = ledger.executors();
-    cordons = ledger.catalog().cordons;
-    return Result<std::vector<NodeStanding>>(
-        ledger.engine().nodes(request.cluster(), request.pool(), request.name()));
-  }));
-  if (!request.selector().empty()) {
-    BERTH_ASSIGN(const auto selector, spec::parse_selector(request.selector()));
-    const auto selected = select_nodes(executors, request.cluster(), selector);
-    std::erase_if(nodes, [&](const NodeStanding& node) {
-      return !std::ranges::binary_search(selected, node.address);
-    });
-  }
-  const std::string& token = request.page_token();
-  const std::size_t slash = token.find('/');
-  const NodeAddress first{token.substr(slash + 1), token.substr(0, slash)};
-  const int size = static_cast<int>(
-      request.page_size() == 0 ? most_nodes_per_page
-                               : std::min<std::size_t>(request.page_size(), most_nodes_per_page));
-
-  v1::NodeList list;
-  auto node = std::ranges::lower_bound(nodes, first, {}, &NodeStanding::address);
-  for (; node != nodes.end() && list.nodes_size() < size; ++node) {
-    describe_node(*list.add_nodes(), *node, cordons);
-  }
-  if (node != nodes.end()) {
-    list.set_next_page_token(node->address.node + '/' + node->address.executor);
+v1::ClusterList describe_clusters(std::span<const ClusterStanding> standings) {
+  v1::ClusterList list;
+  for (const ClusterStanding& standing : standings) {
+    v1::Cluster& cluster = *list.add_clusters();
+    cluster.set_name(standing.name);
+    set_time(cluster, &v1::Cluster::mutable_last_heard, standing.last_heard);
+    cluster.set_silent(standing.silent);
+    cluster.set_disconnected(standing.disconnected);
+    cluster.set_cordoned(standing.cordon.has_value());
+    if (standing.cordon) cluster.set_cordon_reason(standing.cordon->reason);
+    cluster.set_runs(standing.runs);
+    for (const ClusterPool& part : standing.pools) describe_pool(*cluster.add_pools(), part);
   }
   return list;
 }
 
+Status list_clusters(Services& services, const ExchangePtr& exchange, const Empty& /*request*/) {
+  return take_survey(
+      services, exchange, ClusterSurvey(), [&services, exchange](const auto& survey) {
+        const Result<v1::ClusterList> list = describe_clusters(survey.clusters);
+        return reply_after_commit(services, exchange, [&](Ledger&, Time) { return list; });
+      });
+}
+
 Result<Empty> put_cordon(Ledger& ledger, const NodeAddress& place, const Request& why, Time now) {
-  const auto cordon = std::make_shared<const Cordon>(Cordon{place, why.reason, why.user});
+  const auto cordon = make_cordon(ledger, place, why);
   BERTH_TRY(ledger.edit_catalog({.cordons = {{place, cordon}}}, now));
   return Empty();
 }
@@ -147,10 +65,8 @@ Result<Empty> put_cordon(Ledger& ledger, const NodeAddress& place, const Request
 Result<Empty> lift_cordon(Ledger& ledger, const NodeAddress& place, Time now) {
   if (ledger.catalog().cordons.contains(place)) {
     BERTH_TRY(ledger.edit_catalog({.cordons = {{place, nullptr}}}, now));
-  } else if (!place.node.empty()) {
-    // It may be set aside as sick, which only the engine knows.
-    ledger.engine().uncordon(place);
   }
+  ledger.engine().forgive(place);
   return Empty();
 }
 
@@ -263,7 +179,6 @@ Result<api::HealthCheckResponse> check_health(Services& services, const Caller& 
 
 void add_cluster_methods(Router& router) {
   router.add("berth.v1.Clusters.ListClusters", list_clusters);
-  router.add("berth.v1.Clusters.ListNodes", list_nodes);
   router.add("berth.v1.Clusters.Cordon", cordon_place);
   router.add("berth.v1.Clusters.Uncordon", uncordon_place);
   router.add("berth.v1.Clusters.Requeue", requeue_place);

@@ -21,6 +21,21 @@ Status check_place_exists(const Ledger& ledger, const NodeAddress& place) {
               place.executor, printable(place.node));
 }
 
+std::shared_ptr<const Cordon> make_cordon(const Ledger& ledger, const NodeAddress& place,
+                                          const Request& why) {
+  const auto earlier = ledger.catalog().cordons.find(place);
+  if (why.reason.empty() && earlier != ledger.catalog().cordons.end()) return earlier->second;
+  return std::make_shared<const Cordon>(Cordon{place, why.reason, why.user});
+}
+
+Status check_scope_exists(const Ledger& ledger, const v1::Scope& scope) {
+  if (!scope.cluster().empty()) BERTH_TRY(check_place_exists(ledger, {scope.cluster(), ""}));
+  for (const v1::Place& place : scope.places()) {
+    BERTH_TRY(check_place_exists(ledger, {place.cluster(), place.node()}));
+  }
+  return {};
+}
+
 std::vector<NodeAddress> select_nodes(std::span<const ExecutorRecord> executors,
                                       std::string_view cluster,
                                       std::span<const Expression> selector) {

@@ -1,6 +1,6 @@
 // Each pool as a whole: what it has, what is handed out, and what is really used.
 
-#include "server/api/services.h"
+#include "server/api/surveys.h"
 #include "server/messages/conversions.h"
 #include "server/metrics/activity.h"
 
@@ -29,11 +29,17 @@ class PoolTable {
 void add_cluster_part(v1::Pool& pool, const ClusterStanding& cluster, const ClusterPool& part) {
   pool.add_clusters(cluster.name);
   pool.set_nodes(pool.nodes() + part.nodes);
+  pool.set_open_nodes(pool.open_nodes() + part.open_nodes);
+  pool.set_gets_no_work(part.gets_no_work);
+  pool.set_free_whole_gpus(pool.free_whole_gpus() + part.free_whole_gpus);
+  pool.set_unusable_gpus(pool.unusable_gpus() + to_whole_units(resource::gpu, part.unusable_gpus));
   const bool takes_work = !cluster.silent && !cluster.cordon;
   for (const auto& [name, capacity] : part.capacity) {
     v1::Pool::Resource& sums = (*pool.mutable_resources())[name];
     sums.set_capacity(sums.capacity() + to_whole_units(name, capacity));
     sums.set_allocated(sums.allocated() + to_whole_units(name, part.allocated.get(name)));
+    sums.set_free(sums.free() + to_whole_units(name, part.free.get(name)));
+    sums.set_reserved(sums.reserved() + to_whole_units(name, part.reserved.get(name)));
     if (takes_work) {
       sums.set_available(sums.available() + to_whole_units(name, part.available.get(name)));
     }
@@ -50,14 +56,13 @@ void add_run_use(v1::Pool& pool, const Run& run, const RunUse::mapped_type& use)
   }
 }
 
-Result<v1::PoolList> list_pools(Services& services, const Caller& /*caller*/,
-                                const Empty& /*request*/) {
+Result<v1::PoolList> sum_pools(Services& services, std::span<const ClusterStanding> clusters) {
   const RunUse use = services.activity.use();
   return services.loop.inspect([&](Ledger& ledger, Time now) -> Result<v1::PoolList> {
     Engine& engine = ledger.engine();
     PoolTable pools;
     for (const std::string& name : engine.pools()) pools[name];
-    for (const ClusterStanding& cluster : engine.clusters(now)) {
+    for (const ClusterStanding& cluster : clusters) {
       for (const ClusterPool& part : cluster.pools)
         add_cluster_part(pools[part.pool], cluster, part);
     }
@@ -76,6 +81,14 @@ Result<v1::PoolList> list_pools(Services& services, const Caller& /*caller*/,
     });
     return pools.take();
   });
+}
+
+Status list_pools(Services& services, const ExchangePtr& exchange, const Empty& /*request*/) {
+  const auto reply = [&services, exchange](const ClusterSurvey& survey) -> Status {
+    BERTH_ASSIGN(const v1::PoolList list, sum_pools(services, survey.clusters));
+    return reply_now(exchange, list);
+  };
+  return take_survey(services, exchange, ClusterSurvey(), reply);
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
-// Planning, changing, withdrawing and listing maintenance windows.
+// Planning, changing, withdrawing and listing maintenance windows, and clearing their way.
 
 #include <algorithm>
 
 #include "server/api/places.h"
-#include "server/api/services.h"
+#include "server/api/surveys.h"
 #include "server/messages/conversions.h"
 #include "spec/documents/scalars.h"
 #include "spec/wire/window_values.h"
@@ -11,11 +11,7 @@
 namespace berth::server {
 namespace {
 
-bool may_see_job(const Caller& caller, const Engine& engine, JobId job) {
-  if (!caller.watchable_queues) return true;
-  const JobSetPtr job_set = engine.job_set_of(job);
-  return job_set && std::ranges::binary_search(*caller.watchable_queues, job_set->queue);
-}
+constexpr int most_jobs_in_the_way_listed = 10'000;
 
 v1::WindowStatus describe_window(Ledger& ledger, const Caller& caller,
                                  const WindowStanding& standing, Time now) {
@@ -25,7 +21,8 @@ v1::WindowStatus describe_window(Ledger& ledger, const Caller& caller,
   status.set_nodes(standing.nodes);
   status.set_runs_in_the_way(standing.runs_in_the_way);
   for (const JobId job : standing.jobs_in_the_way) {
-    if (may_see_job(caller, ledger.engine(), job)) status.add_jobs_in_the_way(to_text(job));
+    if (may_see_jobs_of(caller, ledger.engine().job_set_of(job)))
+      status.add_jobs_in_the_way(to_text(job));
   }
   return status;
 }
@@ -51,15 +48,6 @@ Status check_right_to_scope(const Gate& gate, const Caller& caller, const v1::Sc
   const auto is_cluster = [](const v1::Place& place) { return place.node().empty(); };
   if (!scope.all() && std::ranges::none_of(scope.places(), is_cluster)) return {};
   return gate.allows(caller, spec::Permission::update_executor_settings, {});
-}
-
-// A selector may be for nodes that have yet to join, but an unknown name is a slip.
-Status check_scope_exists(const Ledger& ledger, const v1::Scope& scope) {
-  if (!scope.cluster().empty()) BERTH_TRY(check_place_exists(ledger, {scope.cluster(), ""}));
-  for (const v1::Place& place : scope.places()) {
-    BERTH_TRY(check_place_exists(ledger, {place.cluster(), place.node()}));
-  }
-  return {};
 }
 
 Result<v1::WindowStatus> store_window(Ledger& ledger, const Caller& caller, v1::Window window,
@@ -164,17 +152,73 @@ Status withdraw_window(Services& services, const ExchangePtr& exchange,
 }
 
 Status list_windows(Services& services, const ExchangePtr& exchange, const Empty& /*request*/) {
-  return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
-    std::vector<WindowStanding> standings = ledger.engine().windows(now);
-    std::ranges::sort(standings, {}, [](const WindowStanding& standing) {
-      return std::tie(standing.window.from, standing.window.name);
-    });
-    v1::WindowList list;
-    for (const WindowStanding& standing : standings) {
-      *list.add_windows() = describe_window(ledger, exchange->caller(), standing, now);
-    }
-    return Result<v1::WindowList>(std::move(list));
-  });
+  return take_survey(
+      services, exchange, WindowSurvey(), [&services, exchange](WindowSurvey& survey) {
+        std::ranges::sort(survey.windows, {}, [](const WindowStanding& standing) {
+          return std::tie(standing.window.from, standing.window.name);
+        });
+        return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
+          v1::WindowList list;
+          for (const WindowStanding& standing : survey.windows) {
+            // It may have been withdrawn since.
+            if (!ledger.catalog().windows.contains(standing.window.name)) continue;
+            *list.add_windows() = describe_window(ledger, exchange->caller(), standing, now);
+          }
+          return Result<v1::WindowList>(std::move(list));
+        });
+      });
+}
+
+Result<std::vector<JobInTheWay>> find_jobs_in_the_way(Ledger& ledger, const std::string& window,
+                                                      Time now) {
+  ledger.drop_past_windows(now);
+  BERTH_TRY(find_window(ledger, window));
+  return ledger.engine().jobs_in_the_way(window);
+}
+
+v1::JobsInTheWay describe_jobs_in_the_way(const Caller& caller, std::span<const JobInTheWay> jobs) {
+  v1::JobsInTheWay list;
+  list.set_total(jobs.size());
+  for (const JobInTheWay& job : jobs) {
+    if (list.jobs_size() == most_jobs_in_the_way_listed) break;
+    if (!may_see_jobs_of(caller, job.job_set)) continue;
+    v1::JobsInTheWay::Job& listed = *list.add_jobs();
+    listed.set_job_id(to_text(job.id));
+    listed.set_queue(job.job_set->queue);
+    listed.set_owner(job.owner);
+    listed.mutable_place()->set_cluster(job.address.executor);
+    listed.mutable_place()->set_node(job.address.node);
+    *listed.mutable_began() = spec::to_timestamp(job.began);
+    if (job.ends != Time::max()) *listed.mutable_ends() = spec::to_timestamp(job.ends);
+    listed.set_for_gang(job.is_for_gang);
+  }
+  return list;
+}
+
+Status list_jobs_in_the_way(Services& services, const ExchangePtr& exchange,
+                            const v1::WindowName& request) {
+  const auto use = [&](Ledger& ledger, Time now) -> Result<v1::JobsInTheWay> {
+    BERTH_ASSIGN(const auto jobs, find_jobs_in_the_way(ledger, request.name(), now));
+    return describe_jobs_in_the_way(exchange->caller(), jobs);
+  };
+  return reply_after_commit(services, exchange, use);
+}
+
+Status requeue_jobs_in_the_way(Services& services, const ExchangePtr& exchange,
+                               const v1::WindowName& request) {
+  const auto use = [&](Ledger& ledger, Time now) -> Result<v1::JobsInTheWay> {
+    BERTH_ASSIGN(const auto jobs, find_jobs_in_the_way(ledger, request.name(), now));
+    JobSelector selector;
+    for (const JobInTheWay& job : jobs) selector.ids.push_back(job.id);
+    Request why = to_request(exchange->caller(), "");
+    const std::string& purpose = ledger.catalog().windows.at(request.name())->reason();
+    why.reason = fmt::format("Requeued by {} ahead of maintenance window {}{}", why.user,
+                             request.name(), purpose.empty() ? "." : ": " + purpose);
+    // A selector without ids would cover every job.
+    if (!jobs.empty()) ledger.engine().requeue_jobs(selector, std::move(why), now);
+    return describe_jobs_in_the_way(exchange->caller(), jobs);
+  };
+  return reply_after_commit(services, exchange, use, &Ledger::after_orders);
 }
 
 }  // namespace
@@ -184,6 +228,8 @@ void add_window_methods(Router& router) {
   router.add("berth.v1.Maintenance.ChangeWindow", change_window);
   router.add("berth.v1.Maintenance.WithdrawWindow", withdraw_window);
   router.add("berth.v1.Maintenance.ListWindows", list_windows);
+  router.add("berth.v1.Maintenance.ListJobsInTheWay", list_jobs_in_the_way);
+  router.add("berth.v1.Maintenance.RequeueJobsInTheWay", requeue_jobs_in_the_way);
 }
 
 }  // namespace berth::server

@@ -174,6 +174,11 @@ Result<Taint> to_taint(const core::Taint& taint) {
   return Taint{taint.key(), taint.value(), effect};
 }
 
+std::string format_taint(const Taint& taint) {
+  return fmt::format("{}{}{}:{}", taint.key, taint.value.empty() ? "" : "=", taint.value,
+                     taint_effect_spellings.at(static_cast<std::size_t>(taint.effect)));
+}
+
 void append_toleration(core::PodSpec& pod, const Toleration& toleration) {
   core::Toleration& added = *pod.add_tolerations();
   if (!toleration.key.empty()) added.set_key(toleration.key);

@@ -23,6 +23,8 @@ constexpr int most_preferred_terms = 32;
     const k8s::io::apimachinery::pkg::apis::meta::v1::LabelSelector& selector);
 
 [[nodiscard]] Result<Taint> to_taint(const core::Taint& taint);
+// As kubectl does: key=value:NoSchedule.
+[[nodiscard]] std::string format_taint(const Taint& taint);
 
 void append_toleration(core::PodSpec& pod, const Toleration& toleration);
 

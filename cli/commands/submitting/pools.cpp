@@ -4,6 +4,7 @@
 #include "cli/client/job_choice.h"
 #include "cli/client/submission.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/submitting/pool_overview.h"
 #include "cli/framework/json_list.h"
 #include "model/text.h"
 #include "os/clock.h"
@@ -130,6 +131,13 @@ std::optional<std::string> find_stored_job(const PoolsFlags& flags) {
 }
 
 Status show_pools(const PoolsFlags& flags) {
+  if (flags.jobs.path.empty()) {
+    const JobFileFlags& jobs = flags.jobs;
+    const bool is_about_jobs = !flags.nodes.empty() || !flags.config.empty() || flags.reasons ||
+                               !jobs.queue.empty() || !jobs.image.empty() || jobs.strict;
+    if (is_about_jobs) return invalid("JOBS is missing; give a job file, or leave out the flags");
+    return show_pool_overview(flags.client);
+  }
   if (flags.nodes.empty()) {
     if (!flags.config.empty()) return invalid("--config needs --nodes; a server has its own");
     if (const auto id = find_stored_job(flags)) return show_pools_of_stored_job(flags, *id);
@@ -156,14 +164,23 @@ Status show_pools(const PoolsFlags& flags) {
 }  // namespace
 
 void add_pools_command(Command& root) {
-  Command& command = root.add(
-      "pools", "Say which pools jobs belong in, and why not the others",
-      {"berth pools jobs.yaml", "kubectl get nodes -o json | berth pools jobs.yaml --nodes -",
-       "berth pools 01jq3x5v8k2m9c4t7w6y0zr1ab --reasons"});
+  Command& command =
+      root.add("pools", "List the pools, or say which of them jobs belong in and why",
+               {"berth pools", "berth pools jobs.yaml",
+                "kubectl get nodes -o json | berth pools jobs.yaml --nodes -",
+                "berth pools 01jq3x5v8k2m9c4t7w6y0zr1ab --reasons"});
   command.details =
-      "Submits nothing. JOBS may also be the id or name of a job that the server has.";
+      "Submits nothing. JOBS may also be the id or name of a job that the server has. Without "
+      "JOBS, amounts read as: free on the nodes that take work / capacity.";
   auto& flags = command.keep<PoolsFlags>();
   add_job_file_options(command, flags.jobs);
+  Option& jobs = *std::ranges::find(command.options, "JOBS", &Option::names);
+  jobs.is_required = false;
+  // An unset shell variable must not turn the question into another.
+  jobs.read = [&flags](const std::string& text) -> Status {
+    if (text.empty()) return invalid("the name is empty");
+    return read_value(text, flags.jobs.path);
+  };
   command
       .option("--nodes", flags.nodes, "Ask no server, and use these nodes, as kubectl prints them")
       .value("FILE");

@@ -42,6 +42,12 @@ class JobDb {
   [[nodiscard]] std::optional<UserId> find_user(const std::string& name) const;
   // Makes the user if they are new.
   UserId user(const std::string& name);
+  // By id. They last until a user is made.
+  [[nodiscard]] std::vector<std::string_view> user_names() const {
+    std::vector<std::string_view> names(users_.size());
+    for (const auto& [name, id] : users_) names[id] = name;
+    return names;
+  }
 
   // Refuses members that contradict each other or a live gang, naming the difference.
   [[nodiscard]] Status check_gangs(std::string_view queue, std::span<const JobTraits> jobs) const;

@@ -11,7 +11,7 @@ namespace berth::scheduler {
 // Keeps the requests for nodes in step with the waiting jobs.
 class Growth {
  public:
-  explicit Growth(const SurveyParts& parts)
+  explicit Growth(const GrowthParts& parts)
       : parts_(parts), requests_(parts.capacity, parts.work) {}
 
   // Call it after each round while there are templates. At rest, rounds have no work left.
@@ -19,6 +19,9 @@ class Growth {
   [[nodiscard]] std::optional<Time> next_wakeup() const;
 
   void fail(std::string_view cluster, std::string_view name, std::string reason);
+  void take_over_from(const Growth& earlier, const Counterparts& same) {
+    requests_.take_over_from(earlier.requests_, same);
+  }
   // It is told again after the next survey.
   void resend_to(const std::string& cluster);
   [[nodiscard]] std::vector<NodeDemand> take_demands() { return std::exchange(demands_, {}); }
@@ -31,7 +34,7 @@ class Growth {
   }
 
  private:
-  const SurveyParts parts_;
+  const GrowthParts parts_;
   NodeRequests requests_;
   GrowthByLane by_lane_;
   std::vector<NodeDemand> demands_;

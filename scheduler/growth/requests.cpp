@@ -73,6 +73,24 @@ void NodeRequests::fail(const Template& source, std::string reason) {
   ++request.failures;
 }
 
+void NodeRequests::take_over_from(const NodeRequests& earlier, const Counterparts& same) {
+  std::map<std::pair<std::string, std::string>, const NodeRequest*> by_name;
+  for (const Template* source : earlier.capacity_.templates()) {
+    by_name[{source->cluster().name, source->name()}] = &earlier.of(*source);
+  }
+  for (const Template* source : capacity_.templates()) {
+    const auto before = by_name.find({source->cluster().name, source->name()});
+    if (before == by_name.end()) continue;
+    NodeRequest& request = requests_[source->id];
+    request = *before->second;
+    request.settled.clear();
+    for (const std::uint32_t id : before->second->settled) {
+      if (const Node* node = same.node(id)) request.settled.insert(node->id);
+    }
+    count_nodes(*source);
+  }
+}
+
 std::optional<Time> NodeRequests::next_change() const {
   Time next = Time::max();
   for (const Template* source : capacity_.templates()) {

@@ -12,6 +12,7 @@
 #include "scheduler/answers.h"
 #include "scheduler/state/by_id.h"
 #include "scheduler/state/capacity.h"
+#include "scheduler/state/counterparts.h"
 #include "scheduler/state/run_time.h"
 #include "scheduler/state/work_meter.h"
 
@@ -63,6 +64,8 @@ class NodeRequests {
   void ask(const Template& source, std::uint32_t nodes, std::vector<GangDemand> gangs);
   // Does nothing unless nodes are awaited.
   void fail(std::string_view cluster, std::string_view name, std::string reason);
+  // Timeouts and pauses go on from where they stood.
+  void take_over_from(const NodeRequests& earlier, const Counterparts& same);
   // The next timeout, or end of a pause.
   [[nodiscard]] std::optional<Time> next_change() const;
 

@@ -138,6 +138,33 @@ void Cohort::hear(const Sighting& sighting, const Allocation* live, const Streak
   ++testimony.failures;
 }
 
+Cohort Cohort::carried_over(const Counterparts& same) const {
+  Cohort copy;
+  copy.stray_failures_ = stray_failures_;
+  copy.successes_ = successes_;
+  for (Sighting sighting : sightings_) {
+    const Node* node = same.node(sighting.node);
+    // One that has gone still bears witness.
+    sighting.node = node == nullptr ? UINT32_MAX : node->id;
+    copy.sightings_.push_back(sighting);
+  }
+  return copy;
+}
+
+CohortCopies Cohorts::take_over_from(const Cohorts& earlier, const Counterparts& same) {
+  CohortCopies copies;
+  for (const auto& [likeness, cohort] : earlier.cohorts_) {
+    const CohortPtr copy = std::make_shared<Cohort>(cohort->carried_over(same));
+    copies[cohort.get()] = copy;
+    const Ref array = same.array(likeness.array);
+    const bool has_ended = array == no_ref && likeness.array != no_ref;
+    if (has_ended) continue;
+    cohorts_[Likeness{likeness.job_set, same.user(likeness.owner), array, likeness.key}] = copy;
+  }
+  kept_by_last_sweep_ = earlier.kept_by_last_sweep_;
+  return copies;
+}
+
 CohortPtr Cohorts::find(const Job& job) const {
   if (cohorts_.empty()) return nullptr;
   const auto found = cohorts_.find(likeness_of(job));

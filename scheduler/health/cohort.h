@@ -9,6 +9,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "jobdb/job_db.h"
+#include "scheduler/state/counterparts.h"
 #include "scheduler/state/runs.h"
 #include "scheduler/state/work_meter.h"
 
@@ -59,6 +60,9 @@ class Cohort {
   [[nodiscard]] Testimony testify(const Node& accused_node, const Streak& streak, Runs& runs,
                                   const Capacity& capacity) const;
 
+  // For another engine. It accuses nobody yet.
+  [[nodiscard]] Cohort carried_over(const Counterparts& same) const;
+
   static constexpr std::size_t most_sightings = 16;
 
   // The ids of the nodes on which news of this cohort may change the verdict.
@@ -92,6 +96,8 @@ class Cohort {
 };
 
 using CohortPtr = std::shared_ptr<Cohort>;
+// By an earlier engine's cohorts.
+using CohortCopies = absl::flat_hash_map<const Cohort*, CohortPtr>;
 
 // The cohorts that have had a failure. One that nobody else holds may be forgotten.
 class Cohorts {
@@ -104,6 +110,7 @@ class Cohorts {
   CohortPtr find_or_make(const Job& job);
   // Shows the cohort some live runs of the job's fellows.
   void look_around(const Job& job, Cohort& cohort, Time now);
+  [[nodiscard]] CohortCopies take_over_from(const Cohorts& earlier, const Counterparts& same);
 
  private:
   struct Likeness {

@@ -77,6 +77,10 @@ void Evidence::clear(const Node& node) {
   entries_.clear();
 }
 
+void Evidence::replace_cohorts(const CohortCopies& copies) {
+  for (Entry& entry : entries_) entry.cohort = copies.at(entry.cohort.get());
+}
+
 Diagnosis Evidence::diagnose(const Node& node, Runs& runs, const Capacity& capacity,
                              WorkMeter& work) const {
   Diagnosis diagnosis;

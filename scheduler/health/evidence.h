@@ -31,6 +31,8 @@ class Evidence {
   // Makes the node one of its cohorts' `accused`, or takes that back.
   void set_accused(const Node& node, bool is_accused);
   void clear(const Node& node);
+  // For a copy of an earlier engine's.
+  void replace_cohorts(const CohortCopies& copies);
 
   [[nodiscard]] Diagnosis diagnose(const Node& node, Runs& runs, const Capacity& capacity,
                                    WorkMeter& work) const;

@@ -75,10 +75,6 @@ void NodeHealth::spread_news(const CohortPtr& cohort) {
 void NodeHealth::follow_cluster(Cluster& cluster, const nodedb::FleetChange& change) {
   for (Node* node : change.gone) discharge(*node);
   must_choose_ = must_choose_ || !change.gone.empty() || !change.reshaped.empty();
-  const auto examine = [&](Bed& bed) {
-    bed.patient.note_problems(problems_of(bed.patient.node()), now());
-    file(bed);
-  };
   for (auto& [id, bed] : beds_) {
     if (bed.patient.has_problems() && bed.patient.node().cluster == &cluster) examine(bed);
   }
@@ -94,6 +90,41 @@ void NodeHealth::follow_cluster(Cluster& cluster, const nodedb::FleetChange& cha
       }
     }
   }
+  choose_whom_to_spare();
+}
+
+void NodeHealth::examine(Bed& bed) {
+  bed.patient.note_problems(problems_of(bed.patient.node()), now());
+  file(bed);
+}
+
+void NodeHealth::recall(const HealthRecords& records) {
+  for (const auto& [address, record] : records) {
+    Node* node = parts_.capacity.fleet().find_node(address);
+    if (!record || node == nullptr || node->shape == nullptr) {
+      unstored_[address] = std::nullopt;
+      continue;
+    }
+    Bed& bed = bed_of(*node);
+    bed.record = record;
+    bed.patient.recall(*record, now());
+    examine(bed);
+  }
+  choose_whom_to_spare();
+}
+
+void NodeHealth::take_over_from(const NodeHealth& earlier, const Counterparts& same) {
+  const CohortCopies copies = cohorts_.take_over_from(earlier.cohorts_, same);
+  for (const auto& [id, before] : earlier.beds_) {
+    Node* node = same.node(id);
+    if (node == nullptr) continue;
+    Bed& bed = bed_of(*node);
+    bed.patient.take_over_from(before.patient, copies);
+    examine(bed);
+    if (earlier.to_review_.contains(id)) to_review_.insert(node->id);
+  }
+  for (const CohortPtr& cohort : earlier.with_news_) spread_news(copies.at(cohort.get()));
+  must_choose_ = true;
   choose_whom_to_spare();
 }
 
@@ -161,6 +192,10 @@ void NodeHealth::file(Bed& bed) {
       ids.erase(id);
     }
   };
+  if (std::optional<HealthRecord> record = patient.record(); record != bed.record) {
+    unstored_[{patient.node().cluster->name, patient.node().name}] = record;
+    bed.record = std::move(record);
+  }
   timers_.erase({bed.due, id});
   bed.due = patient.next_change();
   if (bed.due != Time::max()) timers_.emplace(bed.due, id);

@@ -10,8 +10,9 @@
 
 namespace berth::scheduler {
 
-// Sets sick nodes aside, as many as their pools can spare, and brings them back. Nothing here is
-// stored, and no run is stopped. A run that ends is only noted; verdicts wait for the round.
+// Sets sick nodes aside, as many as their pools can spare, and brings them back. Verdicts are
+// stored but evidence is not, and no run is stopped. A run that ends is only noted; verdicts wait
+// for the round.
 class NodeHealth {
  public:
   struct Parts {
@@ -32,6 +33,11 @@ class NodeHealth {
   void follow_cluster(Cluster& cluster, const nodedb::FleetChange& change);
   void forgive(const NodeAddress& address);
 
+  void recall(const HealthRecords& records);
+  // Comes after `recall`.
+  void take_over_from(const NodeHealth& earlier, const Counterparts& same);
+  [[nodiscard]] HealthRecords take_changes() { return std::exchange(unstored_, {}); }
+
   // Comes before a round's decisions.
   void act();
   [[nodiscard]] std::optional<Time> next_wakeup() const;
@@ -48,6 +54,8 @@ class NodeHealth {
     Patient::Urgency urgency = Patient::Urgency::none;
     // Its pool does without it.
     bool is_spared = false;
+    // As it is stored, or about to be.
+    std::optional<HealthRecord> record;
   };
 
   [[nodiscard]] const NodeHealthConfig& config() const {
@@ -59,6 +67,7 @@ class NodeHealth {
   void note_failure(const Allocation& run, Time at);
   void spread_news(const CohortPtr& cohort);
   void discharge(Node& node);
+  void examine(Bed& bed);
   void review(Bed& bed);
   // Brings the timers, the lists and the node into line with a patient that has changed.
   void file(Bed& bed);
@@ -77,6 +86,7 @@ class NodeHealth {
 
   std::vector<CohortPtr> with_news_;
   bool must_choose_ = false;
+  HealthRecords unstored_;
 };
 
 }  // namespace berth::scheduler

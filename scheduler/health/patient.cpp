@@ -43,7 +43,7 @@ void Patient::note_problems(std::span<const NodeProblem> problems, Time now) {
 
 void Patient::follow(const Diagnosis& diagnosis, Time now) {
   if (is_paused()) {
-    if (!diagnosis.is_refuted) return;
+    if (!diagnosis.is_refuted || has_lost_evidence_) return;
     pause_ = pause_ > config_->pause ? pause_ / 2 : Duration(0);
     return enter(Stage::sound, now);
   }
@@ -82,6 +82,7 @@ void Patient::follow_time(Time now) {
 void Patient::enter(Stage stage, Time now, Duration length) {
   stage_ = stage;
   stage_began_ = now;
+  has_lost_evidence_ = false;
   stage_ends_ = stage == Stage::sound ? Time::max() : now + length;
   doubt_ = Doubt::none;
   review_at_ = Time::max();
@@ -91,6 +92,41 @@ void Patient::forgive(std::span<const NodeProblem> problems) {
   evidence_.clear(*node_);
   *this = Patient(*node_, *config_);
   for (const NodeProblem& problem : problems) overlooked_.push_back(problem.type);
+}
+
+std::optional<HealthRecord> Patient::record() const {
+  if (pause_ == Duration(0) && overlooked_.empty()) return std::nullopt;
+  return HealthRecord{stage_, stage_began_, pause_, proven_failures_, overlooked_};
+}
+
+// An outage must not use up a trial.
+void Patient::recall(const HealthRecord& record, Time now) {
+  pause_ = record.pause;
+  proven_failures_ = record.failures;
+  overlooked_ = record.overlooked;
+  enter(record.stage, record.stage_began, pause_);
+  if (is_on_trial()) stage_ends_ = now + config_->pause;
+  if (stage_ != Stage::sound) sick_since_ = stage_began_;
+  has_lost_evidence_ = is_paused();
+  heed_settings();
+}
+
+void Patient::take_over_from(const Patient& earlier, const CohortCopies& cohorts) {
+  Patient copy = earlier;
+  copy.node_ = node_;
+  copy.config_ = config_;
+  *this = std::move(copy);
+  evidence_.replace_cohorts(cohorts);
+  heed_settings();
+}
+
+void Patient::heed_settings() {
+  pause_ = std::min(pause_, config_->max_pause);
+  if (is_paused()) stage_ends_ = stage_began_ + pause_;
+  if (config_->failures > 0) return;
+  evidence_.clear(*node_);
+  pause_ = Duration(0);
+  enter(Stage::sound, Time{});
 }
 
 Time Patient::next_change() const { return std::min(stage_ends_, review_at_); }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "model/health_record.h"
 #include "scheduler/health/evidence.h"
 
 namespace berth::scheduler {
@@ -32,6 +33,12 @@ class Patient {
   // Its present conditions are overlooked until they clear.
   void forgive(std::span<const NodeProblem> problems);
 
+  // Nothing if there is nothing to remember.
+  [[nodiscard]] std::optional<HealthRecord> record() const;
+  // Both are for a patient without evidence, and heed settings that have changed meanwhile.
+  void recall(const HealthRecord& record, Time now);
+  void take_over_from(const Patient& earlier, const CohortCopies& cohorts);
+
   // Whether a diagnosis could change anything without another failure here.
   [[nodiscard]] bool is_accused() const { return stage_ == Stage::paused || doubt_ != Doubt::none; }
   [[nodiscard]] bool is_paused() const { return stage_ == Stage::paused; }
@@ -47,7 +54,7 @@ class Patient {
   [[nodiscard]] std::optional<Sickness> sickness(bool is_spared) const;
 
  private:
-  enum class Stage : std::uint8_t { sound, paused, on_trial };
+  using Stage = HealthRecord::Stage;
   enum class Doubt : std::uint8_t {
     none,
     // Jobs go elsewhere if they can, which shows how they fare there.
@@ -60,6 +67,7 @@ class Patient {
   [[nodiscard]] double failures_needed() const { return is_on_trial() ? 1 : config_->failures; }
   void begin_pause(std::uint32_t failures, Time now);
   void enter(Stage stage, Time now, Duration length = {});
+  void heed_settings();
 
   Node* node_;
   const NodeHealthConfig* config_;
@@ -73,6 +81,8 @@ class Patient {
   // The latest, and how many failures have led to it.
   Duration pause_{0};
   std::uint32_t proven_failures_ = 0;
+  // What led to its pause was not stored, so nothing can refute that.
+  bool has_lost_evidence_ = false;
 
   Doubt doubt_ = Doubt::none;
   Time review_at_ = Time::max();

@@ -36,6 +36,7 @@ void Intake::admit(const NewJob& job) {
 
 void Intake::restore(const NewJob& job, const JobProgress& progress, const Run* run) {
   Job& restored = parts_.jobs.add(job, progress);
+  parts_.capacity.note_restored(job.id);
   parts_.queues.adopt(restored);
   parts_.ties.add(restored, job.conditions);
   restored.stored_as_awaiting = progress.awaiting_verdict;
@@ -184,7 +185,7 @@ bool Intake::give_first_verdict(Job& leader, const JobShape& shape) {
 Time patience_of(const Capacity& capacity, const jobdb::Gang& gang) {
   const Duration timeout = capacity.config().incomplete_gang_timeout;
   // An outage of ours is no fault of the client that is still sending members.
-  return timeout == Duration(0) ? Time::max() : std::max(gang.since, capacity.started()) + timeout;
+  return timeout == Duration(0) ? Time::max() : std::max(gang.since, capacity.loaded()) + timeout;
 }
 
 }  // namespace berth::scheduler

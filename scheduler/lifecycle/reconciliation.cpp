@@ -264,7 +264,7 @@ std::optional<Time> Reconciliation::next_wakeup() const {
 Time Reconciliation::lease_expiry(const Executor& executor) const {
   const Capacity& capacity = parts_.capacity;
   if (parts_.runs.occupants(*executor.cluster) == 0) return Time::max();
-  return std::max(executor.last_heard, capacity.started()) + capacity.config().lease_timeout;
+  return std::max(executor.last_heard, capacity.loaded()) + capacity.config().lease_timeout;
 }
 
 }  // namespace berth::scheduler

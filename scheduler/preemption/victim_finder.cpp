@@ -80,7 +80,7 @@ bool VictimFinder::may_preempt(const Candidate& candidate, const PoolOption& opt
 // Claims are not stored, so after a restart the job's victims may be among the unknown runs.
 bool VictimFinder::may_have_victims_already(const PoolOption& option) const {
   const Capacity& capacity = parts_.capacity;
-  if (capacity.now() >= capacity.started() + recovery_period) return false;
+  if (capacity.now() >= capacity.loaded() + recovery_period) return false;
   for (const Executor& executor : capacity.executors()) {
     for (const auto& [name, runs] : executor.nodes_with_unknown_runs) {
       parts_.work.add();

@@ -173,6 +173,21 @@ void Lines::relist(Lane& lane) {
   if (lines.shares_by_user) relist_in(lines.by_user[lane.user], lane, lane.listed_for_user);
 }
 
+void Lines::take_turns_from(const Lines& earlier, const Reservations& its_reservations,
+                            const Counterparts& same) {
+  const auto set = [&](std::uint32_t queue_id, UserId user, Time served) {
+    if (const Queue* queue = same.queue(queue_id)) last_served(*queue, same.user(user)) = served;
+  };
+  for (const auto& [line, served] : earlier.last_served_) {
+    const auto [queue_id, user] = line;
+    if (user == 0 || earlier.lines_[queue_id].shares_by_user) set(queue_id, user, served);
+  }
+  for (const auto& [id, held] : its_reservations.all()) set(held.queue->id, held.user, Time{});
+  for (const auto& [name, held] : its_reservations.limits().all()) {
+    set(held.payer.queue->id, held.payer.user, Time{});
+  }
+}
+
 void Lines::follow(const Queue& queue) {
   QueueLines& lines = lines_[queue.id];
   if (std::exchange(lines.shares_by_user, queue.inherited.shares_by_user) ==

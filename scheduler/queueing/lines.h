@@ -10,7 +10,9 @@
 
 #include "scheduler/assignment/assigner.h"
 #include "scheduler/queueing/lane.h"
+#include "scheduler/state/counterparts.h"
 #include "scheduler/state/demand.h"
+#include "scheduler/state/reservations.h"
 #include "scheduler/state/run_history.h"
 
 namespace berth::scheduler {
@@ -87,6 +89,9 @@ class Lines {
   [[nodiscard]] Time& last_served(const Queue& queue, UserId user) {
     return last_served_[{queue.id, lines_[queue.id].shares_by_user ? user : 0}];
   }
+  // A reservation is made anew, so a line that had one is owed its turn again.
+  void take_turns_from(const Lines& earlier, const Reservations& its_reservations,
+                       const Counterparts& same);
   // The shapes with waiting jobs that could be guests, charged to this pool.
   [[nodiscard]] const absl::flat_hash_set<JobShape*>& guests_of(const Pool& pool) const {
     return guests_[pool.id];

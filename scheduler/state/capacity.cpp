@@ -24,6 +24,7 @@ bool awaits_gpu_part(const SchedulingKey& key) {
 
 Capacity::Capacity(const SchedulingConfig& config, Time start, ChangeTracker& changes)
     : config_(config),
+      loaded_(start),
       started_(start),
       changes_(changes),
       now_(start),
@@ -57,7 +58,7 @@ void Capacity::advance(Time now) {
   const auto is_given_up = [&](const Executor& executor) {
     return !executor.connected && has_come(executor.expected_until);
   };
-  if (has_come(started_ + recovery_period) || std::ranges::any_of(executors_, is_given_up)) {
+  if (has_come(loaded_ + recovery_period) || std::ranges::any_of(executors_, is_given_up)) {
     changes_.conditions_changed();
   }
   for (const Executor& executor : executors_) notice_silence(executor);
@@ -72,8 +73,8 @@ std::optional<Time> Capacity::next_change_of_availability() const {
   for (const Executor& executor : executors_) {
     if (executor.cluster->silent) continue;
     next = std::min(next, executor.last_heard + config_.executor_timeout + Duration(1));
-    if (!executor.unknown_runs.empty() && started_ + recovery_period > now_) {
-      next = std::min(next, started_ + recovery_period);
+    if (!executor.unknown_runs.empty() && loaded_ + recovery_period > now_) {
+      next = std::min(next, loaded_ + recovery_period);
     }
     if (!executor.connected && executor.expected_until > now_) {
       next = std::min(next, executor.expected_until);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "model/ids.h"
 #include "model/node.h"
 #include "model/scheduling_key.h"
 #include "nodedb/fleet.h"
@@ -50,7 +51,10 @@ class Capacity {
   Capacity(const SchedulingConfig& config, Time start, ChangeTracker& changes);
 
   [[nodiscard]] const SchedulingConfig& config() const { return config_; }
+  [[nodiscard]] Time loaded() const { return loaded_; }
+  // No job has waited since before this, which may be long before the engine was loaded.
   [[nodiscard]] Time started() const { return started_; }
+  void note_restored(JobId job) { started_ = std::min(started_, job.made_at()); }
   [[nodiscard]] Time now() const { return now_; }
   // Time never goes back. Executors that have been quiet for too long fall silent.
   void advance(Time now);
@@ -134,7 +138,8 @@ class Capacity {
   void flag(const Executor& executor, const std::string& node_name);
 
   const SchedulingConfig& config_;
-  const Time started_;
+  const Time loaded_;
+  Time started_;
   ChangeTracker& changes_;
   Time now_;
   nodedb::Fleet fleet_;

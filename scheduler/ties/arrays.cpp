@@ -17,6 +17,14 @@ Array* Arrays::find(JobId id) {
   return found == by_id_.end() ? nullptr : &arrays_[found->second];
 }
 
+absl::flat_hash_map<Ref, Ref> Arrays::match(const Arrays& other) const {
+  absl::flat_hash_map<Ref, Ref> refs;
+  for (const auto& [id, ref] : other.by_id_) {
+    if (const auto own = by_id_.find(id); own != by_id_.end()) refs[ref] = own->second;
+  }
+  return refs;
+}
+
 Array* Arrays::find_by_task(JobId task) {
   const auto next = by_id_.lower_bound(task);
   if (next == by_id_.begin()) return nullptr;

@@ -53,6 +53,8 @@ class Arrays {
   // The live array that has a task with this id, whether or not that has arrived or ended.
   [[nodiscard]] Array* find_by_task(JobId task);
   [[nodiscard]] Array& of(const Job& task) { return arrays_[task.array]; }
+  // By another engine's references, our own to the same arrays.
+  [[nodiscard]] absl::flat_hash_map<Ref, Ref> match(const Arrays& other) const;
   // The first that is queued, or else the first that is live. Null if none is.
   [[nodiscard]] const Job* find_foremost_task(const Array& array) const;
 

@@ -198,6 +198,7 @@ Status CommitLoop::load() {
   }));
   BERTH_TRY(session_->read_past_runs([&](const PastRun& run) { ledger->engine().recall(run); }));
   BERTH_ASSIGN(const std::size_t jobs, load_jobs(session_, term_, *ledger, began));
+  ledger->engine().recall(catalog.health, began);
   // Executors' grace runs from `began`, and a pause must not use it up.
   if (world_.now() - began > std::max(longest_load, config_.scheduling.lease_timeout / 2)) {
     return fail(ErrorCode::unavailable, "the server was held up while it loaded jobs");

@@ -217,6 +217,7 @@ Cut Ledger::cut(Time now, bool with_heartbeats) {
   drop_past_windows(now);
   engine_.schedule(now);
   next_.batch.changes = engine_.take_changes();
+  next_.batch.catalog_edits.health = engine_.take_health_changes();
   verdicts_due_ = false;
   take_submissions();
   next_.batch.later_tasks = backlog_.take(std::min(tasks_per_batch, batch_limit_));
@@ -276,7 +277,7 @@ void Ledger::take_over_from(Ledger& earlier, Time now) {
   for (const WaitingSubmission& waiting : submissions_) count_unadmitted(waiting.submission, 1);
   waiting_reports_ = std::exchange(earlier.waiting_reports_, {});
   heartbeats_ = std::move(earlier.heartbeats_);
-  for (const RunListing& listing : earlier.engine_.listings()) engine_.reconcile(listing, now);
+  engine_.take_over_from(earlier.engine_, now);
 }
 
 void Ledger::abandon(const Error& reason) {

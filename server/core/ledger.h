@@ -98,7 +98,7 @@ class Ledger {
   [[nodiscard]] bool has_open_orders() const {
     return !order_waiters_.empty() || engine_.has_unfinished_orders();
   }
-  // Takes what waits for later batches, and what is known of executors, from a ledger whose last
+  // Takes what waits for later batches, and what its engine alone knows, from a ledger whose last
   // cut is committed and which has had no command since.
   void take_over_from(Ledger& earlier, Time now);
   // Fails everyone who still waits.

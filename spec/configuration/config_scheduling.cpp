@@ -340,15 +340,17 @@ void read_node_health(const Section& section, NodeHealthConfig& config) {
   section.read("maxFraction", config.max_fraction, 0, 1);
   section.read("trialJobs", config.trial_jobs, 1, 1000);
   section.read("pause", config.pause, second);
-  if (!section.read("maxPause", config.max_pause, second)) {
-    config.max_pause = std::max(config.max_pause, config.pause);
+  const bool has_max_pause = section.read("maxPause", config.max_pause, second);
+  if (config.max_pause < config.pause && !has_max_pause) {
+    section.refuse("pause", fmt::format("is above maxPause, which is {} by default; give less, or "
+                                        "raise maxPause",
+                                        format_duration(config.max_pause)));
   } else if (config.max_pause < config.pause) {
     section.refuse("maxPause",
                    fmt::format("is below pause; give at least {}", format_duration(config.pause)));
   }
   if (config.max_pause > std::chrono::days(365)) {
-    section.refuse(section.has("maxPause") ? "maxPause" : "pause",
-                   "is too long; give 365d at most");
+    section.refuse("maxPause", "is too long; give 365d at most");
   }
   section.read("conditions", config.conditions);
   for (const std::string& type : config.conditions) {

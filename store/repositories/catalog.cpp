@@ -1,5 +1,8 @@
 #include "store/repositories/catalog.h"
 
+#include <fmt/ranges.h>
+
+#include "model/text.h"
 #include "store/schema/codec.h"
 
 namespace berth::store {
@@ -50,6 +53,34 @@ Status write_parents(Connection& connection, const spec::QueuesByName& edits) {
   return children.run(connection, "INSERT INTO queue_parents {rows}");
 }
 
+Status read_health(Connection& connection, HealthRecords& records) {
+  const std::string sql = R"(
+    SELECT executor, node, stage, millis(stage_began), pause_millis, failures, overlooked
+    FROM node_health)";
+  return Statement().run(connection, sql, [&](Row& row) {
+    const NodeAddress address{row.text(), row.text()};
+    records[address] = HealthRecord{.stage = static_cast<HealthRecord::Stage>(row.integer()),
+                                    .stage_began = row.time(),
+                                    .pause = Duration(row.integer()),
+                                    .failures = static_cast<std::uint32_t>(row.integer()),
+                                    .overlooked = split_list(row.view())};
+  });
+}
+
+Status write_health(Connection& connection, const HealthRecords& edits) {
+  Rows<std::string, std::string> edited;
+  Rows<std::string, std::string, std::int32_t, Time, std::int64_t, std::int32_t, std::string> put;
+  for (const auto& [address, record] : edits) {
+    edited.add(address.executor, address.node);
+    if (!record) continue;
+    put.add(address.executor, address.node, static_cast<std::int32_t>(record->stage),
+            record->stage_began, record->pause.count(), static_cast<std::int32_t>(record->failures),
+            fmt::format("{}", fmt::join(record->overlooked, ",")));
+  }
+  BERTH_TRY(edited.run(connection, "DELETE FROM node_health WHERE (executor, node) IN ({rows})"));
+  return put.run(connection, "INSERT INTO node_health {rows}");
+}
+
 }  // namespace
 
 Result<QueueParents> read_queue_parents(Connection& connection) {
@@ -80,6 +111,7 @@ Result<Catalog> read_catalog(Connection& connection) {
                 [&](const auto& each) { return catalog.queues.contains(each.first); });
   BERTH_TRY(read_definitions(connection, "retry_policies", catalog.retry_policies));
   BERTH_TRY(read_definitions(connection, "maintenance_windows", catalog.windows));
+  BERTH_TRY(read_health(connection, catalog.health));
   BERTH_TRY(Statement().run(
       connection, "SELECT executor, node, reason, set_by FROM cordons", [&](Row& row) {
         const Cordon cordon{{row.text(), row.text()}, row.text(), row.text()};
@@ -104,6 +136,7 @@ Status write_catalog_edits(Connection& connection, const Catalog& edits) {
   BERTH_TRY(write_parents(connection, edits.queues));
   BERTH_TRY(write_definitions(connection, "retry_policies", edits.retry_policies));
   BERTH_TRY(write_definitions(connection, "maintenance_windows", edits.windows));
+  BERTH_TRY(write_health(connection, edits.health));
 
   Rows<std::string, std::string> edited;
   Rows<std::string, std::string, std::string, std::string> put;

@@ -7,6 +7,7 @@
 
 #include "berth/v1/maintenance.pb.h"
 #include "berth/v1/queues.pb.h"
+#include "model/health_record.h"
 #include "model/node.h"
 #include "spec/wire/queue_tree.h"
 #include "store/postgres/connection.h"
@@ -28,9 +29,12 @@ struct Catalog {
   std::map<std::string, WindowPtr, std::less<>> windows;
   // Of the queues that have been deleted. It is only read.
   QueueParents last_parents;
+  // The engine writes these, and only a new leader uses them.
+  HealthRecords health;
 
   [[nodiscard]] bool empty() const {
-    return queues.empty() && retry_policies.empty() && cordons.empty() && windows.empty();
+    return queues.empty() && retry_policies.empty() && cordons.empty() && windows.empty() &&
+           health.empty();
   }
 };
 

@@ -8,12 +8,12 @@ from harness import Sandbox, Server, eventually
 from specs import Object, job, job_file, node, node_list
 
 
-def start(sandbox: Sandbox, database: str, faulty: str = "") -> Server:
+def start(sandbox: Sandbox, database: str, *flags: object, faulty: str = "") -> Server:
     nodes = [node(f"n{number}", cpu=4) for number in range(1, 5)]
     for each in nodes:
         if each["metadata"]["name"] == faulty:
             each["metadata"]["labels"]["berth/simulatedFault"] = "true"
-    server = sandbox.server(database)
+    server = sandbox.server(database, *flags)
     server.run("queue", "create", "default", code=None)
     path = sandbox.write("nodes.json", node_list(*nodes))
     server.executor("--backend", "simulated", "--nodes", path)
@@ -58,6 +58,7 @@ def test_a_faulty_node_is_set_aside_and_its_jobs_are_rerun(
     assert "add --failed" in server.error("rerun", "--node", "n2")
     assert "only narrow --node" in server.error("rerun", "--mine", "--job-set", "test")
     assert "no job has failed on node n1" in server.error("rerun", "--failed", "--node", "n1")
+    assert 'no node named "nope" is known' in server.error("rerun", "--failed", "--node", "nope")
     assert f"Submitted {failed} jobs" in server.run("rerun", "--failed", "--node", "n2").stderr
     assert final_states(server) == {"succeeded": 120, "failed": failed}
     assert "not been rerun" in server.error("rerun", "--failed", "--node", "n2")
@@ -65,10 +66,32 @@ def test_a_faulty_node_is_set_aside_and_its_jobs_are_rerun(
     [pinned] = submit(server, job(pod={"nodeSelector": {"kubernetes.io/hostname": "n2"}}))
     assert "set aside for failing jobs" in server.run("why", pinned).stdout
     assert "Uncordoned nothing" in server.run("uncordon", "--selector", "!spot").stdout
-    assert list(sick(server)) == ["n2"]
+    for many in (("--selector", "!spot"), ("--all",)):
+        server.run("cordon", "n2")
+        server.run("uncordon", *many)
+        assert list(sick(server)) == ["n2"]
     server.run("uncordon", "n2")
     assert not sick(server)
     server.wait_for_state(pinned, "failed")
+
+
+def test_a_node_stays_aside_through_a_reload_and_a_restart(sandbox: Sandbox, database: str) -> None:
+    server = start(sandbox, database, "--config", sandbox.write("config.json", {}), faulty="n2")
+    submit(server, *[job("sleep 0.05", cpu=1)] * 40)
+    final_states(server)
+    before = eventually(lambda: sick(server), "a node to be set aside")
+
+    sandbox.write("config.json", {"scheduling": {"maxRetries": 7}})
+    server.process.wait_for_text("loaded the jobs for new scheduling settings")
+    assert sick(server) == before
+    server.process.kill()
+    server.restart()
+    assert sick(server) == before
+
+    server.run("uncordon", "n2", "n3")
+    server.process.kill()
+    server.restart()
+    assert not sick(server)
 
 
 def test_tasks_of_a_live_array_are_rerun_once(sandbox: Sandbox, database: str) -> None:

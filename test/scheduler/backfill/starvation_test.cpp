@@ -111,6 +111,26 @@ TEST_CASE("A job that fair share always passes over goes first once it is overdu
   }
 }
 
+TEST_CASE("Reloads and restarts do not put off a job that is passed over") {
+  const bool is_reload = GENERATE(true, false);
+  SchedulingConfig config;
+  config.starvation_timeout = 3h;
+  Rig rig(nodes(1, 8), config);
+  for (int index = 0; index < 12; ++index) {
+    rig.submit({.queue = fmt::format("q{}", index), .deadline = 1h}, 70);
+  }
+  const JobId large = rig.submit({.cpus = 8, .queue = "large", .deadline = 1h});
+  for (int runs_passed = 0; runs_passed < 60 && !rig.runs(large); ++runs_passed) {
+    rig.wait(7min);
+    // One restart comes before the job is overdue, and reloads also while it has its reservation.
+    if (is_reload) rig.reload();
+    if (!is_reload && runs_passed == 20) rig.restart();
+    rig.finish(rig.held.begin()->second.job);
+  }
+  REQUIRE(rig.runs(large));
+  CHECK(rig.run_of(large).leased_at - large.made_at() <= 5h);
+}
+
 // Each job waits at most for the timeout, and then for the runs in its way and in that of each job
 // that is overdue before it or has a reservation, and for those jobs themselves.
 TEST_CASE(

@@ -79,6 +79,61 @@ TEST_CASE("A gang in an empty pool gets its nodes, and runs when all are up") {
   CHECK(rig.target("gpu") == 0);
 }
 
+TEST_CASE("A gang holds the nodes that have come for it") {
+  Cloud rig({node_kind("gpu", 3, 4)});
+  const Jobs gang = rig.submit_gang({.gpus = 4}, 3);
+  CHECK(rig.target("gpu") == 3);
+  rig.add_nodes(0, 1);
+  const JobId later = rig.submit({.gpus = 1, .queue = "other", .deadline = 1min});
+  CHECK_THAT(rig.why(later).summary, ContainsSubstring("reserved for job " + to_text(gang[0])));
+  const JobId lodger = rig.submit({.gpus = 1, .queue = "other", .priority_class = preemptible});
+  CHECK(rig.runs(lodger));
+  CHECK(rig.target("gpu") == 3);
+  SECTION("until all are there") {
+    rig.add_nodes(0, 2, /*are_ready=*/GENERATE(false, true));
+    CHECK(rig.target("gpu") == (rig.conditions.empty() ? 0 : 3));
+    rig.put_cluster(rig.shape);
+    CHECK(rig.count(gang) == 3);
+    CHECK(rig.state(lodger) == JobState::queued);
+  }
+  SECTION("until the request fails") {
+    rig.engine->report_failed_growth("cloud", "gpu", "no quota", rig.now);
+    CHECK(rig.target("gpu") == 0);
+    CHECK(rig.runs(later));
+  }
+  SECTION("until the template goes") {
+    rig.shape.node_templates.clear();
+    rig.put_cluster(rig.shape);
+    CHECK(rig.runs(later));
+  }
+  SECTION("until it is cancelled") {
+    rig.cancel(gang[0]);
+    CHECK(rig.runs(later));
+  }
+}
+
+TEST_CASE("A job that only a template suits reserves its cap") {
+  Cloud rig({node_kind("large", 1, 8)});
+  rig.put_cluster({.name = "c", .nodes = nodes(4, 8, 4)});
+  rig.put_queue({.name = "q", .amount_caps = {{"nvidia.com/gpu", 8000}}});
+  const Jobs in_the_way = rig.submit({.gpus = 2, .deadline = 1h}, 4);
+  const JobId large = rig.submit({.gpus = 8});
+  const Jobs later = rig.submit({.gpus = 1, .deadline = 2h}, 3);
+  CHECK(rig.target("large") == 0);
+  for (const JobId job : in_the_way) rig.finish(job);
+  CHECK(rig.count(later) == 0);
+  CHECK(rig.target("large") == 1);
+  SECTION("and starts") {
+    rig.add_nodes(0, 1);
+    CHECK(rig.runs(large));
+  }
+  SECTION("until the request fails") {
+    rig.engine->report_failed_growth("cloud", "large", "no quota", rig.now);
+    CHECK(rig.target("large") == 0);
+    CHECK(rig.count(later) == 3);
+  }
+}
+
 TEST_CASE("What no template or node could take is rejected, with the reason") {
   Cloud rig({node_kind("gpu", 2, 4)}, {.topology_levels = {"rack", "kind"}});
   const auto refusal = [&](const Jobs& jobs) {
@@ -238,6 +293,22 @@ TEST_CASE("A request that fails or times out moves its jobs to another pool, for
   CHECK_THAT(rig.why(job).pools[0].reason, ContainsSubstring("no node came within 15m"));
   CHECK(rig.engine->node_templates()[1].is_paused);
   CHECK(rig.engine->node_templates()[1].failures == 1);
+}
+
+TEST_CASE("A reload keeps a template's timeout and its pause") {
+  Cloud rig({node_kind("cpu", 3)});
+  rig.submit({.cpus = 8}, 2);
+  rig.add_nodes(0, 1);
+  rig.wait(2s);
+  rig.wait(10min);
+  rig.reload();
+  CHECK(rig.target("cpu") == 2);
+  rig.wait(6min);
+  CHECK(rig.target("cpu") == 0);
+  rig.reload();
+  CHECK(rig.target("cpu") == 0);
+  rig.wait(10min);
+  CHECK(rig.target("cpu") == 2);
 }
 
 TEST_CASE("Each node that comes gives the rest more time, and one that is down counts as one") {

@@ -49,7 +49,7 @@ TEST_CASE("A pool never does without more than its fraction, and gets all back",
       if (dice.one_in(2)) conditions[any_node()].problems = {{"KernelDeadlock"}};
       farm.put_cluster({.name = "c", .nodes = nodes(size, 2)}, conditions);
       dice.one_in(4) ? farm.submit_gang({}, 2) : farm.submit({}, 40);
-      if (dice.one_in(4)) farm.engine->uncordon({"c", any_node()});
+      if (dice.one_in(4)) farm.engine->forgive({"c", any_node()});
       dice.one_in(8) ? farm.restart() : farm.settle();
       farm.play(1min * dice.roll(1, 15));
     }

@@ -208,22 +208,22 @@ TEST_CASE("A trial does not wait for old runs, and ends even if no job comes") {
   }
 }
 
-TEST_CASE("Uncordoning, a restart and a node's replacement each forget its failures") {
+TEST_CASE("Forgiving and a node's replacement each forget its failures") {
   Farm farm(nodes(4, 2));
   farm.break_nodes({"n4"}, 1h);
   farm.submit({}, 40);
   farm.play(1min);
   REQUIRE(farm.is("n4", Treatment::set_aside));
-  SECTION("uncordoning") {
-    farm.engine->uncordon({"c", "n4"});
+  SECTION("forgiving") {
+    farm.engine->forgive({"c", "n4"});
     farm.settle();
   }
-  SECTION("a restart") { farm.restart(); }
   SECTION("a replacement") {
     farm.put_cluster({.name = "c", .nodes = nodes(3, 2)});
     farm.put_cluster({.name = "c", .nodes = nodes(4, 2)});
   }
   CHECK(farm.engine->sick_nodes().empty());
+  CHECK(farm.stored_health.empty());
   CHECK(farm.runs_on("n4") == 2);
   farm.play(1min);
   CHECK(farm.is("n4", Treatment::set_aside));
@@ -248,7 +248,7 @@ TEST_CASE("A bad condition sets a node aside for as long as it lasts") {
     CHECK(farm.runs(job));
   }
   SECTION("or is overlooked, until it comes anew") {
-    farm.engine->uncordon({"c", "n1"});
+    farm.engine->forgive({"c", "n1"});
     report_problems(farm, {"n1"});
     CHECK(farm.runs(job));
     report_problems(farm, {});

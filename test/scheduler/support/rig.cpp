@@ -163,6 +163,21 @@ void Rig::wait(Duration duration) {
 }
 
 void Rig::restart() {
+  load();
+  for (const auto& [name, record] : executors) {
+    if (!silent.contains(name)) list_runs(name, /*resend=*/true);
+  }
+  settle();
+}
+
+void Rig::reload() {
+  const std::unique_ptr<Engine> earlier = std::move(engine);
+  load();
+  engine->take_over_from(*earlier, now);
+  settle();
+}
+
+void Rig::load() {
   engine = std::make_unique<Engine>(config, stored_runs.size() + 2, now);
   for (const auto& [name, queue] : queues) engine->put_queue(queue, now);
   refresh();
@@ -177,10 +192,7 @@ void Rig::restart() {
     engine->restore(stored.job, stored.progress, is_queued ? nullptr : &stored_runs.at(stored.run),
                     now);
   }
-  for (const auto& [name, record] : executors) {
-    if (!silent.contains(name)) list_runs(name, /*resend=*/true);
-  }
-  settle();
+  engine->recall(stored_health, now);
 }
 
 void Rig::recall_ended_runs() {
@@ -211,6 +223,10 @@ void Rig::settle() {
     work_of_longest_round =
         std::max(work_of_longest_round, work_of([&] { engine->schedule(now); }));
     const Changes changes = engine->take_changes();
+    for (auto& [address, record] : engine->take_health_changes()) {
+      stored_health.erase(address);
+      if (record) stored_health[address] = std::move(record);
+    }
     if (changes.empty() && engine->next_wakeup().value_or(Time::max()) > now) return;
     store(changes);
     answer(changes.inquiries);

@@ -83,6 +83,8 @@ class Rig {
   void wait(Duration duration);
   // Loads a new engine from what was stored.
   void restart();
+  // The same, and the new one takes over from the old, as after a change of `config`.
+  void reload();
   void list_runs(const std::string& executor, bool resend = false);
   void settle();
 
@@ -121,6 +123,7 @@ class Rig {
   std::map<JobId, NewArray> arrays;
   std::set<JobId> ended_arrays;
   std::map<RunId, Run> stored_runs;
+  HealthRecords stored_health;
   // What the executors hold, and which of that they were told to stop.
   std::map<RunId, Run> held;
   std::set<RunId> stopping;
@@ -129,6 +132,7 @@ class Rig {
   std::uint64_t work_of_longest_round = 0;
 
  private:
+  void load();
   void refresh();
   void recall_ended_runs();
   void store(const Changes& changes);

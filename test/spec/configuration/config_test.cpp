@@ -301,6 +301,7 @@ TEST_CASE("A faulty setting is refused with its line and field") {
       {"scheduling: {backfillOrder: random}", "give queue or shortestFirst"},
       {"scheduling: {retryBackoff: 1m, maxRetryBackoff: 1s}", "is below retryBackoff"},
       {"scheduling: {nodeHealth: {pause: 1h, maxPause: 1m}}", "maxPause: is below pause"},
+      {"scheduling: {nodeHealth: {pause: 48h}}", "pause: is above maxPause"},
       {"scheduling: {nodeHealth: {maxFraction: 25}}", "nodeHealth.maxFraction: "},
       {"scheduling: {nodeHealth: {conditions: [Hot=True]}}", "give the type alone"},
       {"scheduling: {executorTimeout: 600}", "scheduling.executorTimeout: "},

@@ -165,6 +165,9 @@ void JobCommands::apply(const Command& command, Job& job) {
       return parts_.endings.cancel(job, command.request);
     case Verb::preempt:
       return preempt(job, command);
+    case Verb::requeue:
+      if (job.state == JobState::queued) return;
+      return parts_.endings.requeue(parts_.runs[job.run], command.request->reason, Presence::held);
     case Verb::reprioritize:
       return reprioritize(job, command);
     case Verb::promote:

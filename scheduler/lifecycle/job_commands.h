@@ -17,6 +17,8 @@ class JobCommands {
   enum class Verb : std::uint8_t {
     cancel,
     preempt,
+    // The request's reason is the whole message.
+    requeue,
     reprioritize,
     promote,
     hold,

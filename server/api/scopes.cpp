@@ -30,7 +30,6 @@ Result<Places> find_places(const Ledger& ledger, const v1::Scope& scope, Lifting
   const auto& cordons = ledger.catalog().cordons;
   if (!scope.selector().empty()) {
     BERTH_ASSIGN(Places selected, find_selected_places(ledger, scope));
-    // Lifting forgives a sick node, which a selector must not do in passing.
     if (lifting == Lifting::yes) {
       std::erase_if(selected, [&](const NodeAddress& place) { return !cordons.contains(place); });
     }
@@ -74,13 +73,13 @@ Status set_cordons(Services& services, const ExchangePtr& exchange,
     }
     store::Catalog edits;
     for (const NodeAddress& place : places) {
-      // Lifting where there is no cordon still brings back a node that is set aside as sick.
-      edits.cordons[place] =
-          lifting == Lifting::yes
-              ? nullptr
-              : std::make_shared<const Cordon>(Cordon{place, why.reason, why.user});
+      edits.cordons[place] = lifting == Lifting::yes ? nullptr : make_cordon(ledger, place, why);
     }
     BERTH_TRY(ledger.edit_catalog(edits, now));
+    // Whoever lifts many cordons at once has not looked at each node's health.
+    if (lifting == Lifting::yes && !request.scope().places().empty()) {
+      for (const NodeAddress& place : places) ledger.engine().forgive(place);
+    }
     return list_places(places);
   };
   return reply_after_commit(services, exchange, use);

@@ -242,8 +242,8 @@ void add_uncordon_command(Command& root) {
   Command& command = root.add("uncordon", "Put nodes or clusters back in service",
                               {"berth uncordon gpu-1", "berth uncordon --selector rack=7"});
   command.details =
-      "A node that is named also returns if it was set aside as sick. --selector and --all take "
-      "only what is cordoned. Maintenance windows stay.";
+      "A node that is named also returns if it was set aside as sick. --selector, --cluster and "
+      "--all only lift cordons. Maintenance windows stay.";
   add_scope_options(command, with_client<PlaceFlags>(command, run_uncordon).scope);
 }
 

@@ -6,6 +6,7 @@
 
 #include "cli/client/format.h"
 #include "cli/client/future_time.h"
+#include "cli/commands/clusters/window_requeue.h"
 #include "cli/commands/commands.h"
 #include "cli/framework/json_list.h"
 #include "model/text.h"
@@ -88,8 +89,9 @@ void warn_of_window(const v1::WindowStatus& status) {
   std::vector<std::string> jobs(status.jobs_in_the_way().begin(), status.jobs_in_the_way().end());
   if (jobs.size() < status.runs_in_the_way()) jobs.emplace_back("...");
   warn(fmt::format(
-      "{} there may run into the window: {}. It stops none; `berth cancel JOB` ends one, and "
-      "`berth maintenance change {} --from WHEN` puts the window off",
+      "{0} there may run into the window: {1}. It stops none; `berth maintenance requeue {2}` "
+      "does, and "
+      "`berth maintenance change {2} --from WHEN` puts the window off",
       count_of(status.runs_in_the_way(), "job"), comma_list(jobs), status.window().name()));
 }
 
@@ -217,7 +219,7 @@ std::string word_window(const v1::Node& node) {
 }
 
 void add_maintenance_command(Command& root) {
-  Command& group = root.add("maintenance", "List, change and withdraw maintenance windows",
+  Command& group = root.add("maintenance", "List, change, clear and withdraw maintenance windows",
                             {"berth maintenance list"});
   group.details = "`berth cordon --from WHEN --until WHEN` plans one.";
 
@@ -235,6 +237,8 @@ void add_maintenance_command(Command& root) {
   add_window_times(change, changes.window);
   add_scope_options(change, changes.scope, "--node");
   change.option("--reason", changes.window.reason, "Why, for those whose jobs wait");
+
+  add_window_requeue_command(group);
 
   Command& withdraw = group.add("withdraw", "Call a window off, or end it early",
                                 {"berth maintenance withdraw rack-7"});

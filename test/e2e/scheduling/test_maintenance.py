@@ -132,11 +132,46 @@ def test_planning_echoes_the_times_and_warns(racks: Server) -> None:
         ("drain -l rack=a,", "selector"),
         ("maintenance change absent --until 1h", "no window"),
         ("maintenance withdraw absent", "no window"),
+        ("maintenance requeue absent", "no window"),
     ],
 )
 def test_a_slip_is_named_and_changes_nothing(racks: Server, words: str, named: str) -> None:
     assert named in racks.error(*words.split())
     assert not windows(racks) and not cordoned(racks)
+
+
+def test_only_the_jobs_in_a_windows_way_are_requeued(racks: Server) -> None:
+    [short], [long], [elsewhere] = (
+        racks.submit(on_rack(racks, rack, 9999, limit))
+        for rack, limit in (("a", 600), ("a", 86400), ("b", 86400))
+    )
+    for each in (short, long, elsewhere):
+        racks.wait_for_state(each, "running")
+    said = racks.run("cordon", "-l", "rack=a", "--from", "1h", "--name", "fans").stderr
+    assert "berth maintenance requeue fans" in said
+
+    look = racks.run("maintenance", "requeue", "fans", "--dry-run").stdout
+    assert long in look and short not in look and "Would requeue 1 job." in look
+    assert racks.state(long) == "running"
+    done = racks.json("maintenance", "requeue", "fans")
+    assert (done["total"], [each["id"] for each in done["jobs"]]) == (1, [long])
+    assert "No job is in the way" in racks.run("maintenance", "requeue", "fans").stdout
+    states = [racks.state(each) for each in (short, long, elsewhere)]
+    assert states == ["running", "queued", "running"]
+    racks.run("cancel", short, long, elsewhere)
+    racks.run("maintenance", "withdraw", "fans")
+
+
+@pytest.mark.parametrize("places", [("c1",), ("-l", "rack=c")])
+def test_a_cordon_keeps_its_reason_unless_given_another(
+    racks: Server, places: tuple[str, ...]
+) -> None:
+    racks.run("cordon", "c1", "--reason", "bad fans")
+    racks.run("drain", *places)
+    assert "bad fans" in racks.run("nodes", "c1").stdout
+    racks.run("drain", *places, "--reason", "bad disk")
+    assert "bad disk" in racks.run("nodes", "c1").stdout
+    racks.run("uncordon", "c1")
 
 
 def test_a_repeated_request_plans_one_window(racks: Server) -> None:

@@ -23,6 +23,36 @@ void book_rack(Rig& rig, Duration from, Duration until, const std::string& rack 
   rig.settle();
 }
 
+TEST_CASE("The jobs in a window's way are requeued with their gangs, and no others") {
+  Rig rig(two_racks(2));
+  const Jobs gang = rig.submit_gang({.cpus = 5, .deadline = 9h}, 2);
+  const auto on_booked_rack = [](SchedulingKey& key) { key.node_selector = {{"rack", "r0"}}; };
+  const JobId in_time = rig.submit({.deadline = 2h, .refine = on_booked_rack});
+  const JobId endless = rig.submit({.refine = on_booked_rack, .owner = "ann"});
+  const JobId elsewhere = rig.submit({.cpus = 3});
+  book_rack(rig, 2h, 5h);
+
+  const std::vector<JobInTheWay> found = rig.engine->jobs_in_the_way("r0");
+  JobSelector selector;
+  for (const JobInTheWay& job : found) {
+    selector.ids.push_back(job.id);
+    CHECK(job.is_for_gang == (job.address.node == "n2"));
+  }
+  REQUIRE(selector.ids == Jobs{gang[0], gang[1], endless});
+  CHECK(found[0].ends == rig.now + 9h);
+  CHECK(found[2].ends == Time::max());
+  CHECK(found[2].owner == "ann");
+
+  // One at a time, so that the gang's second member is reached after it has been stopped.
+  rig.engine->limit_changes(1);
+  rig.engine->requeue_jobs(selector, {.reason = "For the fans."}, rig.now);
+  rig.settle();
+  CHECK(rig.count(selector.ids, JobState::queued) == 3);
+  CHECK(rig.jobs.at(endless).progress.failed_attempts == 0);
+  CHECK(rig.count({in_time, elsewhere}) == 2);
+  CHECK(rig.engine->jobs_in_the_way("r0").empty());
+}
+
 TEST_CASE("Before a window only jobs that end in time start on its nodes, and in it none") {
   Rig rig(two_racks(2));
   book_rack(rig, 2h, 5h);
@@ -57,14 +87,85 @@ TEST_CASE("Before a window only jobs that end in time start on its nodes, and in
   }
 }
 
-TEST_CASE("A gang that cannot end before a window holds no room, and evicts nobody") {
+TEST_CASE("A gang that cannot end before a window evicts nobody, and has its room after it") {
   Rig rig(two_racks(2));
   book_rack(rig, 2h, 5h);
-  rig.submit({.cpus = 4, .priority_class = preemptible, .deadline = 1h});
+  const JobId early = rig.submit({.cpus = 4, .priority_class = preemptible, .deadline = 1h});
   const Jobs gang = rig.submit_gang({.cpus = 8, .priority_class = urgent, .deadline = 3h}, 2);
   CHECK(rig.why(gang[0]).pools.at(0).code == "maintenance");
+  CHECK(rig.why(gang[0]).estimated_start == rig.now + 5h);
   CHECK(rig.preemptions == 0);
-  CHECK(rig.runs(rig.submit({.cpus = 8, .deadline = 4h})));
+  rig.finish(early);
+  const JobId too_long = rig.submit({.cpus = 8, .deadline = 301min});
+  CHECK(rig.why(too_long).pools.at(0).code == "reservation");
+  CHECK(rig.why(too_long).estimated_start == rig.now + 8h);
+  const JobId in_time = rig.submit({.cpus = 8, .deadline = 5h});
+  REQUIRE(rig.runs(in_time));
+  rig.wait(4h);
+  rig.finish(in_time);
+  rig.wait(1h);
+  CHECK(rig.count(gang) == 2);
+}
+
+TEST_CASE("A gang keeps its other nodes while one is in maintenance, and down") {
+  Rig rig(two_racks(2));
+  book_rack(rig, 0s, 6s);
+  rig.put_cluster({.name = "c", .nodes = two_racks(2)}, {{"n1", {.unschedulable = true}}});
+  const Jobs gang = rig.submit_gang({.cpus = 8, .deadline = 1h}, 2);
+  const JobId later = rig.submit({.queue = "other", .deadline = 336h});
+  if (GENERATE(false, true)) rig.restart();
+  CHECK(!rig.runs(later));
+  rig.put_cluster({.name = "c", .nodes = two_racks(2)});
+  rig.wait(6s);
+  CHECK(rig.count(gang) == 2);
+}
+
+TEST_CASE("A job that waits for a far window leaves a reservation to those that can run before") {
+  Rig rig(two_racks(1));
+  if (GENERATE(false, true)) rig.put_queue({.name = "q", .amount_caps = {{"cpu", 8000}}});
+  book_rack(rig, 100h, 101h);
+  const JobId after = rig.submit({.cpus = 8, .deadline = 200h});
+  const JobId in_the_way = rig.submit({.deadline = 1h});
+  const JobId before = rig.submit({.cpus = 8, .deadline = 1h});
+  CHECK(!rig.runs(rig.submit({.deadline = 2h})));
+  CHECK(rig.why(after).estimated_start == rig.now + 101h);
+  rig.finish(in_the_way);
+  CHECK(rig.runs(before));
+}
+
+TEST_CASE("A reservation for after a window holds beside one for before it") {
+  Rig rig(two_racks(2));
+  book_rack(rig, 0h, 10h);
+  const JobId in_the_way = rig.submit({.cpus = 4, .deadline = 1h});
+  const Jobs gang = rig.submit_gang({.cpus = 8, .deadline = 1h}, 2);
+  const JobId before = rig.submit({.cpus = 6, .deadline = 1h});
+  CHECK_THAT(rig.why(before).summary, ContainsSubstring("It should start by"));
+  // The earlier job leaves it 2 CPUs, but the gang does not.
+  const JobId too_long = rig.submit({.cpus = 2, .deadline = 11h});
+  rig.finish(in_the_way);
+  REQUIRE(rig.runs(before));
+  rig.finish(before);
+  CHECK(!rig.runs(too_long));
+  rig.wait(10h);
+  CHECK(rig.count(gang) == 2);
+}
+
+TEST_CASE("A job is promised the first gap between windows that is long enough") {
+  Rig rig(two_racks(1));
+  const int windows = GENERATE(3, 100);
+  for (int index = 0; index < windows; ++index) {
+    const Time from = rig.now + index * 3h + 1h;
+    rig.engine->put_window({.name = std::to_string(index), .from = from, .until = from + 1h},
+                           rig.now);
+  }
+  const JobId fits_a_gap = rig.submit({.cpus = 8, .deadline = 2h});
+  CHECK(rig.why(fits_a_gap).estimated_start == rig.now + 2h);
+  rig.cancel(fits_a_gap);
+  const JobId longer = rig.submit({.cpus = 8, .deadline = 121min});
+  CHECK(rig.why(longer).estimated_start == rig.now + windows * 3h - 1h);
+  rig.engine->put_window({.name = "endless", .from = rig.now + 1h, .until = Time::max()}, rig.now);
+  rig.settle();
+  CHECK(!rig.why(longer).estimated_start);
 }
 
 TEST_CASE("A reservation is not made where maintenance would come first") {
@@ -85,7 +186,7 @@ TEST_CASE("A job for which maintenance comes too soon takes no other's reservati
   rig.submit({.cpus = 2, .deadline = 51min});
   for (const JobId job : reserved)
     CHECK(rig.why(job).summary.find("It should start by") != std::string::npos);
-  CHECK(rig.why(too_long).summary.find("until maintenance is over") != std::string::npos);
+  CHECK(rig.why(too_long).estimated_start == rig.now + 3h);
 }
 
 TEST_CASE("A window covers a node that joins its rack later") {
@@ -136,6 +237,50 @@ TEST_CASE("No run reaches into a window, and every job runs in the end", "[prope
     }
     CHECK(std::ranges::all_of(rig.jobs, [](const auto& job) { return !job.second.run.empty(); }));
   }
+}
+
+TEST_CASE("With windows, a job starts by the time that it was promised", "[property]") {
+  int promises_for_after = 0;
+  for (const std::uint64_t seed : test::seeds(40)) {
+    INFO("seed " << seed);
+    property::Dice dice(seed);
+    Rig rig(two_racks(4));
+    for (int index = dice.roll(1, 4); index > 0; --index) {
+      const Time from = rig.now + dice.roll(0, 16) * 30min;
+      rig.engine->put_window({.name = std::to_string(index),
+                              .selector = {{"rack", Operator::in, {dice.pick({"r0", "r1"})}}},
+                              .from = from,
+                              .until = from + dice.roll(1, 6) * 30min},
+                             rig.now);
+    }
+    std::map<JobId, Time> promises;
+    for (int step = 0; step < 20 || !rig.held.empty() || !rig.engine->windows(rig.now).empty();
+         ++step) {
+      const Wish wish{.cpus = dice.pick({2, 4, 8}),
+                      .queue = dice.pick({"q", "r"}),
+                      .deadline = dice.roll(1, 8) * 30min};
+      if (step < 20) dice.one_in(3) ? rig.submit_gang(wish, dice.roll(2, 4)) : rig.submit(wish, 1);
+      for (const auto& [id, stored] : rig.jobs) {
+        if (stored.progress.state != JobState::queued) continue;
+        const Explanation why = rig.why(id);
+        INFO(why.summary);
+        if (promises.contains(id) && promises[id] <= rig.now) FAIL("a promise is broken");
+        if (why.summary.find("It should start by") == std::string::npos) continue;
+        const bool is_new = promises.try_emplace(id, why.estimated_start.value()).second;
+        if (is_new && why.summary.find("after the maintenance") != std::string::npos)
+          ++promises_for_after;
+      }
+      // Runs end just before their limits, and so before any window that ends with them.
+      rig.wait(30min - 1ms);
+      const std::map held = rig.held;
+      for (const auto& [id, run] : held) {
+        const std::chrono::seconds limit(rig.jobs.at(run.job).job.traits.deadline_seconds);
+        if (run.leased_at + limit <= rig.now + 1ms) rig.finish(run.job);
+      }
+      rig.wait(1ms);
+    }
+  }
+  CHECK(promises_for_after > 20);
 }
 
 }  // namespace

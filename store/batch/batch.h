@@ -49,19 +49,22 @@ struct SubmittedJob {
   ArrayShape array;
   // How many of its tasks are stored with it.
   std::uint32_t first_tasks = 0;
+
+  [[nodiscard]] std::string_view owner() const {
+    return job.traits.owner ? std::string_view(*job.traits.owner) : std::string_view();
+  }
 };
 
 // What is stored whole or not at all. The packs hold the jobs' specs, in order. The jobs of a pack
-// have one job set, and an array has a pack to itself.
+// have one job set and owner, and an array has a pack to itself.
 struct Submission {
-  std::string owner;
   std::vector<SubmittedJob> jobs;
   std::vector<PackedSpecs> packs;
 
   [[nodiscard]] TaskRange first_tasks_of(const SubmittedJob& array) const {
     return {array.job.id,
             array.array.indices,
-            owner,
+            std::string(array.owner()),
             {task_id(array.job.id, 0), array.job.spec, array.job.job_set, array.job.traits},
             array.first_tasks};
   }
@@ -109,6 +112,7 @@ struct Batch {
   std::vector<VerbatimEvent> verbatim_events;
   // A compressed berth.v1.LogText each.
   std::vector<RunAttachment> log_tails;
+  std::size_t bytes_in_long_tails = 0;
   // A berth.storage.IngressAddresses each.
   std::vector<RunAttachment> ingresses;
   std::vector<UsageSample> usage;

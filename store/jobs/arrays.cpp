@@ -59,13 +59,12 @@ Result<LiveArray> take_live_array(BinaryRow& row) {
 
 }  // namespace
 
-void ArrayWrites::add(const SubmittedJob& array, const std::string& owner,
-                      const PackedSpecs& spec) {
+void ArrayWrites::add(const SubmittedJob& array, const PackedSpecs& spec) {
   const NewJob& job = array.job;
   const ArrayIndices& indices = *array.array.indices;
   added_.add(job.id, task_id(job.id, indices.size() - 1), digest_of(*job.job_set),
              array.array.throttle, static_cast<std::int32_t>(indices.size()),
-             static_cast<std::int32_t>(array.first_tasks), job.job_set->queue, {owner},
+             static_cast<std::int32_t>(array.first_tasks), job.job_set->queue, {array.owner()},
              {array.name}, {array.labels}, indices.text(), {encode_template(job.traits)},
              {spec.bytes});
 }

@@ -12,7 +12,7 @@ namespace berth::store {
 
 class ArrayWrites {
  public:
-  void add(const SubmittedJob& array, const std::string& owner, const PackedSpecs& spec);
+  void add(const SubmittedJob& array, const PackedSpecs& spec);
   void count_stored(const TaskRange& tasks) {
     stored_.add(tasks.array, static_cast<std::int32_t>(tasks.end()));
   }

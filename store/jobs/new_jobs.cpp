@@ -102,13 +102,13 @@ class NewRows {
       if (rest.front().array.indices) {
         add_array(rest.front(), pack, submission);
       } else {
-        add_pack(pack, rest.first(pack.count), submission.owner);
+        add_pack(pack, rest.first(pack.count));
       }
       rest = rest.subspan(pack.count);
     }
   }
 
-  void add_pack(const PackedSpecs& pack, std::span<SubmittedJob> jobs, const std::string& owner) {
+  void add_pack(const PackedSpecs& pack, std::span<SubmittedJob> jobs) {
     const JobSet& names = *jobs.front().job.job_set;
     const Digest job_set = digest_of(names);
     JobId first;
@@ -120,7 +120,7 @@ class NewRows {
       each.job.spec = static_cast<SpecId>(spec++);
       if (each.duplicate) continue;
       const GangSpec* gang = each.job.traits.gang.get();
-      jobs_.add({each, each.job, gang != nullptr ? *gang : no_gang_, owner, job_set,
+      jobs_.add({each, each.job, gang != nullptr ? *gang : no_gang_, each.owner(), job_set,
                  keys_.id_of(each.job.traits.key)});
       if (each.job.conditions) conditions_.add(each.job.id, *each.job.conditions);
       if (count++ == 0) first = each.job.id;
@@ -135,7 +135,7 @@ class NewRows {
   void add_array(SubmittedJob& array, const PackedSpecs& spec, const Submission& submission) {
     if (array.duplicate) return;
     array.job.spec = next_spec();
-    arrays_.add(array, submission.owner, spec);
+    arrays_.add(array, spec);
     if (array.job.conditions) conditions_.add(array.job.id, *array.job.conditions);
     add_tasks(submission.first_tasks_of(array),
               {.client_id = array.client_id, .external_uri = array.external_uri});

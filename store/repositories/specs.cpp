@@ -20,9 +20,15 @@ constexpr std::string_view select_packs_of_tasks = R"(
 
 std::int64_t pack_of(SpecId spec) { return static_cast<std::int64_t>(spec) / specs_per_pack; }
 
+spec::Submitter submitter_of(const storage::SpecPack& pack) {
+  return {pack.user(), {pack.groups().begin(), pack.groups().end()}};
+}
+
 }  // namespace
 
-SpecPacker::SpecPacker(const spec::Submitter& submitter) {
+void SpecPacker::set_submitter(const spec::Submitter& submitter) {
+  close_pack();
+  open_.clear_groups();
   open_.set_user(submitter.user);
   open_.mutable_groups()->Add(submitter.groups.begin(), submitter.groups.end());
 }
@@ -46,7 +52,7 @@ void SpecPacker::close_pack() {
   open_bytes_ = 0;
 }
 
-Result<api::JobSubmitRequestItem> read_array_spec(Connection& connection, JobId array) {
+Result<StoredSpec> read_array_spec(Connection& connection, JobId array) {
   Statement statement;
   const std::string sql = "SELECT spec FROM arrays WHERE id = " + statement.bind(array);
   std::string bytes;
@@ -54,10 +60,10 @@ Result<api::JobSubmitRequestItem> read_array_spec(Connection& connection, JobId 
   if (bytes.empty())
     return fail(ErrorCode::not_found, "array {} is no longer stored", to_text(array));
   storage::SpecPack pack;
-  api::JobSubmitRequestItem item;
   BERTH_TRY(decompress(bytes, pack));
-  BERTH_TRY(parse(pack.items(0), item));
-  return item;
+  StoredSpec stored{.submitter = submitter_of(pack)};
+  BERTH_TRY(parse(pack.items(0), stored.item));
+  return stored;
 }
 
 Result<std::vector<StoredSpec>> SpecReader::read(std::span<const SpecId> specs) {
@@ -88,8 +94,7 @@ Result<std::vector<StoredSpec>> SpecReader::read_kept(std::span<const SpecId> sp
     if (index >= (is_task ? std::ssize(pack->indices) : pack->specs.items_size())) continue;
     BERTH_TRY(parse(pack->specs.items(is_task ? 0 : index), stored[i].item));
     if (is_task) spec::make_task(stored[i].item, pack->array, pack->indices[index]);
-    const auto& groups = pack->specs.groups();
-    stored[i].submitter = {pack->specs.user(), {groups.begin(), groups.end()}};
+    stored[i].submitter = submitter_of(pack->specs);
   }
   return stored;
 }

@@ -30,8 +30,8 @@ struct PackedSpecs {
 // Packs the specs of one request, in order.
 class SpecPacker {
  public:
-  explicit SpecPacker(const spec::Submitter& submitter);
-
+  // Whose the next items are.
+  void set_submitter(const spec::Submitter& submitter);
   void add(const api::JobSubmitRequestItem& item);
   // The next item begins a new one.
   void close_pack();
@@ -49,8 +49,7 @@ struct StoredSpec {
 };
 
 // As it was prepared, without what each task gets.
-[[nodiscard]] Result<api::JobSubmitRequestItem> read_array_spec(Connection& connection,
-                                                                JobId array);
+[[nodiscard]] Result<StoredSpec> read_array_spec(Connection& connection, JobId array);
 
 // Reads specs, and keeps the packs that were used last. Thread-safe.
 class SpecReader {

@@ -2,12 +2,14 @@
 
 #include <set>
 
+#include "cli/client/cluster_query.h"
 #include "cli/client/format.h"
 #include "cli/client/job_choice.h"
 #include "cli/client/job_query.h"
 #include "model/text.h"
 #include "os/clock.h"
 #include "spec/documents/names.h"
+#include "spec/documents/scalars.h"
 #include "spec/wire/wire_values.h"
 
 namespace berth::cli {
@@ -45,6 +47,19 @@ class Superseded {
   std::set<std::pair<std::string, std::uint32_t>> tasks_;
 };
 
+Status check_node_is_known(const Client& client, const v1::JobFilter& filter) {
+  v1::ListNodesRequest request;
+  request.set_cluster(filter.cluster());
+  request.set_name(filter.node());
+  BERTH_ASSIGN(const auto nodes, list_nodes(client, request));
+  if (!nodes.empty()) return {};
+  return fail(ErrorCode::not_found,
+              "no node named {} is known{}; `berth nodes` lists them, and for one that has gone "
+              "--ended-since looks further back",
+              spec::quote(filter.node()),
+              filter.cluster().empty() ? "" : " in cluster " + spec::quote(filter.cluster()));
+}
+
 }  // namespace
 
 Result<std::vector<std::string>> find_node_failures(const Client& client, v1::JobFilter filter) {
@@ -55,6 +70,8 @@ Result<std::vector<std::string>> find_node_failures(const Client& client, v1::Jo
   filter.add_states(api::FAILED);
   BERTH_ASSIGN(filter, resolve_filter(client, filter));
   BERTH_ASSIGN(const auto jobs, list_jobs(client, filter));
+  // A node that has gone is still named by its jobs.
+  if (jobs.empty()) BERTH_TRY(check_node_is_known(client, filter));
   Superseded superseded;
   std::set<std::string> clusters;
   std::vector<std::string> ids;

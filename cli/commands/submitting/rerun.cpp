@@ -63,6 +63,7 @@ Status choose_failures_of_node(const Client& client, const RerunFlags& flags,
   if (!flags.failed) return invalid("--node only finds the jobs that failed there; add --failed");
   BERTH_ASSIGN(const std::vector<std::string> ids, find_node_failures(client, flags.jobs));
   request.mutable_job_ids()->Add(ids.begin(), ids.end());
+  request.set_keep_owners(!flags.jobs.mine());
   return {};
 }
 
@@ -144,7 +145,9 @@ void add_rerun_command(Command& root) {
                {"berth rerun --failed sweep --memory 64Gi", "berth rerun --dependants prepare",
                 "berth rerun --failed --node gpu-7"});
   command.details =
-      "The new jobs have the same names, which then stand for them. It prints their ids.";
+      "The new jobs have the same names, which then stand for them. It prints their ids. They are "
+      "yours, but with --node each stays its owner's, which for others' jobs takes an operator's "
+      "rights.";
   auto& flags = with_client<RerunFlags>(command, rerun_jobs);
   add_job_arguments(command, flags.jobs);
   command
@@ -156,7 +159,7 @@ void add_rerun_command(Command& root) {
   add_rerun_node_options(command, flags.jobs);
   command.flag("--failed", flags.failed, "Only those that ended without succeeding");
   command.flag("--dependants", flags.dependants,
-               "Also your jobs that were cancelled because they depended on these");
+               "Also the jobs that were cancelled because they depended on these");
   command.flag("--ignore-dependencies", flags.ignore_dependencies,
                "Do not wait for parents that are not rerun too");
   command.option("--memory", flags.memory, "Memory, in place of what each had").value("SIZE");

@@ -17,7 +17,7 @@ Result<spec::Lineage> find_leaf(Ledger& ledger, const std::string& name) {
 
 }  // namespace
 
-Result<std::vector<JobTraits>> prepare_items(Services& services, const Caller& caller,
+Result<std::vector<JobTraits>> prepare_items(Services& services, const std::string& user,
                                              const JobSet& job_set,
                                              std::span<const std::string_view> items,
                                              const PreparedJobReader& take) {
@@ -27,7 +27,7 @@ Result<std::vector<JobTraits>> prepare_items(Services& services, const Caller& c
   }));
 
   const std::string default_namespace = spec::default_namespace_of(queue);
-  const auto owner = std::make_shared<const std::string>(clean_text(caller.user));
+  const auto owner = std::make_shared<const std::string>(clean_text(user));
   const auto config = services.config.get();
   spec::JobPreparer preparer(*config, default_namespace);
   std::vector<char> memory(32 << 10);

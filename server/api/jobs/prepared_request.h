@@ -16,7 +16,8 @@ using PreparedJobReader =
 // What a submission, a dry run and a rerun share: the names, the queue, the defaults and every
 // check. Each item is an encoded JobSubmitRequestItem. `take` is shown each once it has its
 // defaults, and may refuse it. A gang member's key is final only in the result.
-[[nodiscard]] Result<std::vector<JobTraits>> prepare_items(Services& services, const Caller& caller,
+[[nodiscard]] Result<std::vector<JobTraits>> prepare_items(Services& services,
+                                                           const std::string& user,
                                                            const JobSet& job_set,
                                                            std::span<const std::string_view> items,
                                                            const PreparedJobReader& take);

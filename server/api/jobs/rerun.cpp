@@ -33,6 +33,24 @@ Status check_rerun_rights(Services& services, const Caller& caller,
   return {};
 }
 
+Status check_right_to_owners(const Services& services, const Caller& caller,
+                             const v1::RerunJobsRequest& request,
+                             const std::vector<Original>& originals) {
+  const std::string user = clean_text(caller.user);
+  const auto foreign = std::ranges::find_if(
+      originals, [&](const Original& original) { return original.subject.owner != user; });
+  if (!request.keep_owners() || foreign == originals.end()) return {};
+  if (const Status allowed = check_may_keep_owners(services, caller); !allowed) {
+    return fail(allowed.error().code,
+                "job {} is {}'s, and only an operator may rerun it as theirs; add --mine to take "
+                "only your own: {}",
+                to_text(foreign->subject.id), printable(foreign->subject.owner),
+                allowed.error().message);
+  }
+  if (request.failed_only()) return {};
+  return invalid("keep_owners: others' jobs must have failed; set failed_only too");
+}
+
 void set_rerun_memory(spec::core::PodSpec& pod, Amount bytes) {
   const std::string name(resource::memory);
   const bool is_for_pod =
@@ -73,22 +91,29 @@ void adapt_item(api::JobSubmitRequestItem& item, const Original& original,
   }
 }
 
-Result<api::JobSubmitRequestItem> read_original_item(Services& services,
-                                                     const store::Subject& original) {
+Result<store::StoredSpec> read_original_spec(Services& services, const store::Subject& original) {
   if (original.is_array()) {
     return services.database.read(
         [&](store::Connection& database) { return store::read_array_spec(database, original.id); });
   }
   BERTH_ASSIGN(auto specs, services.specs.read(std::array{original.spec}));
-  return std::move(specs.front().item);
+  return std::move(specs.front());
 }
 
-Status add_reruns(Services& services, const v1::RerunJobsRequest& request,
+Status add_reruns(Services& services, const Caller& caller, const v1::RerunJobsRequest& request,
                   const std::vector<Original>& originals, SubmissionBuilder& builder) {
   const std::uint64_t token = os::random_seed();
   // By queue and id: how many members have been seen. An id may have served several gangs in turn.
   std::map<std::pair<std::string, std::string>, std::uint32_t> gang_members;
+  const spec::Submitter own = submitter_of(caller);
+  // Neighbours with one job set and one submitter are added together.
   std::vector<std::string> encoded;
+  spec::Submitter submitter = own;
+  const auto add_encoded = [&](const JobSet& job_set) {
+    const std::vector<std::string> items = std::exchange(encoded, {});
+    builder.act_for(submitter);
+    return builder.add(job_set, std::vector<std::string_view>(items.begin(), items.end()));
+  };
   for (std::size_t place = 0; place < originals.size(); ++place) {
     const store::Subject& subject = originals[place].subject;
     std::string gang_id;
@@ -98,20 +123,23 @@ Status add_reruns(Services& services, const v1::RerunJobsRequest& request,
       gang_id =
           fmt::format("rerun-{:016x}-{}", token ^ std::hash<std::string>()(subject.gang.id), turn);
     }
-    BERTH_ASSIGN(api::JobSubmitRequestItem item, read_original_item(services, subject));
+    BERTH_ASSIGN(store::StoredSpec stored, read_original_spec(services, subject));
+    api::JobSubmitRequestItem& item = stored.item;
     if (item.labels().contains(spec::label::session)) {
       return fail(ErrorCode::failed_precondition,
                   "job {} was a session of berth run -i; start a new one", to_text(subject.id));
     }
     adapt_item(item, originals[place], request, gang_id);
+    const spec::Submitter& next =
+        request.keep_owners() && subject.owner != own.user ? stored.submitter : own;
+    if (place > 0 && (originals[place - 1].subject.job_set != subject.job_set ||
+                      next.user != submitter.user || next.groups != submitter.groups)) {
+      BERTH_TRY(add_encoded(originals[place - 1].subject.job_set));
+    }
+    submitter = next;
     encoded.push_back(item.SerializeAsString());
-    if (place + 1 < originals.size() && originals[place + 1].subject.job_set == subject.job_set)
-      continue;
-    BERTH_TRY(builder.add(subject.job_set,
-                          std::vector<std::string_view>(encoded.begin(), encoded.end())));
-    encoded.clear();
   }
-  return {};
+  return add_encoded(originals.back().subject.job_set);
 }
 
 v1::Reruns describe_reruns(const std::vector<Original>& originals,
@@ -137,8 +165,9 @@ Status rerun_jobs(Services& services, const ExchangePtr& exchange,
   BERTH_TRY(check_rerun_request(request));
   BERTH_ASSIGN(std::vector<Original> originals, plan_rerun(services, caller, request));
   BERTH_TRY(check_rerun_rights(services, caller, originals));
+  BERTH_TRY(check_right_to_owners(services, caller, request, originals));
   SubmissionBuilder builder(services, caller);
-  BERTH_TRY(add_reruns(services, request, originals, builder));
+  BERTH_TRY(add_reruns(services, caller, request, originals, builder));
   for (std::size_t place = 0; place < originals.size(); ++place) {
     builder.set_conditions(place, originals[place].conditions);
   }

@@ -21,7 +21,9 @@ std::vector<std::uint32_t> all_indices(const ArrayIndices& indices) {
 
 class RerunPlanner {
  public:
-  RerunPlanner(store::Connection& database, const v1::RerunJobsRequest& request, std::string user)
+  // Only that user's dependants are taken, if one is given.
+  RerunPlanner(store::Connection& database, const v1::RerunJobsRequest& request,
+               std::optional<std::string> user)
       : database_(database), request_(request), user_(std::move(user)) {}
 
   Result<std::vector<Original>> plan(const std::vector<store::Subject>& named) {
@@ -235,8 +237,7 @@ class RerunPlanner {
       if (!is_covered) return {};
     }
     BERTH_ASSIGN(const store::Subject* child, find(id));
-    // A rerun is the caller's, with the caller's rights, so others' jobs are left to them.
-    if (child == nullptr || child->owner != user_) return {};
+    if (child == nullptr || (user_ && child->owner != *user_)) return {};
     if (!child->is_array()) {
       if (!child->was_abandoned || chosen_.contains(id)) return {};
       BERTH_ASSIGN(const std::vector<store::Subject> members, store::find_gang(database_, *child));
@@ -358,7 +359,7 @@ class RerunPlanner {
 
   store::Connection& database_;
   const v1::RerunJobsRequest& request_;
-  const std::string user_;
+  const std::optional<std::string> user_;
   std::map<JobId, Choice> chosen_;
   // Those whose dependants have yet to be looked for.
   std::vector<JobId> unvisited_;
@@ -372,6 +373,12 @@ class RerunPlanner {
 };
 
 }  // namespace
+
+// Sites often let everybody submit to any queue, so that right alone is not an operator's.
+Status check_may_keep_owners(const Services& services, const Caller& caller) {
+  BERTH_TRY(services.gate.allows(caller, spec::Permission::cordon_nodes, {}));
+  return services.gate.allows(caller, spec::Permission::submit_any_jobs, {});
+}
 
 Result<std::vector<Original>> plan_rerun(Services& services, const Caller& caller,
                                          const v1::RerunJobsRequest& request) {
@@ -392,8 +399,13 @@ Result<std::vector<Original>> plan_rerun(Services& services, const Caller& calle
     BERTH_TRY(check_may_name(services, caller, subject->second));
     named.push_back(subject->second);
   }
+  // Others' dependants would become the caller's, so they are left to their owners.
+  std::optional<std::string> user = clean_text(caller.user);
+  if (request.keep_owners() && request.failed_only() && check_may_keep_owners(services, caller)) {
+    user.reset();
+  }
   return services.database.read([&](store::Connection& database) {
-    return RerunPlanner(database, request, clean_text(caller.user)).plan(named);
+    return RerunPlanner(database, request, user).plan(named);
   });
 }
 

@@ -20,6 +20,9 @@ struct Original {
   ConditionsPtr conditions;
 };
 
+// Whether the caller may run others' failed jobs again as theirs.
+[[nodiscard]] Status check_may_keep_owners(const Services& services, const Caller& caller);
+
 // In the order of their ids. It fails if there is nothing to run again.
 [[nodiscard]] Result<std::vector<Original>> plan_rerun(Services& services, const Caller& caller,
                                                        const v1::RerunJobsRequest& request);

@@ -8,7 +8,6 @@
 #include "store/history/job_queries.h"
 
 namespace berth::server {
-namespace {
 
 spec::Submitter submitter_of(const Caller& caller) {
   spec::Submitter submitter{.user = clean_text(caller.user)};
@@ -16,13 +15,15 @@ spec::Submitter submitter_of(const Caller& caller) {
   return submitter;
 }
 
-}  // namespace
-
 SubmissionBuilder::SubmissionBuilder(Services& services, const Caller& caller)
-    : services_(services),
-      caller_(caller),
-      submission_{.owner = clean_text(caller.user)},
-      packer_(submitter_of(caller)) {}
+    : services_(services), caller_(caller) {
+  act_for(submitter_of(caller));
+}
+
+void SubmissionBuilder::act_for(const spec::Submitter& submitter) {
+  owner_ = submitter.user;
+  packer_.set_submitter(submitter);
+}
 
 Status SubmissionBuilder::add(const JobSet& names, std::span<const std::string_view> items) {
   const auto job_set = std::make_shared<const JobSet>(names);
@@ -32,7 +33,7 @@ Status SubmissionBuilder::add(const JobSet& names, std::span<const std::string_v
   }
   std::size_t place = submission_.jobs.size();
   BERTH_ASSIGN(std::vector<JobTraits> jobs,
-               prepare_items(services_, caller_, names, items,
+               prepare_items(services_, owner_, names, items,
                              [&](const auto& item, const JobTraits& traits, spec::JobTies ties) {
                                return add_job(job_set, item, traits, std::move(ties));
                              }));

@@ -5,11 +5,15 @@
 
 namespace berth::server {
 
+[[nodiscard]] spec::Submitter submitter_of(const Caller& caller);
+
 // Gathers the jobs that are to be stored together, and hands them to the ledger.
 class SubmissionBuilder {
  public:
   SubmissionBuilder(Services& services, const Caller& caller);
 
+  // The jobs that are added from now on are that user's. The caller must be entitled to this.
+  void act_for(const spec::Submitter& submitter);
   // Each item is an encoded JobSubmitRequestItem. An error counts the items of this call.
   [[nodiscard]] Status add(const JobSet& job_set, std::span<const std::string_view> items);
   // One of these two, once all are added.
@@ -36,6 +40,7 @@ class SubmissionBuilder {
 
   Services& services_;
   const Caller& caller_;
+  std::string owner_;
   store::Submission submission_;
   store::SpecPacker packer_;
   std::vector<spec::JobGraph::Item> graph_items_;

@@ -6,15 +6,16 @@
 namespace berth::simulator {
 
 GangDomains::GangDomains(const ExecutorShape& cluster, std::span<const std::string> levels)
-    : spans_(levels.size()) {
-  std::map<std::string, std::size_t> numbers;
-  for (const NodeShape& node : cluster.nodes) {
-    std::string path;
-    for (const std::string& level : levels) {
-      const auto value = node.labels.find(level);
-      path += value == node.labels.end() ? "\n\n" + node.name : "\n" + value->second;
-      domains_[node.name].push_back(numbers.try_emplace(path, numbers.size()).first->second);
-    }
+    : levels_(levels.begin(), levels.end()), spans_(levels.size()) {
+  for (const NodeShape& node : cluster.nodes) add(node);
+}
+
+void GangDomains::add(const NodeShape& node) {
+  std::string path;
+  for (const std::string& level : levels_) {
+    const auto value = node.labels.find(level);
+    path += value == node.labels.end() ? "\n\n" + node.name : "\n" + value->second;
+    domains_[node.name].push_back(numbers_.try_emplace(path, numbers_.size()).first->second);
   }
 }
 

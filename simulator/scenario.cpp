@@ -32,6 +32,20 @@ Status check_sources(const ScenarioSources& sources) {
   if (sources.near_wait && sources.near.empty()) {
     return invalid("--near-wait needs --near, the level to wait for");
   }
+  for (const auto& [flag, time] : {std::pair("--node-delay", sources.node_delay),
+                                   std::pair("--node-idle-time", sources.node_idle_time)}) {
+    if (time && sources.node_templates.empty()) {
+      return invalid("{} is for added nodes; give --node-templates FILE too", flag);
+    }
+    if (time.value_or(Duration(0)) > std::chrono::days(30)) {
+      return invalid("{} is over 30 days; give less", flag);
+    }
+  }
+  if (sources.block_size && !sources.node_templates.empty()) {
+    return invalid(
+        "--block-size is for made-up nodes; with --node-templates, list their labels in the "
+        "scheduling.topologyLevels of --config");
+  }
   return {};
 }
 
@@ -49,7 +63,7 @@ Status check_sources_of_job_file(const ScenarioSources& sources) {
         "Kueue's topology annotations instead",
         name);
   }
-  if (sources.nodes.empty()) {
+  if (sources.nodes.empty() && sources.node_templates.empty()) {
     return invalid(
         "{} is a job file, which needs a cluster; give --nodes FILE, as `kubectl get "
         "nodes -o json` prints it",
@@ -60,7 +74,7 @@ Status check_sources_of_job_file(const ScenarioSources& sources) {
 
 std::vector<std::string> resources_of(const ExecutorRecord& cluster) {
   ResourceTotals totals;
-  for (const NodeShape& node : cluster.shape->nodes) add_to(totals, node.allocatable);
+  for (const NodeShape* node : possible_nodes(*cluster.shape)) add_to(totals, node->allocatable);
   std::vector<std::string> names;
   for (const auto& entry : totals) names.push_back(entry.first);
   return names;
@@ -161,6 +175,10 @@ Result<Scenario> make_scenario(const ScenarioSources& sources, const Inputs& inp
                                const spec::Config& config) {
   Scenario scenario{
       .config = config.scheduling, .cluster = inputs.cluster, .warnings = config.warnings};
+  scenario.node_delay = sources.node_delay.value_or(scenario.node_delay);
+  scenario.node_idle_time = sources.node_idle_time.value_or(scenario.node_idle_time);
+  // A cluster that is yet to be made up gets them then.
+  if (!sources.node_count) add_node_templates(scenario.cluster, sources, scenario.config);
   if (const Trace* trace = std::get_if<Trace>(&inputs.jobs)) {
     BERTH_TRY(add_trace(*trace, sources, config, scenario));
   } else {

@@ -72,6 +72,9 @@ struct Scenario {
   std::optional<ExecutorRecord> merged_cluster;
   // Those of a job file that do not say how long they last, and those of a trace that still ran.
   std::uint64_t jobs_of_unknown_length = 0;
+  // For the cluster's node templates: how long a node takes to come, and may be idle.
+  Duration node_delay = std::chrono::minutes(5);
+  Duration node_idle_time = std::chrono::minutes(10);
 };
 
 // Only `jobs` is required.
@@ -81,6 +84,10 @@ struct ScenarioSources {
   std::filesystem::path nodes;
   std::filesystem::path config;
   std::filesystem::path queues;
+  // Those without a pool get the one that the other nodes have by default.
+  std::vector<NodeTemplate> node_templates;
+  std::optional<Duration> node_delay;
+  std::optional<Duration> node_idle_time;
 
   // The rest is for traces.
 

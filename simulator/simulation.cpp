@@ -7,6 +7,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "scheduler/engine.h"
+#include "simulator/trace_cluster.h"
 
 namespace berth::simulator {
 namespace {
@@ -24,12 +25,17 @@ Wide capacity_of(const ExecutorShape& cluster, std::string_view name) {
   return capacity;
 }
 
+bool may_have_gpus(const ExecutorShape& cluster) {
+  return std::ranges::any_of(possible_nodes(cluster), [](const NodeShape* node) {
+    return node->allocatable.get(resource::gpu) > 0;
+  });
+}
+
 std::string_view measured_resource(const Scenario& scenario) {
   const bool wanted = std::ranges::any_of(scenario.jobs, [](const SimulatedJob& job) {
     return job.traits.key->request.get(resource::gpu) > 0 || job.traits.key->gpu_memory > 0;
   });
-  return wanted && capacity_of(*scenario.cluster.shape, resource::gpu) > 0 ? resource::gpu
-                                                                           : resource::cpu;
+  return wanted && may_have_gpus(*scenario.cluster.shape) ? resource::gpu : resource::cpu;
 }
 
 // The simulated executor sends no heartbeats, which would only wake the engine for nothing.
@@ -40,8 +46,7 @@ SchedulingConfig without_executor_timeouts(SchedulingConfig config) {
 
 std::optional<RoomSampler> room_sampler_for(const Scenario& scenario,
                                             const Observation& observation) {
-  if (scenario.config.topology_levels.empty() &&
-      capacity_of(*scenario.cluster.shape, resource::gpu) == 0) {
+  if (scenario.config.topology_levels.empty() && !may_have_gpus(*scenario.cluster.shape)) {
     return std::nullopt;
   }
   Duration last_end{0};
@@ -63,6 +68,9 @@ class Simulation {
     history_.resource = measured_resource(scenario);
     history_.capacity = capacity_of(*scenario.cluster.shape, history_.resource);
     history_.jobs.resize(scenario.jobs.size());
+    if (!scenario.cluster.shape->node_templates.empty()) {
+      autoscaler_.emplace(scenario, history_.resource);
+    }
     set_up_engine();
   }
 
@@ -75,10 +83,13 @@ class Simulation {
       sample_room_until(*next - simulation_start);
       now_ = std::max(now_, *next);
       end_due_runs();
+      add_due_nodes();
       admit_due_jobs();
       engine_.schedule(now_);
       // Answering the engine's orders makes further changes, which must bear the same time.
       for (Changes changes; !(changes = engine_.take_changes()).empty();) apply(changes);
+      if (autoscaler_ && autoscaler_->remove_idle_nodes(elapsed()))
+        show_engine(autoscaler_->cluster());
       if (progress) progress(ended_jobs_, elapsed());
     }
     explain_stuck_jobs();
@@ -101,6 +112,7 @@ class Simulation {
     std::size_t record = 0;
     // Set if it will reach its time limit.
     JobId overrunning;
+    std::shared_ptr<const Placement> placement;
   };
   using Ending = std::pair<Time, RunId>;
 
@@ -116,6 +128,10 @@ class Simulation {
     sample_room_until(history_.length + Duration(1));
     if (room_) history_.room = std::move(*room_).finish(history_.length);
     history_.gang_spans = gang_domains_.spans();
+    if (autoscaler_) {
+      history_.growth = autoscaler_->history(history_.length);
+      history_.capacity += history_.growth->most_capacity;
+    }
     return std::move(history_);
   }
 
@@ -126,10 +142,24 @@ class Simulation {
       engine_.put_queue(queue, now_);
       job_sets_.push_back(std::make_shared<const JobSet>(JobSet{queue.name, "simulation"}));
     }
-    ExecutorRecord cluster = scenario_.merged_cluster.value_or(scenario_.cluster);
+    show_engine(scenario_.merged_cluster.value_or(scenario_.cluster));
+    engine_.reconcile({.executor = executor_, .instance = 1}, now_);
+  }
+
+  void show_engine(ExecutorRecord cluster) {
     cluster.last_heard = now_;
     engine_.refresh({&cluster, 1}, now_);
-    engine_.reconcile({.executor = executor_, .instance = 1}, now_);
+  }
+
+  void add_due_nodes() {
+    if (!autoscaler_) return;
+    const std::vector<NodeShape> added = autoscaler_->add_due_nodes(elapsed());
+    for (const NodeShape& node : added) gang_domains_.add(node);
+    if (!added.empty()) show_engine(autoscaler_->cluster());
+  }
+
+  void count_on_node(const ActiveRun& run, int change) {
+    if (autoscaler_) autoscaler_->count_run(run.placement->address.node, change, elapsed());
   }
 
   [[nodiscard]] std::optional<Time> next_moment() {
@@ -142,6 +172,9 @@ class Simulation {
     const bool is_idle = next == Time::max();
     if (is_idle && members_.empty()) return std::nullopt;
     next = std::min(next, engine_.next_wakeup().value_or(Time::max()));
+    if (const auto change = autoscaler_ ? autoscaler_->next_change() : std::nullopt) {
+      next = std::min(next, simulation_start + *change);
+    }
     if (is_idle && next > last_change_ + longest_idle_wait) return std::nullopt;
     if (next > simulation_start + longest_simulation) return std::nullopt;
     return next;
@@ -214,7 +247,11 @@ class Simulation {
       history_.jobs[member.job].started = elapsed();
     }
     const Amount held = run.key->request.get(history_.resource);
-    runs_[run.id] = {.job = member.job, .held = held, .record = history_.runs.size()};
+    runs_[run.id] = {.job = member.job,
+                     .held = held,
+                     .record = history_.runs.size(),
+                     .placement = run.placement};
+    count_on_node(runs_[run.id], 1);
     if (observation_.keeps_runs) {
       history_.runs.push_back(
           {.job = member.job, .placement = run.placement, .started = elapsed()});
@@ -230,6 +267,7 @@ class Simulation {
   void end_run(RunId id, ReportKind kind, const FailurePtr& failure = nullptr) {
     if (const auto run = runs_.extract(id)) {
       record_usage(run.mapped().job, -run.mapped().held);
+      count_on_node(run.mapped(), -1);
       if (observation_.keeps_runs) {
         RunHistory& record = history_.runs[run.mapped().record];
         if (kind == ReportKind::succeeded) record.state = RunState::succeeded;
@@ -257,6 +295,9 @@ class Simulation {
   void apply(const Changes& changes) {
     for (const Lease& lease : changes.leases) start_run(lease.run);
     gang_domains_.count(changes.leases);
+    for (const NodeDemand& demand : changes.node_demands) {
+      if (autoscaler_) autoscaler_->hear(demand, elapsed());
+    }
     for (const JobEvent& event : changes.events) {
       if (event.kind != EventKind::preempted) continue;
       const Member& member = members_.at(event.job);
@@ -338,6 +379,7 @@ class Simulation {
   Engine engine_;
   std::optional<RoomSampler> room_;
   GangDomains gang_domains_;
+  std::optional<Autoscaler> autoscaler_;
   IdSource ids_{1};
   std::vector<JobSetPtr> job_sets_;
 

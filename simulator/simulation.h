@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/run.h"
+#include "simulator/autoscaler.h"
 #include "simulator/gang_domains.h"
 #include "simulator/room.h"
 #include "simulator/scenario.h"
@@ -67,6 +68,7 @@ struct JobRemark {
 struct History {
   // What utilisation and shares count: GPUs if there are any and jobs ask for them, else CPUs.
   std::string resource;
+  // At its largest.
   Wide capacity = 0;
   // When the last run ended, or the clock was stopped.
   Duration length{0};
@@ -82,6 +84,8 @@ struct History {
   std::vector<RoomSample> room;
   // One for each topology level.
   std::vector<GangSpans> gang_spans;
+  // Set if the cluster has node templates.
+  std::optional<GrowthHistory> growth;
 };
 
 // Gets the number of jobs that have ended, and the virtual time.

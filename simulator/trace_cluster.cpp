@@ -9,6 +9,10 @@ namespace {
 
 constexpr Amount made_up_gpus = 8 * one_gpu;
 
+std::string made_up_pool(const SchedulingConfig& config) {
+  return config.pools.empty() ? std::string(default_pool) : config.pools[0].name;
+}
+
 }  // namespace
 
 ResourceList made_up_node(const Trace& trace, const SchedulingConfig& config) {
@@ -30,8 +34,7 @@ ResourceList made_up_node(const Trace& trace, const SchedulingConfig& config) {
 Result<ExecutorRecord> make_up_cluster(const Trace& trace, const ScenarioSources& sources,
                                        const SchedulingConfig& config) {
   const std::uint32_t count = sources.node_count.value_or(trace.node_count.value_or(0));
-  NodeShape node{.pool = config.pools.empty() ? std::string(default_pool) : config.pools[0].name,
-                 .allocatable = made_up_node(trace, config)};
+  NodeShape node{.pool = made_up_pool(config), .allocatable = made_up_node(trace, config)};
   if (count == 0 || count > max_trace_size) {
     return invalid(
         "{}: the cluster's size is needed; give --nodes FILE, or --node-count N for 1 to "
@@ -50,6 +53,34 @@ Result<ExecutorRecord> make_up_cluster(const Trace& trace, const ScenarioSources
   }
   return ExecutorRecord{.shape = std::make_shared<const ExecutorShape>(std::move(shape)),
                         .conditions = std::make_shared<const NodeConditions>()};
+}
+
+void add_node_templates(ExecutorRecord& cluster, const ScenarioSources& sources,
+                        const SchedulingConfig& config) {
+  if (sources.node_templates.empty()) return;
+  ExecutorShape shape =
+      cluster.shape ? *cluster.shape : ExecutorShape{.name = std::string(simulated_cluster)};
+  shape.node_templates = sources.node_templates;
+  for (NodeTemplate& kind : shape.node_templates) {
+    NodeShape& node = kind.node;
+    node.gpu_sharing = GpuSharing::any;
+    if (const auto label = node.labels.find(std::string(pool_label)); label != node.labels.end()) {
+      node.pool = label->second;
+    }
+    if (node.pool.empty()) {
+      node.pool = sources.nodes.empty() ? made_up_pool(config) : std::string(default_pool);
+    }
+  }
+  cluster.shape = std::make_shared<const ExecutorShape>(std::move(shape));
+  if (!cluster.conditions) cluster.conditions = std::make_shared<const NodeConditions>();
+}
+
+std::vector<const NodeShape*> possible_nodes(const ExecutorShape& cluster) {
+  std::vector<const NodeShape*> nodes;
+  nodes.reserve(cluster.nodes.size() + cluster.node_templates.size());
+  for (const NodeShape& node : cluster.nodes) nodes.push_back(&node);
+  for (const NodeTemplate& kind : cluster.node_templates) nodes.push_back(&kind.node);
+  return nodes;
 }
 
 std::string describe_amounts(const ResourceList& amounts) {

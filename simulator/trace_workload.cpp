@@ -30,6 +30,7 @@ bool heeds_topology(const ScenarioSources& sources, const Scenario& scenario) {
 Status set_up_cluster(const Trace& trace, const ScenarioSources& sources, Scenario& scenario) {
   if (!scenario.cluster.shape) {
     BERTH_ASSIGN(scenario.cluster, make_up_cluster(trace, sources, scenario.config));
+    add_node_templates(scenario.cluster, sources, scenario.config);
     if (trace.unit == TraceUnit::pod) {
       scenario.warnings.push_back(fmt::format(
           "each node is taken to have {}, the most that a job held on one; --nodes gives the real "
@@ -37,7 +38,10 @@ Status set_up_cluster(const Trace& trace, const ScenarioSources& sources, Scenar
           describe_amounts(scenario.cluster.shape->nodes.front().allocatable)));
     }
   }
-  if (trace.unit != TraceUnit::processor || heeds_topology(sources, scenario)) return {};
+  if (trace.unit != TraceUnit::processor || heeds_topology(sources, scenario) ||
+      !sources.node_templates.empty()) {
+    return {};
+  }
   scenario.merged_cluster = merge_processors(scenario.cluster);
   if (!std::exchange(scenario.config.topology_levels, {}).empty()) {
     scenario.warnings.emplace_back(
@@ -51,14 +55,14 @@ Status set_up_cluster(const Trace& trace, const ScenarioSources& sources, Scenar
 std::uint32_t largest_pod(const Trace& trace, const Scenario& scenario) {
   if (trace.unit == TraceUnit::pod) return 1;
   if (scenario.merged_cluster) return max_trace_size;
-  const std::vector<NodeShape>& nodes = scenario.cluster.shape->nodes;
+  const std::vector<const NodeShape*> nodes = possible_nodes(*scenario.cluster.shape);
   if (trace.unit == TraceUnit::gpu) {
     Amount most = 0;
-    for (const NodeShape& node : nodes) most = std::max(most, node.allocatable.get(resource::gpu));
+    for (const NodeShape* node : nodes) most = std::max(most, node->allocatable.get(resource::gpu));
     return static_cast<std::uint32_t>(std::clamp<Amount>(most / one_gpu, 1, max_trace_size));
   }
   std::uint32_t common = 0;
-  for (const NodeShape& node : nodes) common = std::gcd(common, processors_of(node));
+  for (const NodeShape* node : nodes) common = std::gcd(common, processors_of(*node));
   for (const TraceJob& job : trace.jobs) common = std::gcd(common, job.size);
   return common;
 }
@@ -114,6 +118,9 @@ class JobMaker {
         queues_(scenario.queues) {
     if (!sources.nodes.empty()) {
       for (const NodeShape& node : scenario.cluster.shape->nodes) pools_.insert(node.pool);
+    }
+    for (const NodeTemplate& kind : scenario.cluster.shape->node_templates) {
+      pools_.insert(kind.node.pool);
     }
     for (const TraceJob& row : trace.jobs) {
       if (row.gang != 0) ++gang_sizes_[row.gang];
@@ -177,7 +184,9 @@ class JobMaker {
       const std::string_view name = unit_ == TraceUnit::gpu ? resource::gpu : resource::cpu;
       key.request.set(name, pod_size * units_per_whole(name));
     }
-    if (!sources_.nodes.empty()) key.node_selector = row.node_selector;
+    const bool has_labels =
+        !sources_.nodes.empty() || (!sources_.node_count && !sources_.node_templates.empty());
+    if (has_labels) key.node_selector = row.node_selector;
     if (pools_.contains(row.pool)) key.pools = {row.pool};
     if (config_.priority_classes.contains(row.priority_class)) {
       key.priority_class = row.priority_class;

@@ -63,6 +63,14 @@ void spread_share(double share, double from, double to, std::vector<double>& sli
   }
 }
 
+// Shares are parts of the cluster at its largest, but a node that is not there is not idle.
+double largest_to_mean_capacity(const History& history) {
+  if (!history.growth) return 1;
+  const double mean = static_cast<double>(history.capacity - history.growth->most_capacity) +
+                      history.growth->mean_capacity;
+  return mean > 0 ? static_cast<double>(history.capacity) / mean : 1;
+}
+
 }  // namespace
 
 std::vector<std::vector<double>> shares_over_time(const History& history, std::size_t queues,
@@ -122,9 +130,10 @@ Summary summarize(const Scenario& scenario, const History& history) {
     count_job(job, history.jobs[i], summary.by_size[size_class(job, history.resource)]);
   }
   const auto shares = shares_over_time(history, scenario.queues.size(), 1);
+  const double scale = largest_to_mean_capacity(history);
   for (std::size_t queue = 0; queue < shares.size(); ++queue) {
-    summary.by_queue[scenario.queues[queue].name].utilisation = shares[queue][0];
-    summary.total.utilisation += shares[queue][0];
+    summary.by_queue[scenario.queues[queue].name].utilisation = scale * shares[queue][0];
+    summary.total.utilisation += scale * shares[queue][0];
   }
   return summary;
 }

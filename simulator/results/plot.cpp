@@ -80,7 +80,8 @@ std::vector<Series> series_of_room(const Scenario& scenario, const History& hist
     lines.push_back({fmt::format("in one {}", level_noun(level))});
   }
   const auto add = [&](std::size_t line, Wide gpus) {
-    lines[line].shares.push_back(static_cast<double>(gpus) / static_cast<double>(history.capacity));
+    lines[line].shares.push_back(static_cast<double>(gpus) /
+                                 static_cast<double>(std::max<Wide>(history.capacity, 1)));
   };
   for (const RoomSample& room : history.room) {
     std::size_t line = 0;

@@ -5,6 +5,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/measuring/simulated_figures.h"
+#include "executor/growth/settings.h"
 #include "os/files.h"
 #include "simulator/results/comparison_plot.h"
 #include "simulator/results/plot.h"
@@ -16,6 +17,9 @@ namespace {
 struct SimulateFlags {
   std::string jobs;
   std::string nodes;
+  std::optional<std::string> node_templates;
+  std::optional<Duration> node_delay;
+  std::optional<Duration> node_idle_time;
   std::vector<std::string> configs;
   std::string queues;
   std::string queue_by;
@@ -32,10 +36,12 @@ struct SimulateFlags {
   bool json = false;
 };
 
-simulator::ScenarioSources scenario_sources(const SimulateFlags& flags) {
+Result<simulator::ScenarioSources> scenario_sources(const SimulateFlags& flags) {
   simulator::ScenarioSources sources{.jobs = flags.jobs,
                                      .nodes = flags.nodes,
                                      .queues = flags.queues,
+                                     .node_delay = flags.node_delay,
+                                     .node_idle_time = flags.node_idle_time,
                                      .node_count = flags.node_count,
                                      .deadline_factor = flags.deadline_factor,
                                      .block_size = flags.block_size,
@@ -45,6 +51,11 @@ simulator::ScenarioSources scenario_sources(const SimulateFlags& flags) {
   if (flags.queue_by == "user") sources.queue_by = simulator::QueueBy::user;
   if (flags.queue_by == "group") sources.queue_by = simulator::QueueBy::group;
   if (flags.queue_by == "account") sources.queue_by = simulator::QueueBy::account;
+  if (flags.node_templates) {
+    if (flags.node_templates->empty()) return invalid("--node-templates is empty; name a file");
+    BERTH_ASSIGN(auto settings, executor::GrowthSettings::read(*flags.node_templates));
+    sources.node_templates = std::move(settings.templates);
+  }
   return sources;
 }
 
@@ -149,7 +160,8 @@ Status run_simulation(const SimulateFlags& flags) {
   BERTH_TRY(check_outputs(flags));
   std::vector<std::filesystem::path> configs(flags.configs.begin(), flags.configs.end());
   if (configs.empty()) configs.emplace_back();
-  BERTH_ASSIGN(auto scenarios, simulator::load_scenarios(scenario_sources(flags), configs));
+  BERTH_ASSIGN(const simulator::ScenarioSources sources, scenario_sources(flags));
+  BERTH_ASSIGN(auto scenarios, simulator::load_scenarios(sources, configs));
   std::set<std::string> told;
   for (const simulator::Scenario& scenario : scenarios) {
     for (const std::string& warning : scenario.warnings) {
@@ -184,6 +196,18 @@ void add_simulate_command(Command& root) {
       .required();
   command.option("--nodes", flags.nodes, "The cluster's nodes, as kubectl prints them")
       .value("FILE");
+  command
+      .option("--node-templates", flags.node_templates,
+              "Nodes that are added when jobs wait, as berth executor takes them")
+      .value("FILE");
+  command.option("--node-delay", flags.node_delay, "How long an added node takes to come up")
+      .value("TIME")
+      .by_default("5m");
+  command
+      .option("--node-idle-time", flags.node_idle_time,
+              "An added node goes once idle for this long")
+      .value("TIME")
+      .by_default("10m");
   command.option("--config", flags.configs, "A server's configuration. Several are compared")
       .value("FILE");
   command.option("--queues", flags.queues, "Weights and caps, as berth queue create -f takes them")

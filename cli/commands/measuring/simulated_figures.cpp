@@ -86,8 +86,20 @@ std::string size_figures_table(const Outcome& result) {
 }
 
 std::string cluster_text(const Outcome& result) {
+  if (const ExecutorShape& cluster = *result.scenario.cluster.shape; result.history.growth) {
+    return fmt::format("{} and {}", count_of(cluster.nodes.size(), "fixed node"),
+                       count_of(cluster.node_templates.size(), "node template"));
+  }
   return fmt::format("{} with {}", count_of(result.scenario.cluster.shape->nodes.size(), "node"),
                      describe_amount(result.history.resource, result.history.capacity));
+}
+
+std::string growth_text(const Outcome& result, std::string_view prefix = {}) {
+  const std::optional<simulator::GrowthHistory>& growth = result.history.growth;
+  if (!growth) return "";
+  return fmt::format("{}Added {}, at most {} at a time, for {:.1f} node hours.\n", prefix,
+                     count_of(growth->nodes_added, "node"), with_commas(growth->most_nodes),
+                     growth->node_hours);
 }
 
 std::string count_line(std::string_view label, std::uint64_t count) {
@@ -126,6 +138,11 @@ Json simulation_json(const Outcome& result) {
     json["sizes"].push_back(std::move(entry));
   }
   json["gangs"] = job_figures_json(result.summary.gangs);
+  if (history.growth) {
+    json["growth"] = {{"nodes_added", history.growth->nodes_added},
+                      {"most_nodes", history.growth->most_nodes},
+                      {"node_hours", to_six_places(history.growth->node_hours)}};
+  }
   add_room_json(json, result.scenario, history);
   return json;
 }
@@ -135,7 +152,7 @@ std::string simulation_text(const Outcome& result) {
   std::string text = fmt::format("{} of {} finished in {} of simulated time, on {}.\n",
                                  with_commas(total.finished), count_of(total.jobs, "job"),
                                  format_duration(result.history.length), cluster_text(result));
-  text += other_fates_text(total) + dropped_rows_text(result);
+  text += growth_text(result) + other_fates_text(total) + dropped_rows_text(result);
   text += "\n" + queue_figures_table(result.summary);
   if (result.summary.by_size.size() > 1) text += "\n" + size_figures_table(result);
   return text + room_text(result.scenario, result.history);
@@ -154,9 +171,12 @@ Json comparison_json(std::span<const Outcome> results) {
 std::string comparison_text(std::span<const Outcome> results) {
   Table table = figures_table("CONFIG");
   for (const Outcome& result : results) add_figures_row(table, result.name, result.summary.total);
+  std::string growth;
+  for (const Outcome& result : results)
+    growth += growth_text(result, printable(result.name) + ": ");
   const Outcome& first = results.front();
-  return fmt::format("{} on {}.\n{}\n{}", count_of(first.summary.total.jobs, "job"),
-                     cluster_text(first), dropped_rows_text(first), table.text());
+  return fmt::format("{} on {}.\n{}{}\n{}", count_of(first.summary.total.jobs, "job"),
+                     cluster_text(first), growth, dropped_rows_text(first), table.text());
 }
 
 }  // namespace berth::cli

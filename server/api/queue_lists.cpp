@@ -41,11 +41,20 @@ void add_share(v1::QueueShare& wire, const QueueShare& share) {
   set_amounts(*wire.mutable_allocated(), share.allocated);
 }
 
+void set_stated_amount(v1::QueueDefinition::Limit& wire, const AmountCap& stated) {
+  wire.set_resource(stated.resource);
+  wire.set_amount(format_amount(stated.resource, stated.amount));
+  wire.set_pool(stated.pool);
+}
+
+void add_limit(v1::QueueStatus::Limit& wire, const LimitStanding& standing) {
+  set_stated_amount(*wire.mutable_stated(), standing.limit);
+  wire.set_held(format_amount(standing.limit.resource, standing.held));
+}
+
 void add_guarantee(v1::QueueStatus::Guarantee& wire, const GuaranteeStanding& guarantee) {
   const std::string& resource = guarantee.stated.resource;
-  wire.mutable_stated()->set_resource(resource);
-  wire.mutable_stated()->set_amount(format_amount(resource, guarantee.stated.amount));
-  wire.mutable_stated()->set_pool(guarantee.stated.pool);
+  set_stated_amount(*wire.mutable_stated(), guarantee.stated);
   wire.set_in_force(format_amount(resource, guarantee.in_force));
   wire.set_held(format_amount(resource, guarantee.held));
 }
@@ -68,6 +77,7 @@ void add_standing(v1::QueueStatus& status, const QueueStanding& standing) {
   for (const auto& guarantee : standing.guarantees)
     add_guarantee(*status.add_guarantees(), guarantee);
   for (const BudgetStanding& budget : standing.budgets) add_budget(*status.add_budgets(), budget);
+  for (const LimitStanding& limit : standing.limits) add_limit(*status.add_limits(), limit);
 }
 
 // An empty name asks for all.

@@ -4,6 +4,7 @@
 
 #include "server/api/services.h"
 #include "server/messages/conversions.h"
+#include "spec/wire/queue_edit.h"
 
 namespace berth::server {
 namespace {
@@ -140,6 +141,26 @@ Status put_queue(Services& services, const ExchangePtr& exchange, v1::QueueDefin
   });
 }
 
+Result<v1::QueueDefinition> as_edited_by(const Caller& caller, const Ledger& ledger,
+                                         const v1::QueueEdit& edit) {
+  if (edit.has_before()) {
+    BERTH_ASSIGN(const store::QueuePtr current, ledger.queue(edit.before().queue().name()));
+    return spec::apply_queue_edit(*current, edit);
+  }
+  const std::string& name = edit.after().queue().name();
+  if (!ledger.queue(name)) return as_put_by(caller, ledger, edit.after());
+  return fail(ErrorCode::already_exists, "name: queue {} exists; edit it, or give another name",
+              name);
+}
+
+Status create_or_edit_queue(Services& services, const ExchangePtr& exchange,
+                            const v1::QueueEdit& edit) {
+  return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) -> Result<Empty> {
+    BERTH_ASSIGN(v1::QueueDefinition queue, as_edited_by(exchange->caller(), ledger, edit));
+    return store_queue(ledger, *services.config.get(), std::move(queue), now);
+  });
+}
+
 Status naming(std::string_view kind, const std::string& name, const Status& status) {
   if (status) return {};
   return fail(status.error().code, "{} {}: {}", kind, printable(clean_text(name, 256)),
@@ -210,9 +231,12 @@ void add_queue_methods(Router& router) {
                upsert_many<QueueCall::update, api::BatchQueueUpdateResponse>);
     router.add(service + "DeleteQueue", delete_queue);
   }
-  router.add("api.QueueService.CordonQueue", set_queue_cordon<api::QueueCordonRequest, true>);
-  router.add("api.QueueService.UncordonQueue", set_queue_cordon<api::QueueUncordonRequest, false>);
+  for (const std::string service : {"api.QueueService.", "berth.v1.Queues."}) {
+    router.add(service + "CordonQueue", set_queue_cordon<api::QueueCordonRequest, true>);
+    router.add(service + "UncordonQueue", set_queue_cordon<api::QueueUncordonRequest, false>);
+  }
   router.add("berth.v1.Queues.PutQueue", put_queue);
+  router.add("berth.v1.Queues.EditQueue", create_or_edit_queue);
   router.add("berth.v1.Queues.PutDefinitions", put_definitions);
 }
 

@@ -9,6 +9,7 @@
 #include "server/messages/conversions.h"
 
 #include "spec/documents/name_checks.h"
+#include "spec/wire/report_columns.h"
 #include "store/accounts/report.h"
 
 namespace berth::server {
@@ -129,8 +130,8 @@ bool is_shown(const v1::ReportRequest& request, const Caller& caller, const stor
          std::ranges::any_of(path, is_watchable);
 }
 
-Result<v1::Report> get_report(Services& services, const Caller& caller,
-                              const v1::ReportRequest& request) {
+Result<v1::Report> add_up_report(Services& services, const Caller& caller,
+                                 const v1::ReportRequest& request) {
   BERTH_TRY(check_report_keys(request.by()));
   BERTH_ASSIGN(const store::ReportRange range, to_range(request));
   if (range.starts.front() >= std::min(range.until, range.now)) return v1::Report();
@@ -164,6 +165,16 @@ Result<v1::Report> get_report(Services& services, const Caller& caller,
     row.set_memory_gib_hours(hours.memory);
     row.set_gpu_hours(hours.gpu);
     row.set_idle_gpu_hours(hours.idle_gpu);
+  }
+  return report;
+}
+
+Result<v1::Report> get_report(Services& services, const Caller& caller,
+                              const v1::ReportRequest& request) {
+  BERTH_ASSIGN(v1::Report report, add_up_report(services, caller, request));
+  if (request.as_csv()) {
+    report.set_csv(spec::report_csv(request, report));
+    report.clear_rows();
   }
   return report;
 }

@@ -1,5 +1,3 @@
-#include <array>
-
 #include "berth/v1/reports.pb.h"
 #include "cli/client/definitions.h"
 #include "cli/client/format.h"
@@ -10,12 +8,11 @@
 #include "model/text.h"
 #include "os/clock.h"
 #include "spec/documents/scalars.h"
+#include "spec/wire/report_columns.h"
 #include "spec/wire/wire_values.h"
 
 namespace berth::cli {
 namespace {
-
-constexpr std::array hour_columns{"cpu_hours", "memory_gib_hours", "gpu_hours", "idle_gpu_hours"};
 
 struct ReportFlags {
   ClientOptions client;
@@ -24,24 +21,8 @@ struct ReportFlags {
   std::string format = "table";
 };
 
-std::array<double, hour_columns.size()> hours_in(const v1::Report::Row& row) {
-  return {row.cpu_hours(), row.memory_gib_hours(), row.gpu_hours(), row.idle_gpu_hours()};
-}
-
-std::vector<std::string> report_headings(const v1::ReportRequest& request) {
-  std::vector<std::string> headings(request.by().begin(), request.by().end());
-  headings.emplace_back("jobs");
-  headings.insert(headings.end(), hour_columns.begin(), hour_columns.end());
-  return headings;
-}
-
 void print_report_csv(const v1::ReportRequest& request, const v1::Report& report) {
-  std::string text = fmt::format("{}\n", fmt::join(report_headings(request), ","));
-  for (const v1::Report::Row& row : report.rows()) {
-    for (const std::string& key : row.keys()) text += csv_cell(key) + ",";
-    text += fmt::format("{},{}\n", row.jobs(), fmt::join(hours_in(row), ","));
-  }
-  print_raw(text);
+  print_raw(spec::report_csv(request, report));
 }
 
 void print_report_json(const v1::ReportRequest& request, const v1::Report& report) {
@@ -50,8 +31,8 @@ void print_report_json(const v1::ReportRequest& request, const v1::Report& repor
     for (int index = 0; index < row.keys_size(); ++index)
       fields[request.by(index)] = text_json(row.keys(index));
     fields["jobs"] = row.jobs();
-    for (std::size_t index = 0; index < hour_columns.size(); ++index) {
-      fields[hour_columns.at(index)] = hours_in(row).at(index);
+    for (std::size_t index = 0; index < spec::hour_columns.size(); ++index) {
+      fields[spec::hour_columns.at(index)] = spec::hours_in(row).at(index);
     }
     return fields;
   });
@@ -59,7 +40,7 @@ void print_report_json(const v1::ReportRequest& request, const v1::Report& repor
 
 void print_report_table(const v1::ReportRequest& request, const v1::Report& report) {
   if (report.rows().empty()) return note("No job ran in that time.");
-  std::vector<std::string> headings = report_headings(request);
+  std::vector<std::string> headings = spec::report_headings(request);
   for (std::string& heading : headings) {
     for (char& letter : std::span(heading).first(std::min(heading.find(':'), heading.size()))) {
       letter = letter == '_' ? ' ' : static_cast<char>(std::toupper(letter));
@@ -69,7 +50,7 @@ void print_report_table(const v1::ReportRequest& request, const v1::Report& repo
   for (const v1::Report::Row& row : report.rows()) {
     std::vector<std::string> cells(row.keys().begin(), row.keys().end());
     cells.push_back(with_commas(row.jobs()));
-    for (const double hours : hours_in(row)) cells.push_back(fmt::format("{:.2f}", hours));
+    for (const double hours : spec::hours_in(row)) cells.push_back(fmt::format("{:.2f}", hours));
     table.add(std::move(cells));
   }
   table.print();

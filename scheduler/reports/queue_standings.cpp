@@ -73,7 +73,11 @@ std::vector<QueuedGroup> QueueStandings::group_queued_jobs() {
   for (const Queue& queue : parts_.queues.all()) {
     parts_.lines.of(queue).any_of([&](const ListedLane& listed) {
       const Lane& lane = *listed.lane;
+      const std::size_t first = groups.size();
       add_groups(queue, lane.verdict(), lane.jobs.size(), sample_times(lane), groups);
+      if (is_guaranteed(lane)) {
+        for (QueuedGroup& group : std::span(groups).subspan(first)) group.is_guaranteed = true;
+      }
       return false;
     });
   }
@@ -97,6 +101,22 @@ std::vector<const Job*> QueueStandings::find_outside_lanes() const {
   for (const auto& [time, id] : parts_.arrivals.parked()) include(id);
   for (const jobdb::Ticket& claimant : parts_.plan.claimants()) include(claimant.id);
   return leaders;
+}
+
+bool QueueStandings::is_guaranteed(const Lane& lane) const {
+  const Queue& queue = *lane.queue;
+  const Charge& charge = lane.verdict().charge;
+  if (!queue.inherited.has_guarantees || queue.is_cordoned() || lane.jobs.empty() ||
+      parts_.budgets.find_spent(queue, charge.total)) {
+    return false;
+  }
+  const Guarantees& guarantees = parts_.shares.guarantees();
+  return std::ranges::any_of(lane.verdict().pools, [&](const PoolVerdict& each) {
+    const Payer payer{each.pool, &queue, lane.user};
+    return each.fit == Fit::fits &&
+           guarantees.find_cover(*each.pool, queue.lineage, charge.total) != nullptr &&
+           parts_.caps.list_reached(payer, charge, lane.jobs.begin()->job).empty();
+  });
 }
 
 void QueueStandings::add_groups(const Queue& queue, const Verdict& verdict, std::uint64_t units,

@@ -34,6 +34,7 @@ class QueueStandings {
  private:
   // The leaders of queued jobs that are parked or have claims.
   [[nodiscard]] std::vector<const Job*> find_outside_lanes() const;
+  [[nodiscard]] bool is_guaranteed(const Lane& lane) const;
   void add_groups(const Queue& queue, const Verdict& verdict, std::uint64_t units,
                   std::vector<Time> times, std::vector<QueuedGroup>& groups) const;
 

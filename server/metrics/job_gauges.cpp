@@ -95,6 +95,11 @@ void report_queued_jobs(const Snapshot& snapshot, std::span<const std::string> p
   };
   std::map<MetricLabels, Waiting> waiting;
   for (const QueuedGroup& group : snapshot.queued) {
+    if (group.is_guaranteed) {
+      samples.gauge("berth_queue_guaranteed_jobs_waiting",
+                    "Queued jobs of which a guarantee has room for any one.",
+                    {{"queue", group.queue}}, static_cast<double>(group.jobs));
+    }
     for (const std::string& pool : group.pools) {
       const bool primary = pool == primary_pool(group, primary_pool_order);
       Waiting& entry =

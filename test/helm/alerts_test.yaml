@@ -210,3 +210,52 @@ tests:
             exp_annotations:
               summary: Server a has changed settings that are not in effect.
               runbook: Restart it. Its log names them, after "changed settings need a restart".
+
+  - name: A guarantee comes back in minutes for one queue, and not for another
+    interval: 1m
+    input_series:
+      - {series: 'berth_queue_guaranteed_jobs_waiting{job="berth", queue="served"}', values: 4x3 stale _x20 2x15}
+      - {series: 'berth_queue_guaranteed_jobs_waiting{job="berth", queue="q"}', values: 1x40}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: BerthGuaranteeNotMet}
+      - eval_time: 35m
+        alertname: BerthGuaranteeNotMet
+        exp_alerts:
+          - exp_labels: {job: berth, queue: q, severity: warning}
+            exp_annotations:
+              summary: Jobs of queue q wait, although a guarantee has room for them.
+              runbook: Run `berth why` on the oldest job in `berth jobs --state queued --queue q`. Expect runs that cannot be evicted, or a maintenance window.
+
+  - name: Runs are in the way of one window as it nears
+    interval: 1m
+    input_series:
+      - {series: 'berth_maintenance_starts_in_seconds{job="berth", window="w"}', values: 10800-60x180 0x20}
+      - {series: 'berth_maintenance_runs_in_the_way{job="berth", window="w"}', values: 3x200}
+      - {series: 'berth_maintenance_starts_in_seconds{job="berth", window="clear"}', values: 10800-60x180}
+      - {series: 'berth_maintenance_runs_in_the_way{job="berth", window="clear"}', values: 0x180}
+    alert_rule_test:
+      - {eval_time: 50m, alertname: BerthRunsInTheWayOfMaintenance}
+      - {eval_time: 190m, alertname: BerthRunsInTheWayOfMaintenance}
+      - eval_time: 70m
+        alertname: BerthRunsInTheWayOfMaintenance
+        exp_alerts:
+          - exp_labels: {job: berth, window: w, severity: warning}
+            exp_annotations:
+              summary: Maintenance window w starts within two hours, and 3 of the runs on its nodes may not end in time.
+              runbook: Berth stops none of them. See `berth maintenance list`, and cancel them or put the window off.
+
+  - name: One template's requests keep timing out, and another's fails once
+    interval: 1m
+    input_series:
+      - {series: 'berth_template_failures_total{job="berth", cluster="c", template="a100"}', values: 0x24 1x24 2x24 3x200}
+      - {series: 'berth_template_failures_total{job="berth", cluster="c", template="t4"}', values: 0x24 1x250}
+    alert_rule_test:
+      - {eval_time: 60m, alertname: BerthNodeRequestsFailing}
+      - {eval_time: 200m, alertname: BerthNodeRequestsFailing}
+      - eval_time: 80m
+        alertname: BerthNodeRequestsFailing
+        exp_alerts:
+          - exp_labels: {job: berth, cluster: c, template: a100, severity: warning}
+            exp_annotations:
+              summary: Requests for nodes of template a100 in cluster c keep failing.
+              runbook: Read the autoscaler's log and check the cloud's quota. The template's resources must be what a new node has left after its DaemonSets.

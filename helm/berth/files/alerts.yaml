@@ -117,3 +117,31 @@ groups:
         annotations:
           summary: The guarantees of {{ $labels.resourceType }} add up to more than there is, so that of queue {{ $labels.queue }} has shrunk to {{ $value }}.
           runbook: Look for cordoned nodes and silent clusters in `berth clusters`. If the capacity is gone for good, lower the guarantees.
+
+      - alert: BerthGuaranteeNotMet
+        expr: max by (job, namespace, queue) (berth_queue_guaranteed_jobs_waiting{job="berth"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs of queue {{ $labels.queue }} wait, although a guarantee has room for them.
+          runbook: Run `berth why` on the oldest job in `berth jobs --state queued --queue {{ $labels.queue }}`. Expect runs that cannot be evicted, or a maintenance window.
+
+      # Once the window has begun, whoever works on its nodes sees what runs there.
+      - alert: BerthRunsInTheWayOfMaintenance
+        expr: |
+          max by (job, namespace, window) (berth_maintenance_runs_in_the_way{job="berth"}) > 0
+          and on (job, namespace, window) berth_maintenance_starts_in_seconds{job="berth"} > 0 < 7200
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Maintenance window {{ $labels.window }} starts within two hours, and {{ $value }} of the runs on its nodes may not end in time.
+          runbook: Berth stops none of them. See `berth maintenance list`, and cancel them or put the window off.
+
+      # One failure is ordinary: the jobs move on, and the template is tried again after its pause.
+      - alert: BerthNodeRequestsFailing
+        expr: |
+          sum by (job, namespace, cluster, template) (increase(berth_template_failures_total{job="berth"}[2h])) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: Requests for nodes of template {{ $labels.template }} in cluster {{ $labels.cluster }} keep failing.
+          runbook: Read the autoscaler's log and check the cloud's quota. The template's resources must be what a new node has left after its DaemonSets.

@@ -1,8 +1,11 @@
 """A site with some of everything that the web page can show, on two simulated clusters."""
 
+import random
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
-from harness import Berth, Sandbox, Server, eventually
+from harness import Berth, Postgres, Sandbox, Server, eventually
+from past_use import Use, store_past_use
 from specs import Object, job, job_file, node, node_list
 
 PASSWORD = "showcase"
@@ -129,8 +132,24 @@ def submit_work(server: Server) -> dict[str, str]:
     return jobs
 
 
-def set_up(sandbox: Sandbox, database: str) -> Showcase:
+def last_month_of_use() -> list[Use]:
+    """Each day's hours are booked on its first."""
+    dice = random.Random(1)
+    today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    teams = [("language", "ada", "h100", 1100), ("vision", "bo", "h100", 500)]
+    teams += [("courses", "dara", "l4", 150), ("data", "chen", "l4", 60)]
+    return [
+        Use(today - timedelta(days), queue, user, pool, gpus, gpus / 6, gpus * 10, gpus * 96)
+        for days in range(1, 30)
+        for queue, user, pool, usual in teams
+        for gpus in [usual * dice.uniform(0.4, 1.5)]
+    ]
+
+
+def set_up(sandbox: Sandbox, postgres: Postgres) -> Showcase:
+    database = postgres.new_database()
     server = sandbox.server(database, "--config", sandbox.write("config.json", configuration()))
+    store_past_use(postgres, database, last_month_of_use())
     operator = acting_as(server, OPERATOR)
     for name, flags in QUEUES.items():
         operator.run("queue", "create", name, *flags.split())

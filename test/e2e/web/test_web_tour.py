@@ -27,12 +27,19 @@ VIEWS = {
     "reports": "reports",
     "reports-table": "reports?view=table",
     "clusters": "clusters",
+    "timeline": "timeline",
+    "timeline-table": "timeline?as=table",
     "nodes": "nodes",
+    "nodes-topology": "nodes/topology",
+    "nodes-one": "nodes/campus/h100-b2-4",
+    "maintenance": "nodes/maintenance",
     "jobs": "jobs",
     "jobs-grouped": "jobs?by=jobSet",
     "job-running": "jobs/{logging}",
     "job-waiting": "jobs/{waiting}",
     "job-failed": "jobs/{failed}",
+    "job-pipeline": "jobs/{step}",
+    "array": "arrays/{array}",
     "where": "where",
     "not-found": "nowhere",
 }
@@ -53,7 +60,7 @@ FIND_FAULTS = """async () => {
 
 @pytest.fixture(scope="module")
 def showcase(module_sandbox: Sandbox, postgres: Postgres) -> Showcase:
-    return set_up(module_sandbox, postgres.new_database())
+    return set_up(module_sandbox, postgres)
 
 
 @contextmanager

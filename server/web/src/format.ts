@@ -14,8 +14,13 @@ export const number = (value = 0): string => (value >= 100 ? WHOLE : SMALL).form
 export const count = (value: number | undefined, noun: string): string =>
   `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
-export const percent = (fraction = 0): string =>
-  fraction > 0 && fraction < 0.005 ? "<1%" : `${WHOLE.format(fraction * 100)}%`;
+/** Says 0% and 100% only when that is so, but for the error of a sum. */
+export function percent(fraction = 0): string {
+  const rounded = WHOLE.format(fraction * 100);
+  if (rounded === "0" && fraction > 0) return "<1%";
+  if (rounded === "100" && Math.abs(fraction - 1) > 1e-9) return fraction < 1 ? ">99%" : ">100%";
+  return `${rounded}%`;
+}
 
 export const millis = ({ seconds = 0, nanos = 0 }: Timestamp): number =>
   seconds * 1000 + nanos / 1e6;
@@ -38,3 +43,10 @@ export function ago(time: Timestamp): string {
 /** In the browser's time zone, as 2026-03-01 09:30:00. */
 export const dateAndTime = (time: Timestamp): string =>
   new Date(millis(time)).toLocaleString("sv-SE");
+
+/** For the server's sentences, which give times in UTC. */
+export const withLocalTimes = (text = ""): string =>
+  text.replace(/\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z/g, (time) => {
+    const seconds = Date.parse(time) / 1000;
+    return Number.isNaN(seconds) ? time : dateAndTime({ seconds });
+  });

@@ -2,6 +2,7 @@
 
 import { type AnchorHTMLAttributes, type MouseEvent, useSyncExternalStore } from "react";
 
+import { withQuery } from "./api/http";
 import { leaveScrollPosition } from "./scrolling";
 
 export type Fields = Record<string, string | undefined>;
@@ -28,13 +29,13 @@ export function navigate(href: string, { replace = false } = {}): void {
 }
 
 /** Leaves out empty fields. */
-export function href(view: string, fields: Fields = {}): string {
-  const given = Object.entries(fields).flatMap(([name, value]) => (value ? [[name, value]] : []));
-  const query = new URLSearchParams(given).toString();
-  return `/ui/${view}${query && "?"}${query}`;
-}
+export const href = (view: string, fields: Fields = {}): string => withQuery(`/ui/${view}`, fields);
 
 export const jobHref = (id: string): string => href(`jobs/${encodeURIComponent(id)}`);
+export const arrayHref = (id: string): string => href(`arrays/${encodeURIComponent(id)}`);
+
+export const nodeHref = (cluster: string, name: string): string =>
+  href(`nodes/${encodeURIComponent(cluster)}/${encodeURIComponent(name)}`);
 
 /** The fields of the URL's query, and the URL of the same view with some of them changed. */
 export function useFields(): [Fields, (changes: Fields) => string] {

@@ -16,13 +16,13 @@ constexpr Work work_for_words = 300'000;
 
 class DryRuns::Part {
  public:
-  Part(const Parts& parts, DryRun& dry_run, const Queue& queue)
+  Part(const Parts& parts, DryRun& dry_run)
       : parts_(parts),
         jobs_(dry_run.jobs),
         outcomes_(dry_run.outcomes),
         progress_(*dry_run.progress),
-        queue_(queue),
-        job_set_(std::make_shared<const JobSet>(JobSet{queue.spec.name, ""})),
+        queue_names_(dry_run.queues),
+        queue_of_(dry_run.queue_of),
         trial_(parts.plan) {}
 
   void run() {
@@ -49,6 +49,32 @@ class DryRuns::Part {
     std::vector<std::pair<JobId, bool>> victims_and_if_free;
   };
 
+  // One of the question's queues.
+  struct Target {
+    // Null if it does not exist.
+    const Queue* queue = nullptr;
+    JobSetPtr job_set;
+  };
+
+  const Target& target(std::size_t number) {
+    const auto [found, is_new] = targets_.try_emplace(number);
+    if (is_new) {
+      const std::string& name = queue_names_[number];
+      found->second = {parts_.queues.find(name), std::make_shared<const JobSet>(JobSet{name, ""})};
+    }
+    return found->second;
+  }
+
+  [[nodiscard]] std::size_t queue_number(std::size_t unit) const {
+    return queue_of_[progress_.units[unit].members.front()];
+  }
+
+  [[nodiscard]] bool is_cut_short() const {
+    return std::ranges::any_of(targets_, [&](const auto& each) {
+      return each.second.queue != nullptr && budget_.was_cut_short(*each.second.queue);
+    });
+  }
+
   void suppose_earlier_parts() {
     for (const auto& [id, is_free] : progress_.victims_and_if_free) {
       Job* victim = parts_.jobs.find(id);
@@ -58,13 +84,14 @@ class DryRuns::Part {
     }
     trial_.suppose_stopped();
     for (const auto& [place, taken] : progress_.taken) {
-      const auto& [cluster, name, pool, job_class, gpu] = place;
+      const auto& [number, cluster, name, pool, job_class, gpu] = place;
       const auto node = cluster->nodes.find(name);
-      if (node == cluster->nodes.end()) continue;
+      const Queue* queue = target(number).queue;
+      if (node == cluster->nodes.end() || queue == nullptr) continue;
       trial_.suppose_taken(
           {.node = &node->second,
            .pool = pool,
-           .queue = &queue_,
+           .queue = queue,
            .user = taken.user,
            .job_class = job_class,
            .charge = taken.charge,
@@ -73,7 +100,9 @@ class DryRuns::Part {
            .ends = taken.ends,
            .run = {.scheduled_priority = taken.priority, .leased_at = parts_.capacity.now()}});
     }
-    trial_.suppose_started(queue_, progress_.started);
+    for (const auto& [number, jobs] : progress_.started) {
+      if (const Queue* queue = target(number).queue) trial_.suppose_started(*queue, jobs);
+    }
     for (const std::size_t unit : progress_.reserved) reserved_.push_back(submit(unit));
   }
 
@@ -90,33 +119,38 @@ class DryRuns::Part {
   Entry submit(std::size_t index) {
     const AskedUnit& unit = progress_.units[index];
     Entry entry{index};
+    const auto& [queue, job_set] = target(queue_number(index));
+    if (queue == nullptr) {
+      entry.outcome.reason = fmt::format("Queue {} does not exist.", job_set->queue);
+      return entry;
+    }
     const std::shared_ptr<const GangSpec>& spec = jobs_[unit.members.front()].gang;
     if (spec) {
       std::vector<JobTraits> members;
       for (const std::size_t member : unit.members) members.push_back(jobs_[member]);
       // The gang may have changed since the request was checked.
-      if (const Status fits = parts_.jobs.check_gangs(queue_.spec.name, members); !fits) {
+      if (const Status fits = parts_.jobs.check_gangs(job_set->queue, members); !fits) {
         entry.outcome.reason = fits.error().message;
         return entry;
       }
     }
     Job* job = nullptr;
     for (const std::size_t member : unit.members) {
-      job = &trial_.suppose_submitted({trial_.made_up_id(member), {}, job_set_, jobs_[member]});
+      job = &trial_.suppose_submitted({trial_.made_up_id(member), {}, job_set, jobs_[member]});
     }
     const bool is_whole = parts_.jobs.is_whole(*job);
     const VerdictPtr verdict = is_whole && parts_.jobs.unit(*job).size() > unit.members.size()
                                    ? parts_.lines.verdict_of(*job)
                                    : parts_.assigner.verdict_on(unit.group);
     PoolAssignment& assignment = entry.outcome.assignment;
-    assignment = parts_.assigner.describe(verdict, &queue_);
+    assignment = parts_.assigner.describe(verdict, queue);
     if (assignment.pools.empty()) {
       entry.outcome.reason = word_refusals(assignment);
     } else if (!is_whole) {
       entry.outcome.reason = fmt::format("This gives {} of {} members of gang {}.",
                                          unit.members.size(), spec->cardinality, spec->id);
     }
-    assignment.never = parts_.assigner.rejects(*verdict, queue_);
+    assignment.never = parts_.assigner.rejects(*verdict, *queue);
     if (!is_whole || assignment.never) return entry;
     if (parts_.jobs.is_hindered(*job)) {
       entry.outcome.reason = "It would be held until `berth release`.";
@@ -127,7 +161,7 @@ class DryRuns::Part {
     return entry;
   }
 
-  // Returns whether the rounds came to rest, as far as this queue is concerned.
+  // Returns whether the rounds came to rest, as far as the question's queues are concerned.
   bool play() {
     bool is_moving = false;
     const auto preempt = [&](const Eviction& eviction) {
@@ -150,9 +184,9 @@ class DryRuns::Part {
     while (parts_.work.since(start) < work_for_rounds) {
       is_moving = false;
       const RoundProgress round = parts_.rounds.rehearse(trial_, budget_, {preempt, lease});
-      has_been_cut_short_ |= budget_.was_cut_short(queue_);
+      has_been_cut_short_ |= is_cut_short();
       const bool waits_for_others =
-          !round.unfinished.empty() && round.placements == 0 && !budget_.was_cut_short(queue_);
+          !round.unfinished.empty() && round.placements == 0 && !is_cut_short();
       if (!is_moving && (waits_for_others || !parts_.rounds.has_decisions_due())) return true;
       // Each round costs something, so that even a line which never rests is given up on.
       parts_.work.add(work_for_rounds / 200);
@@ -201,16 +235,18 @@ class DryRuns::Part {
       progress_.reserved.push_back(entry.unit);
     std::ranges::copy(entry.victims_and_if_free, std::back_inserter(progress_.victims_and_if_free));
     if (entry.leader->run == no_ref) return;
+    const std::size_t queue = queue_number(entry.unit);
     for (const Ref member : parts_.jobs.unit(*entry.leader)) {
       const Allocation& run = parts_.runs[parts_.jobs[member].run];
       DryRunProgress::Taken& taken =
-          progress_.taken[{run.node->cluster, run.node->name, run.pool, run.job_class, run.gpu}];
+          progress_
+              .taken[{queue, run.node->cluster, run.node->name, run.pool, run.job_class, run.gpu}];
       taken.charge.add(run.charge);
       taken.need.add(run.need);
       taken.ends = std::max(taken.ends, run.ends);
       taken.priority = run.run.scheduled_priority;
       taken.user = run.user;
-      ++progress_.started;
+      ++progress_.started[queue];
     }
   }
 
@@ -249,8 +285,9 @@ class DryRuns::Part {
   const std::vector<JobTraits>& jobs_;
   std::vector<DryRunOutcome>& outcomes_;
   DryRunProgress& progress_;
-  const Queue& queue_;
-  const JobSetPtr job_set_;
+  const std::vector<std::string>& queue_names_;
+  const std::vector<std::size_t>& queue_of_;
+  std::map<std::size_t, Target> targets_;
   Plan::Trial trial_;
   SearchBudget budget_;
   bool has_been_cut_short_ = false;
@@ -263,16 +300,9 @@ class DryRuns::Part {
 };
 
 bool DryRuns::advance(DryRun& dry_run) {
-  const Queue* queue = parts_.queues.find(dry_run.queue);
-  if (queue == nullptr) {
-    std::ranges::fill(
-        dry_run.outcomes,
-        DryRunOutcome{.reason = fmt::format("Queue {} does not exist.", dry_run.queue)});
-    return true;
-  }
   if (dry_run.progress->engine.lock() != identity_) begin(dry_run);
   const DryRunProgress& progress = *dry_run.progress;
-  if (progress.done < progress.units.size()) Part(parts_, dry_run, *queue).run();
+  if (progress.done < progress.units.size()) Part(parts_, dry_run).run();
   return progress.done == progress.units.size();
 }
 
@@ -289,8 +319,14 @@ void DryRuns::begin(DryRun& dry_run) {
     }
     line.emplace_back(-job_class.rules.priority, priority, line.size());
   }
-  if (std::ranges::is_sorted(line)) return;
+  if (dry_run.queues.size() == 1 && std::ranges::is_sorted(line)) return;
   std::ranges::sort(line);
+  // Queues take turns, or the first would have the room before the others were seen.
+  std::vector<std::uint32_t> turns(dry_run.queues.size());
+  for (auto& [rank, turn, unit] : line) {
+    turn = turns[dry_run.queue_of[progress.units[unit].members.front()]]++;
+  }
+  if (turns.size() > 1) std::ranges::sort(line);
   std::vector<AskedUnit> units;
   for (const auto& entry : line) units.push_back(std::move(progress.units[std::get<2>(entry)]));
   progress.units = std::move(units);

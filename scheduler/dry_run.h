@@ -16,7 +16,7 @@ namespace berth::scheduler {
 
 // What a dry run keeps from one part of its jobs for the next.
 struct DryRunProgress {
-  // The runs that earlier parts would start on one node, in one pool and class, as one.
+  // The runs that earlier parts would start on one node, in one queue, pool and class, as one.
   struct Taken {
     Amounts charge;
     Amounts need;
@@ -24,7 +24,8 @@ struct DryRunProgress {
     std::int32_t priority = 0;
     UserId user = 0;
   };
-  using Place = std::tuple<Cluster*, std::string, const Pool*, const JobClass*, SharedGpu>;
+  using Place =
+      std::tuple<std::size_t, Cluster*, std::string, const Pool*, const JobClass*, SharedGpu>;
 
   explicit DryRunProgress(std::vector<AskedUnit> units) : units(std::move(units)) {}
 
@@ -35,7 +36,8 @@ struct DryRunProgress {
   std::size_t done = 0;
   std::size_t part_size = 0;
   std::map<Place, Taken> taken;
-  std::int64_t started = 0;
+  // By the queue's place in the question.
+  std::map<std::size_t, std::int64_t> started;
   std::vector<std::pair<JobId, bool>> victims_and_if_free;
   // Those of the units that would hold reservations.
   std::vector<std::size_t> reserved;
@@ -43,8 +45,9 @@ struct DryRunProgress {
 
 // Submits jobs on a trial of the plan, runs rounds until they come to rest, and discards it all.
 //
-// A request that is too much for one budget is cut into parts, in the order of its line. Each part
-// sees the room, the victims and the reservations of those before it.
+// A request that is too much for one budget is cut into parts, in the order of its line, with its
+// queues taking turns. Each part sees the room, the victims and the reservations of those before
+// it.
 class DryRuns {
  public:
   struct Parts {

@@ -33,11 +33,16 @@ struct PoolQuery {
 
 // What would happen if the jobs were submitted now.
 struct DryRun {
-  DryRun(std::string queue, std::vector<JobTraits> jobs);
+  DryRun(std::string queue, const std::vector<JobTraits>& jobs);
+  DryRun(std::vector<std::string> queues, std::vector<std::size_t> queue_of,
+         std::vector<JobTraits> jobs);
   DryRun(DryRun&&) noexcept;
   ~DryRun();
 
-  std::string queue;
+  // No name comes twice.
+  std::vector<std::string> queues;
+  // Each job's place among them.
+  std::vector<std::size_t> queue_of;
   std::vector<JobTraits> jobs;
   // In the order of the jobs.
   std::vector<DryRunOutcome> outcomes;

@@ -16,13 +16,16 @@ struct AskedUnit {
   PodGroup group;
 };
 
-[[nodiscard]] inline std::vector<AskedUnit> to_units(std::span<const JobTraits> jobs) {
+// `queue_of` has a number for each job's queue, unless they all have the same.
+[[nodiscard]] inline std::vector<AskedUnit> to_units(std::span<const JobTraits> jobs,
+                                                     std::span<const std::size_t> queue_of = {}) {
   std::vector<AskedUnit> units;
-  std::map<std::string_view, std::size_t> gangs;
+  std::map<std::pair<std::size_t, std::string_view>, std::size_t> gangs;
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     const auto& gang = jobs[index].gang;
+    const std::size_t queue = queue_of.empty() ? 0 : queue_of[index];
     const std::size_t unit =
-        gang ? gangs.try_emplace(gang->id, units.size()).first->second : units.size();
+        gang ? gangs.try_emplace({queue, gang->id}, units.size()).first->second : units.size();
     if (unit == units.size()) units.emplace_back();
     units[unit].members.push_back(index);
   }

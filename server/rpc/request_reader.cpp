@@ -6,6 +6,7 @@
 
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/reflection.h>
 #include <google/protobuf/wire_format_lite.h>
 
 #include "armada/submit.pb.h"
@@ -93,6 +94,12 @@ std::size_t count_jobs_in(const google::protobuf::Message& request) {
     const google::protobuf::FieldDescriptor* const field = type.field(i);
     if (field->message_type() == api::JobSubmitRequestItem::descriptor() && field->is_repeated()) {
       count += request.GetReflection()->FieldSize(request, field);
+    } else if (field->message_type() == api::JobSubmitRequest::descriptor() &&
+               field->is_repeated()) {
+      for (const api::JobSubmitRequest& part :
+           request.GetReflection()->GetRepeatedFieldRef<api::JobSubmitRequest>(request, field)) {
+        count += part.job_request_items_size();
+      }
     }
   }
   return count;

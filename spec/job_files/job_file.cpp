@@ -296,4 +296,19 @@ Error locate(const JobFile& file, Error error) {
   return error;
 }
 
+Error count_items_from(std::size_t first, Error error) {
+  std::string_view rest = error.message;
+  const std::optional<std::size_t> index = take_item_number(rest);
+  return index ? Error{error.code, fmt::format("jobs[{}]{}", first + *index, rest)} : error;
+}
+
+std::vector<std::uint32_t> lines_of_items(const JobBatch& batch) {
+  std::vector<std::uint32_t> lines;
+  if (batch.source.exists() && batch.pods.empty()) {
+    for (const Value job : batch.source["jobs"]) lines.push_back(job.line());
+  }
+  lines.resize(batch.items.size(), batch.source.exists() ? batch.source.line() : 0);
+  return lines;
+}
+
 }  // namespace berth::spec

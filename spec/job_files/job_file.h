@@ -30,5 +30,10 @@ namespace berth::spec {
 [[nodiscard]] Error locate(const JobBatch& batch, Error error, std::span<const int> items = {});
 // Likewise for an error that counts the items of the whole file.
 [[nodiscard]] Error locate(const JobFile& file, Error error);
+// Makes such an error of one that counts the items of a request, whose first has this place.
+[[nodiscard]] Error count_items_from(std::size_t first, Error error);
+
+// The line at which each item starts, or its manifest does. Zero for a script.
+[[nodiscard]] std::vector<std::uint32_t> lines_of_items(const JobBatch& batch);
 
 }  // namespace berth::spec

@@ -57,6 +57,37 @@ TEST_CASE("A dry run may give the last member of a gang, which then still lacks 
   CHECK(rig.count(rig.submit(member, 2)) == 2);
 }
 
+TEST_CASE("The queues of one dry run share the room, also across its parts") {
+  const int cpus = GENERATE(4, 6000);
+  Rig rig(nodes(cpus / 2, 2));
+  rig.put_queue({.name = "first"});
+  rig.put_queue({.name = "second"});
+  std::vector<std::size_t> queue_of(cpus, 0);
+  queue_of.insert(queue_of.end(), cpus, 1);
+  queue_of.push_back(2);
+  DryRun dry_run({"first", "second", "gone"}, queue_of,
+                 std::vector(queue_of.size(), Wish().traits()));
+  while (!rig.engine->advance(dry_run, rig.now)) {
+  }
+  std::vector<int> starts(3);
+  for (std::size_t job = 0; job < queue_of.size(); ++job) {
+    starts[queue_of[job]] += dry_run.outcomes[job].placement ? 1 : 0;
+  }
+  CHECK(starts == std::vector{cpus / 2, cpus / 2, 0});
+  CHECK(dry_run.outcomes.back().reason == "Queue gone does not exist.");
+}
+
+TEST_CASE("Gangs of one name in two queues of a dry run are two gangs") {
+  Rig rig(nodes(1, 8));
+  rig.put_queue({.name = "first"});
+  rig.put_queue({.name = "second"});
+  const Wish member{.gang = std::make_shared<const GangSpec>(GangSpec{"g", 2})};
+  DryRun dry_run({"first", "second"}, {0, 1, 0}, std::vector(3, member.traits()));
+  REQUIRE(rig.engine->advance(dry_run, rig.now));
+  CHECK(dry_run.outcomes[2].placement);
+  CHECK(dry_run.outcomes[1].reason == "This gives 1 of 2 members of gang g.");
+}
+
 TEST_CASE("A large dry run goes in parts, between which other jobs start") {
   Rig rig(nodes(100, 100));
   rig.submit({.cpus = 10, .queue = "old", .priority_class = preemptible}, 1000);

@@ -1,6 +1,7 @@
 #include "cli/commands/submitting/file_requests.h"
 
 #include "cli/client/job_choice.h"
+#include "net/transport/limits.h"
 #include "spec/documents/names.h"
 
 namespace berth::cli {
@@ -118,6 +119,39 @@ Result<v1::DryRunResponse> FileRequests::try_out(const Client& client, std::size
     outcome.set_reason(fmt::format("It depends on {}.", waiting[item]));
   }
   return answer;
+}
+
+Result<std::optional<v1::DryRunFileResponse>> FileRequests::try_as_one(const Client& client) const {
+  v1::DryRunFileRequest whole;
+  for (const spec::JobBatch& batch : file_->batches) {
+    api::JobSubmitRequest& request = *whole.add_requests();
+    request.set_queue(batch.job_set.queue);
+    request.set_job_set_id(batch.job_set.name);
+    *request.mutable_job_request_items() = batch.items;
+  }
+  if (whole.ByteSizeLong() > net::max_request_bytes) return std::nullopt;
+  auto answer = client.call<v1::DryRunFileResponse>("berth.v1.Jobs/DryRunFile", whole);
+  if (answer) return std::move(*answer);
+  const ErrorCode code = answer.error().code;
+  if (code == ErrorCode::unimplemented || code == ErrorCode::resource_exhausted)
+    return std::nullopt;
+  return fail(spec::locate(*file_, answer.error()));
+}
+
+Result<std::vector<v1::DryRunResponse::Outcome>> FileRequests::try_all(const Client& client) const {
+  if (slices_.size() > 1) {
+    BERTH_ASSIGN(const auto whole, try_as_one(client));
+    if (whole) return std::vector(whole->outcomes().begin(), whole->outcomes().end());
+    warn(fmt::format("the file was tried in {} parts, each as if it came alone", slices_.size()));
+  }
+  std::vector<v1::DryRunResponse::Outcome> outcomes(graph_.items().size());
+  for (std::size_t number = 0; number < slices_.size(); ++number) {
+    BERTH_ASSIGN(auto answer, try_out(client, number));
+    for (int item = 0; item < answer.outcomes_size(); ++item) {
+      outcomes.at(slices_[number].place_in_file(item)) = std::move(*answer.mutable_outcomes(item));
+    }
+  }
+  return outcomes;
 }
 
 }  // namespace berth::cli

@@ -28,6 +28,10 @@ class FileRequests {
 
   // Tries the slice as if it came alone. A job with a parent in another slice would wait for that.
   [[nodiscard]] Result<v1::DryRunResponse> try_out(const Client& client, std::size_t slice) const;
+  // By place in the file. A file that is too large for one request, or for an earlier release of
+  // the server, is tried slice by slice, with a warning.
+  [[nodiscard]] Result<std::vector<v1::DryRunResponse::Outcome>> try_all(
+      const Client& client) const;
 
  private:
   FileRequests(const spec::JobFile& file, spec::JobGraph graph)
@@ -38,6 +42,9 @@ class FileRequests {
                                                           const spec::JobGraph::Target&)>;
   [[nodiscard]] api::JobSubmitRequest make_request(std::size_t slice,
                                                    const Rename& for_other_slice) const;
+  // Nothing if the server cannot try the file as one.
+  [[nodiscard]] Result<std::optional<v1::DryRunFileResponse>> try_as_one(
+      const Client& client) const;
 
   const spec::JobFile* file_;
   spec::JobGraph graph_;

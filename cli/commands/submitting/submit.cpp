@@ -132,17 +132,7 @@ std::string dry_run_text(const v1::DryRunResponse::Outcome& outcome) {
 Status show_dry_run(const Client& client, const SubmitFlags& flags, const spec::JobFile& file) {
   BERTH_ASSIGN(FileRequests requests, FileRequests::of(file, 10'000));
   BERTH_TRY(requests.resolve_earlier_jobs(client));
-  const std::vector<Slice>& slices = requests.slices();
-  std::vector<v1::DryRunResponse::Outcome> outcomes(requests.graph().items().size());
-  for (std::size_t number = 0; number < slices.size(); ++number) {
-    BERTH_ASSIGN(auto answer, requests.try_out(client, number));
-    for (int item = 0; item < answer.outcomes_size(); ++item) {
-      outcomes.at(slices[number].place_in_file(item)) = std::move(*answer.mutable_outcomes(item));
-    }
-  }
-  if (slices.size() > 1) {
-    warn(fmt::format("the file was tried in {} parts, each as if it came alone", slices.size()));
-  }
+  BERTH_ASSIGN(const auto outcomes, requests.try_all(client));
   if (flags.client.json) {
     print_json_list(outcomes, dry_run_json);
     return {};

@@ -1,8 +1,9 @@
 // What the command line works out for itself, for clients that cannot: the web page above all.
 
+#include "server/api/jobs/client_aids.h"
+
 #include "berth/v1/callers.pb.h"
 #include "model/text.h"
-#include "server/api/services.h"
 #include "server/messages/conversions.h"
 #include "spec/job_files/job_file.h"
 
@@ -62,14 +63,7 @@ Result<v1::JobDefaults> get_job_defaults(Services& services, const Caller& /*cal
 
 Result<v1::JobFileContent> read_job_file_text(Services& services, const Caller& /*caller*/,
                                               const v1::JobFileText& request) {
-  constexpr std::size_t most_bytes = 1 << 20;
-  if (request.text().size() > most_bytes) {
-    return invalid("text: the job file is over 1 MiB; use berth pools or berth submit --dry-run");
-  }
-  BERTH_ASSIGN(spec::JobFile file, spec::parse_job_file(request.text(), "job file", {.site = [&] {
-                                                          return find_site_defaults(services);
-                                                        }}));
-  BERTH_TRY(spec::check_job_file(file));
+  BERTH_ASSIGN(spec::JobFile file, read_pasted_file(services, request.text()));
   v1::JobFileContent content;
   for (spec::JobBatch& batch : file.batches) {
     api::JobSubmitRequest& submission = *content.add_requests();
@@ -79,14 +73,37 @@ Result<v1::JobFileContent> read_job_file_text(Services& services, const Caller& 
   }
   for (const std::string& warning : file.warnings) content.add_warnings(clean_text(warning));
   for (const std::string& note : file.notes) content.add_warnings(clean_text(note));
-  if (content.ByteSizeLong() > 16 * most_bytes) {
-    return invalid(
-        "text: the file's jobs take over 16 MiB; use berth pools or berth submit --dry-run");
-  }
   return content;
 }
 
 }  // namespace
+
+Result<spec::JobFile> read_pasted_file(Services& services, const std::string& text) {
+  constexpr std::size_t most_bytes = 1 << 20;
+  if (text.size() > most_bytes) {
+    return invalid("text: the job file is over 1 MiB; use berth pools or berth submit --dry-run");
+  }
+  const auto site = [&] { return find_site_defaults(services); };
+  BERTH_ASSIGN(spec::JobFile file, spec::parse_job_file(text, "job file", {.site = site}));
+  BERTH_TRY(spec::check_job_file(file));
+  std::size_t bytes = 0;
+  std::size_t jobs = 0;
+  for (const spec::JobBatch& batch : file.batches) {
+    for (const api::JobSubmitRequestItem& item : batch.items) bytes += item.ByteSizeLong();
+    jobs += batch.items.size();
+  }
+  if (bytes > 16 * most_bytes) {
+    return invalid(
+        "text: the file's jobs take over 16 MiB; use berth pools or berth submit --dry-run");
+  }
+  if (const std::size_t most = services.config->server.limits.max_jobs_per_request; jobs > most) {
+    return invalid(
+        "text: the file has {} jobs, and the limit is {} (limits.maxJobsPerRequest); use berth "
+        "pools or berth submit --dry-run",
+        jobs, most);
+  }
+  return file;
+}
 
 void add_client_aid_methods(Router& router) {
   router.add("berth.v1.Callers.GetCaller", get_caller);

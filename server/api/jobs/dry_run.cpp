@@ -1,174 +1,174 @@
 // What would become of jobs if they were submitted.
 
-#include <algorithm>
+#include <set>
 
-#include <absl/container/flat_hash_set.h>
-
-#include "server/api/jobs/parents.h"
-#include "server/api/jobs/prepared_request.h"
+#include "server/api/jobs/client_aids.h"
+#include "server/api/jobs/job_trial.h"
 #include "server/api/questions.h"
-#include "server/messages/conversions.h"
 #include "server/messages/encoded_jobs.h"
+#include "spec/documents/field_error.h"
+#include "spec/documents/names.h"
+#include "spec/job_files/job_file.h"
 
 namespace berth::server {
 namespace {
 
-// Of all the request's arrays together.
-constexpr std::size_t most_tried_tasks = 10'000;
-
-// One item of the request.
-struct TriedItem {
-  std::string client_id;
-  ArrayShape array;
-  // Why it would be no new job. Empty if it would be one.
-  std::string repeat;
-  // Why it would not get into line, if that is for a parent.
-  std::string wait;
-  // How many of the engine's jobs stand for it.
-  std::size_t jobs = 0;
-};
-
-Status mark_repeats(Services& services, const std::string& queue, std::vector<TriedItem>& items) {
-  std::vector<std::string> ids;
-  for (const TriedItem& item : items) {
-    if (!item.client_id.empty()) ids.push_back(item.client_id);
-  }
-  if (ids.empty()) return {};
-  BERTH_ASSIGN(const auto stored, services.database.read([&](store::Connection& database) {
-    return store::find_by_client_id(database, queue, ids);
-  }));
-  absl::flat_hash_set<std::string_view> seen;
-  for (TriedItem& item : items) {
-    if (item.client_id.empty()) continue;
-    if (const auto job = stored.find(item.client_id); job != stored.end()) {
-      item.repeat = fmt::format("Its client id is that of job {}, in job set {}.",
-                                to_text(job->second.id), job->second.job_set);
-    } else if (!seen.insert(item.client_id).second) {
-      item.repeat = "Its client id is that of an earlier job in the same submission.";
-    }
-  }
-  return {};
-}
-
-// To the engine, a job that waits for a parent is one that is held.
-void mark_waits(const std::vector<Parents>& parents, std::vector<TriedItem>& items,
-                std::vector<JobTraits>& traits) {
-  std::map<const GangSpec*, std::string> gang_waits;
-  for (std::size_t place = 0; place < parents.size(); ++place) {
-    const auto& [conditions, prospect, reference] = parents[place];
-    if (prospect == Prospect::met) continue;
-    traits[place].extras.held = true;
-    items[place].wait =
-        prospect == Prospect::open
-            ? fmt::format("It depends on {}.", reference)
-            : fmt::format("It would be cancelled, because of how {} ended.", reference);
-    if (traits[place].gang) gang_waits.emplace(traits[place].gang.get(), items[place].wait);
-  }
-  for (std::size_t place = 0; place < parents.size(); ++place) {
-    const auto gang = gang_waits.find(traits[place].gang.get());
-    if (gang != gang_waits.end()) items[place].wait = gang->second;
-  }
-}
-
-std::vector<JobTraits> jobs_to_try(std::vector<TriedItem>& items,
-                                   const std::vector<JobTraits>& traits) {
-  std::vector<JobTraits> jobs;
-  std::size_t tasks_left = most_tried_tasks;
-  for (std::size_t place = 0; place < items.size(); ++place) {
-    TriedItem& item = items[place];
-    item.jobs = item.repeat.empty() ? 1 : 0;
-    if (const ArrayShape& array = item.array;
-        item.jobs > 0 && array.indices && !traits[place].extras.held) {
-      const std::size_t at_once = array.throttle == 0 ? SIZE_MAX : array.throttle;
-      item.jobs = std::max<std::size_t>(
-          std::min<std::size_t>({array.indices->size(), at_once, tasks_left}), 1);
-      tasks_left -= std::min(tasks_left, item.jobs);
-    }
-    jobs.insert(jobs.end(), item.jobs, traits[place]);
-  }
-  return jobs;
-}
-
-// An array is told by its first task.
-void describe_outcomes(v1::DryRunResponse::Outcome& wire, const TriedItem& item,
-                       std::span<const DryRunOutcome> outcomes) {
-  const DryRunOutcome& first = outcomes.front();
-  *wire.mutable_assignment() = to_wire(first.assignment);
-  wire.set_reason(
-      clean_text(item.wait.empty() || first.assignment.never ? first.reason : item.wait));
-  std::size_t starts = 0;
-  for (const DryRunOutcome& outcome : outcomes) {
-    for (const JobId victim : outcome.would_preempt) wire.add_would_preempt(to_text(victim));
-    starts += outcome.placement ? 1 : 0;
-  }
-  if (!first.placement) return;
-  wire.set_would_start(true);
-  wire.set_pool(first.placement->pool);
-  wire.set_cluster(first.placement->address.executor);
-  wire.set_node(first.placement->address.node);
-  if (!item.array.indices) return;
-  const bool has_tried_all = starts < outcomes.size() || starts == item.array.throttle ||
-                             starts == item.array.indices->size();
-  wire.set_reason(fmt::format("{}{} of its {} tasks would start now.",
-                              has_tried_all ? "" : "At least ", starts,
-                              item.array.indices->size()));
-}
-
-v1::DryRunResponse dry_run_message(std::span<const DryRunOutcome> outcomes,
-                                   const std::vector<TriedItem>& items) {
-  v1::DryRunResponse response;
-  for (const TriedItem& item : items) {
-    v1::DryRunResponse::Outcome& wire = *response.add_outcomes();
-    if (item.repeat.empty()) {
-      describe_outcomes(wire, item, outcomes.first(item.jobs));
-      outcomes = outcomes.subspan(item.jobs);
-    } else {
-      wire.mutable_assignment();
-      wire.set_exists(true);
-      wire.set_reason(item.repeat);
-    }
-  }
-  return response;
-}
-
-Status dry_run_jobs(Services& services, const ExchangePtr& exchange,
-                    api::JobSubmitRequest& request) {
-  const auto items = std::make_shared<std::vector<TriedItem>>();
-  std::vector<spec::JobGraph::Item> graph_items;
-  const auto note = [&](const api::JobSubmitRequestItem& item, const JobTraits& traits,
-                        spec::JobTies ties) {
-    items->push_back({item.client_id(), ties.array.value_or(ArrayShape())});
-    graph_items.push_back({std::move(ties), traits.gang ? traits.gang->id : ""});
-    return Status();
-  };
-  BERTH_ASSIGN(std::vector<JobTraits> traits,
-               prepare_items(services, exchange->caller(), {request.queue(), request.job_set_id()},
-                             encoded_jobs(request), note));
-  BERTH_ASSIGN(
-      const std::vector<Parents> parents,
-      find_parents(services, exchange->caller(), std::move(graph_items), UnknownNames::awaited));
-  BERTH_TRY(mark_repeats(services, request.queue(), *items));
-  mark_waits(parents, *items, traits);
-  std::vector<JobTraits> jobs = jobs_to_try(*items, traits);
-  BERTH_TRY(services.loop.inspect(
-      [&](Ledger& ledger, Time) { return ledger.engine().check_gangs(request.queue(), jobs); }));
-  const auto dry_run = std::make_shared<DryRun>(request.queue(), std::move(jobs));
-  ask(services, exchange, [&services, exchange, dry_run, items]() -> Result<bool> {
-    BERTH_ASSIGN(const bool is_done, services.loop.inspect([&](Ledger& ledger, Time now) {
-      return Result<bool>(ledger.engine().advance(*dry_run, now));
-    }));
+template <typename Response>
+void reply_with_outcomes(Services& services, const ExchangePtr& exchange,
+                         const std::shared_ptr<JobTrial>& trial, Response start) {
+  const auto response = std::make_shared<Response>(std::move(start));
+  ask(services, exchange, [&services, exchange, trial, response]() -> Result<bool> {
+    BERTH_ASSIGN(const bool is_done, trial->advance());
     if (is_done) {
-      services.workers.calls.post([exchange, dry_run, items] {
-        exchange->reply(Result<v1::DryRunResponse>(dry_run_message(dry_run->outcomes, *items)));
+      services.workers.calls.post([exchange, trial, response] {
+        trial->describe(*response->mutable_outcomes());
+        exchange->reply(Result<Response>(std::move(*response)));
       });
     }
     return is_done;
   });
+}
+
+Status dry_run_jobs(Services& services, const ExchangePtr& exchange,
+                    api::JobSubmitRequest& request) {
+  const auto trial = std::make_shared<JobTrial>(services);
+  BERTH_TRY(trial->add(exchange->caller(), {request.queue(), request.job_set_id()},
+                       encoded_jobs(request)));
+  BERTH_TRY(trial->prepare(exchange->caller(), UnknownNames::awaited));
+  reply_with_outcomes(services, exchange, trial, v1::DryRunResponse());
+  return {};
+}
+
+// Adds a file's documents to a trial.
+class TriedFile {
+ public:
+  TriedFile(Services& services, const Caller& caller, JobTrial& trial)
+      : services_(services), caller_(caller), trial_(trial) {}
+
+  Status add_requests(const v1::DryRunFileRequest& file) {
+    for (const api::JobSubmitRequest& request : file.requests()) {
+      BERTH_TRY(add({request.queue(), request.job_set_id()}, request.job_request_items()));
+    }
+    return trial_.prepare(caller_, UnknownNames::refused);
+  }
+
+  Result<v1::DryRunFileResponse> add_text(const std::string& text) {
+    BERTH_ASSIGN(const spec::JobFile file, read_pasted_file(services_, text));
+    v1::DryRunFileResponse response;
+    for (const spec::JobBatch& batch : file.batches) {
+      const Result<std::string> obstacle = add_batch(batch);
+      if (!obstacle) {
+        Error error = spec::locate(file, obstacle.error());
+        // Not about one item, such as a queue that takes no jobs.
+        if (error.message == obstacle.error().message && error.code != ErrorCode::unavailable) {
+          error.message = fmt::format("{}: {}", batch.position, error.message);
+        }
+        return fail(std::move(error));
+      }
+      if (!obstacle->empty()) {
+        warn_once("Only the pools are checked, not whether there is room now: " + *obstacle,
+                  response);
+      }
+      // It is tried all the same, since a flag of `berth submit` may supply what it lacks.
+      if (const Status runnable = spec::check_each("jobs", batch.items, spec::check_runnable);
+          !runnable) {
+        warn_once(
+            "As it stands it cannot be submitted: " + spec::locate(batch, runnable.error()).message,
+            response);
+      }
+      name_jobs(batch, !obstacle->empty(), response);
+    }
+    if (const Status prepared = trial_.prepare(caller_, UnknownNames::refused); !prepared) {
+      return fail(spec::locate(file, prepared.error()));
+    }
+    for (const std::string& warning : file.warnings) response.add_warnings(clean_text(warning));
+    for (const std::string& note : file.notes) response.add_warnings(clean_text(note));
+    return response;
+  }
+
+ private:
+  Status add(const JobSet& job_set, const spec::JobItems& items) {
+    if (!allowed_.contains(job_set.queue)) {
+      BERTH_TRY(services_.gate.allows(caller_, spec::Permission::submit_any_jobs, job_set.queue));
+      allowed_.insert(job_set.queue);
+    }
+    std::vector<std::string> encoded;
+    for (const api::JobSubmitRequestItem& item : items) encoded.push_back(item.SerializeAsString());
+    return trial_.add(caller_, job_set,
+                      std::vector<std::string_view>(encoded.begin(), encoded.end()));
+  }
+
+  // Returns why the jobs could not be tried, if they could not.
+  Result<std::string> add_batch(const spec::JobBatch& batch) {
+    const auto& [queue, job_set] = batch.job_set;
+    std::string obstacle;
+    if (queue.empty()) {
+      obstacle = "the file names no queue";
+    } else {
+      const Status added = add({queue, job_set.empty() ? "trial" : job_set}, batch.items);
+      if (added) return "";
+      const auto& [code, message] = added.error();
+      if (code != ErrorCode::permission_denied || message.starts_with("jobs[")) {
+        return fail(added.error());
+      }
+      obstacle = message;
+    }
+    BERTH_TRY(trial_.add_untried(queue, batch.items));
+    return obstacle;
+  }
+
+  void warn_once(const std::string& warning, v1::DryRunFileResponse& response) {
+    if (warnings_.insert(warning).second) response.add_warnings(clean_text(warning));
+  }
+
+  static void name_jobs(const spec::JobBatch& batch, bool has_only_pools,
+                        v1::DryRunFileResponse& response) {
+    const std::vector<std::uint32_t> lines = spec::lines_of_items(batch);
+    for (int index = 0; index < batch.items.size(); ++index) {
+      const api::JobSubmitRequestItem& item = batch.items[index];
+      const auto annotation = [&](const std::string& key, const std::string& otherwise) {
+        const auto found = item.annotations().find(key);
+        return clean_text(found == item.annotations().end() ? otherwise : found->second);
+      };
+      v1::DryRunFileResponse::Job& job = *response.add_jobs();
+      job.set_name(annotation(spec::annotation::name, item.client_id()));
+      job.set_queue(clean_text(batch.job_set.queue));
+      job.set_job_set(clean_text(batch.job_set.name));
+      job.set_gang_id(annotation(spec::annotation::gang_id, ""));
+      job.set_line(lines[index]);
+      job.set_has_only_pools(has_only_pools);
+    }
+  }
+
+  Services& services_;
+  const Caller& caller_;
+  JobTrial& trial_;
+  std::set<std::string> allowed_;
+  std::set<std::string> warnings_;
+};
+
+Status dry_run_file(Services& services, const ExchangePtr& exchange,
+                    const v1::DryRunFileRequest& request) {
+  if (!request.text().empty() && !request.requests().empty()) {
+    return invalid("give either text or requests");
+  }
+  const auto trial = std::make_shared<JobTrial>(services);
+  TriedFile file(services, exchange->caller(), *trial);
+  v1::DryRunFileResponse response;
+  if (request.requests().empty()) {
+    BERTH_ASSIGN(response, file.add_text(request.text()));
+  } else {
+    BERTH_TRY(file.add_requests(request));
+  }
+  reply_with_outcomes(services, exchange, trial, std::move(response));
   return {};
 }
 
 }  // namespace
 
-void add_dry_run_methods(Router& router) { router.add("berth.v1.Jobs.DryRun", dry_run_jobs); }
+void add_dry_run_methods(Router& router) {
+  router.add("berth.v1.Jobs.DryRun", dry_run_jobs);
+  router.add("berth.v1.Jobs.DryRunFile", dry_run_file);
+}
 
 }  // namespace berth::server

@@ -207,3 +207,14 @@ def test_outside_text_cannot_drive_the_terminal(up: Server, jobs: JobSet) -> Non
         done = up.run(command, job_id, code=None)
         assert not re.search("[\x1b\x9b]|^[xy]", done.stdout + done.stderr, re.MULTILINE), command
     assert up.json("describe", job_id)["client_id"] == hostile
+
+
+def test_a_file_beyond_one_request_is_tried_in_parts_with_a_warning(sandbox: Sandbox) -> None:
+    config = sandbox.write("config.json", {"limits": {"maxJobsPerRequest": 2}})
+    nodes = sandbox.write("nodes.json", node_list(node("only", cpu=8)))
+    server = sandbox.up("--config", config, "--nodes", nodes)
+    for documents, starts, is_cut in ((2, 1, False), (3, 3, True)):
+        text = "\n---\n".join([json.dumps(job_file(job(cpu=8)))] * documents)
+        said = server.run("submit", sandbox.write("jobs.yaml", text), "--dry-run")
+        assert said.stdout.count("start on") == starts
+        assert ("each as if it came alone" in said.stderr) == is_cut

@@ -21,8 +21,9 @@ add_subdirectory(proto)
 berth_folder(net USES berth_os protobuf::libprotobuf
              PRIVATE PkgConfig::grpc grpc_reflection Boost::headers OpenSSL::SSL CURL::libcurl
                      ZLIB::ZLIB ${CJOSE} ${WSLAY} absl::strings nlohmann_json::nlohmann_json)
-berth_folder(spec WIRE USES berth_os berth_proto nlohmann_json::nlohmann_json PRIVATE yaml-cpp)
-berth_folder(store WIRE USES berth_spec PRIVATE PkgConfig::pqxx PkgConfig::zstd OpenSSL::Crypto)
+berth_folder(spec WIRE USES berth_os berth_proto nlohmann_json::nlohmann_json PRIVATE yaml-cpp
+             PkgConfig::zstd)
+berth_folder(store WIRE USES berth_spec PRIVATE PkgConfig::pqxx OpenSSL::Crypto)
 berth_folder(kube WIRE USES berth_spec berth_net PRIVATE OpenSSL::Crypto)
 berth_folder(server WIRE USES berth_scheduler berth_store berth_kube
              PRIVATE Boost::headers prometheus-cpp::core OpenSSL::Crypto crypt)

@@ -23,6 +23,8 @@ class LineStamper {
   [[nodiscard]] std::string add(std::string_view piece, Time now);
   // Returns the last line if it lacks its newline.
   [[nodiscard]] std::string finish(Time now);
+  // What has come of the next line.
+  [[nodiscard]] std::string_view unfinished() const { return unfinished_; }
 
  private:
   std::string unfinished_;
@@ -38,12 +40,13 @@ class LineFilter {
   [[nodiscard]] v1::LogText pass(std::string_view lines);
   // The next line to be passed has this many before it. Any in between are lost.
   void skip_to(std::uint64_t line);
+  // How many lines have been passed or skipped.
+  [[nodiscard]] std::uint64_t next_line() const { return next_line_; }
   // The order's byte limit is reached.
   [[nodiscard]] bool is_full() const { return bytes_left_ == 0; }
-
- private:
   [[nodiscard]] bool is_too_early(std::string_view line) const;
 
+ private:
   Time since_;
   std::uint64_t first_wanted_ = 0;
   std::uint64_t bytes_left_ = 0;

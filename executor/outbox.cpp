@@ -4,6 +4,17 @@
 
 namespace berth::executor {
 
+void Outbox::add(v1::RunReport report) {
+  const std::size_t bytes = report.log_tail().longer().size();
+  if (bytes_in_long_tails_ + bytes <= max_waiting_tail_bytes) {
+    bytes_in_long_tails_ += bytes;
+  } else {
+    // Clearing it would not free it.
+    std::string().swap(*report.mutable_log_tail()->mutable_longer());
+  }
+  entries_.push_back({std::move(report)});
+}
+
 bool Outbox::has_batch() const {
   return sent_ < entries_.size() && flights_.size() < max_batches_in_flight;
 }
@@ -38,6 +49,7 @@ std::vector<std::string> Outbox::acknowledge(std::uint64_t sequence) {
   for (; !flights_.empty() && flights_.front().sequence <= sequence; flights_.pop_front()) {
     for (std::size_t left = flights_.front().entries; left > 0; --left, --sent_) {
       auto* run = std::get_if<v1::RunReport>(&entries_.front().report);
+      if (run != nullptr) bytes_in_long_tails_ -= run->log_tail().longer().size();
       if (run != nullptr && is_final(run->kind())) {
         ended.push_back(std::move(*run->mutable_run_id()));
       }

@@ -19,12 +19,14 @@ constexpr std::size_t max_batch_reports = 5000;
 // batches grow with the load.
 constexpr std::size_t max_batches_in_flight = 2;
 constexpr int max_usage_attempts = 3;
+// Beyond this, as in an outage or when a sweep ends at once, reports keep only their short tails.
+constexpr std::size_t max_waiting_tail_bytes = 32 << 20;
 
 // Reports on their way to the server, in order. A run's report is kept until it is acknowledged;
 // a usage report is given up after `max_usage_attempts`.
 class Outbox {
  public:
-  void add(v1::RunReport report) { entries_.push_back({std::move(report)}); }
+  void add(v1::RunReport report);
   void add(v1::UsageReport usage) { entries_.push_back({std::move(usage)}); }
 
   [[nodiscard]] bool has_batch() const;
@@ -58,6 +60,7 @@ class Outbox {
   std::size_t sent_ = 0;
   std::deque<Flight> flights_;
   std::uint64_t last_sequence_ = 0;
+  std::size_t bytes_in_long_tails_ = 0;
 };
 
 }  // namespace berth::executor

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/text.h"
+#include "spec/wire/log_tail.h"
 
 namespace berth::executor {
 namespace {
@@ -90,30 +91,9 @@ v1::Reply make_last_reply(std::uint64_t order, const Status& status) {
 void tidy(v1::RunReport& report) {
   if (!report.pod_uid().empty()) tidy_text(report.mutable_pod_uid(), max_reported_name_bytes);
   if (report.has_failure()) tidy_failure(*report.mutable_failure());
-  if (report.has_log_tail()) keep_tail(*report.mutable_log_tail());
+  if (report.has_log_tail()) spec::keep_tail(*report.mutable_log_tail());
   for (auto& [port, address] : *report.mutable_ingress_addresses()) {
     tidy_text(&address, max_message_bytes);
-  }
-}
-
-void keep_tail(v1::LogText& log, std::size_t max_bytes) {
-  std::string& lines = *log.mutable_lines();
-  if (lines.size() <= max_bytes) return;
-
-  const std::size_t last_line = lines.rfind('\n', lines.size() - 2) + 1;
-  const bool last_line_fits = lines.size() - last_line <= max_bytes;
-  const std::size_t start =
-      last_line_fits ? lines.find('\n', lines.size() - max_bytes - 1) + 1 : last_line;
-  // A count that was unknown stays unknown.
-  if (!log.truncated() || log.skipped_lines() > 0) {
-    log.set_skipped_lines(log.skipped_lines() +
-                          std::count(lines.data(), lines.data() + start, '\n'));
-  }
-  log.set_truncated(true);
-  lines.erase(0, start);
-  if (!last_line_fits) {
-    const std::size_t after_time = std::min(lines.find(' ') + 1, max_bytes);
-    lines.erase(after_time, lines.size() - max_bytes);
   }
 }
 

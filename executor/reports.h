@@ -13,7 +13,6 @@
 
 namespace berth::executor {
 
-constexpr std::size_t max_log_tail_bytes = 64 << 10;
 constexpr int max_reported_containers = 32;
 
 [[nodiscard]] inline bool is_final(v1::RunReport::Kind kind) {
@@ -39,15 +38,13 @@ constexpr int max_reported_containers = 32;
 [[nodiscard]] v1::Reply make_log_reply(std::uint64_t order, v1::LogText text);
 // What the reply holds of a job's output.
 [[nodiscard]] inline std::size_t bytes_in(const v1::Reply& reply) {
-  return reply.log().lines().size() + reply.tunnel().data().size() + reply.tunnel().errors().size();
+  return reply.log().lines().size() + reply.log().unfinished().size() +
+         reply.tunnel().data().size() + reply.tunnel().errors().size();
 }
 // The last part of the answer to an order.
 [[nodiscard]] v1::Reply make_last_reply(std::uint64_t order, const Status& status = {});
 
 // Cleans and cuts the report's text, so that no diagnostic can keep a state change from arriving.
 void tidy(v1::RunReport& report);
-
-// Keeps the last whole lines that fit. A last line that is too long alone loses its middle.
-void keep_tail(v1::LogText& log, std::size_t max_bytes = max_log_tail_bytes);
 
 }  // namespace berth::executor

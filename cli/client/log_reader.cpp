@@ -14,6 +14,19 @@ void LogLines::take(std::string_view text) {
   partial_ += text;
 }
 
+void LogLines::take_unfinished(std::string_view bytes, std::size_t offset) {
+  if (offset > unfinished_.size()) return;
+  unfinished_.resize(offset);
+  unfinished_ += bytes;
+  const std::size_t space = unfinished_.find(' ');
+  if (space == std::string::npos || to_skip_ > 0) return;
+  const std::string_view text = std::string_view(unfinished_).substr(space + 1);
+  if (text.size() <= given_ahead_.size() || !text.starts_with(given_ahead_)) return;
+  const std::string_view added = text.substr(given_ahead_.size());
+  sink_({}, added);
+  given_ahead_ += added;
+}
+
 void LogLines::finish() {
   if (!partial_.empty()) take_line(partial_);
   partial_.clear();
@@ -40,10 +53,18 @@ void LogLines::take_line(std::string_view line) {
   }
   ++given_at_latest_;
   if (!time) return sink_({}, line);
-  sink_(line.substr(0, space), as_printed(line.substr(0, space), line.substr(space + 1)));
+  std::string_view text = as_printed(line.substr(0, space), line.substr(space + 1));
+  if (text.starts_with(given_ahead_)) {
+    text.remove_prefix(given_ahead_.size());
+  } else {
+    // The rest of that line was lost.
+    sink_({}, "\n");
+  }
+  given_ahead_.clear();
+  sink_(line.substr(0, space), text);
 }
 
-Result<LogReading> read_log(const Client& client, v1::ReadLogsRequest request,
+Result<LogReading> read_log(const Client& client, v1::ReadLogsRequest request, LogPieces pieces,
                             const LogLines::Sink& sink, const std::function<void()>& flush,
                             const std::stop_token& stop) {
   request.set_timestamps(true);
@@ -61,6 +82,13 @@ Result<LogReading> read_log(const Client& client, v1::ReadLogsRequest request,
     if (is_gap && !std::exchange(has_gap, true)) {
       warn(is_first ? "only the end of this output is still kept"
                     : "part of this output is missing: it was discarded before it could be read");
+    }
+    if (pieces == LogPieces::as_printed && !chunk.unfinished().empty()) {
+      lines.take_unfinished(chunk.unfinished(), chunk.unfinished_offset());
+    }
+    if (!chunk.why_missing().empty()) {
+      has_gap = true;
+      warn("no output is stored: " + chunk.why_missing());
     }
     lacks_end = lacks_end || chunk.lacks_end();
     flush();

@@ -22,6 +22,8 @@ class LogLines {
   explicit LogLines(Sink sink) : sink_(std::move(sink)) {}
 
   void take(std::string_view text);
+  // Gives the start of the next line ahead of its end, and without a time. See LogChunk.
+  void take_unfinished(std::string_view bytes, std::size_t offset);
   // The output has ended.
   void finish();
   // The output is about to come again.
@@ -34,6 +36,10 @@ class LogLines {
 
   Sink sink_;
   std::string partial_;
+  // With its time.
+  std::string unfinished_;
+  // What the sink has had of the next line.
+  std::string given_ahead_;
   Time latest_;
   // Lines given since the first that bore the latest time.
   std::uint64_t given_at_latest_ = 0;
@@ -42,12 +48,14 @@ class LogLines {
   std::uint64_t repeats_dropped_ = 0;
 };
 
+// Whether the sink also gets what has no newline so far, such as a progress bar.
+enum class LogPieces : std::uint8_t { lines, as_printed };
 enum class LogReading : std::uint8_t { whole, with_gaps };
 
 // Gives a run's output to `sink`, and rides out a restart of the server. `flush` is called whenever
 // all that has arrived has been given. It warns of gaps. A stop is no error.
 [[nodiscard]] Result<LogReading> read_log(const Client& client, v1::ReadLogsRequest request,
-                                          const LogLines::Sink& sink,
+                                          LogPieces pieces, const LogLines::Sink& sink,
                                           const std::function<void()>& flush,
                                           const std::stop_token& stop = {});
 

@@ -54,6 +54,13 @@ std::string LogCursor::finish() {
   return lines;
 }
 
+std::string_view LogCursor::unfinished() const {
+  const std::optional<Time> time = time_of_first_line(unfinished_);
+  const bool has_text = unfinished_.find(' ') < unfinished_.size() - 1;
+  return time && has_text && LogOverlap(overlap_).is_new(*time) ? std::string_view(unfinished_)
+                                                                : "";
+}
+
 void LogCursor::keep_if_new(std::string_view line, std::string& lines) {
   const std::optional<Time> time = time_of_first_line(line);
   if (!time) {

@@ -31,6 +31,8 @@ class LogCursor {
   void begin_stream();
   [[nodiscard]] std::string add(std::string_view piece);
   [[nodiscard]] std::string finish();
+  // What has come of the next line. Empty until its time has come, and if it is a repeat.
+  [[nodiscard]] std::string_view unfinished() const;
 
   [[nodiscard]] Time latest() const { return overlap_.latest(); }
   // Of this stream's first line, new or not.

@@ -5,13 +5,17 @@
 
 #include "executor/log_lines.h"
 #include "executor/pods/log_stream.h"
-#include "executor/reports.h"
 #include "os/clock.h"
+#include "spec/wire/log_tail.h"
 
 namespace berth::executor {
 namespace {
 
-constexpr std::uint64_t most_tail_lines = 1000;
+constexpr std::uint64_t short_tail_lines = 1000;
+constexpr std::uint64_t long_tail_lines = 30'000;
+// When many talkative pods end at once, reading all their long tails would hold up their reports.
+constexpr std::size_t most_long_bytes_per_period = 128 << 20;
+constexpr Duration long_tail_period = std::chrono::seconds(10);
 constexpr Duration tail_timeout = std::chrono::seconds(10);
 constexpr Duration deaf_node_pause = std::chrono::minutes(1);
 constexpr std::size_t most_bytes_in_copies = 64 << 20;
@@ -22,7 +26,7 @@ constexpr Duration last_words_patience = std::chrono::seconds(2);
 }  // namespace
 
 bool LogTails::refresh(const PodState& pod, const std::stop_token& stop) {
-  std::optional<v1::LogText> text = read_now(pod, stop);
+  std::optional<v1::LogText> text = read_now(pod, short_tail_lines, stop);
   return text && compare_with_copy(pod, *text);
 }
 
@@ -46,12 +50,13 @@ void LogTails::follow_to_end(const PodState& pod, const std::stop_token& stop) {
 
 // A stream also ends at a rotation, so the end is reached only when another brings nothing new.
 std::optional<v1::LogText> LogTails::read_to_end(const PodState& pod, const std::stop_token& stop,
-                                                 std::function<void()> on_opened) const {
-  kube::Request request = log_request(pod, pod.telling_container, most_tail_lines, stop);
+                                                 std::function<void()> on_opened) {
+  const std::uint64_t lines = lines_for_final_tail();
+  kube::Request request = log_request(pod, pod.telling_container, lines, stop);
   request.on_accepted = std::move(on_opened);
   request.query.emplace_back("follow", "true");
   for (std::optional<v1::LogText> last;;) {
-    Result<v1::LogText> text = read(request);
+    Result<v1::LogText> text = read(request, lines);
     if (!text) return is_log_gone(text.error()) ? last : std::nullopt;
     if (last && text->lines() == last->lines()) return last;
     last = std::move(*text);
@@ -62,8 +67,13 @@ std::optional<v1::LogText> LogTails::read_to_end(const PodState& pod, const std:
 v1::LogText LogTails::final_tail(const PodState& pod, const std::stop_token& stop) {
   if (!pod.has_started) return {};
   std::optional<v1::LogText> text = take_followed(pod.run_id);
-  if (!text || text->container() != pod.telling_container) text = read_now(pod, stop);
-  if (text && compare_with_copy(pod, *text)) return *text;
+  if (!text || text->container() != pod.telling_container) {
+    text = read_now(pod, lines_for_final_tail(), stop);
+  }
+  if (text && compare_with_copy(pod, *text)) {
+    spec::pack_tail(*text);
+    return std::move(*text);
+  }
   const std::lock_guard lock(mutex_);
   const auto copy = copies_.find(pod.run_id);
   const bool has_copy = copy != copies_.end() && copy->second.container == pod.telling_container;
@@ -87,36 +97,48 @@ void LogTails::drop(const std::string& run_id) {
   lock.unlock();
 }
 
-Result<v1::LogText> LogTails::read(const kube::Request& request) const {
+std::uint64_t LogTails::lines_for_final_tail() {
+  const std::lock_guard lock(mutex_);
+  if (const Time now = os::now(); now >= period_end_) {
+    period_end_ = now + long_tail_period;
+    bytes_in_period_ = 0;
+  }
+  return bytes_in_period_ < most_long_bytes_per_period ? long_tail_lines : short_tail_lines;
+}
+
+Result<v1::LogText> LogTails::read(const kube::Request& request, std::uint64_t lines_asked) {
   v1::LogText text;
   LogCursor cursor;
   std::uint64_t lines = 0;
   BERTH_TRY(client_.stream(request, [&](std::string_view piece) {
     lines += std::ranges::count(piece, '\n');
-    if (text.mutable_lines()->append(cursor.add(piece)).size() > 4 * max_log_tail_bytes)
-      keep_tail(text);
+    text.mutable_lines()->append(cursor.add(piece));
+    spec::bound_growing_tail(text);
+    const std::lock_guard lock(mutex_);
+    if (lines_asked == long_tail_lines) bytes_in_period_ += piece.size();
     return true;
   }));
   text.mutable_lines()->append(cursor.finish());
   if (cursor.has_complaint()) return fail(ErrorCode::not_found, "the node has lost the log");
-  keep_tail(text);
-  if (lines >= most_tail_lines) {
+  spec::keep_tail(text, spec::long_tail_bytes);
+  if (lines >= lines_asked) {
     text.set_truncated(true);
     text.clear_skipped_lines();
   }
   return text;
 }
 
-std::optional<v1::LogText> LogTails::read_now(const PodState& pod, const std::stop_token& stop) {
+std::optional<v1::LogText> LogTails::read_now(const PodState& pod, std::uint64_t lines,
+                                              const std::stop_token& stop) {
   if (!pod.has_started || pod.is_gone) return std::nullopt;
   {
     const std::lock_guard lock(mutex_);
     absl::erase_if(deaf_nodes_, [](const auto& node) { return node.second <= os::now(); });
     if (deaf_nodes_.contains(pod.node)) return std::nullopt;
   }
-  kube::Request request = log_request(pod, pod.telling_container, most_tail_lines, stop);
+  kube::Request request = log_request(pod, pod.telling_container, lines, stop);
   request.timeout = tail_timeout;
-  Result<v1::LogText> text = read(request);
+  Result<v1::LogText> text = read(request, lines);
   if (text) return std::move(*text);
   if (text.error().code == ErrorCode::deadline_exceeded) {
     const std::lock_guard lock(mutex_);
@@ -146,8 +168,8 @@ bool LogTails::compare_with_copy(const PodState& pod, v1::LogText& text) {
   if (!copy.oldest_line || *first_line < *copy.oldest_line) copy.oldest_line = first_line;
   if (*first_line > *copy.oldest_line) text.set_truncated(true);
   copy.text = text;
-  keep_tail(copy.text, std::clamp(most_bytes_in_copies / copies_.size(), least_bytes_in_a_copy,
-                                  max_log_tail_bytes));
+  spec::keep_tail(copy.text, std::clamp(most_bytes_in_copies / copies_.size(),
+                                        least_bytes_in_a_copy, spec::short_tail_bytes));
   copy.text.mutable_lines()->shrink_to_fit();
   return true;
 }

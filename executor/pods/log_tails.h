@@ -44,12 +44,13 @@ class LogTails {
     std::jthread thread;
   };
 
-  [[nodiscard]] Result<v1::LogText> read(const kube::Request& request) const;
-  [[nodiscard]] std::optional<v1::LogText> read_now(const PodState& pod,
+  [[nodiscard]] std::uint64_t lines_for_final_tail();
+  [[nodiscard]] Result<v1::LogText> read(const kube::Request& request, std::uint64_t lines_asked);
+  [[nodiscard]] std::optional<v1::LogText> read_now(const PodState& pod, std::uint64_t lines,
                                                     const std::stop_token& stop);
   [[nodiscard]] std::optional<v1::LogText> read_to_end(const PodState& pod,
                                                        const std::stop_token& stop,
-                                                       std::function<void()> on_opened) const;
+                                                       std::function<void()> on_opened);
   [[nodiscard]] std::optional<v1::LogText> take_followed(const std::string& run_id);
   [[nodiscard]] bool compare_with_copy(const PodState& pod, v1::LogText& text);
 
@@ -59,6 +60,9 @@ class LogTails {
   // Nodes that have not answered, and until when they are not asked. Waiting for each of a dead
   // node's pods in turn would hold up every other report.
   absl::flat_hash_map<std::string, Time> deaf_nodes_;
+  // What long tails have cost the API server since the present period began.
+  std::size_t bytes_in_period_ = 0;
+  Time period_end_;
   std::map<std::string, Follower> followers_;
 };
 

@@ -3,6 +3,7 @@
 #include "executor/log_lines.h"
 #include "executor/pods/log_stream.h"
 #include "executor/reports.h"
+#include "model/text.h"
 #include "os/pause.h"
 
 namespace berth::executor {
@@ -35,8 +36,12 @@ class LogAnswer {
       expected_line_ = oldest_line;
     }
     cursor_.begin_stream();
-    Status streamed =
-        client.stream(request, [&](std::string_view piece) { return send(cursor_.add(piece)); });
+    container_ = clean_text(container);
+    unfinished_sent_ = 0;
+    Status streamed = client.stream(request, [&](std::string_view piece) {
+      const std::string lines = cursor_.add(piece);
+      return send(lines, follow ? cursor_.unfinished() : "");
+    });
     if (!streamed && !is_log_gone(streamed.error())) at_end_of_stream_.reset();
     if (!streamed) return streamed;
     if (!follow) send(cursor_.finish());
@@ -59,12 +64,20 @@ class LogAnswer {
   [[nodiscard]] bool is_full() const { return filter_.is_full(); }
 
  private:
-  bool send(std::string_view lines) {
+  bool send(std::string_view lines, std::string_view unfinished = {}) {
     v1::LogText text = filter_.pass(lines);
     text.clear_skipped_lines();
     if (!text.lines().empty()) {
       const std::optional<Time> expected = std::exchange(expected_line_, std::nullopt);
       text.set_truncated(expected && cursor_.first_time() > expected);
+    }
+    if (!lines.empty()) unfinished_sent_ = 0;
+    if (unfinished.size() > unfinished_sent_ && !filter_.is_too_early(unfinished)) {
+      text.set_unfinished(std::string(unfinished.substr(unfinished_sent_)));
+      text.set_unfinished_offset(std::exchange(unfinished_sent_, unfinished.size()));
+    }
+    if (!text.lines().empty() || !text.unfinished().empty()) {
+      text.set_container(container_);
       events_.reply(make_log_reply(order_.order(), std::move(text)));
     }
     while (events_.replies_backed_up() && os::pause(Duration(20), stop_)) {
@@ -77,6 +90,8 @@ class LogAnswer {
   const std::stop_token& stop_;
   LineFilter filter_;
   LogCursor cursor_;
+  std::string container_;
+  std::size_t unfinished_sent_ = 0;
   std::optional<LogCursor> at_end_of_stream_;
   // A stream that starts after this time comes from a log that has been rotated.
   std::optional<Time> expected_line_;

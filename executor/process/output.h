@@ -11,7 +11,8 @@
 #include "os/descriptor.h"
 
 // A run's output on disk: lines with their times, in files that are each named by how many lines
-// came before. Old files are removed, so a talkative job cannot fill the disk.
+// came before. Old files are removed, so a talkative job cannot fill the disk. A line that has no
+// end so far, such as a progress bar, grows in a file of its own, which is named by its number.
 
 namespace berth::executor {
 
@@ -33,6 +34,7 @@ class OutputWriter {
  private:
   void append(std::string_view lines);
   void begin_file();
+  void show_unfinished(Time now);
 
   std::filesystem::path folder_;
   OutputLimits limits_;
@@ -41,6 +43,8 @@ class OutputWriter {
   std::size_t file_bytes_ = 0;
   std::uint64_t lines_ = 0;
   v1::LogText tail_;
+  os::Descriptor unfinished_file_;
+  std::size_t unfinished_bytes_ = 0;
 };
 
 // Reads what an order asks for, while the writer may still be at work in another process.
@@ -56,12 +60,14 @@ class OutputReader {
  private:
   [[nodiscard]] std::string read_lines(bool take_unfinished);
   [[nodiscard]] std::optional<std::uint64_t> next_file() const;
+  [[nodiscard]] std::optional<v1::LogText> read_unfinished();
 
   std::filesystem::path folder_;
   LineFilter filter_;
   os::Descriptor file_;
   std::optional<std::uint64_t> file_name_;
   std::size_t offset_ = 0;
+  std::size_t unfinished_offset_ = 0;
 };
 
 }  // namespace berth::executor

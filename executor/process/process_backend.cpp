@@ -270,7 +270,9 @@ class ProcessBackend final : public Backend {
       const bool has_ended = runs_.at(reading.run_id).has_ended();
       if (std::optional<v1::LogText> text = reading.reader.next(has_ended)) {
         more = true;
-        if (!text->lines().empty()) events_->reply(make_log_reply(order, std::move(*text)));
+        if (!text->lines().empty() || !text->unfinished().empty()) {
+          events_->reply(make_log_reply(order, std::move(*text)));
+        }
       } else if (has_ended || !reading.follow || reading.reader.is_full()) {
         events_->reply(make_last_reply(order));
         entry = readings_.erase(entry);

@@ -150,7 +150,7 @@ class SimulatedBackend final : public Backend {
   void end_run(Play& play, v1::RunReport report) {
     endings_.erase(std::exchange(play.ending, endings_.end()));
     for (const std::uint64_t order : play.followers) events_->reply(make_last_reply(order));
-    if (!play.output.empty()) report.mutable_log_tail()->set_lines(play.output);
+    report.mutable_log_tail()->set_lines(play.output);
     events_->report(std::move(report));
   }
 

@@ -8,18 +8,20 @@ namespace {
 
 class ExecutorStream final : public net::CallListener {
  public:
-  ExecutorStream(ExchangePtr exchange, std::shared_ptr<ExecutorSession> session,
-                 WorkerPool& workers)
+  ExecutorStream(ExchangePtr exchange, std::shared_ptr<ExecutorSession> session, Services& services)
       : exchange_(std::move(exchange)),
         session_(std::move(session)),
-        in_order_(workers.make_strand()) {}
+        services_(services),
+        in_order_(services.workers.executors.make_strand()) {}
 
  private:
   void on_message(std::string bytes) override {
-    in_order_([session = session_, bytes = std::move(bytes)] {
+    in_order_([&services = services_, session = session_, bytes = std::move(bytes)] {
       google::protobuf::Arena arena;
       auto& message = *google::protobuf::Arena::CreateMessage<v1::ExecutorMessage>(&arena);
-      if (message.ParseFromString(bytes)) return session->take(message);
+      if (message.ParseFromString(bytes)) {
+        return session->take(message, services.config->retention.log_tail_bytes);
+      }
       session->link().close({ErrorCode::invalid_argument, "a message is no valid ExecutorMessage"});
     });
   }
@@ -34,6 +36,7 @@ class ExecutorStream final : public net::CallListener {
 
   const ExchangePtr exchange_;
   const std::shared_ptr<ExecutorSession> session_;
+  Services& services_;
   const std::function<void(Task)> in_order_;
 };
 
@@ -52,8 +55,7 @@ Status connect_executor(Services& services, const ExchangePtr& exchange,
                         const v1::ExecutorMessage& first) {
   BERTH_ASSIGN(auto session, ExecutorSession::open(services.loop, services.executors, first.hello(),
                                                    wire_of(services, exchange)));
-  exchange->hand_over(
-      std::make_shared<ExecutorStream>(exchange, std::move(session), services.workers.executors));
+  exchange->hand_over(std::make_shared<ExecutorStream>(exchange, std::move(session), services));
   exchange->call().read_next();
   return {};
 }

@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/log.h"
 #include "server/streams/client_events.h"
+#include "spec/wire/log_tail.h"
 #include "spec/wire/wire_values.h"
 #include "store/schema/codec.h"
 
@@ -13,6 +14,8 @@ namespace {
 
 constexpr std::size_t longest_word = 253;
 constexpr int most_containers = 100;
+// Of one commit. Further runs in it keep only their short tails.
+constexpr std::size_t most_bytes_in_long_tails = 32 << 20;
 
 Result<RunId> to_run_id(const std::string& text) {
   if (const std::optional<RunId> id = parse_run_id(text)) return *id;
@@ -74,8 +77,8 @@ void describe_run(Event& event, const RunView& view, Time now) {
 
 }  // namespace
 
-RunNews::RunNews(std::string executor, const v1::ReportBatch& batch)
-    : executor_(std::move(executor)) {
+RunNews::RunNews(std::string executor, const v1::ReportBatch& batch, std::size_t log_tail_bytes)
+    : executor_(std::move(executor)), log_tail_bytes_(log_tail_bytes) {
   const auto read_all = [this](const auto& reports) {
     for (const auto& report : reports) {
       if (const Status outcome = read(report); !outcome) {
@@ -120,15 +123,25 @@ Status RunNews::read(const v1::RunReport& report) {
   BERTH_ASSIGN(progress.report.run, to_run_id(report.run_id()));
   BERTH_ASSIGN(progress.report.kind, to_report_kind(report.kind()));
   if (carries_failure(progress.report.kind)) progress.report.failure = to_failure(report.failure());
-  if (const v1::LogText& tail = report.log_tail();
-      !tail.lines().empty() || tail.truncated() || tail.lacks_end()) {
-    progress.log_tail = store::compress(tail);
-  }
+  if (report.has_log_tail()) read_tail(report.log_tail(), progress);
   for (const auto& [port, address] : report.ingress_addresses()) {
     progress.addresses[port] = clean_text(address);
   }
   progress_.push_back(std::move(progress));
   return {};
+}
+
+void RunNews::read_tail(v1::LogText tail, Progress& progress) const {
+  // A run that succeeded was heard from, so it takes no row to say that it printed nothing.
+  const bool is_blank = tail.lines().empty() && !tail.truncated() && !tail.lacks_end();
+  if (is_blank && progress.report.kind <= ReportKind::succeeded) return;
+  if (tail.longer().size() > log_tail_bytes_) {
+    spec::unpack_tail(tail);
+    spec::pack_tail(tail, log_tail_bytes_);
+  }
+  if (!tail.longer().empty()) progress.long_tail = store::compress(tail);
+  tail.clear_longer();
+  progress.short_tail = store::compress(tail);
 }
 
 bool RunNews::record(Ledger& ledger, std::size_t& room, Time now) {
@@ -145,10 +158,16 @@ bool RunNews::record(Ledger& ledger, std::size_t& room, Time now) {
 
 void RunNews::record_progress(Ledger& ledger, const Progress& progress, Time now) const {
   if (!progress.addresses.empty()) record_addresses(ledger, progress, now);
-  if (!progress.log_tail.empty()) {
-    ledger.next_batch().log_tails.push_back({progress.report.run, executor_, progress.log_tail});
-  }
+  if (!progress.short_tail.empty()) record_tail(ledger.next_batch(), progress);
   ledger.engine().report(executor_, progress.report, now);
+}
+
+void RunNews::record_tail(store::Batch& batch, const Progress& progress) const {
+  const bool is_long =
+      !progress.long_tail.empty() && batch.bytes_in_long_tails < most_bytes_in_long_tails;
+  if (is_long) batch.bytes_in_long_tails += progress.long_tail.size();
+  batch.log_tails.push_back(
+      {progress.report.run, executor_, is_long ? progress.long_tail : progress.short_tail});
 }
 
 void RunNews::record_use(Ledger& ledger, const Use& use, Time now) const {

@@ -12,7 +12,8 @@ namespace berth::server {
 // ledger's lock; an item that cannot be read is logged and left out.
 class RunNews {
  public:
-  RunNews(std::string executor, const v1::ReportBatch& batch);
+  // `log_tail_bytes` is the most that a long tail may take.
+  RunNews(std::string executor, const v1::ReportBatch& batch, std::size_t log_tail_bytes = 0);
 
   // Goes on where the last call stopped, as a ReportSource does.
   [[nodiscard]] bool record(Ledger& ledger, std::size_t& room, Time now);
@@ -27,17 +28,22 @@ class RunNews {
   };
   struct Progress {
     RunReport report;
-    std::string log_tail;
+    // As stored. The second also has the long tail, and is empty if there is none.
+    std::string short_tail;
+    std::string long_tail;
     std::map<std::int32_t, std::string> addresses;
   };
 
   [[nodiscard]] Status read(const v1::UsageReport& report);
   [[nodiscard]] Status read(const v1::RunReport& report);
+  void read_tail(v1::LogText tail, Progress& progress) const;
+  void record_tail(store::Batch& batch, const Progress& progress) const;
   void record_use(Ledger& ledger, const Use& use, Time now) const;
   void record_progress(Ledger& ledger, const Progress& progress, Time now) const;
   void record_addresses(Ledger& ledger, const Progress& progress, Time now) const;
 
   std::string executor_;
+  std::size_t log_tail_bytes_;
   std::vector<Use> uses_;
   std::vector<Progress> progress_;
   // Of the uses, and then of the rest.

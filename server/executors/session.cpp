@@ -24,9 +24,10 @@ Result<std::unique_ptr<ExecutorSession>> ExecutorSession::open(CommitLoop& loop,
       new ExecutorSession(loop, executors, link, std::move(cluster)));
 }
 
-void ExecutorSession::take(const v1::ExecutorMessage& message) {
+void ExecutorSession::take(const v1::ExecutorMessage& message, std::size_t log_tail_bytes) {
   link_->heard_at(loop_.now());
-  if (const Status handled = handle(message); !handled) link_->close(handled.error());
+  if (const Status handled = handle(message, log_tail_bytes); !handled)
+    link_->close(handled.error());
 }
 
 // Under the ledger's lock, so that it cannot undo the joining of a newer stream.
@@ -39,14 +40,14 @@ void ExecutorSession::leave() {
   log::info("an executor disconnected", {{"executor", link_->name()}});
 }
 
-Status ExecutorSession::handle(const v1::ExecutorMessage& message) {
+Status ExecutorSession::handle(const v1::ExecutorMessage& message, std::size_t log_tail_bytes) {
   if (link_->is_closed()) return {};
   if (message.has_hello()) return invalid("`hello` may only be the first message");
   if (message.has_nodes()) return take_nodes(message.nodes());
   if (message.has_runs()) {
     BERTH_TRY(take_run_list(message.runs()));
   } else if (message.has_reports()) {
-    BERTH_TRY(take_reports(message.reports()));
+    BERTH_TRY(take_reports(message.reports(), log_tail_bytes));
   } else if (message.has_reply()) {
     link_->take_reply(message.reply());
   } else if (message.has_growth_failure()) {
@@ -96,8 +97,8 @@ void ExecutorSession::drop_ended_runs(RunListing& listing, const Engine& engine)
   });
 }
 
-Status ExecutorSession::take_reports(const v1::ReportBatch& batch) {
-  const auto news = std::make_shared<RunNews>(link_->name(), batch);
+Status ExecutorSession::take_reports(const v1::ReportBatch& batch, std::size_t log_tail_bytes) {
+  const auto news = std::make_shared<RunNews>(link_->name(), batch, log_tail_bytes);
   for (const RunId run : news->ended_runs()) ended_.insert(run);
   const auto acknowledge = [link = link_, sequence = batch.sequence()](const auto& committed) {
     if (committed) link->acknowledge(sequence);

@@ -22,8 +22,8 @@ class ExecutorSession {
 
   [[nodiscard]] Link& link() const { return *link_; }
 
-  // Closes the link if the message cannot be taken.
-  void take(const v1::ExecutorMessage& message);
+  // Closes the link if the message cannot be taken. `log_tail_bytes` is as for RunNews.
+  void take(const v1::ExecutorMessage& message, std::size_t log_tail_bytes = 0);
 
   // Comes last, once the link is closed.
   void leave();
@@ -33,11 +33,11 @@ class ExecutorSession {
                   ReportedCluster cluster)
       : loop_(loop), executors_(executors), link_(std::move(link)), cluster_(std::move(cluster)) {}
 
-  [[nodiscard]] Status handle(const v1::ExecutorMessage& message);
+  [[nodiscard]] Status handle(const v1::ExecutorMessage& message, std::size_t log_tail_bytes);
   [[nodiscard]] Status take_nodes(const v1::NodeChanges& changes);
   [[nodiscard]] Status take_run_list(const v1::RunList& list);
   [[nodiscard]] Status take_growth_failure(const v1::GrowthFailure& failure);
-  [[nodiscard]] Status take_reports(const v1::ReportBatch& batch);
+  [[nodiscard]] Status take_reports(const v1::ReportBatch& batch, std::size_t log_tail_bytes);
   void drop_ended_runs(RunListing& listing, const Engine& engine);
   [[nodiscard]] Status record(const std::function<void(Ledger&, Time)>& use);
 

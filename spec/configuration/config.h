@@ -21,6 +21,8 @@ struct RetentionConfig {
   Duration events = std::chrono::days(30);
   Duration log_tails = std::chrono::days(7);
   Duration client_ids = std::chrono::days(30);
+  // The most that a run's long tail may take, compressed.
+  std::size_t log_tail_bytes = 256 << 10;
 };
 
 // The server's configuration. docs/configuration.md gives each key.

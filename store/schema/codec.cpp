@@ -5,10 +5,10 @@
 
 #include <fmt/ranges.h>
 #include <openssl/evp.h>
-#include <zstd.h>
 
 #include "berth/storage.pb.h"
 #include "model/text.h"
+#include "spec/wire/compression.h"
 
 namespace berth::store {
 namespace {
@@ -141,26 +141,12 @@ Digest digest_of(std::string_view bytes) {
 Digest digest_of(const JobSet& job_set) { return digest_of(job_set.queue + '\0' + job_set.name); }
 
 std::string compress(const google::protobuf::MessageLite& message) {
-  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
-                                                                                  ZSTD_freeCCtx);
-  const std::string plain = message.SerializeAsString();
-  std::string packed(ZSTD_compressBound(plain.size()), '\0');
-  const std::size_t size =
-      ZSTD_compressCCtx(context.get(), packed.data(), packed.size(), plain.data(), plain.size(), 1);
-  BERTH_CHECK(ZSTD_isError(size) == 0);
-  return packed.substr(0, size);
+  return spec::compress_bytes(message.SerializeAsString());
 }
 
 Status decompress(std::string_view bytes, google::protobuf::MessageLite& message) {
-  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
-                                                                                  ZSTD_freeDCtx);
-  const auto size = ZSTD_getFrameContentSize(bytes.data(), bytes.size());
-  if (size > std::numeric_limits<int>::max()) return damaged(message);
-  std::string plain(size, '\0');
-  if (ZSTD_decompressDCtx(context.get(), plain.data(), size, bytes.data(), bytes.size()) != size) {
-    return damaged(message);
-  }
-  return parse(plain, message);
+  const auto plain = spec::decompress_bytes(bytes, std::numeric_limits<int>::max());
+  return plain ? parse(*plain, message) : Status(damaged(message));
 }
 
 Status parse(std::string_view bytes, google::protobuf::MessageLite& message) {

@@ -203,6 +203,26 @@ TEST_CASE("The answer to an order of a broken stream never reaches the next stre
   CHECK(rig.link.sent.at(0).reply().order() == 7);
 }
 
+TEST_CASE("Reports that wait keep their long tails only up to a bound") {
+  v1::RunReport report;
+  report.mutable_log_tail()->set_lines("the end");
+  report.mutable_log_tail()->set_longer(std::string(256 << 10, 'x'));
+  Outbox outbox;
+  for (int outage = 0; outage < 2; ++outage) {
+    for (int run = 0; run < 200; ++run) outbox.add(report);
+    std::size_t bytes = 0;
+    while (outbox.has_batch()) {
+      const v1::ReportBatch batch = outbox.take_batch(Time());
+      for (const v1::RunReport& sent : batch.runs()) {
+        CHECK(sent.log_tail().lines() == "the end");
+        bytes += sent.log_tail().longer().size();
+      }
+      std::ignore = outbox.acknowledge(batch.sequence());
+    }
+    CHECK(bytes == max_waiting_tail_bytes);
+  }
+}
+
 TEST_CASE("An oversized diagnostic is shortened, and the state change still arrives") {
   std::string events = "Failed to pull image \xff";
   while (events.size() < (10 << 20)) events += " Zurück: image «nope» not found;";

@@ -42,7 +42,9 @@ Status print_log(const Client& client, const LogsFlags& flags, const std::string
     is_mid_line = !line.ends_with('\n');
     text += line;
   };
-  BERTH_TRY(read_log(client, request, add_line, [&] { print_raw(std::exchange(text, {})); }));
+  const bool needs_times = flags.client.json || flags.timestamps;
+  BERTH_TRY(read_log(client, request, needs_times ? LogPieces::lines : LogPieces::as_printed,
+                     add_line, [&] { print_raw(std::exchange(text, {})); }));
   if (index && is_mid_line) print_raw("\n");
   return {};
 }

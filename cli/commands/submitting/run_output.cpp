@@ -58,7 +58,9 @@ bool OutputFollower::copy_output(const v1::ReadLogsRequest& request, const std::
     last_output_ = os::now();
     text.clear();
   };
-  const Result<LogReading> read = read_log(client_, request, add_line, flush, stop);
+  // Several jobs share the terminal line by line.
+  const LogPieces pieces = prefix.empty() ? LogPieces::as_printed : LogPieces::lines;
+  const Result<LogReading> read = read_log(client_, request, pieces, add_line, flush, stop);
   if (read) return *read == LogReading::whole;
   warn(fmt::format("cannot show the output of {}: {}", request.job_id(), read.error().message));
   // Armada's executor serves no output, and some may submit but not watch. Neither loses any.

@@ -1,7 +1,9 @@
 #include "server/api/jobs/log_pump.h"
 
 #include "model/text.h"
+#include "os/clock.h"
 #include "server/messages/conversions.h"
+#include "spec/wire/log_tail.h"
 #include "store/history/run_output.h"
 
 namespace berth::server {
@@ -37,7 +39,7 @@ Status LogPump::begin() {
   }
   // Armada's executor stores no tail either.
   if (!link && link.error().code == ErrorCode::failed_precondition) return fail(link.error());
-  if (is_final(run->state)) return pass_stored_tail(job, run->id);
+  if (is_final(run->state)) return pass_stored_tail(job, *run);
   if (!link) return fail(link.error());
   // The run has ended, and the report of that is on its way.
   if (refusal_->code == ErrorCode::not_found && query_.lines.follow()) return wait_or_give_up(job);
@@ -90,7 +92,7 @@ void LogPump::ask(const LinkPtr& link) {
       const std::lock_guard lock(inbox->mutex);
       inbox->overflowed = inbox->overflowed || inbox->bytes > most_held_log_bytes;
       if (inbox->overflowed) return;
-      inbox->bytes += reply.log().lines().size();
+      inbox->bytes += reply.log().lines().size() + reply.log().unfinished().size();
       inbox->replies.push_back(reply);
     }
     if (const std::shared_ptr<Pump> alive = pump.lock()) alive->wake();
@@ -106,6 +108,9 @@ Status LogPump::pass_replies() {
 
   for (const v1::Reply& reply : replies) {
     pass(reply.log(), 0);
+    // While lines come again, it could be a piece of one that has been passed.
+    const bool has_caught_up = LogOverlap(overlap_).is_new(overlap_.latest());
+    if (!reply.log().unfinished().empty() && has_caught_up) take_unfinished(reply.log());
     if (reply.last()) return conclude(outcome_of(reply));
   }
   if (overflowed) {
@@ -128,12 +133,12 @@ Status LogPump::conclude(const Status& answer) {
   return {};
 }
 
-Status LogPump::pass_stored_tail(const store::JobRecord& job, RunId run) {
-  BERTH_ASSIGN(const auto tail, services_.database.read([&](store::Connection& database) {
-    return store::read_log_tail(database, run);
+Status LogPump::pass_stored_tail(const store::JobRecord& job, const Run& run) {
+  BERTH_ASSIGN(auto tail, services_.database.read([&](store::Connection& database) {
+    return store::read_log_tail(database, run.id);
   }));
-  if (const std::string& container = query_.lines.container(); !container.empty()) {
-    std::string kept = tail ? tail->container() : "";
+  if (const std::string& container = query_.lines.container(); tail && !container.empty()) {
+    std::string kept = tail->container();
     if (kept.empty()) {
       BERTH_ASSIGN(const auto specs, services_.specs.read(std::array{job.spec}));
       kept = specs.front().item.pod_spec().containers(0).name();
@@ -143,12 +148,30 @@ Status LogPump::pass_stored_tail(const store::JobRecord& job, RunId run) {
                   "the run is over, and only the output of its container {} is kept", kept);
     }
   }
-  if (tail) pass(*tail, query_.lines.tail_lines());
+  if (tail) {
+    spec::unpack_tail(*tail);
+    pass(*tail, query_.lines.tail_lines());
+  } else if (const std::string reason = word_missing_tail(run); !reason.empty()) {
+    take_why_missing(reason);
+  }
   end();
   return {};
 }
 
+// Empty if the run is known to have printed nothing.
+std::string LogPump::word_missing_tail(const Run& run) const {
+  if (run.started_at == Time{}) return {};
+  const Duration kept_for = services_.config->retention.log_tails;
+  if (kept_for != Duration(0) && os::now() - run.ended_at > kept_for) {
+    return fmt::format("output is kept for only {} after its run", format_duration(kept_for));
+  }
+  if (run.state == RunState::succeeded) return {};
+  return fmt::format("the executor of cluster {} has not sent the end of this run's output",
+                     run.placement->address.executor);
+}
+
 void LogPump::pass(const v1::LogText& text, std::uint64_t last_lines) {
+  if (!text.container().empty()) container_ = clean_text(text.container());
   std::vector<Line> lines;
   bool has_repeats = false;
   for (std::string_view rest = text.lines(); !rest.empty();) {

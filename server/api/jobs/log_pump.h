@@ -37,10 +37,16 @@ class LogPump : public Pump {
   };
 
   virtual void take(std::span<const Line> lines, Gaps gaps) = 0;
+  // The rest are for readers that can show them.
+  virtual void take_unfinished(const v1::LogText& /*text*/) {}
+  virtual void take_why_missing(const std::string& /*reason*/) {}
   // Must finish the call.
   virtual void end() = 0;
   // The code for a job that has not started.
   [[nodiscard]] virtual ErrorCode too_early() const = 0;
+
+  // Whose output the latest lines are, if the executor has said.
+  [[nodiscard]] const std::string& container() const { return container_; }
 
  private:
   // The parts of one answer of the executor, which arrive on another thread.
@@ -60,7 +66,8 @@ class LogPump : public Pump {
   void ask(const LinkPtr& link);
   [[nodiscard]] Status pass_replies();
   [[nodiscard]] Status conclude(const Status& answer);
-  [[nodiscard]] Status pass_stored_tail(const store::JobRecord& job, RunId run);
+  [[nodiscard]] Status pass_stored_tail(const store::JobRecord& job, const Run& run);
+  [[nodiscard]] std::string word_missing_tail(const Run& run) const;
   void pass(const v1::LogText& text, std::uint64_t last_lines);
   [[nodiscard]] bool is_new(const Line& line);
   void hang_up();
@@ -75,6 +82,7 @@ class LogPump : public Pump {
   // Why the executor could not answer.
   std::optional<Error> refusal_;
   LogOverlap overlap_;
+  std::string container_;
 };
 
 }  // namespace berth::server

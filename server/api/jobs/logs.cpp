@@ -17,6 +17,7 @@ class LogStream final : public LogPump {
  private:
   void take(std::span<const Line> lines, Gaps gaps) override {
     v1::LogChunk chunk;
+    chunk.set_container(container());
     chunk.set_truncated(gaps.before);
     chunk.set_lacks_end(gaps.after);
     std::string& text = *chunk.mutable_text();
@@ -24,6 +25,20 @@ class LogStream final : public LogPump {
       if (timestamps_ && !line.time.empty()) text.append(line.time).push_back(' ');
       text.append(timestamps_ ? line.text : as_printed(line.time, line.text));
     }
+    exchange().send(chunk);
+  }
+
+  void take_unfinished(const v1::LogText& text) override {
+    v1::LogChunk chunk;
+    chunk.set_container(container());
+    chunk.set_unfinished(text.unfinished());
+    chunk.set_unfinished_offset(text.unfinished_offset());
+    exchange().send(chunk);
+  }
+
+  void take_why_missing(const std::string& reason) override {
+    v1::LogChunk chunk;
+    chunk.set_why_missing(reason);
     exchange().send(chunk);
   }
 
@@ -63,6 +78,10 @@ class LogReply final : public LogPump {
   std::size_t bytes_ = 0;
 };
 
+std::chrono::seconds within_log_range(std::int64_t seconds) {
+  return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, std::int64_t{1} << 36));
+}
+
 Status read_logs(Services& services, const ExchangePtr& exchange,
                  const v1::ReadLogsRequest& request) {
   LogQuery query{.job_id = request.job_id()};
@@ -70,6 +89,8 @@ Status read_logs(Services& services, const ExchangePtr& exchange,
   query.lines.set_container(request.container());
   query.lines.set_follow(request.follow());
   query.lines.set_tail_lines(request.tail_lines());
+  query.lines.set_since_unix_millis(Duration(within_log_range(request.since().seconds())).count() +
+                                    std::clamp(request.since().nanos() / 1'000'000, 0, 999));
   std::make_shared<LogStream>(services, exchange, std::move(query), request.timestamps())->start();
   return {};
 }
@@ -80,13 +101,10 @@ Result<Time> first_time_wanted(const binoculars::LogRequest& request) {
     if (const std::optional<Time> since = parse_time(request.since_time())) return *since;
     return invalid("since_time is not an RFC 3339 time, such as 2026-01-31T09:00:00Z");
   }
-  const auto within_range = [](std::int64_t seconds) {
-    return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, std::int64_t{1} << 36));
-  };
   if (options.has_sinceseconds()) {
-    return std::max(os::now() - within_range(options.sinceseconds()), Time{});
+    return std::max(os::now() - within_log_range(options.sinceseconds()), Time{});
   }
-  return Time(within_range(options.sincetime().seconds()));
+  return Time(within_log_range(options.sincetime().seconds()));
 }
 
 // The job's id finds its pod, so the namespace in the request is not needed.

@@ -29,6 +29,22 @@ TEST_CASE("Output that is read again after a break repeats no line and loses non
   }
 }
 
+TEST_CASE("A line that is given ahead of its end is given once, even across a break") {
+  const std::string bar = stamped(2, "1%\r2%\r3%");
+  SeenOutput seen;
+  seen.lines.take(stamped(1, "a"));
+  seen.lines.take_unfinished(bar.substr(0, 23), 0);
+  CHECK(seen.text == "a\n1%");
+  seen.lines.rewind();
+  seen.lines.take_unfinished(stamped(1, "a").substr(0, 22), 0);
+  seen.lines.take(stamped(1, "a"));
+  seen.lines.take_unfinished(bar.substr(0, 22), 0);
+  seen.lines.take_unfinished(bar.substr(22, 4), 22);
+  CHECK(seen.text == "a\n1%\r2%");
+  seen.lines.take(bar);
+  CHECK(seen.text == "a\n1%\r2%\r3%\n");
+}
+
 TEST_CASE("The second reading of output may start later than the first") {
   SeenOutput seen;
   seen.lines.take(stamped(1, "a") + stamped(2, "b"));

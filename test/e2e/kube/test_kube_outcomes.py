@@ -253,6 +253,30 @@ def test_a_log_that_the_node_loses_or_rotates_is_kept_in_part_and_says_so(site: 
         assert said.stdout == "epoch 2\n" and "only the end of this output" in said.stderr
 
 
+def test_a_progress_bar_is_live_and_a_long_log_outlasts_its_pod(site: Site) -> None:
+    server = site.start("--finished-pod-ttl", "1s")
+    job_id, pod = site.submit_manual()
+    container = container_of(site, pod)
+    epochs = [f"epoch {number}: the loss has fallen a little" for number in range(3000)]
+    for line in epochs:
+        container.print(line)
+    container.lines.append(f"{timestamp()} \r 10%")
+    site.cluster.kubelet.set_status(pod, running(pod))
+    follower = server.start("logs", job_id, "--follow")
+    follower.wait_for_text("10%")
+    container.lines.append("\r 50%")
+    follower.wait_for_text("50%")
+    container.lines.append("\r100%\n")
+    container.over.set()
+    site.cluster.kubelet.set_status(pod, ended(pod, 0))
+    printed = "\n".join([*epochs, "\r 10%\r 50%\r100%\n"])
+    assert follower.wait() == 0 and follower.out_path.read_bytes() == printed.encode()
+
+    eventually(lambda: not site.api.find(pod_path(pod)), "the pod to be cleaned up")
+    stored = server.run("logs", job_id)
+    assert (stored.stdout.split(), stored.stderr) == (printed.split(), "")
+
+
 def test_a_cancelled_jobs_last_words_are_stored(site: Site) -> None:
     server = site.start()
     [job_id] = site.submit(job(f"{TRAP}; echo started; sleep 600"))

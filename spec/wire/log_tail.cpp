@@ -1,0 +1,57 @@
+#include "spec/wire/log_tail.h"
+
+#include <algorithm>
+
+#include "spec/wire/compression.h"
+
+namespace berth::spec {
+
+void keep_tail(v1::LogText& log, std::size_t max_bytes) {
+  std::string& lines = *log.mutable_lines();
+  if (lines.size() <= max_bytes) return;
+
+  const std::size_t last_line = lines.rfind('\n', lines.size() - 2) + 1;
+  const bool last_line_fits = lines.size() - last_line <= max_bytes;
+  const std::size_t start =
+      last_line_fits ? lines.find('\n', lines.size() - max_bytes - 1) + 1 : last_line;
+  // A count that was unknown stays unknown.
+  if (!log.truncated() || log.skipped_lines() > 0) {
+    log.set_skipped_lines(log.skipped_lines() +
+                          std::count(lines.data(), lines.data() + start, '\n'));
+  }
+  log.set_truncated(true);
+  lines.erase(0, start);
+  if (!last_line_fits) {
+    const std::size_t after_time = std::min(lines.find(' ') + 1, max_bytes);
+    lines.erase(after_time, lines.size() - max_bytes);
+  }
+}
+
+void bound_growing_tail(v1::LogText& log) {
+  if (log.lines().size() > long_tail_bytes + long_tail_bytes / 4) keep_tail(log, long_tail_bytes);
+}
+
+void pack_tail(v1::LogText& log, std::size_t packed_bytes) {
+  std::string packed;
+  for (keep_tail(log, long_tail_bytes); log.lines().size() > short_tail_bytes; packed.clear()) {
+    packed = compress_bytes(log.SerializeAsString());
+    if (packed.size() <= packed_bytes) break;
+    const std::size_t likely_to_fit = log.lines().size() * packed_bytes / packed.size() * 15 / 16;
+    keep_tail(log, std::max(likely_to_fit, short_tail_bytes));
+  }
+  keep_tail(log);
+  log.mutable_lines()->shrink_to_fit();
+  log.set_longer(std::move(packed));
+}
+
+void unpack_tail(v1::LogText& log) {
+  const std::optional<std::string> bytes = decompress_bytes(log.longer(), 2 * long_tail_bytes);
+  log.clear_longer();
+  v1::LogText longer;
+  if (!bytes || !longer.ParseFromString(*bytes)) return;
+  log.set_lines(std::move(*longer.mutable_lines()));
+  log.set_skipped_lines(longer.skipped_lines());
+  log.set_truncated(longer.truncated());
+}
+
+}  // namespace berth::spec

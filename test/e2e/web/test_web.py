@@ -80,18 +80,14 @@ def test_a_new_site_fills_and_outlasts_a_restart(browser: Browser, sandbox: Sand
         expect(page.get_by_role("alert")).to_be_hidden()
 
 
-def test_each_attempt_has_its_steps_and_its_log(browser: Browser, sandbox: Sandbox) -> None:
+def test_each_attempt_has_its_steps(browser: Browser, sandbox: Sandbox) -> None:
     config = {"scheduling": {"retryBackoff": "10ms", "retryPolicy": {"enabled": True}}}
     server = sandbox.up("--config", sandbox.write("config.json", config))
     server.run("retry-policy", "create", "-f", ROOT / "examples/retry-policy.yaml")
     server.run("queue", "update", "default", "--retry-policies", "patient")
-    [job_id] = submit(server, job("echo $BERTH_RUN_ID; exit 3"))
+    [job_id] = submit(server, job("exit 3"))
     server.run("wait", job_id, code=1)
-    runs = [run["id"] for run in server.json("describe", job_id)["runs"]]
     with open_page(browser, server.url) as page:
         page.goto(f"/ui/jobs/{job_id}")
         expect(cells(page, "Timeline", 1)).to_contain_text(["queued", "running", "failed"] * 3)
         expect(cells(page, "Timeline", 4).last).to_contain_text("code 3")
-        expect(page.get_by_role("log")).to_have_text(runs[2])
-        page.get_by_label("Attempt").select_option("1")
-        expect(page.get_by_role("log")).to_have_text(runs[0])

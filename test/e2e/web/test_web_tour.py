@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 import pytest
 from playwright.sync_api import Browser, Page, expect
 
 from browser import browser, card, open_page, sign_in
 from harness import ROOT, Postgres, Sandbox, missing
-from showcase import OPERATOR, PASSWORD, Showcase, set_up
+from showcase import OPERATOR, PASSWORD, SICK_NODE, Showcase, set_up
 
 __all__ = ["browser"]
 
@@ -32,6 +33,8 @@ VIEWS = {
     "nodes": "nodes",
     "nodes-topology": "nodes/topology",
     "nodes-one": "nodes/campus/h100-b2-4",
+    "nodes-shared": "nodes/cloud/gke-research-europe-west4-l4-spot-pool-7c1f09ab-2kqd",
+    "nodes-sick": f"nodes/campus/{SICK_NODE}",
     "maintenance": "nodes/maintenance",
     "jobs": "jobs",
     "jobs-grouped": "jobs?by=jobSet",
@@ -44,10 +47,17 @@ VIEWS = {
     "not-found": "nowhere",
 }
 # What to press once a view has loaded, so that it shows more.
-PRESSES = {"where": ("button", "Check")}
+PRESSES = {"where": "Check"}
 
-FIND_FAULTS = """async () => {
-  const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
+# Only these of axe's rules depend on the colours, so the others run once.
+SCHEMES: dict[Literal["dark", "light"], list[str] | None] = {
+    "dark": ["color-contrast", "link-in-text-block"],
+    "light": None,
+}
+FIND_FAULTS = """async (runOnly) => {
+  const shown = document.querySelector("dialog[open]") ?? document;
+  const options = { resultTypes: ["violations"], preload: false, ...(runOnly && { runOnly }) };
+  const { violations } = await axe.run(shown, options);
   const faults = violations
     .filter(({ impact }) => impact === "serious" || impact === "critical")
     .map(({ id, nodes: [first] }) => `${id} at ${first.html}: ${first.failureSummary}`);
@@ -88,9 +98,10 @@ def inspect(page: Page, name: str) -> list[str]:
     faults = []
     for screen, (width, height) in SCREENS.items():
         page.set_viewport_size({"width": width, "height": height})
-        for scheme in ("dark", "light"):
+        for scheme, rules in SCHEMES.items():
             page.emulate_media(color_scheme=scheme)
-            faults += [f"{name}, {screen}, {scheme}: {each}" for each in page.evaluate(FIND_FAULTS)]
+            found = page.evaluate(FIND_FAULTS, rules)
+            faults += [f"{name}, {screen}, {scheme}: {each}" for each in found]
             if folder := os.environ.get("BERTH_PICTURES"):
                 whole = page.get_by_role("dialog").count() == 0
                 page.screenshot(path=Path(folder, f"{name}-{screen}-{scheme}.png"), full_page=whole)
@@ -108,8 +119,7 @@ def test_view(page: Page, showcase: Showcase, name: str, seen_dialogs: set[str])
         page.goto("/ui/" + VIEWS[name].format(**showcase.jobs))
     expect(page.get_by_role("heading", level=1)).to_be_visible()
     if name in PRESSES:
-        role, label = PRESSES[name]
-        page.get_by_role(role, name=label).first.click()  # type: ignore[arg-type]
+        page.get_by_role("button", name=PRESSES[name]).click()
     expect(page.locator("[aria-busy=true]")).to_have_count(0)
     faults = inspect(page, name)
     expect(page.get_by_role("alert")).to_have_count(0)

@@ -39,8 +39,8 @@ export interface Rerun {
 
 export async function rerunJobs(order: {
   jobIds: string[];
-  failedOnly?: boolean;
-  withDependants?: boolean;
+  withDependants: boolean;
+  ignoreDependencies: boolean;
 }): Promise<Rerun[]> {
   return (await call<{ reruns: Rerun[] }>(`${JOBS}/rerun`, { body: order })).reruns;
 }
@@ -51,10 +51,4 @@ export async function reprioritizeJob(job: Job, newPriority: number): Promise<vo
   const reply = await call<Reply>("/v1/job/reprioritize", { body });
   const refusal = reply.reprioritizationResults?.[job.jobId];
   if (refusal) throw new Error(refusal);
-}
-
-export async function cancelJob(job: Job, reason: string): Promise<void> {
-  await call("/v1/job/cancel", {
-    body: { queue: job.queue, jobSetId: job.jobSet, jobIds: [job.jobId], reason },
-  });
 }

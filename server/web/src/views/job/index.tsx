@@ -1,52 +1,38 @@
-import { describeJob, explainJob } from "../../api/jobs";
-import type { Job, JobDescription, JobSpec } from "../../api/jobs";
+import { type ReactNode, useEffect } from "react";
+
+import { describeJob, type Job, type JobDescription, type JobSpec } from "../../api/jobs";
 import { useLive } from "../../live";
 import { Card, Empty, Loaded, Page } from "../../parts/layout";
-import { Badge, Facts } from "../../parts/small";
-import { describeAmounts } from "../../resources";
-import { href, Link } from "../../router";
+import { Facts } from "../../parts/small";
+import { arrayHref, href, Link, navigate, nodeHref } from "../../router";
 import { isLive, jobState } from "../../states";
-import { Actions } from "./actions";
+import { StateBadge } from "../jobs/list";
+import { PipelineCard } from "../pipeline";
+import { JobActions } from "./actions";
+import { describeEnding } from "./ending";
 import { Logs } from "./logs";
+import { Summary, Why } from "./summary";
 import { Timeline } from "./timeline";
 import { JobUsage } from "./usage";
 
-const Why = ({ jobId }: { jobId: string }): JSX.Element => (
-  <Card title="Why it waits">
-    <Loaded live={useLive(() => explainJob(jobId), jobId)}>
-      {({ summary, pools = [] }) => (
-        <>
-          <p className="lead">{summary}</p>
-          {pools.length > 1 && <Facts facts={pools.map(({ pool, reason }) => [pool, reason])} />}
-        </>
-      )}
-    </Loaded>
-  </Card>
-);
-
-function Summary({ job }: { job: Job }): JSX.Element {
-  const { queue, jobSet, latestRun: run } = job;
-  const node = run && href("nodes", { cluster: run.cluster, name: run.node });
-  return (
-    <Card title="Summary">
-      <Facts
-        facts={[
-          ["Name", job.name],
-          ["Array index", job.arrayIndex],
-          ["Queue", <Link to={href("jobs", { queue })}>{queue}</Link>],
-          ["Job set", <Link to={href("jobs", { queue, jobSet })}>{jobSet}</Link>],
-          ["Client id", job.clientId],
-          ["Owner", job.owner],
-          ["Request", describeAmounts(job.request)],
-          ["Priority", job.priority ?? 0],
-          ["Class", job.priorityClass],
-          ["Namespace", job.namespace],
-          ["Gang", job.gangId],
-          ["Node", node && <Link to={node}>{`${run.cluster}/${run.node}`}</Link>],
-        ]}
-      />
-    </Card>
-  );
+function ownFacts(job: Job): [string, ReactNode][] {
+  const { queue, gangId: gang, arrayId, latestRun: run } = job;
+  const node = run && nodeHref(run.cluster, run.node);
+  return [
+    ["Client id", job.clientId],
+    ["Priority", job.priority ?? 0],
+    [
+      "Array",
+      arrayId && (
+        <Link className="id" to={arrayHref(arrayId)}>
+          {arrayId}
+        </Link>
+      ),
+    ],
+    ["Array index", job.arrayIndex],
+    ["Gang", gang && <Link to={href("jobs", { queue, gang })}>{gang}</Link>],
+    ["Node", node && <Link to={node}>{`${run.cluster}/${run.node}`}</Link>],
+  ];
 }
 
 const Metadata = ({ title, entries }: { title: string; entries?: Record<string, string> }) =>
@@ -63,19 +49,21 @@ const Spec = ({ spec }: { spec: JobSpec }): JSX.Element => (
 );
 
 function Details({ job, runs = [], spec }: JobDescription): JSX.Element {
-  const containers = spec?.podSpec?.containers?.map(({ name }) => name) ?? [];
   return (
     <>
-      {job.reason && !isLive(job) && (
-        <p className={`notice ${jobState(job) === "cancelled" ? "" : "bad"}`}>{job.reason}</p>
+      {!isLive(job) && describeEnding(job) && (
+        <p className={`notice ${jobState(job) === "cancelled" ? "" : "bad"}`}>
+          {describeEnding(job)}
+        </p>
       )}
+      <PipelineCard id={job.jobId} />
       <div className="columns">
         <div>
-          {jobState(job) === "queued" && <Why jobId={job.jobId} />}
+          {jobState(job) === "queued" && <Why id={job.jobId} title="Why it waits" />}
           <Timeline job={job} runs={runs} />
           {spec ? (
             <>
-              <Logs jobId={job.jobId} runs={runs} containers={containers} />
+              <Logs {...{ job, runs, spec }} />
               <Spec spec={spec} />
             </>
           ) : (
@@ -85,7 +73,7 @@ function Details({ job, runs = [], spec }: JobDescription): JSX.Element {
           )}
         </div>
         <div>
-          <Summary job={job} />
+          <Summary job={job} more={ownFacts(job)} />
           {runs.length > 0 && <JobUsage jobId={job.jobId} />}
           <Metadata title="Labels" entries={spec?.labels} />
           <Metadata title="Annotations" entries={spec?.annotations} />
@@ -98,15 +86,19 @@ function Details({ job, runs = [], spec }: JobDescription): JSX.Element {
 export function JobPage({ id }: { id: string }): JSX.Element {
   const live = useLive(() => describeJob(id), id);
   const job = live.value?.job;
+  const isArray = job?.arrayId === id.toLowerCase();
+  useEffect(() => {
+    if (isArray) navigate(arrayHref(id), { replace: true });
+  }, [isArray, id]);
   return (
     <Page
       title={`Job ${id}`}
       heading={
         <>
-          Job <span className="id">{id}</span> {job && <Badge kind={jobState(job)} />}
+          Job <span className="id">{id}</span> {job && <StateBadge job={job} />}
         </>
       }
-      tools={job && isLive(job) && <Actions job={job} onDone={live.refresh} />}
+      tools={job && <JobActions job={job} onDone={live.refresh} />}
     >
       <Loaded live={live}>{(description) => <Details {...description} />}</Loaded>
     </Page>

@@ -1,11 +1,13 @@
 import type { Job, Run } from "../../api/jobs";
 import type { Timestamp } from "../../api/types";
-import { dateAndTime, duration, millis } from "../../format";
+import { dateAndTime, duration, millis, withLocalTimes } from "../../format";
+import { serverNow } from "../../live";
 import { Bar } from "../../parts/charts";
 import { Card } from "../../parts/layout";
 import { Badge } from "../../parts/small";
 import { type Column, Table } from "../../parts/table";
 import { isLive, jobState, runState } from "../../states";
+import { describeEnding } from "./ending";
 
 /** A state that was entered. It lasts until the next step, or still does. */
 interface Step {
@@ -25,7 +27,7 @@ function stepsOfRun(run: Run, attempt: string): Step[] {
     },
     { state: "pending", at: run.pending },
     { state: "running", at: run.started },
-    { state: runState(run), at: run.ended, note: exit + (run.reason ?? "") },
+    { state: runState(run), at: run.ended, note: exit + withLocalTimes(run.reason) },
   ].flatMap(({ at, ...step }) => (at ? [{ at, ...step }] : []));
 }
 
@@ -37,14 +39,17 @@ function stepsOf(job: Job, runs: Run[]): Step[] {
     const isRetried = index + 1 < runs.length || state === "queued";
     if (run.ended && isRetried) steps.push({ state: "queued", at: run.ended });
   });
-  if (!isLive(job) && steps.at(-1)?.state !== state) {
-    steps.push({ state, at: job.lastChange ?? job.submitted, note: job.reason });
+  const last = steps.at(-1);
+  if (!isLive(job) && last?.state !== state) {
+    steps.push({ state, at: job.lastChange ?? job.submitted, note: describeEnding(job) });
+  } else if (last && state === "cancelled") {
+    last.note = describeEnding(job);
   }
   return steps;
 }
 
 export function Timeline({ job, runs }: { job: Job; runs: Run[] }): JSX.Element {
-  const now = Date.now();
+  const now = serverNow();
   const spans = stepsOf(job, runs).map((step, index, steps) => {
     const next = steps[index + 1];
     const from = millis(step.at);

@@ -1,14 +1,14 @@
 // Which jobs the list and the groups cover.
 
-import { useEffect, useRef } from "react";
+import { type RefObject, useEffect, useRef } from "react";
 
-import { countJobs } from "../../api/jobs";
-import type { JobFilter } from "../../api/jobs";
-import { number, sum } from "../../format";
-import { useLive } from "../../live";
+import type { JobFilter, StateCounts } from "../../api/jobs";
+import { number } from "../../format";
+import { serverNow } from "../../live";
 import { Choice, submitting } from "../../parts/small";
 import { type Fields, href, Link, navigate, useFields } from "../../router";
 import { JOB_STATES } from "../../states";
+import { totalOf } from "./counts";
 
 /** What jobs can be filtered and grouped by: each field of the URL with its label. */
 export const FACETS = [
@@ -20,6 +20,14 @@ export const FACETS = [
   ["node", "Node"],
 ] as const;
 
+const TYPED = [["search", "Id, name or client id"], ...FACETS] as const;
+
+/** Links set these, and only then are they shown. */
+const TIES = [
+  ["array", "Array"],
+  ["gang", "Gang"],
+] as const;
+
 const AGES: [string, string][] = [
   ["", "Any time"],
   ["1", "Last hour"],
@@ -29,41 +37,64 @@ const AGES: [string, string][] = [
 
 export const FIRST_PAGE: Fields = { after: undefined, skip: undefined };
 
-const statesIn = (fields: Fields): string[] => fields.state?.split(",").filter(Boolean) ?? [];
+export const statesIn = (fields: Fields): string[] =>
+  fields.state?.split(",").filter(Boolean) ?? [];
 
 export function filterOf(fields: Fields): JobFilter {
   const hours = Number(fields.hours);
+  const seconds = Math.max(Math.floor(serverNow() / 1000 - hours * 3600), 0);
   return {
-    ...Object.fromEntries(FACETS.map(([name]) => [name, fields[name]])),
+    ...Object.fromEntries(TYPED.map(([name]) => [name, fields[name]])),
+    arrayIds: fields.array ? [fields.array] : [],
+    gangIds: fields.gang ? [fields.gang] : [],
     states: statesIn(fields).map((state) => state.toUpperCase()),
-    submittedFrom:
-      hours > 0
-        ? { seconds: Math.max(Math.floor(Date.now() / 1000 - hours * 3600), 0) }
-        : undefined,
+    submittedFrom: hours > 0 ? { seconds } : undefined,
   };
 }
 
 export const isFiltered = (fields: Fields): boolean =>
-  Boolean(fields.state ?? fields.hours) || FACETS.some(([name]) => fields[name]);
+  Boolean(fields.state ?? fields.hours) || [...TYPED, ...TIES].some(([name]) => fields[name]);
 
-export function FilterForm(): JSX.Element {
+export interface Filtering {
+  form: RefObject<HTMLFormElement>;
+  /** Goes to the first page with these changes, and with all that has been typed. */
+  apply: (changes?: Fields) => void;
+}
+
+export function useFiltering(): Filtering {
   const [fields, hrefOf] = useFields();
   const form = useRef<HTMLFormElement>(null);
-  // What is typed stays until the URL changes. Making the form anew would lose the focus.
-  const url = hrefOf({});
+  const inputs = (): HTMLInputElement[] => [...(form.current?.querySelectorAll("input") ?? [])];
+  // What is typed stays until the URL's filter changes. Making the form anew would lose the focus.
+  const url = hrefOf(FIRST_PAGE);
   useEffect(() => {
-    for (const input of form.current?.querySelectorAll("input") ?? []) {
-      input.value = new URLSearchParams(location.search).get(input.name) ?? "";
-    }
+    const given = new URLSearchParams(location.search);
+    for (const input of inputs()) input.value = given.get(input.name) ?? "";
   }, [url]);
 
-  const apply = (changes: Fields): void => navigate(hrefOf({ ...changes, ...FIRST_PAGE }));
+  // A name may really begin or end with a space, if a link gave it.
+  const textOf = ({ name, value }: HTMLInputElement): [string, string] => [
+    name,
+    value === fields[name] ? value : value.trim(),
+  ];
+  const apply = (changes: Fields = {}): void =>
+    navigate(hrefOf({ ...Object.fromEntries(inputs().map(textOf)), ...changes, ...FIRST_PAGE }));
+  return { form, apply };
+}
+
+export function FilterForm({ form, apply }: Filtering): JSX.Element {
+  const [fields] = useFields();
   return (
-    <form ref={form} className="filters" aria-label="Filter" onSubmit={submitting(apply)}>
-      {FACETS.map(([name, label]) => (
+    <form
+      ref={form}
+      className="filters job-filters"
+      aria-label="Filter"
+      onSubmit={submitting(() => apply())}
+    >
+      {[...TYPED, ...TIES.filter(([name]) => fields[name])].map(([name, label]) => (
         <label key={name}>
           <span>{label}</span>
-          <input name={name} spellCheck={false} />
+          <input name={name} spellCheck={false} autoCapitalize="off" />
         </label>
       ))}
       <Choice
@@ -83,26 +114,25 @@ export function FilterForm(): JSX.Element {
 }
 
 /** Each state with its count, to turn on and off. */
-export function StateChips(): JSX.Element {
-  const [fields, hrefOf] = useFields();
-  const counts = useLive(
-    () => countJobs({ ...filterOf(fields), states: [] }),
-    hrefOf({ ...FIRST_PAGE, state: undefined, by: undefined }),
-  ).value;
-  const chosen = statesIn(fields);
+export function StateChips(props: {
+  counts?: StateCounts;
+  apply: Filtering["apply"];
+}): JSX.Element {
+  const { counts, apply } = props;
+  const chosen = statesIn(useFields()[0]);
   const chip = (state: string, jobs: number | undefined, isOn: boolean, next: string[]) => (
     <button
       key={state}
       className={`chip ${state}`}
       aria-pressed={isOn}
-      onClick={() => navigate(hrefOf({ state: next.join(","), ...FIRST_PAGE }))}
+      onClick={() => apply({ state: next.join(",") })}
     >
       {state} <strong>{counts ? number(jobs) : "…"}</strong>
     </button>
   );
   return (
     <div className="chips" role="group" aria-label="States">
-      {chip("all", sum(Object.values(counts ?? {})), chosen.length === 0, [])}
+      {chip("all", totalOf(counts), chosen.length === 0, [])}
       {JOB_STATES.map((state) => {
         const others = chosen.filter((each) => each !== state);
         const isOn = others.length < chosen.length;

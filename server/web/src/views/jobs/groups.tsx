@@ -1,47 +1,33 @@
-import { groupJobs } from "../../api/jobs";
-import type { JobGroup, StateCounts } from "../../api/jobs";
-import { number, sum } from "../../format";
+import { groupJobs, type JobGroup } from "../../api/jobs";
+import { number } from "../../format";
 import { useLive } from "../../live";
-import { Bar, type Stretch } from "../../parts/charts";
 import { Loaded } from "../../parts/layout";
-import { Ago } from "../../parts/small";
+import { Ago, Name } from "../../parts/small";
 import { type Column, CountedPager, PAGE_SIZE, skipIn, Table } from "../../parts/table";
 import { Link, useFields } from "../../router";
 import { JOB_STATES } from "../../states";
+import { StateBar, totalOf } from "./counts";
 import { filterOf, FIRST_PAGE } from "./filter";
 import { NoJobs } from "./list";
 
-const totalOf = (counts: StateCounts): number => sum(Object.values(counts));
+const USUAL_STATES = ["queued", "running", "succeeded", "failed"];
 
-function stretchesOf(counts: StateCounts): Stretch[] {
-  let to = 0;
-  return JOB_STATES.map((state) => {
-    const from = to;
-    to += (counts[state] ?? 0) / totalOf(counts);
-    return { kind: `state ${state}`, from, to, title: `${number(counts[state])} ${state}` };
-  });
-}
-
-const countColumn = (title: string, states: string[]): Column<JobGroup> => ({
-  title,
+const stateColumn = (state: string): Column<JobGroup> => ({
+  title: state.charAt(0).toUpperCase() + state.slice(1),
   kind: "number",
-  cell: ({ byState }) => number(sum(states.map((state) => byState[state]))),
+  cell: ({ byState }) => number(byState[state]),
 });
 
-const COUNT_COLUMNS: Column<JobGroup>[] = [
-  {
-    title: "States",
-    kind: "chart",
-    cell: (group) => <Bar stretches={stretchesOf(group.byState)} />,
-  },
-  countColumn("Jobs", JOB_STATES),
-  countColumn("Waiting", ["queued"]),
-  countColumn("Running", ["leased", "pending", "running"]),
-  countColumn("Succeeded", ["succeeded"]),
-  countColumn("Failed", ["failed", "rejected"]),
-  countColumn("Stopped", ["preempted", "cancelled"]),
-  { title: "Last submitted", kind: "number", cell: (group) => <Ago time={group.lastSubmitted} /> },
-];
+function countColumns(groups: JobGroup[]): Column<JobGroup>[] {
+  const isShown = (state: string): boolean =>
+    USUAL_STATES.includes(state) || groups.some(({ byState }) => byState[state]);
+  return [
+    { title: "States", kind: "chart", cell: ({ byState }) => <StateBar counts={byState} /> },
+    { title: "Jobs", kind: "number", cell: ({ byState }) => number(totalOf(byState)) },
+    ...JOB_STATES.filter(isShown).map(stateColumn),
+    { title: "Last submitted", kind: "number", cell: (each) => <Ago time={each.lastSubmitted} /> },
+  ];
+}
 
 /** `by` is one of the facets. */
 export function JobGroups({ by, label }: { by: string; label: string }): JSX.Element {
@@ -56,7 +42,9 @@ export function JobGroups({ by, label }: { by: string; label: string }): JSX.Ele
     return (
       <>
         {within && <span className="quiet">{within} / </span>}
-        <Link to={hrefOf({ ...scope, [by]: name, by: undefined, ...FIRST_PAGE })}>{name}</Link>
+        <Link to={hrefOf({ ...scope, [by]: name, by: undefined, ...FIRST_PAGE })}>
+          <Name>{name}</Name>
+        </Link>
       </>
     );
   };
@@ -68,7 +56,7 @@ export function JobGroups({ by, label }: { by: string; label: string }): JSX.Ele
             <>
               <Table
                 label="Groups"
-                columns={[{ title: label, cell }, ...COUNT_COLUMNS]}
+                columns={[{ title: label, cell }, ...countColumns(groups)]}
                 rows={groups}
                 keyOf={(group) => JSON.stringify([group.within, group.name])}
               />

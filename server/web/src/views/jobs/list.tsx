@@ -1,37 +1,74 @@
-import { listJobs } from "../../api/jobs";
-import type { Job } from "../../api/jobs";
-import { duration, millis } from "../../format";
-import { useLive } from "../../live";
+import { type Job, listJobs, type StateCounts } from "../../api/jobs";
+import { count, duration, millis } from "../../format";
+import { type Live, serverNow, useLive } from "../../live";
 import { Empty, Loaded } from "../../parts/layout";
-import { Ago, Badge } from "../../parts/small";
+import { Ago, Badge, Name } from "../../parts/small";
 import { type Column, PAGE_SIZE, Pager, Table } from "../../parts/table";
 import { describeAmounts } from "../../resources";
-import { href, jobHref, Link, useFields } from "../../router";
+import { arrayHref, href, jobHref, Link, useFields } from "../../router";
 import { jobState } from "../../states";
+import { Progress } from "./counts";
 import { filterOf, isFiltered } from "./filter";
+import { idOfRow, type Selection, SelectionBar, Tick, useSelection } from "./selection";
 
 const runTime = ({ latestRun: run }: Job): string | undefined =>
-  run?.started && duration((run.ended ? millis(run.ended) : Date.now()) - millis(run.started));
+  run?.started && duration((run.ended ? millis(run.ended) : serverNow()) - millis(run.started));
+
+export const StateBadge = ({ job }: { job: Job }): JSX.Element => (
+  <Badge kind={jobState(job)}>
+    {jobState(job)}
+    {job.held && ", held"}
+  </Badge>
+);
+
+function Naming({ job }: { job: Job }): JSX.Element {
+  const { name, clientId, array, arrayId, arrayIndex = 0 } = job;
+  const part = array ? `array of ${count(array.tasks, "task")}` : arrayId && `task ${arrayIndex}`;
+  const notes = [name !== clientId && name && clientId, part].filter(Boolean);
+  return (
+    <>
+      <Name>{name ?? clientId}</Name> <small>{notes.join(", ")}</small>
+    </>
+  );
+}
+
+const firstColumn = (selection: Selection): Column<Job> => ({
+  title: "Job",
+  cell: (job) => (
+    <span className="ticked">
+      <Tick row={job} selection={selection} />
+      <Link className="id" to={(job.array ? arrayHref : jobHref)(idOfRow(job))}>
+        {idOfRow(job)}
+      </Link>
+    </span>
+  ),
+});
 
 const COLUMNS: Column<Job>[] = [
   {
-    title: "Job",
-    cell: (job) => (
-      <Link className="id" to={jobHref(job.jobId)}>
-        {job.jobId}
+    title: "State",
+    cell: (job) => (job.array ? <Progress counts={job.array.byState} /> : <StateBadge job={job} />),
+  },
+  { title: "Name or client id", cell: (job) => <Naming job={job} /> },
+  {
+    title: "Queue",
+    cell: ({ queue }) => (
+      <Link to={href("jobs", { queue })}>
+        <Name>{queue}</Name>
       </Link>
     ),
   },
-  { title: "State", cell: (job) => <Badge kind={jobState(job)} /> },
-  { title: "Client id", cell: (job) => <span title={job.clientId}>{job.clientId}</span> },
-  { title: "Queue", cell: ({ queue }) => <Link to={href("jobs", { queue })}>{queue}</Link> },
   {
     title: "Job set",
-    cell: ({ queue, jobSet }) => <Link to={href("jobs", { queue, jobSet })}>{jobSet}</Link>,
+    cell: ({ queue, jobSet }) => (
+      <Link to={href("jobs", { queue, jobSet })}>
+        <Name>{jobSet}</Name>
+      </Link>
+    ),
   },
   { title: "Request", cell: (job) => describeAmounts(job.request) },
-  { title: "Pool", cell: (job) => job.latestRun?.pool },
-  { title: "Run time", kind: "number", cell: runTime },
+  { title: "Pool", cell: (job) => !job.array && job.latestRun?.pool },
+  { title: "Run time", kind: "number", cell: (job) => !job.array && runTime(job) },
   { title: "Submitted", kind: "number", cell: (job) => <Ago time={job.submitted} /> },
 ];
 
@@ -39,7 +76,8 @@ export function NoJobs(): JSX.Element {
   const [fields] = useFields();
   return isFiltered(fields) || (fields.after ?? fields.skip) ? (
     <Empty title="No job matches">
-      Names must match exactly. <Link to={href("jobs")}>Show all jobs</Link>
+      Names must match exactly, and the end of an id needs 6 characters.{" "}
+      <Link to={href("jobs")}>Show all jobs</Link>
     </Empty>
   ) : (
     <Empty title="There are no jobs yet">
@@ -51,23 +89,38 @@ export function NoJobs(): JSX.Element {
 // The API pages only forwards, so the way back is remembered: each page's URL, by that of the next.
 const newerPages = new Map<string, string>();
 
-export function JobList(): JSX.Element {
+export function JobList({ counts }: { counts: Live<StateCounts> }): JSX.Element {
   const [fields, hrefOf] = useFields();
   const here = hrefOf({});
   const live = useLive(async () => {
-    const page = await listJobs(filterOf(fields), { pageSize: PAGE_SIZE, pageToken: fields.after });
+    // Whoever asks for one array, or for what is on one node, wants the tasks themselves.
+    const foldArrays = !fields.array && !fields.node;
+    const paging = { pageSize: PAGE_SIZE, pageToken: fields.after, foldArrays };
+    const page = await listJobs(filterOf(fields), paging);
     const older = page.nextPageToken && hrefOf({ after: page.nextPageToken });
     if (older) newerPages.set(older, here);
     return { jobs: page.jobs ?? [], older };
   }, here);
+  const shown = live.value?.jobs ?? [];
+  const selection = useSelection(here, shown);
+  const refresh = (): void => {
+    live.refresh();
+    counts.refresh();
+  };
   return (
     <div className="card">
+      <SelectionBar selection={selection} shown={shown} counts={counts.value} onDone={refresh} />
       <Loaded live={live}>
         {({ jobs }) =>
           jobs.length === 0 ? (
             <NoJobs />
           ) : (
-            <Table label="Jobs" columns={COLUMNS} rows={jobs} keyOf={(job) => job.jobId} />
+            <Table
+              label="Jobs"
+              columns={[firstColumn(selection), ...COLUMNS]}
+              rows={jobs}
+              keyOf={idOfRow}
+            />
           )
         }
       </Loaded>

@@ -5,14 +5,14 @@ import { useEffect, useRef } from "react";
 import { listJobs } from "../../api/jobs";
 import { useAction } from "../../live";
 import { submitting } from "../../parts/small";
-import { href, jobHref, navigate } from "../../router";
+import { arrayHref, href, jobHref, navigate } from "../../router";
 
 /** That of the only job or array that matches. Otherwise the list, which also shows an error. */
 async function pageFor(search: string): Promise<string> {
   const found = await listJobs({ search }, { pageSize: 1, foldArrays: true }).catch(() => null);
   const only = !found?.nextPageToken && found?.jobs?.[0];
   if (!only) return href("jobs", { search });
-  return only.array ? href(`arrays/${only.arrayId}`) : jobHref(only.jobId);
+  return only.array && only.arrayId ? arrayHref(only.arrayId) : jobHref(only.jobId);
 }
 
 export function JobSearch(): JSX.Element {

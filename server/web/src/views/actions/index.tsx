@@ -1,0 +1,91 @@
+// Buttons that act on one job, a selection or a whole filter, and what came of the last.
+
+import "./actions.css";
+
+import { type ReactNode, useEffect, useRef, useState } from "react";
+
+import { messageOf } from "../../api/http";
+import { focusOn } from "../../focus";
+import { count, number } from "../../format";
+import { arrayHref, jobHref, Link } from "../../router";
+import { dependantsRerun, jobsSent, type Outcome } from "./carry-out";
+import type { ActionKind } from "./kinds";
+import { type Asked, Question } from "./question";
+
+interface Report {
+  kind: ActionKind;
+  jobs: number;
+  outcome: Outcome;
+}
+
+function sentencesOf({ kind, jobs, outcome }: Report): string[] {
+  const { done, overtaken, refused, inDoubt, errors } = outcome;
+  const [unsent, dependants] = [jobs - jobsSent(outcome), dependantsRerun(outcome)];
+  return [
+    `${done < jobs ? `${number(done)} of ` : ""}${count(jobs, "job")} ${kind.past}.`,
+    dependants > 0 && `Also ${count(dependants, "dependant")}.`,
+    overtaken > 0 &&
+      `${number(overtaken)} had ${kind.name === "cancel" ? "ended" : "started or ended"} meanwhile.`,
+    refused > 0 && `${number(refused)} refused.`,
+    inDoubt > 0 && `${number(inDoubt)} may or may not have been.`,
+    unsent > 0 && `Stopped with ${number(unsent)} untouched.`,
+    ...[...new Set(errors.map(messageOf))].slice(0, 3),
+  ].flatMap((sentence) => sentence || []);
+}
+
+function ReportNotice({ report }: { report: Report }): JSX.Element {
+  // The button that had the focus may be about to go.
+  const notice = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (notice.current) focusOn(notice.current);
+  }, [report]);
+  const { done, overtaken, reruns } = report.outcome;
+  const only = reruns.length === 1 && reruns[0];
+  const tone = done + overtaken < report.jobs ? "bad" : "good";
+  return (
+    <div ref={notice} role="status" className={`notice action-report ${tone}`}>
+      {sentencesOf(report).join(" ")}{" "}
+      {only && <Link to={(only.tasks ? arrayHref : jobHref)(only.id)}>Open the rerun</Link>}
+    </div>
+  );
+}
+
+interface ActionsProps extends Omit<Asked, "kind"> {
+  kinds: ActionKind[];
+  onDone: () => void;
+  /** More buttons. */
+  children?: ReactNode;
+}
+
+/** Goes in a row that wraps, since the report takes a line of its own. */
+export function Actions({ kinds, filter, scope, onDone, children }: ActionsProps): JSX.Element {
+  const [asked, setAsked] = useState<Asked>();
+  const [report, setReport] = useState<Report>();
+  const ask = (kind: ActionKind): void => {
+    setReport(undefined);
+    setAsked({ kind, filter, scope });
+  };
+  return (
+    <>
+      <div className="buttons action-buttons">
+        {children}
+        {kinds.map((kind) => (
+          <button key={kind.name} aria-haspopup="dialog" onClick={() => ask(kind)}>
+            {kind.label}…
+          </button>
+        ))}
+      </div>
+      {asked && (
+        <Question
+          asked={asked}
+          onOutcome={(outcome, jobs) => {
+            setReport({ kind: asked.kind, jobs, outcome });
+            onDone();
+          }}
+          onClose={() => setAsked(undefined)}
+        />
+      )}
+      {report && !asked && <ReportNotice report={report} />}
+    </>
+  );
+}

@@ -15,11 +15,12 @@ BLOCK, RACK = "example.org/block", "example.org/rack"
 SICK_NODE = "cpu-6"
 
 QUEUES = {
-    "research": f"--guarantee {GPU}=96 --budget {GPU}=40000/month",
+    "research": f"--guarantee {GPU}=96 --budget {GPU}=60000/month",
     "language": f"--parent research --guarantee {GPU}=64",
     "vision": f"--parent research --guarantee {GPU}=24",
-    "teaching": f"--priority-factor 2 --guarantee {GPU}=8 --budget {GPU}=500/week",
+    "teaching": f"--priority-factor 2 --guarantee {GPU}=8 --budget {GPU}=2000/week",
     "courses": "--parent teaching --share-by-user",
+    "default": "",
     "data": "--limit cpu=400",
 }
 TRAINING_LOG = "".join(
@@ -149,7 +150,10 @@ def last_month_of_use() -> list[Use]:
 def set_up(sandbox: Sandbox, postgres: Postgres) -> Showcase:
     database = postgres.new_database()
     server = sandbox.server(database, "--config", sandbox.write("config.json", configuration()))
+    # Budgets read the past only at a start.
+    server.process.stop()
     store_past_use(postgres, database, last_month_of_use())
+    server.restart()
     operator = acting_as(server, OPERATOR)
     for name, flags in QUEUES.items():
         operator.run("queue", "create", name, *flags.split())
@@ -164,6 +168,6 @@ def set_up(sandbox: Sandbox, postgres: Postgres) -> Showcase:
     make_a_node_sick(server)
     operator.run("cordon", "h100-b2-4", "--reason", "GPU 3 has ECC errors")
     jobs = submit_work(server)
-    window = ["--name", "new-switch", "--from", "in 6h", "--until", "2h", "--reason", "New switch"]
+    window = ["--name", "new-switch", "--from", "in 4h", "--until", "90m", "--reason", "New switch"]
     operator.run("cordon", "--selector", f"{BLOCK}=block-b,{RACK}=rack-1", *window)
     return Showcase(server, jobs)

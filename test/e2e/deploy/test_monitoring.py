@@ -139,8 +139,8 @@ def series_of(server: Server) -> list[tuple[str, str, str]]:
 
 def test_queries_name_only_what_the_server_exports(site: Server) -> None:
     exported: dict[str, set[str]] = {rule["record"]: set() for rule in RULES if "record" in rule}
-    for name, labels, _ in series_of(site):
-        exported.setdefault(name, set()).update(label for label, _ in LABEL.findall(labels))
+    for name, pairs, _ in series_of(site):
+        exported.setdefault(name, set()).update(label for label, _ in LABEL.findall(pairs))
     for query in (*PANEL_QUERIES, *VARIABLE_QUERIES, *(rule["expr"] for rule in RULES)):
         metrics, labels = names_in(query)
         assert metrics and metrics <= exported.keys(), query

@@ -221,7 +221,7 @@ def test_a_new_queue_replaces_none(page: Page, site: Server) -> None:
 def test_an_edit_neither_renames_a_queue_nor_brings_one_back(site: Server) -> None:
     for before, after, said in (
         ("guest", "vision", "cannot be renamed"),
-        ("gone", "gone", "no queue"),
+        ("gone", "gone", "does not exist"),
     ):
         edit = {"before": queue(before), "after": queue(after, shareByUser=True)}
         assert said in Api(site).http("POST", "/berth/v1/queues/edit", edit).text

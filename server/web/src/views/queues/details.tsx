@@ -77,7 +77,7 @@ const POOL_COLUMNS: Column<QueueShare>[] = [
   { title: "Pool", cell: ({ pool }) => <Link to={href("queues", { pool })}>{pool}</Link> },
   ...SHARE_FIGURES,
   { title: "Holds", cell: (share) => describeAmounts(share.allocated) },
-  { title: "Waiting", kind: "number", cell: (share) => number(share.queuedJobs) },
+  { title: "In line", kind: "number", cell: (share) => number(share.queuedJobs) },
 ];
 
 const describePermissions = ({ queue }: QueueDefinition): ReactNode =>

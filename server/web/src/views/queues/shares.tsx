@@ -79,7 +79,7 @@ function PoolChart({ pool, shares }: { pool: string; shares: Share[] }): JSX.Ele
   const running = number(total(shares, "runningJobs"));
   const waiting = number(total(shares, "queuedJobs"));
   return (
-    <Card title={`Pool ${pool}`} aside={`${running} running · ${waiting} waiting`}>
+    <Card title={`Pool ${pool}`} aside={`${running} running · ${waiting} in line`}>
       <Table
         label={`Shares of ${pool}`}
         columns={[QUEUE_COLUMN, ...SHARE_FIGURES]}

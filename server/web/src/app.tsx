@@ -71,7 +71,10 @@ function Account(props: { ways?: WaysToSignIn; authorization: string }): JSX.Ele
   };
   return (
     <>
-      <span className="user" title={caller?.groups?.join(", ")}>
+      <span
+        className="user"
+        title={caller && `${caller.user} (${caller.groups?.join(", ") ?? ""})`}
+      >
         {caller?.user}
       </span>
       {(ways?.password || ways?.token) && (

@@ -34,6 +34,10 @@ export function parseQuantity(text = "0"): number {
 }
 
 export function amount(resource: string, value = 0): string {
+  // Rounded to three digits, parts of GPUs would not add up, and 99.75 free would read as more.
+  if (resource === GPU && value >= 10) {
+    return value.toLocaleString("en-US", { maximumFractionDigits: 2 });
+  }
   if (!/^(memory$|ephemeral-storage$|hugepages-)/.test(resource)) return number(value);
   if (value === 0) return "0";
   const power = Math.min(Math.max(Math.floor(Math.log2(value) / 10), 0), BINARY.length - 1);

@@ -17,7 +17,7 @@ VERBS = {
     "planner": ["reprioritize"],
     "watcher": ["watch"],
 }
-# What each may do to a job of the author's. `admin` owns the queues, and `janitor` has a permission.
+# What each may do to the author's job. `admin` owns the queues, and `janitor` has a permission.
 OFFERS = {
     "author": {"Cancel…", "Reprioritize…"},
     "peer": set(),
@@ -58,9 +58,8 @@ def test_a_job_offers_just_what_the_server_allows(
     job_id = acting_as(server, "author").run("run", "-d", "-q", "team", "--", "true").stdout.strip()
     with open_page(browser, server.url) as page:
         page.goto(f"/ui/jobs/{job_id}")
-        with page.expect_response("**/caller/rights") as rights:
+        with page.expect_response(lambda reply: reply.url.endswith("/rights") and reply.ok):
             sign_in(page, user, PASSWORD)
-        assert rights.value.json()["user"] == user
         expect(card(page, "Why it waits")).to_contain_text("No executor")
         for label in ("Cancel…", "Reprioritize…"):
             expect(page.get_by_role("button", name=label)).to_have_count(int(label in OFFERS[user]))

@@ -35,8 +35,10 @@ function moveBetweenRows(event: KeyboardEvent<HTMLElement>): void {
   const row = rows[(steps as Record<string, number>)[event.key] ?? -1];
   if (from < 0 || !row) return;
   event.preventDefault();
-  const sameColumn = row.children[target.closest("td")?.cellIndex ?? 0];
-  (controlsIn(sameColumn ?? row)[0] ?? controlsIn(row)[0])?.focus();
+  const cell = target.closest("td");
+  const inColumn = controlsIn(row.children[cell?.cellIndex ?? 0] ?? row);
+  const place = cell ? controlsIn(cell).indexOf(target) : 0;
+  (inColumn[place] ?? inColumn.at(-1) ?? controlsIn(row)[0])?.focus();
 }
 
 interface FrameProps {

@@ -23,6 +23,7 @@ import stalling
 import teams
 import ties
 import trace_run
+import views
 from benchmark import Benchmark, Figure, LeftOut, Options, program
 from harness import BINARY, Sandbox
 
@@ -38,6 +39,7 @@ BENCHMARKS = [
     *stalling.BENCHMARKS,
     *ties.BENCHMARKS,
     *teams.BENCHMARKS,
+    views.BENCHMARK,
     trace_run.BENCHMARK,
     replay.BENCHMARK,
     *packing.BENCHMARKS,

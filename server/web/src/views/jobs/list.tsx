@@ -24,10 +24,9 @@ export const StateBadge = ({ job }: { job: Job }): JSX.Element => (
 function Naming({ job }: { job: Job }): JSX.Element {
   const { name, clientId, array, arrayId, arrayIndex = 0 } = job;
   const part = array ? `array of ${count(array.tasks, "task")}` : arrayId && `task ${arrayIndex}`;
-  const notes = [name !== clientId && name && clientId, part].filter(Boolean);
   return (
     <>
-      <Name>{name ?? clientId}</Name> <small>{notes.join(", ")}</small>
+      <Name>{name ?? clientId}</Name> <small>{part}</small>
     </>
   );
 }

@@ -3,7 +3,7 @@
 import { memo, useState } from "react";
 
 import type { Trial } from "../../api/where";
-import { count, number, sum } from "../../format";
+import { count, number, sum, withLocalTimes } from "../../format";
 import { Card } from "../../parts/layout";
 import { Badge } from "../../parts/small";
 import { type Column, Table } from "../../parts/table";
@@ -37,7 +37,8 @@ const POOL_COLUMNS: Column<PoolVerdict>[] = [
 
 function detailOf({ fate, jobs }: Verdict): string | undefined {
   const [first] = jobs;
-  const { pool, reason = "" } = first.outcome;
+  const { pool } = first.outcome;
+  const reason = withLocalTimes(first.outcome.reason);
   if (fate === "rejected") return "No known node could ever take it.";
   if (fate !== "starts") return reason;
   const nodes = new Set(jobs.map(nodeOf)).size;

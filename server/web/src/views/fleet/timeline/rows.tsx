@@ -2,7 +2,7 @@
 
 import type { Running, Timeline, TimelineJobs, Waiting } from "../../../api/timelines";
 import type { Timestamp } from "../../../api/types";
-import { count, millis, sum } from "../../../format";
+import { count, millis, sum, withLocalTimes } from "../../../format";
 import { serverNow } from "../../../live";
 import { Badge, Name } from "../../../parts/small";
 import { type Fields, href, jobHref, Link } from "../../../router";
@@ -25,7 +25,7 @@ function JobsName({
 }): JSX.Element {
   const { jobId, queue, jobSet, gang, jobs } = row;
   const size = gang
-    ? `gang ${gang} of ${jobs}`
+    ? `gang of ${jobs}`
     : jobs === 1 && jobId
       ? `…${jobId.slice(-6)}`
       : count(jobs, "job");
@@ -38,7 +38,7 @@ function JobsName({
       ) : (
         <span className="quiet">{unnamed ?? "Not yours to see"}</span>
       )}{" "}
-      <small>{size}</small>
+      <small title={gang ?? (jobs === 1 ? jobId : undefined)}>{size}</small>
     </>
   );
 }
@@ -66,7 +66,7 @@ export const runningLanes = ({ running = [], pool }: Timeline): Lane[] =>
       <JobsName
         row={row}
         filter={{ pool, state: LIVE_STATES }}
-        unnamed={row.phase === "stopping" ? "Ended jobs" : undefined}
+        unnamed={row.phase === "stopping" ? "Stopped runs" : undefined}
       />
     ),
     amount: row.amount,
@@ -105,7 +105,7 @@ function wordStart(first: Waiting, last: Waiting): string {
   const { starts, code, reason, whyNoStart, likelyStart } = first;
   if (!starts) {
     if (code === "turn") return "Starts at any moment";
-    return `No estimate: ${whyNoStart ?? reason ?? code.replaceAll("_", " ")}`;
+    return `No estimate: ${withLocalTimes(whyNoStart ?? reason ?? code.replaceAll("_", " "))}`;
   }
   const lastStart = last.starts ?? starts;
   if (isDue(lastStart)) return "Should start at any moment";

@@ -87,20 +87,12 @@ Result<spec::JobFile> read_pasted_file(Services& services, const std::string& te
   BERTH_ASSIGN(spec::JobFile file, spec::parse_job_file(text, "job file", {.site = site}));
   BERTH_TRY(spec::check_job_file(file));
   std::size_t bytes = 0;
-  std::size_t jobs = 0;
   for (const spec::JobBatch& batch : file.batches) {
     for (const api::JobSubmitRequestItem& item : batch.items) bytes += item.ByteSizeLong();
-    jobs += batch.items.size();
   }
   if (bytes > 16 * most_bytes) {
     return invalid(
         "text: the file's jobs take over 16 MiB; use berth pools or berth submit --dry-run");
-  }
-  if (const std::size_t most = services.config->server.limits.max_jobs_per_request; jobs > most) {
-    return invalid(
-        "text: the file has {} jobs, and the limit is {} (limits.maxJobsPerRequest); use berth "
-        "pools or berth submit --dry-run",
-        jobs, most);
   }
   return file;
 }

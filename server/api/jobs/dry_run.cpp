@@ -54,6 +54,7 @@ class TriedFile {
 
   Result<v1::DryRunFileResponse> add_text(const std::string& text) {
     BERTH_ASSIGN(const spec::JobFile file, read_pasted_file(services_, text));
+    BERTH_TRY(check_job_count(file));
     v1::DryRunFileResponse response;
     for (const spec::JobBatch& batch : file.batches) {
       const Result<std::string> obstacle = add_batch(batch);
@@ -87,6 +88,17 @@ class TriedFile {
   }
 
  private:
+  [[nodiscard]] Status check_job_count(const spec::JobFile& file) const {
+    const std::size_t most = services_.config->server.limits.max_jobs_per_request;
+    std::size_t jobs = 0;
+    for (const spec::JobBatch& batch : file.batches) jobs += batch.items.size();
+    if (jobs <= most) return {};
+    return invalid(
+        "text: the file has {} jobs, and the limit is {} (limits.maxJobsPerRequest); use berth "
+        "pools or berth submit --dry-run",
+        jobs, most);
+  }
+
   Status add(const JobSet& job_set, const spec::JobItems& items) {
     if (!allowed_.contains(job_set.queue)) {
       BERTH_TRY(services_.gate.allows(caller_, spec::Permission::submit_any_jobs, job_set.queue));

@@ -77,7 +77,7 @@ export interface JobGroup {
 export interface JobSpec {
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
-  podSpec?: { containers?: { name: string }[] };
+  podSpec?: { containers?: { name: string }[]; initContainers?: { name: string }[] };
 }
 
 export interface JobDescription {

@@ -151,18 +151,22 @@ Cohort Cohort::carried_over(const Counterparts& same) const {
   return copy;
 }
 
-CohortCopies Cohorts::take_over_from(const Cohorts& earlier, const Counterparts& same) {
-  CohortCopies copies;
+CohortPtr CohortCopies::of(const CohortPtr& earlier) {
+  CohortPtr& copy = copies_[earlier.get()];
+  if (!copy) copy = std::make_shared<Cohort>(earlier->carried_over(same_));
+  return copy;
+}
+
+void Cohorts::take_over_from(const Cohorts& earlier, const Counterparts& same,
+                             CohortCopies& copies) {
   for (const auto& [likeness, cohort] : earlier.cohorts_) {
-    const CohortPtr copy = std::make_shared<Cohort>(cohort->carried_over(same));
-    copies[cohort.get()] = copy;
     const Ref array = same.array(likeness.array);
     const bool has_ended = array == no_ref && likeness.array != no_ref;
     if (has_ended) continue;
-    cohorts_[Likeness{likeness.job_set, same.user(likeness.owner), array, likeness.key}] = copy;
+    cohorts_[Likeness{likeness.job_set, same.user(likeness.owner), array, likeness.key}] =
+        copies.of(cohort);
   }
   kept_by_last_sweep_ = earlier.kept_by_last_sweep_;
-  return copies;
 }
 
 CohortPtr Cohorts::find(const Job& job) const {

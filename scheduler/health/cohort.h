@@ -96,8 +96,18 @@ class Cohort {
 };
 
 using CohortPtr = std::shared_ptr<Cohort>;
-// By an earlier engine's cohorts.
-using CohortCopies = absl::flat_hash_map<const Cohort*, CohortPtr>;
+
+// Copies each cohort of an earlier engine once, however many hold it.
+class CohortCopies {
+ public:
+  explicit CohortCopies(const Counterparts& same) : same_(same) {}
+
+  [[nodiscard]] CohortPtr of(const CohortPtr& earlier);
+
+ private:
+  const Counterparts& same_;
+  absl::flat_hash_map<const Cohort*, CohortPtr> copies_;
+};
 
 // The cohorts that have had a failure. One that nobody else holds may be forgotten.
 class Cohorts {
@@ -110,7 +120,7 @@ class Cohorts {
   CohortPtr find_or_make(const Job& job);
   // Shows the cohort some live runs of the job's fellows.
   void look_around(const Job& job, Cohort& cohort, Time now);
-  [[nodiscard]] CohortCopies take_over_from(const Cohorts& earlier, const Counterparts& same);
+  void take_over_from(const Cohorts& earlier, const Counterparts& same, CohortCopies& copies);
 
  private:
   struct Likeness {

@@ -77,8 +77,8 @@ void Evidence::clear(const Node& node) {
   entries_.clear();
 }
 
-void Evidence::replace_cohorts(const CohortCopies& copies) {
-  for (Entry& entry : entries_) entry.cohort = copies.at(entry.cohort.get());
+void Evidence::replace_cohorts(CohortCopies& copies) {
+  for (Entry& entry : entries_) entry.cohort = copies.of(entry.cohort);
 }
 
 Diagnosis Evidence::diagnose(const Node& node, Runs& runs, const Capacity& capacity,

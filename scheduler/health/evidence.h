@@ -32,7 +32,7 @@ class Evidence {
   void set_accused(const Node& node, bool is_accused);
   void clear(const Node& node);
   // For a copy of an earlier engine's.
-  void replace_cohorts(const CohortCopies& copies);
+  void replace_cohorts(CohortCopies& copies);
 
   [[nodiscard]] Diagnosis diagnose(const Node& node, Runs& runs, const Capacity& capacity,
                                    WorkMeter& work) const;

@@ -114,7 +114,8 @@ void NodeHealth::recall(const HealthRecords& records) {
 }
 
 void NodeHealth::take_over_from(const NodeHealth& earlier, const Counterparts& same) {
-  const CohortCopies copies = cohorts_.take_over_from(earlier.cohorts_, same);
+  CohortCopies copies(same);
+  cohorts_.take_over_from(earlier.cohorts_, same, copies);
   for (const auto& [id, before] : earlier.beds_) {
     Node* node = same.node(id);
     if (node == nullptr) continue;
@@ -123,7 +124,7 @@ void NodeHealth::take_over_from(const NodeHealth& earlier, const Counterparts& s
     examine(bed);
     if (earlier.to_review_.contains(id)) to_review_.insert(node->id);
   }
-  for (const CohortPtr& cohort : earlier.with_news_) spread_news(copies.at(cohort.get()));
+  for (const CohortPtr& cohort : earlier.with_news_) spread_news(copies.of(cohort));
   must_choose_ = true;
   choose_whom_to_spare();
 }

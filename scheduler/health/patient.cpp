@@ -111,7 +111,7 @@ void Patient::recall(const HealthRecord& record, Time now) {
   heed_settings();
 }
 
-void Patient::take_over_from(const Patient& earlier, const CohortCopies& cohorts) {
+void Patient::take_over_from(const Patient& earlier, CohortCopies& cohorts) {
   Patient copy = earlier;
   copy.node_ = node_;
   copy.config_ = config_;

@@ -37,7 +37,7 @@ class Patient {
   [[nodiscard]] std::optional<HealthRecord> record() const;
   // Both are for a patient without evidence, and heed settings that have changed meanwhile.
   void recall(const HealthRecord& record, Time now);
-  void take_over_from(const Patient& earlier, const CohortCopies& cohorts);
+  void take_over_from(const Patient& earlier, CohortCopies& cohorts);
 
   // Whether a diagnosis could change anything without another failure here.
   [[nodiscard]] bool is_accused() const { return stage_ == Stage::paused || doubt_ != Doubt::none; }

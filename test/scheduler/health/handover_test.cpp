@@ -70,6 +70,14 @@ TEST_CASE("A reload keeps the failures that have yet to make a node sick") {
   CHECK(play(true) == play(false));
 }
 
+TEST_CASE("The evidence of an array that has ended outlasts any number of reloads") {
+  Farm farm(nodes(4, 2));
+  farm.break_nodes({"n4"}, 1s);
+  farm.play_out(farm.tasks(farm.submit_array({}, "1-40")));
+  for (int reloads = 0; reloads < 3; ++reloads) farm.reload();
+  CHECK(farm.is("n4", Sickness::Treatment::set_aside));
+}
+
 TEST_CASE("A node that is set aside heeds the new settings") {
   const bool is_reload = GENERATE(true, false);
   Farm farm(nodes(4, 2));

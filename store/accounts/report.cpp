@@ -3,16 +3,19 @@
 #include <algorithm>
 #include <set>
 
+#include "model/run.h"
+
 namespace berth::store {
 namespace {
 
 using std::chrono::days;
 using std::chrono::hours;
 
+static_assert(static_cast<int>(RunState::running) == 2);
 constexpr std::string_view running_runs = R"(
   SELECT r.* FROM job_packs p,
-  LATERAL (SELECT latest_run FROM jobs WHERE id BETWEEN first_job AND last_job AND state = 3 OFFSET 0) j,
-  LATERAL (SELECT * FROM runs WHERE id = latest_run OFFSET 0) r WHERE p.ended_at IS NULL)";
+  LATERAL (SELECT * FROM runs WHERE job BETWEEN first_job AND last_job AND state = 2 OFFSET 0) r
+  WHERE p.ended_at IS NULL)";
 
 constexpr std::size_t most_report_sums = 500'000;
 
@@ -29,6 +32,8 @@ class ReportReader {
   Result<UseSums> read() && {
     BERTH_TRY(connection_.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"));
     BERTH_TRY(plan_for_lookups(connection_));
+    // The planner takes each running run for a group of its own, and would sort them all.
+    BERTH_TRY(connection_.run("SET LOCAL enable_sort = off"));
     BERTH_TRY(add_whole_sums());
     for (const Time hour :
          std::set<Time>{std::chrono::floor<hours>(from_), std::chrono::floor<hours>(until_)}) {

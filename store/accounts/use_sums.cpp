@@ -10,12 +10,17 @@ namespace {
 UseKey take_key(Row& row) { return {row.time(), row.text(), row.text(), row.text(), row.text()}; }
 
 // Times are in milliseconds. {0} gives the runs, {1} is the step, {2} and {3} are the bounds, and
-// {4} gives a run's labels.
+// {4} gives a run's labels. Runs with the same first and last step are added up before they are cut
+// into steps, so a long run costs no more than a short one. A run's `head` is how much of its first
+// step lies before it, and its `tail` how much of its last step lies after.
 constexpr std::string_view pieces_of_runs = R"(
-  SELECT g.*, (SELECT definition FROM scheduling_keys WHERE id = g.key) FROM (
-    SELECT step * {1}, queue, owner, pool, labels, key, min(a), max(b), sum(b - a),
-           count(*) FILTER (WHERE a = began AND is_first), count(*) FILTER (WHERE a > began),
-           sum(b - a) FILTER (WHERE busy_gpus IS NOT NULL), sum((b - a) * busy_gpus)
+  WITH spans AS (
+    SELECT queue, owner, pool, labels, key, a / {1} AS first_step, last_step,
+           count(*) AS runs, count(*) FILTER (WHERE a = began) AS begun,
+           count(*) FILTER (WHERE a = began AND is_first) AS firsts,
+           min(head) AS least_head, sum(head) AS heads, min(tail) AS least_tail, sum(tail) AS tails,
+           busy_gpus IS NOT NULL AS is_measured, sum(busy_gpus) AS busy,
+           sum(head * busy_gpus) AS busy_heads, sum(tail * busy_gpus) AS busy_tails
     FROM (SELECT r.queue COLLATE "C", r.owner COLLATE "C", r.pool COLLATE "C", {4} COLLATE "C" AS labels,
                  r.key, millis(r.started_at) AS began, least(millis(r.ended_at), {3}) AS ended,
                  NOT EXISTS (SELECT FROM runs WHERE job = r.job AND id < r.id AND pool = r.pool
@@ -26,8 +31,17 @@ constexpr std::string_view pieces_of_runs = R"(
           WHERE millis(r.started_at) < {3}
           AND (r.ended_at IS NULL OR millis(r.ended_at) > {2} OR millis(r.started_at) >= {2})
           OFFSET 0) r,
-         generate_series(greatest(began, {2}) / {1}, greatest(ended - 1, began) / {1}) step,
-         LATERAL (SELECT greatest(began, step * {1}, {2}) AS a, least(ended, (step + 1) * {1}) AS b) piece
+         LATERAL (SELECT greatest(began, {2}) AS a, greatest(ended - 1, began) / {1} AS last_step) ends,
+         LATERAL (SELECT a % {1} AS head, (last_step + 1) * {1} - ended AS tail) gaps
+    GROUP BY queue, owner, pool, labels, key, first_step, last_step, is_measured)
+  SELECT g.*, (SELECT definition FROM scheduling_keys WHERE id = g.key) FROM (
+    SELECT step * {1}, queue, owner, pool, labels, key, min(step * {1} + opens * least_head),
+           max((step + 1) * {1} - closes * least_tail), sum(held), sum(opens * firsts),
+           sum(runs - opens * begun), sum(held) FILTER (WHERE is_measured),
+           sum(busy * {1} - opens * busy_heads - closes * busy_tails)
+    FROM spans, generate_series(first_step, last_step) step,
+         LATERAL (SELECT (step = first_step)::int AS opens, (step = last_step)::int AS closes) place,
+         LATERAL (SELECT runs * {1} - opens * heads - closes * tails AS held) piece
     GROUP BY step, queue, owner, pool, labels, key) g)";
 
 constexpr std::string_view labels_of_run = R"(

@@ -134,6 +134,9 @@ std::string node_state(const v1::Node& node) {
   if (node.cluster_silent()) words.emplace_back("cluster silent");
   if (node.cluster_cordoned())
     words.push_back("cluster " + word_cordon(node.cluster_cordon_reason()));
+  if (std::ranges::count(node.closed_by(), "pool_unused") > 0) {
+    words.emplace_back("its pool gets no work");
+  }
   if (node.cordoned()) words.push_back(word_cordon(node.cordon_reason()));
   if (node.has_sickness()) words.push_back(word_sickness(node.sickness()));
   if (!node.window().empty()) words.push_back(word_window(node));

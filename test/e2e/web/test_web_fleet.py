@@ -65,8 +65,7 @@ def machines(**traits: str) -> list[Machine]:
 def figures(some: list[Machine]) -> re.Pattern[str]:
     """What a bar of GPUs must say of these nodes."""
     held, free = sum(sum(m.jobs) for m in some), sum(m.free for m in some)
-    # The page gives three digits.
-    shown = [re.escape(f"{amount + 1e-9:.3g}" if amount else "0") for amount in (held, free)]
+    shown = [re.escape(f"{amount:g}") for amount in (held, free)]
     return re.compile(rf"^(GPU)?{shown[0]} of {8 * len(some)}(\d+%)?{shown[1]} free$")
 
 
@@ -168,6 +167,7 @@ def test_the_api_and_the_command_line_sum_what_is_free_node_by_node(fleet: Serve
     eventually(lambda: free_gpus() == {"gpu": free, "bulk": 0, "tight": 0, "spare": 0})
     eventually(lambda: fleet.json("pools")[0]["free"].get(GPU) == f"{free * 1000:.0f}m")
     assert re.search("spare .* 0/8 +gets no work", fleet.run("pools").stdout)
+    assert "its pool gets no work" in fleet.run("nodes", "unlisted").stdout
     assert "JOBS is missing" in fleet.error("pools", "--reasons")
 
 
@@ -178,8 +178,8 @@ def test_pools_say_what_is_free(page: Page) -> None:
         expect(gpu_bar(card(page, pool))).to_have_text(figures(machines(pool=pool)))
     expect(card(page, "gpu")).to_contain_text("Of the free: 0.25 in parts of shared GPUs")
     expect(card(page, "spare")).to_contain_text("This pool gets no work")
-    total = sum(m.free for m in MACHINES) + 1e-9
-    expect(page.get_by_role("group", name="GPU free")).to_contain_text(f"{total:.3g}of 96")
+    total = sum(m.free for m in MACHINES)
+    expect(page.get_by_role("group", name="GPU free")).to_contain_text(f"{total:g}of 96")
     expect(card(page, "tight")).to_contain_text("CPU998 of 1,000>99%2 free")
     expect(card(page, "tight")).to_contain_text("Memory64 MiB of 64 GiB<1%")
 
@@ -258,9 +258,7 @@ def test_a_node_shows_who_has_each_gpu(page: Page, fleet: Server) -> None:
 def test_the_timeline_counts_no_gpu_twice(page: Page) -> None:
     def step(running: float, free: float) -> list[str]:
         closed = 8 * len(machines(pool="gpu")) - running - free
-        return [
-            f"{amount + 1e-9:.3g}" if amount else "0" for amount in (running, 0, 0, free, closed)
-        ]
+        return [f"{amount:g}" for amount in (running, 0, 0, free, closed)]
 
     page.goto("/ui/timeline?pool=gpu&as=table&span=6h")
     held, free = sum(sum(m.jobs) for m in MACHINES), sum(m.free for m in MACHINES)
@@ -297,7 +295,7 @@ class Site:
 @pytest.fixture
 def guarded(sandbox: Sandbox, database: str) -> Site:
     """A gang fills two racks of one node for two hours. Another waits, and then a single job."""
-    config = configuration() | {"scheduling": {"topologyLevels": ["rack"]}}
+    config: Object = configuration() | {"scheduling": {"topologyLevels": ["rack"]}}
     config["auth"]["jobsNeedWatch"] = True
     file = sandbox.write("config.json", config)
     leader, standby = (sandbox.server(database, "--config", file) for _ in range(2))
@@ -322,7 +320,11 @@ def test_the_timeline_agrees_with_why_and_hides_what_is_not_the_callers(
     def ask(user: str, method: str, **request: str) -> Any:
         return api.rest(f"berth.v1.{method}", request, basic(user, PASSWORD)).reply
 
-    waiting = ask(OPERATOR, "Timelines.GetTimeline", pool="gpu")["waiting"]
+    def line_with_starts() -> list[Object] | None:
+        line = ask(OPERATOR, "Timelines.GetTimeline", pool="gpu").get("waiting", [])
+        return line if len(line) == 2 and line[0].get("isPromise") else None
+
+    waiting = eventually(line_with_starts, "a reservation")
     assert [row["jobId"] for row in waiting] == [guarded.waiting[0], guarded.waiting[2]]
     for row in waiting:
         [why] = ask(OPERATOR, "Jobs.ExplainJob", jobId=row["jobId"])["pools"]

@@ -72,7 +72,9 @@ function ClusterCard({ cluster, resources, refresh }: ClusterCardProps): JSX.Ele
       {pools.length === 0 ? (
         <Empty title="Its executor reports no nodes" />
       ) : (
-        <Table label={`Pools of ${name}`} columns={columns} rows={pools} keyOf={(p) => p.name} />
+        <div className="stacked-fills">
+          <Table label={`Pools of ${name}`} columns={columns} rows={pools} keyOf={(p) => p.name} />
+        </div>
       )}
       <Operations
         scope={{ places: [{ cluster: name }] }}

@@ -41,14 +41,13 @@ function Totals({ pools }: { pools: Pool[] }): JSX.Element {
 }
 
 /** What a job that asks for the free amount should know. */
-function Caveats({ pool, name }: { pool: Pool; name: string }): JSX.Element | null {
-  const { free = 0, reserved = 0 } = pool.resources?.[name] ?? {};
+function GpuCaveats({ pool }: { pool: Pool }): JSX.Element | null {
+  const { free = 0 } = pool.resources?.[GPU] ?? {};
   const { freeWholeGpus = 0, unusableGpus = 0 } = pool;
   const inParts = free - freeWholeGpus;
   const caveats = [
-    reserved > 0 && `${amount(name, reserved)} reserved for waiting jobs`,
-    name === GPU && inParts > 1e-6 && `${number(inParts)} in parts of shared GPUs`,
-    name === GPU && unusableGpus > 0 && `${number(unusableGpus)} of no use to recent jobs`,
+    inParts > 1e-6 && `${number(inParts)} in parts of shared GPUs`,
+    unusableGpus > 0 && `${number(unusableGpus)} of no use to recent jobs`,
   ].filter(Boolean);
   return caveats.length === 0 ? null : <small>Of the free: {caveats.join(", ")}</small>;
 }
@@ -87,7 +86,7 @@ function PoolCard({ pool }: { pool: Pool }): JSX.Element {
       {resourcesOf([pool]).map((resource) => (
         <div key={resource} className="resource">
           <Fill resource={resource} {...pool.resources?.[resource]} isLabelled />
-          <Caveats pool={pool} name={resource} />
+          {resource === GPU && <GpuCaveats pool={pool} />}
           <RealUse name={resource} sums={pool.resources?.[resource]} />
         </div>
       ))}
@@ -112,7 +111,7 @@ export function Pools(): JSX.Element {
           ) : (
             <>
               <Totals pools={pools} />
-              <div className="cards">
+              <div className="cards pools">
                 {pools.map((pool) => (
                   <PoolCard key={pool.name} pool={pool} />
                 ))}

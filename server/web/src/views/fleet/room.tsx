@@ -34,7 +34,7 @@ export function Fill(
   const freeEnds = (allocated + free) / capacity;
   return (
     <span className="fill">
-      <span className="figures">
+      <span className="figures" data-label={labelOf(resource)}>
         {props.isLabelled && <strong>{labelOf(resource)}</strong>}
         <span>
           {amount(resource, allocated)} of {amount(resource, capacity)}
@@ -52,6 +52,7 @@ export function Fill(
           { kind: "used", to: used / capacity },
         ]}
       />
+      {reserved > 0 && <small>{amount(resource, reserved)} of the free reserved</small>}
     </span>
   );
 }

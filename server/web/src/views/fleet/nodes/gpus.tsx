@@ -45,7 +45,8 @@ function Gpu({ index, sharers }: { index: number; sharers: NodeRun[] }): JSX.Ele
         <span key={place} className="sharer">
           <RunName run={run} />
           <small>
-            {run.queue} · {number(partOf(run))}
+            {number(partOf(run))}
+            {run.jobSet && ` · ${run.queue} / ${run.jobSet}`}
           </small>
         </span>
       ))}

@@ -98,7 +98,7 @@ function NodeList({ survey, refresh }: { survey: NodeSurvey; refresh: () => void
   };
   const [first] = chosen;
   return (
-    <div className="card node-list">
+    <div className="card node-list stacked-fills">
       <div className="heading">
         {mayAct && (
           <label>

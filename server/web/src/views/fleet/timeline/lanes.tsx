@@ -36,7 +36,7 @@ function LaneBar({ stretches, scale }: { stretches: Stretch[]; scale: Scale }): 
           from ? scale.place(millis(from)) : 0,
           to ? scale.place(millis(to)) : 100,
         ];
-        return left === 100 ? (
+        return left > 98 ? (
           <small key={index}>later →</small>
         ) : (
           <span
@@ -73,7 +73,11 @@ export function Lanes({
 }: LanesProps): JSX.Element {
   const columns: Column<Lane>[] = [
     { title: subject, cell: (lane) => lane.name },
-    { title: labelOf(resource), kind: "number", cell: (lane) => amount(resource, lane.amount) },
+    {
+      title: labelOf(resource),
+      kind: "number",
+      cell: (lane) => <span data-unit={labelOf(resource)}>{amount(resource, lane.amount)}</span>,
+    },
     { title: "When", kind: "prose", cell: (lane) => lane.words },
   ];
   if (scale) {

@@ -21,8 +21,8 @@ const BANDS: [string, string, (timeline: Timeline, step: Step) => number | undef
   ["closed", "Closed, or held by other pods", (_, step) => step.closed],
   ["free", "Free", freeAt],
   ["forecast", "Forecast to start", (_, step) => step.forecast],
-  ["reserved", "Reserved", (_, step) => step.reserved],
-  ["running", "Running now", (_, step) => step.running],
+  ["reserved", "To start by reservation", (_, step) => step.reserved],
+  ["running", "Running", (_, step) => step.running],
 ];
 
 interface OutlookProps {

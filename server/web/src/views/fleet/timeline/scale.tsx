@@ -39,8 +39,9 @@ export function fittingSpan({ now, running = [], waiting = [], windows = [] }: T
     most(waiting.map((row) => row.starts)),
     most(running.map((row) => row.lastEnd)),
   );
-  const needed = forJobs || most(windows.map((row) => row.ends ?? row.starts)) || HOUR;
-  return SPANS.find(({ length }) => length >= 1.2 * needed) ?? LONGEST;
+  const forWindow = most([windows[0]?.starts]);
+  const needed = Math.max(forJobs, forJobs === 0 || forWindow < 2 * forJobs ? forWindow : 0);
+  return SPANS.find(({ length }) => length >= 1.2 * (needed || HOUR / 2)) ?? LONGEST;
 }
 
 export class Scale {

@@ -167,8 +167,10 @@ void Fleet::restrain(Node& node, Restraint restraint) {
   update_condition(node, unheeded);
 }
 
-void Fleet::set_closing(Node& node, Time closes_at) {
-  if (std::exchange(node.closes_at, closes_at) == closes_at) return;
+void Fleet::set_closures(Node& node, Closures closures, Time closes_at) {
+  if (node.closures == closures && node.closes_at == closes_at) return;
+  node.closures = std::move(closures);
+  node.closes_at = closes_at;
   NodeDb& nodes = *node.group->pool;
   nodes.remove(node);
   nodes.add(node, signature(node));

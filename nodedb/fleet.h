@@ -62,7 +62,7 @@ class Fleet {
   FleetChange update(Cluster& cluster, std::shared_ptr<const ExecutorShape> shape,
                      std::shared_ptr<const NodeConditions> conditions);
   // For a node that has not gone.
-  void set_closing(Node& node, Time closes_at);
+  void set_closures(Node& node, Closures closures, Time closes_at);
   void set_silent(Cluster& cluster, bool silent);
   void restrain(Node& node, Restraint restraint);
   // Frees empty groups, and nodes that have gone and hold nothing. After that no node set of an

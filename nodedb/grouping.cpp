@@ -127,9 +127,11 @@ std::string Fleet::signature(const Node& node) const {
     signature += node.separates_tenants() ? 'n' : 'a';
     append_field(signature, std::to_string(node.gpu_memory));
   }
-  if (node.closes_at != Time::max()) {
-    signature += 'm';
-    append_field(signature, std::to_string(node.closes_at.time_since_epoch().count()));
+  for (const Closure& closure : node.closures) {
+    signature += node.closes_at == Time::max() ? 'M' : 'm';
+    for (const Time time : {closure.from, closure.until}) {
+      append_field(signature, std::to_string(time.time_since_epoch().count()));
+    }
   }
   for (const std::string& level : levels_) signature += node.value_on(level).empty() ? '.' : 'l';
   for (const Taint& taint : node.shape->taints) {

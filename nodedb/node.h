@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/node.h"
+#include "nodedb/closures.h"
 #include "nodedb/fit_index.h"
 #include "nodedb/room.h"
 
@@ -47,7 +48,9 @@ struct Node {
   absl::InlinedVector<TopologyDomain*, 3> domains;
   // Of each GPU, in bytes. Zero if that is not known.
   Amount gpu_memory = 0;
-  // When its next maintenance begins. It is the same for all nodes of a group.
+  // Its maintenance that is not over, and when that begins unless it has. Both are the same for all
+  // nodes of a group.
+  Closures closures;
   Time closes_at = Time::max();
 
   // Change these only through NodeDb::edit, which keeps `free` and the indexes in step.
@@ -57,10 +60,10 @@ struct Node {
   Amounts taken;
   // The parts of GPUs among that.
   GpuParts shared;
-  // The part of the free room that is kept idle for a reservation.
+  // The part of the free room that is kept idle for reservations.
   Holding withheld;
-  // That reservation's place among its pool's.
-  std::uint8_t withheld_for = 0;
+  // A bit for the place of each among its pool's.
+  std::uint32_t reserved_by = 0;
   bool in_maintenance = false;
   bool unschedulable = false;
   bool cordoned = false;
@@ -81,6 +84,10 @@ struct Node {
     return group != nullptr && !unschedulable && !cordoned && !in_maintenance && !has_unknown_run &&
            !restraint.is_closed;
   }
+  // It may well be down meanwhile.
+  [[nodiscard]] bool returns_after_maintenance() const {
+    return group != nullptr && in_maintenance && !cordoned && !restraint.is_closed;
+  }
 
   [[nodiscard]] bool separates_tenants() const {
     return shape != nullptr && shape->gpu_sharing == GpuSharing::within_namespace;
@@ -89,6 +96,12 @@ struct Node {
   [[nodiscard]] Room room_of(const Amounts& amounts) const {
     return {.amounts = amounts, .separates_tenants = separates_tenants(), .gpu_memory = gpu_memory};
   }
+  // Once all our runs have ended.
+  [[nodiscard]] Room drained_room() const {
+    Room room = room_of(allocatable);
+    room.amounts.subtract(foreign);
+    return room;
+  }
   [[nodiscard]] Room room(Access access = Access::reserved) const {
     Room room = room_of(free);
     room.shared = shared;
@@ -96,11 +109,7 @@ struct Node {
     return room;
   }
   // What the need comes to here.
-  [[nodiscard]] Amounts amounts_of(const Need& need) const {
-    Amounts amounts = need;
-    if (need.gpu_memory > 0) amounts.set(gpu_slot, need.gpus_with(gpu_memory));
-    return amounts;
-  }
+  [[nodiscard]] Amounts amounts_of(const Need& need) const { return need.amounts_with(gpu_memory); }
 
   // It is as good as new to a gang.
   [[nodiscard]] bool is_idle() const {
@@ -149,6 +158,7 @@ struct NodeGroup {
   mutable std::optional<SizeBounds> known_size_bounds;
   // The allocatable resources of all its nodes, whatever their condition.
   Totals capacity;
+  Closures closures;
   Time closes_at = Time::max();
   // Over the nodes that take work: their free room, and what they are overdrawn by.
   Totals free;

@@ -47,6 +47,7 @@ void NodeDb::add(Node& node, const std::string& signature) {
   NodeGroup& group = entry->second;
   if (is_new) {
     group.signature = signature;
+    group.closures = node.closures;
     group.closes_at = node.closes_at;
     ++groups_made_;
   }

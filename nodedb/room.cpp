@@ -10,7 +10,11 @@ const GpuPart* find_part(const GpuParts& parts, SharedGpu gpu) {
   return found == parts.end() ? nullptr : &*found;
 }
 
-Amount left_of(const GpuPart& taken) { return std::max<Amount>(one_gpu - taken.amount, 0); }
+Amount sum_of(const GpuParts& parts) {
+  Amount sum = 0;
+  for (const GpuPart& part : parts) sum += part.amount;
+  return sum;
+}
 
 }  // namespace
 
@@ -41,6 +45,17 @@ void Holding::add(const Holding& other, Amount times) {
   for (const GpuPart& part : other.parts) add_part(parts, part.gpu, part.amount * times);
 }
 
+void Holding::raise_to(const Holding& other) {
+  const Amount whole =
+      std::max(amounts[gpu_slot] - sum_of(parts), other.amounts[gpu_slot] - sum_of(other.parts));
+  for (const GpuPart& part : other.parts) {
+    const GpuPart* own = find_part(parts, part.gpu);
+    add_part(parts, part.gpu, std::max(part.amount - (own == nullptr ? 0 : own->amount), 0));
+  }
+  amounts.raise_to(other.amounts);
+  amounts.set(gpu_slot, whole + sum_of(parts));
+}
+
 Amount Room::whole_gpus() const {
   Amount gpus = amounts[gpu_slot];
   for (const GpuPart& taken : shared) gpus -= one_gpu - taken.amount;
@@ -53,7 +68,7 @@ Amounts Room::for_one_pod() const {
   Amounts most = amounts;
   const Amount whole = whole_gpus();
   Amount part = 0;
-  for (const GpuPart& taken : shared) part = std::max(part, left_of(taken));
+  for (const GpuPart& taken : shared) part = std::max(part, taken.left());
   most.set(gpu_slot, whole < 0 ? whole : whole + part);
   return most;
 }
@@ -62,7 +77,7 @@ Amounts Room::for_many_pods() const {
   Amounts most = amounts.without_debts();
   const Amount whole = whole_gpus();
   Amount parts = 0;
-  for (const GpuPart& taken : shared) parts += left_of(taken);
+  for (const GpuPart& taken : shared) parts += taken.left();
   most.set(gpu_slot, whole < 0 ? 0 : whole + parts);
   return most;
 }
@@ -96,7 +111,7 @@ bool Room::is_solvent_in(const Holding& holding) const {
 
 Amount Room::left_for(const Need& need, const GpuPart& taken) const {
   return separates_tenants && need.tenant != 0 && need.tenant != taken.gpu.tenant ? 0
-                                                                                  : left_of(taken);
+                                                                                  : taken.left();
 }
 
 SharedGpu Room::name_new_gpu(const Need& need) const {
@@ -119,14 +134,8 @@ SharedGpu Room::tightest_gpu(const Need& need) const {
   return tightest == nullptr ? name_new_gpu(need) : tightest->gpu;
 }
 
-Holding Room::holding_of(const Need& need, SharedGpu gpu) const {
-  Amounts taken = need;
-  if (need.gpu_memory > 0) taken.set(gpu_slot, need.gpus_with(gpu_memory));
-  return Holding::of(taken, gpu);
-}
-
 void Room::take(const Need& need, SharedGpu gpu) {
-  subtract(holding_of(need, gpu));
+  subtract(Holding::of(need.amounts_with(gpu_memory), gpu));
   avoided |= need.avoids;
   matched |= need.matches;
 }
@@ -154,11 +163,11 @@ Holding Room::excess_over(const Room& later) const {
   Amount whole_to_spare = later.whole_gpus() - (whole_gpus() - gpus);
   for (const GpuPart& taken : shared) {
     const GpuPart* then = find_part(later.shared, taken.gpu);
-    if (then == nullptr && left_of(taken) > 0 && whole_to_spare > 0) {
+    if (then == nullptr && taken.left() > 0 && whole_to_spare > 0) {
       whole_to_spare -= one_gpu;
       continue;
     }
-    const Amount part = excess_of(left_of(taken), then == nullptr ? 0 : left_of(*then));
+    const Amount part = excess_of(taken.left(), then == nullptr ? 0 : then->left());
     add_part(excess.parts, taken.gpu, part);
     gpus += part;
   }

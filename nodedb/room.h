@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 
@@ -30,6 +31,8 @@ struct GpuPart {
   SharedGpu gpu;
   std::int32_t amount = 0;
 
+  // Of the GPU, if this is what is taken of it.
+  [[nodiscard]] Amount left() const { return std::max<Amount>(one_gpu - amount, 0); }
   bool operator==(const GpuPart&) const = default;
 };
 
@@ -58,6 +61,11 @@ struct Need : Amounts {
   [[nodiscard]] Amount gpus_with(Amount memory) const {
     return gpu_memory > 0 && memory > 0 ? part_for_memory(gpu_memory, memory) : (*this)[gpu_slot];
   }
+  [[nodiscard]] Amounts amounts_with(Amount memory) const {
+    Amounts amounts = *this;
+    if (gpu_memory > 0) amounts.set(gpu_slot, gpus_with(memory));
+    return amounts;
+  }
 
   bool operator==(const Need&) const = default;
 };
@@ -71,6 +79,8 @@ struct Holding {
   [[nodiscard]] static Holding of(const Amounts& amounts, SharedGpu gpu);
 
   void add(const Holding& other, Amount times = 1);
+  // To the least that includes both.
+  void raise_to(const Holding& other);
   [[nodiscard]] bool is_zero() const { return amounts.is_zero() && parts.empty(); }
   bool operator==(const Holding&) const = default;
 };
@@ -107,7 +117,6 @@ struct Room {
   [[nodiscard]] SharedGpu name_new_gpu(const Need& need) const;
   // The shared GPU that the part fits most tightly, or else a new one. None unless it is a part.
   [[nodiscard]] SharedGpu tightest_gpu(const Need& need) const;
-  [[nodiscard]] Holding holding_of(const Need& need, SharedGpu gpu) const;
 
   void take(const Need& need, SharedGpu gpu);
   // Each on the tightest GPU.

@@ -26,7 +26,7 @@ void RoomIndex::change_shelves_of(Node& node, const Change& change) {
   change(by_whole_gpus_, summary.whole_gpus, summary);
   if (summary.gpus == 0) return;
   for (const GpuPart& taken : room.shared) {
-    const Amount left = one_gpu - taken.amount;
+    const Amount left = taken.left();
     if (is_part_of_gpu(left)) change(by_leftover_, std::pair(taken.gpu.tenant, left), summary);
   }
 }

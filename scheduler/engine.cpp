@@ -91,8 +91,8 @@ struct Engine::Parts {
                 {capacity.maintenance(), reconciliation, aftermath, overruns, budgets, runs,
                  arrivals, ties, intake, commands, endings, leases, health}};
 
-  Growth growth{
-      {capacity, queues, caps, budgets, shares, lines, decider, reserver, limit_reserver, work}};
+  Growth growth{{capacity, queues, reservations, caps, budgets, shares, lines, decider, reserver,
+                 limit_reserver, work}};
 
   GrowthWords growth_words{capacity, caps, budgets, growth};
   WaitWords words{capacity, caps, guarantees, budgets, reservations, nodes, work};

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -31,8 +32,13 @@ struct ClusterSurvey {
 };
 
 struct WindowSurvey {
+  // The window, if any, to fill `jobs` for.
+  std::string jobs_of;
+
   // Those that are not over, earliest first.
   std::vector<WindowStanding> windows;
+  // All in its way, with their whole gangs, in no order. One that has moved meanwhile comes twice.
+  std::deque<JobInTheWay> jobs;
 
   std::shared_ptr<scheduler::WindowProgress> progress;
 };

@@ -91,7 +91,8 @@ bool BackfillRules::is_entitled_to_stay(const Allocation& run, const Charge& of_
 
 std::optional<Time> BackfillRules::promise_of(const Reservation& reservation) const {
   const ReservedNodes& nodes = reservation.nodes;
-  if (nodes.by_id.empty() || reservation.is_partial || !is_known(nodes.horizon))
+  if (nodes.by_id.empty() || reservation.is_partial || !reservation.awaited.empty() ||
+      !is_known(nodes.horizon))
     return std::nullopt;
   return std::max(nodes.horizon, capacity_.now());
 }

@@ -31,7 +31,8 @@ absl::InlinedVector<LimitName, 2> LimitReserver::list_lacking(const Pool& pool,
   const Payer payer = candidate.payer(pool);
   const Charge& charge = candidate.charge();
   absl::InlinedVector<LimitName, 2> names;
-  for (const Cap& cap : parts_.caps.list_reached(payer, charge, candidate.job))
+  const Time ends = expected_end(parts_.capacity.now(), candidate.limit_seconds);
+  for (const Cap& cap : parts_.caps.list_reached(payer, charge, candidate.job, ends))
     names.push_back(cap.name());
   for (const Cap& cap : parts_.caps.list_held_up(payer, charge, candidate.job, Time::max())) {
     names.push_back(cap.name());
@@ -62,6 +63,53 @@ bool LimitReserver::reserve(const Pool& pool, const Lane& lane, JobId job, bool 
         name, {job, candidate.payer(pool), candidate.charge(), is_overdue});
   }
   return true;
+}
+
+bool LimitReserver::is_ahead_of(const LimitReservation& other, const Lane& lane) const {
+  const Position own = lane.in_line(*lane.jobs.begin());
+  const Job* job = parts_.jobs.find(other.job);
+  const Lane* its_lane = job == nullptr ? nullptr : parts_.lines.lane_of(*job);
+  if (its_lane == nullptr) return true;
+  const std::int32_t priority = lane.verdict().rules().priority;
+  if (priority != other.rules().priority) return priority > other.rules().priority;
+  if (other.is_overdue) return false;
+  if (&parts_.lines.of(*lane.queue, lane.user) ==
+      &parts_.lines.of(*its_lane->queue, its_lane->user))
+    return own < parts_.lines.position_of(*job, its_lane->verdict());
+  return !other.is_for_growth && own.job < other.job;
+}
+
+void LimitReserver::reserve_for_growth(std::span<const GrowingJob> jobs) {
+  LimitReservations& limits = parts_.plan.reserved_limits();
+  absl::flat_hash_set<JobId> growing;
+  for (const GrowingJob& each : jobs) growing.insert(each.lane->jobs.begin()->job);
+  std::vector<LimitName> lapsed;
+  for (const auto& [name, reservation] : limits.all()) {
+    if (reservation.is_for_growth && !growing.contains(reservation.job)) lapsed.push_back(name);
+  }
+  for (const LimitName& name : lapsed) limits.close(name);
+  if (!lapsed.empty()) parts_.changes.wake_all();
+
+  for (const auto [pool, lane] : jobs) {
+    parts_.work.add(4);
+    const Candidate candidate = candidate_of(*lane, lane->jobs.begin()->job);
+    if (parts_.caps.find_impossible(*pool, candidate.queue, candidate.charge()) ||
+        could_start(*pool, candidate)) {
+      continue;
+    }
+    for (const LimitName& name : list_lacking(*pool, candidate)) {
+      const LimitReservation* other = limits.find(name);
+      if (name.kind == LimitName::Kind::unguaranteed_room ||
+          (other != nullptr && !is_ahead_of(*other, *lane))) {
+        continue;
+      }
+      if (other != nullptr) parts_.changes.wake_all();
+      limits.open(name, {.job = candidate.job,
+                         .payer = candidate.payer(*pool),
+                         .charge = candidate.charge(),
+                         .is_for_growth = true});
+    }
+  }
 }
 
 void LimitReserver::look_ahead(const Cap& cap) {
@@ -126,7 +174,9 @@ void LimitReserver::check(const Pool& pool) {
     const Job* job = parts_.jobs.find(reservation.job);
     const Lane* lane = job == nullptr ? nullptr : parts_.lines.lane_of(*job);
     if (lane != nullptr && !parts_.lines.is_current(*lane->shape)) continue;
-    if (lane == nullptr || !could_start(pool, candidate_of(*lane, job->id))) {
+    if (lane == nullptr ||
+        (reservation.is_for_growth ? pool.templates.empty()
+                                   : !could_start(pool, candidate_of(*lane, job->id)))) {
       changed.emplace_back(name, std::nullopt);
     } else if (auto successor = find_successor(name, reservation, *lane)) {
       changed.emplace_back(name, std::move(successor));

@@ -29,6 +29,14 @@ class LimitReserver {
   // Gives the job those of the limits that it lacks which no job as urgent has. Returns whether
   // there were any.
   bool reserve(const Pool& pool, const Lane& lane, JobId job, bool is_overdue);
+  // The first job of a lane for which nodes would be added.
+  struct GrowingJob {
+    const Pool* pool = nullptr;
+    const Lane* lane = nullptr;
+  };
+  // Gives those that no node could take yet the caps that they lack, if they are ahead of the jobs
+  // that have them. Takes back what it gave to any others.
+  void reserve_for_growth(std::span<const GrowingJob> jobs);
   // Whether a job of that priority could be given it.
   [[nodiscard]] bool is_open(const LimitName& name, std::int32_t priority) const {
     const LimitReservation* other = parts_.reservations.limits().find(name);
@@ -41,6 +49,7 @@ class LimitReserver {
   void check(const Pool& pool);
 
  private:
+  [[nodiscard]] bool is_ahead_of(const LimitReservation& other, const Lane& lane) const;
   [[nodiscard]] bool could_start(const Pool& pool, const Candidate& candidate) const;
   [[nodiscard]] absl::InlinedVector<LimitName, 2> list_lacking(const Pool& pool,
                                                                const Candidate& candidate) const;

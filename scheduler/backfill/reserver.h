@@ -16,6 +16,7 @@ class Reserver {
     const Reservations& reservations;
     ChangeTracker& changes;
     Lines& lines;
+    const NodeFinder& nodes;
     const BackfillRules& rules;
     const EarliestFitFinder& earliest;
     Plan& plan;
@@ -37,6 +38,17 @@ class Reserver {
   // Chooses the nodes again if they have failed or are worth improving, and withholds their room.
   // Gives the reservation up if there are none to be had.
   void renew(const Reservation& reservation);
+
+  struct AwaitingGang {
+    const Pool* pool = nullptr;
+    const Lane* lane = nullptr;
+    JobId job;
+    AwaitedNodes nodes;
+  };
+  // Lets those of these that the pool is too small for hold the nodes that have come, and no
+  // others.
+  void await_nodes(std::span<const AwaitingGang> gangs);
+
   // Also wakes the other pools, where it may have kept part of a cap or its job's one reservation.
   void give_up(const Reservation& reservation);
 
@@ -56,20 +68,30 @@ class Reserver {
   [[nodiscard]] bool nodes_hold(const Reservation& reservation) const;
 
  private:
-  [[nodiscard]] const PoolOption& option_of(const Reservation& reservation) const {
-    return *lane_of(reservation).verdict().home_in(*reservation.pool);
+  // Null only for a gang that awaits nodes.
+  [[nodiscard]] const PoolOption* find_home(const Reservation& reservation) const {
+    return lane_of(reservation).verdict().home_in(*reservation.pool);
   }
+  void leave_to(const Reservation& older, Territory& territory) const;
+  [[nodiscard]] bool competes(const Reservation& other, const Candidate& candidate) const;
+  // Whether it would fit now if all runs had ended.
+  [[nodiscard]] bool has_open_nodes(const Pool& pool, const Candidate& candidate) const;
   // Beside the pool's reservations that it does not displace.
   [[nodiscard]] bool may_find_nodes(const Pool& pool, const Candidate& candidate,
                                     ReservationSet displaced);
   // All that it depends on whether nodes can be found, apart from the job's time limit.
   [[nodiscard]] decltype(FitMemory::unreservable_under) circumstances(
-      const Pool& pool, ReservationSet displaced) const;
+      const Pool& pool, const Candidate& candidate, ReservationSet displaced) const;
   void note_unreservable(const Pool& pool, const Candidate& candidate, ReservationSet displaced);
   [[nodiscard]] bool choose_nodes(const Reservation& reservation);
+  void improve_nodes(const Reservation& reservation);
+  // Leaves it without nodes.
+  [[nodiscard]] std::optional<ReservedNodes> find_nodes(const Reservation& reservation);
+  void hold_new_nodes(const Reservation& reservation);
 
   const Parts parts_;
   nodedb::Fleet::Revision followed_ = 0;
+  std::uint64_t followed_window_edits_ = 0;
 };
 
 }  // namespace berth::scheduler

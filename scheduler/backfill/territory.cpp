@@ -45,6 +45,14 @@ bool Territory::contains(const Node& node) const {
   return std::ranges::none_of(older_, [&](const Members* older) { return older->may_use(node); });
 }
 
+bool Territory::allows(const Node& node, Time ends, bool follows_maintenance) const {
+  return contains(node) && std::ranges::none_of(deferred_, [&](const auto& entry) {
+           const auto [other, members] = entry;
+           return (!other->comes_after(ends) && other->nodes.by_id.contains(node.id)) ||
+                  (follows_maintenance && members != nullptr && members->may_use(node));
+         });
+}
+
 bool Territory::has_node_for(const Members& members, WorkMeter& work) const {
   const auto is_taken = [&](const Kind& family, const nodedb::NodeGroup& group) {
     const std::optional<Amounts> largest = largest_in(group);

@@ -45,12 +45,12 @@ std::optional<Decision> Decider::find_limit(const Candidate& candidate, const Po
   const Charge& charge = candidate.charge();
   if (queue.is_cordoned()) return Decision{WaitReason::cordoned_queue};
   if (parts_.budgets.find_spent(queue, charge.total)) return Decision{WaitReason::budget};
-  caps = parts_.caps.list_reached(candidate.payer(pool), charge, candidate.job);
+  const Time ends = expected_end(parts_.capacity.now(), candidate.limit_seconds);
+  caps = parts_.caps.list_reached(candidate.payer(pool), charge, candidate.job, ends);
   if (!caps.empty() && !parts_.victims.may_preempt_under(caps, candidate, option)) {
     return Decision{.reason = WaitReason::cap, .cap = caps.front()};
   }
   if (caps.empty()) {
-    const Time ends = expected_end(parts_.capacity.now(), candidate.limit_seconds);
     const CapList held_up =
         parts_.caps.list_held_up(candidate.payer(pool), charge, candidate.job, ends);
     if (!held_up.empty()) return Decision{.reason = WaitReason::cap, .cap = held_up.front()};

@@ -32,7 +32,7 @@ void PoolPass::serve_home() {
   parts_.shares.divide(pool_);
   if (config_.reservations) {
     if (!serve_reservations()) return;
-    if (!has_reservations()) serve_in_order();
+    if (!has_reservations()) serve_in_order(/*only_more_urgent=*/false);
     if (!has_reservations() && busy_lanes_ < most_busy_lanes) return;
   }
   const std::uint64_t placements = round_.placements;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -73,13 +74,16 @@ class PoolPass {
   // Returns false if there was no work left for it.
   [[nodiscard]] bool serve_reservations();
   // Serves the line up to the first job that lacks nothing but room, which gets a reservation.
-  // While there are some, only more urgent jobs are served, and may take them over.
-  void serve_in_order();
+  // With `only_more_urgent` it serves those that go before some reservation, and may take it over.
+  void serve_in_order(bool only_more_urgent);
   void reserve_for_overdue_jobs();
   [[nodiscard]] std::vector<std::pair<JobId, const Lane*>> list_overdue_jobs();
   // Serves the lane's first job, and reserves what it lacks if that is to be had.
   [[nodiscard]] WaitReason serve_or_reserve(Lane& lane);
-  bool try_to_reserve(const Lane& lane);
+  void try_to_reserve_limit(const Lane& lane);
+  // Null if it gets none.
+  const Reservation* try_to_reserve(const Lane& lane);
+  [[nodiscard]] bool lacks_only_nodes(WaitReason reason) const;
   void serve_better_claims(JobId reserved);
   // Gives the job that has the reservation afterwards.
   [[nodiscard]] JobId hand_over_within_queue(const Reservation& reservation);
@@ -109,7 +113,10 @@ class PoolPass {
   WaitReason cut_short(const Queue& queue);
 
   [[nodiscard]] TurnOrder turns_of(TurnOrder::Filter filter) const;
-  [[nodiscard]] bool has_reservations() const { return !parts_.reservations.in(pool_).empty(); }
+  // Deferred ones do not count.
+  [[nodiscard]] bool has_reservations() const {
+    return !std::ranges::all_of(parts_.reservations.in(pool_), &Reservation::is_deferred);
+  }
   [[nodiscard]] Job* find_reserved_elsewhere(const Lane& lane) const;
   [[nodiscard]] const Fractions* find_round_fractions() const;
   [[nodiscard]] bool has_budget();

@@ -28,7 +28,8 @@ bool PoolPass::serve_reservations() {
   const auto may_be_overtaken = [&](const Reservation& reservation) {
     return top_priority > reservation.rules().priority || parts_.rules.guarantees.exist();
   };
-  if (std::ranges::any_of(parts_.reservations.in(pool_), may_be_overtaken)) serve_in_order();
+  if (std::ranges::any_of(parts_.reservations.in(pool_), may_be_overtaken))
+    serve_in_order(/*only_more_urgent=*/true);
   for (JobId job : parts_.reserver.list_jobs(pool_)) {
     if (round_.work_for_reservations > most_work_for_reservations) {
       round_.unfinished.insert(&pool_);
@@ -46,24 +47,23 @@ bool PoolPass::serve_reservations() {
   return true;
 }
 
-void PoolPass::serve_in_order() {
-  const bool had_reservations = has_reservations();
+void PoolPass::serve_in_order(bool only_more_urgent) {
   const auto may_belong = [&](const Queue& queue, const LeastNeeds& needs) {
     return filter_.may_belong(queue, needs) || may_reserve_limit(queue, needs);
   };
   for (TurnOrder turns = turns_of(may_belong); turns.current() != nullptr && has_budget();) {
     Lane& lane = *turns.current();
     const auto is_overtaken = [&](const Reservation& other) { return goes_before(lane, other); };
-    if (had_reservations && has_reservations() &&
-        std::ranges::none_of(parts_.reservations.in(pool_), is_overtaken)) {
+    const auto reserved = parts_.reservations.in(pool_);
+    if (only_more_urgent && !reserved.empty() && std::ranges::none_of(reserved, is_overtaken))
       return;
-    }
     const WaitReason reason = serve_first(lane);
-    if (reason == WaitReason::room && try_to_reserve(lane)) return;
-    if (is_limit(reason) &&
-        !parts_.limit_reserver.reserve(pool_, lane, lane.jobs.begin()->job, false)) {
-      ++lanes_in_vain_;
+    if (const Reservation* made = lacks_only_nodes(reason) ? try_to_reserve(lane) : nullptr) {
+      if (!made->is_deferred()) return;
+      // The lane's next job may have room sooner on other nodes.
+      continue;
     }
+    if (is_limit(reason)) try_to_reserve_limit(lane);
     if (reason == WaitReason::busy_executor && ++busy_lanes_ >= most_busy_lanes) return;
     move_on(turns, reason);
   }
@@ -73,16 +73,26 @@ WaitReason PoolPass::serve_or_reserve(Lane& lane) {
   const WaitReason reason = serve_first(lane);
   if (reason == WaitReason::none || !config_.reservations) return reason;
   if (is_limit(reason)) {
-    if (!parts_.limit_reserver.reserve(pool_, lane, lane.jobs.begin()->job, false))
-      ++lanes_in_vain_;
+    try_to_reserve_limit(lane);
   } else if (may_reserve_nodes(*lane.queue, lane.shape->needs)) {
-    if (reason == WaitReason::room && try_to_reserve(lane)) {
+    if (lacks_only_nodes(reason) && try_to_reserve(lane) != nullptr) {
       filter_.set_territory(parts_.reserver.territory_in(pool_));
     } else {
       ++lanes_in_vain_;
     }
   }
   return reason;
+}
+
+bool PoolPass::lacks_only_nodes(WaitReason reason) const {
+  return reason == WaitReason::room || reason == WaitReason::maintenance ||
+         (reason == WaitReason::closed_nodes &&
+          !parts_.rules.capacity.maintenance().windows().empty());
+}
+
+void PoolPass::try_to_reserve_limit(const Lane& lane) {
+  if (!parts_.limit_reserver.reserve(pool_, lane, lane.jobs.begin()->job, /*is_overdue=*/false))
+    ++lanes_in_vain_;
 }
 
 bool PoolPass::may_reserve_limit(const Queue& queue, const LeastNeeds& needs) {
@@ -105,15 +115,16 @@ bool PoolPass::goes_before(const Lane& lane, const Reservation& other) const {
 bool PoolPass::has_reached_cap(const Lane& lane, JobId reserved_for) const {
   const Payer payer{&pool_, lane.queue, lane.user};
   const Charge& charge = lane.verdict().charge;
-  return !parts_.rules.caps.list_reached(payer, charge, reserved_for).empty() ||
+  const Time ends = expected_end(parts_.rules.capacity.now(), lane.limit_seconds);
+  return !parts_.rules.caps.list_reached(payer, charge, reserved_for, ends).empty() ||
          !parts_.rules.caps.list_held_up(payer, charge, reserved_for, Time::max()).empty();
 }
 
-bool PoolPass::try_to_reserve(const Lane& lane) {
+const Reservation* PoolPass::try_to_reserve(const Lane& lane) {
   const auto first = std::ranges::find_if(lane.jobs, [&](const Position& position) {
     return parts_.reservations.of(position.job) == nullptr;
   });
-  if (first == lane.jobs.end() || has_reached_cap(lane, first->job)) return false;
+  if (first == lane.jobs.end() || has_reached_cap(lane, first->job)) return nullptr;
   const Work start = parts_.work.total();
   const bool is_reserved =
       parts_.reserver.reserve(pool_, candidate_of(lane, first->job),
@@ -122,7 +133,7 @@ bool PoolPass::try_to_reserve(const Lane& lane) {
   if (!is_reserved || lane.verdict().group.kinds.size() > 1) {
     budget_.charge(*lane.queue, parts_.work.since(start));
   }
-  return is_reserved;
+  return parts_.reservations.of(first->job);
 }
 
 // Oldest first.
@@ -173,7 +184,7 @@ void PoolPass::reserve_for_overdue_jobs() {
         parts_.rules.guarantees.find_threatened(pool_, *lane->queue, candidate.charge().total);
     if (is_threat || has_reached_cap(*lane, job)) continue;
     if (++tried > most_overdue_jobs_tried) return;
-    if (!try_to_reserve(*lane)) continue;
+    if (try_to_reserve(*lane) == nullptr) continue;
     parts_.plan.note_served(candidate);
     parts_.changes.wake(pool_);
   }
@@ -182,7 +193,7 @@ void PoolPass::reserve_for_overdue_jobs() {
 // If the reserved job took the free room first, these would evict somebody for theirs.
 void PoolPass::serve_better_claims(JobId reserved) {
   const Reservation* own = parts_.reservations.of(reserved, pool_);
-  if (own == nullptr || !own->rules().preemptible) return;
+  if (own == nullptr || !own->rules().preemptible || !own->awaited.empty()) return;
   const Lane& own_lane = parts_.reserver.lane_of(*own);
   if (parts_.shares.contests(pool_).whole.over_share.empty() ||
       !parts_.decider
@@ -206,6 +217,7 @@ void PoolPass::serve_better_claims(JobId reserved) {
 // A queue's own priorities say which of its jobs is the more urgent. So do costs, for a while.
 JobId PoolPass::hand_over_within_queue(const Reservation& reservation) {
   const JobId reserved = reservation.job;
+  if (!reservation.awaited.empty()) return reserved;
   const Lane& own = parts_.reserver.lane_of(reservation);
   const Position position = parts_.lines.position_of(*parts_.jobs.find(reserved), own.verdict());
   const Position first_of_class{position.negated_class_priority};
@@ -245,12 +257,16 @@ void PoolPass::serve_reserved_job(const Reservation& reservation) {
   parts_.reserver.let_entitled_runs_stay(reservation);
   Job& job = *parts_.jobs.find(reservation.job);
   Lane& lane = *parts_.lines.lane_of(job);
+  const PoolOption* home = lane.verdict().home_in(pool_);
   const WaitReason reason =
-      has_budget() ? serve(lane, job, *lane.verdict().home_in(pool_)) : WaitReason::room;
+      home != nullptr && has_budget() ? serve(lane, job, *home) : WaitReason::room;
   if (reason == WaitReason::none) return;
+  // Until a deferred job's time comes, others may use its cap.
+  const bool has_lent_cap =
+      reason == WaitReason::cap && reservation.is_deferred() &&
+      !parts_.rules.caps.find_impossible(pool_, *lane.queue, reservation.charge);
   const bool lacks_more = reason == WaitReason::cordoned_queue || reason == WaitReason::budget ||
-                          is_limit(reason) || reason == WaitReason::closed_nodes ||
-                          reason == WaitReason::maintenance || reason == WaitReason::hard_to_pack;
+                          (is_limit(reason) && !has_lent_cap) || reason == WaitReason::hard_to_pack;
   lacks_more ? parts_.reserver.give_up(reservation) : parts_.reserver.renew(reservation);
 }
 

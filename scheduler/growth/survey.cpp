@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <deque>
 #include <map>
-#include <tuple>
 
 #include "scheduler/placement/sketch.h"
 
@@ -13,10 +12,11 @@ namespace {
 constexpr Work work_per_survey = 300'000;
 constexpr Work work_per_surveyed_lane = 20;
 constexpr std::uint64_t most_jobs_at_once = 100'000;
+constexpr std::size_t most_awaiting_gangs = 64;
 
 class Survey {
  public:
-  Survey(const SurveyParts& parts, NodeRequests& requests)
+  Survey(const GrowthParts& parts, NodeRequests& requests)
       : parts_(parts), requests_(requests), limit_(parts.work.total() + work_per_survey) {}
 
   GrowthByLane run() && {
@@ -42,6 +42,10 @@ class Survey {
         requests_.ask(*source, draft->second.sketch.added(), std::move(draft->second.gangs));
       }
     }
+    if (parts_.capacity.config().reservations) {
+      parts_.reserver.await_nodes(awaiting_);
+      parts_.limit_reserver.reserve_for_growth(capped_);
+    }
     return std::move(by_lane_);
   }
 
@@ -50,19 +54,7 @@ class Survey {
     Sketch sketch;
     std::vector<GangDemand> gangs;
   };
-  using CapName =
-      std::tuple<Cap::Scope, Slot, const Pool*, const Queue*, const JobClass*, bool, UserId>;
   using NextJob = absl::btree_set<Position>::const_iterator;
-
-  static CapName name_of_cap(const Cap& cap) {
-    return {cap.scope,
-            cap.slot,
-            cap.scope == Cap::Scope::all_pools ? nullptr : cap.on.pool,
-            cap.scope == Cap::Scope::floating ? nullptr : cap.on.queue,
-            cap.job_class,
-            cap.is_per_user,
-            cap.is_per_user ? cap.on.user : 0};
-  }
 
   [[nodiscard]] bool is_spent() const { return parts_.work.total() > limit_; }
 
@@ -80,13 +72,17 @@ class Survey {
     for (const GrowthChoice& choice : choices) {
       if (left == 0) return;
       const Charge& charge = lane.verdict().charge;
-      const CapList caps = parts_.caps.list_all({choice.here->pool, lane.queue, lane.user}, charge);
-      const std::uint64_t allowed = count_allowed(caps, charge, left, growth);
+      const Payer payer{choice.here->pool, lane.queue, lane.user};
+      const CapList caps = parts_.caps.list_all(payer, charge);
+      if (!caps.empty() && next == lane.jobs.begin() && is_in_reach(choice))
+        capped_.push_back({payer.pool, &lane});
+      const std::uint64_t allowed =
+          is_held_up(lane, payer, growth) ? 0 : count_allowed(caps, charge, left, growth);
       const std::uint64_t served = charge.members == 1
                                        ? place_jobs(choice.prospect->front(), allowed)
-                                       : place_gangs(choice, next, allowed);
+                                       : place_gangs(lane, choice, next, allowed);
       if (served == 0) continue;
-      for (const Cap& cap : caps) promised_[name_of_cap(cap)] += charge.total[cap.slot] * served;
+      for (const Cap& cap : caps) promised_[cap.name()] += charge.total[cap.slot] * served;
       parts_.work.add(served / 8);
       std::advance(next, served - 1);
       growth.served.push_back({*next++, choice.here->pool, choice.prospect->front().source});
@@ -95,7 +91,7 @@ class Survey {
     growth.has_unserved = left > 0 && !is_spent();
   }
 
-  // It has free room somewhere, or a cap is being kept for another job.
+  // It has free room somewhere.
   bool needs_no_nodes(const Lane& lane) {
     const Candidate candidate = candidate_of(lane, lane.jobs.begin()->job);
     return std::ranges::any_of(lane.verdict().pools, [&](const PoolVerdict& here) {
@@ -104,9 +100,18 @@ class Survey {
       const Decision decision = parts_.decider.decide(candidate, *here.home(), Depth::reason);
       if (decision.reason == WaitReason::rate_limit)
         return parts_.decider.has_free_room(candidate, *here.home());
-      return decision.starts() || decision.reason == WaitReason::busy_executor ||
-             (decision.cap.held_up_by != nullptr && decision.cap.scope == Cap::Scope::all_pools);
+      return decision.starts() || decision.reason == WaitReason::busy_executor;
     });
+  }
+
+  // A cap is being kept for another job.
+  bool is_held_up(const Lane& lane, const Payer& payer, LaneGrowth& growth) const {
+    const CapList caps =
+        parts_.caps.list_held_up(payer, lane.verdict().charge, lane.jobs.begin()->job,
+                                 expected_end(parts_.capacity.now(), lane.limit_seconds));
+    if (caps.empty()) return false;
+    growth.caps.emplace_back(caps.front()).held_up_by = nullptr;
+    return true;
   }
 
   std::uint64_t count_allowed(const CapList& caps, const Charge& charge, std::uint64_t wanted,
@@ -115,7 +120,7 @@ class Survey {
     std::optional<Cap> tightest;
     for (Cap cap : caps) {
       parts_.work.add(2);
-      cap.held += promised_[name_of_cap(cap)];
+      cap.held += promised_[cap.name()];
       const Wide jobs = std::max<Wide>(cap.limit - cap.held, 0) / charge.total[cap.slot];
       if (jobs >= allowed) continue;
       allowed = jobs;
@@ -134,7 +139,8 @@ class Survey {
     return placed;
   }
 
-  std::uint64_t place_gangs(const GrowthChoice& choice, NextJob next, std::uint64_t count) {
+  std::uint64_t place_gangs(const Lane& lane, const GrowthChoice& choice, NextJob next,
+                            std::uint64_t count) {
     for (std::uint64_t placed = 0; placed < count; ++placed, ++next) {
       if (placed > 0 && is_spent()) return placed;
       const bool has_room = std::ranges::all_of(*choice.prospect, [&](const ProspectPart& part) {
@@ -147,28 +153,35 @@ class Survey {
         for (const ProspectPart& part : *choice.prospect) draft_of(*part.source).sketch.undo();
         if (placed > 0 || !enlarge_pool(choice)) return placed;
       }
+      Reserver::AwaitingGang gang{choice.here->pool, &lane, next->job};
+      bool awaits_nodes = false;
       for (const ProspectPart& part : *choice.prospect) {
         Draft& draft = draft_of(*part.source);
         if (const std::uint32_t nodes = draft.sketch.added_unsettled(); nodes > 0) {
           draft.gangs.push_back({next->job, nodes});
+          awaits_nodes = true;
         }
         draft.sketch.keep();
+        gang.nodes.emplace_back(part.source, part.nodes);
       }
+      if (awaits_nodes && awaiting_.size() < most_awaiting_gangs)
+        awaiting_.push_back(std::move(gang));
       if (!has_room) return 1;
     }
     return count;
   }
 
-  // A gang that is larger than its pool gets no reservation, and would starve while smaller jobs
-  // keep those nodes busy. So the pool grows to its size, though that alone does not start it.
-  bool enlarge_pool(const GrowthChoice& choice) {
-    const auto is_in_reach = [&](const ProspectPart& part) {
+  [[nodiscard]] bool is_in_reach(const GrowthChoice& choice) const {
+    return std::ranges::all_of(*choice.prospect, [&](const ProspectPart& part) {
       const Template& source = *part.source;
       return part.nodes <= requests_.of(source).up.size() + requests_.room_to_grow(source);
-    };
-    if (choice.here->home() != nullptr || !std::ranges::all_of(*choice.prospect, is_in_reach)) {
-      return false;
-    }
+    });
+  }
+
+  // A gang that is larger than its pool reserves no busy node, and would starve while smaller jobs
+  // keep those nodes busy. So the pool grows to its size, though that alone does not start it.
+  bool enlarge_pool(const GrowthChoice& choice) {
+    if (choice.here->home() != nullptr || !is_in_reach(choice)) return false;
     for (const ProspectPart& part : *choice.prospect) {
       const auto up = static_cast<std::uint32_t>(requests_.of(*part.source).up.size());
       draft_of(*part.source).sketch.add_until(part.nodes - std::min(part.nodes, up));
@@ -183,24 +196,32 @@ class Survey {
     Draft draft{Sketch(source.empty_room(), requests_.room_to_grow(source), parts_.work)};
     for (const Node* node : requests_.of(source).up) {
       if (!node->takes_work() || node->closes_at < requests_.of(source).closes_at) continue;
-      draft.sketch.offer(node->room(), !node->taken.is_zero() || node->withholds());
+      // The runs on a node that awaits a gang give way to it.
+      const Reservation* holder =
+          node->reserved_by == 0 ? nullptr
+                                 : parts_.reservations.on(*parts_.capacity.pool_of(*node), *node);
+      draft.sketch.offer(
+          holder != nullptr && !holder->awaited.empty() ? node->drained_room() : node->room(),
+          !node->taken.is_zero() || node->withholds());
     }
     return drafts_.emplace(source.id, std::move(draft)).first->second;
   }
 
-  const SurveyParts& parts_;
+  const GrowthParts& parts_;
   NodeRequests& requests_;
   const Work limit_;
   // By the template's id.
   std::map<std::uint32_t, Draft> drafts_;
   // What the jobs that were served so far will hold under each cap.
-  absl::flat_hash_map<CapName, Wide> promised_;
+  std::map<LimitName, Wide> promised_;
   GrowthByLane by_lane_;
+  std::vector<Reserver::AwaitingGang> awaiting_;
+  std::vector<LimitReserver::GrowingJob> capped_;
 };
 
 }  // namespace
 
-GrowthByLane survey_demand(const SurveyParts& parts, NodeRequests& requests) {
+GrowthByLane survey_demand(const GrowthParts& parts, NodeRequests& requests) {
   return Survey(parts, requests).run();
 }
 

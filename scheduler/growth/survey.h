@@ -6,6 +6,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "scheduler/backfill/limit_reserver.h"
+#include "scheduler/backfill/reserver.h"
 #include "scheduler/decision/decider.h"
 #include "scheduler/growth/requests.h"
 #include "scheduler/queueing/lines.h"
@@ -30,21 +32,24 @@ struct LaneGrowth {
 // By the lane's serial.
 using GrowthByLane = absl::flat_hash_map<std::uint64_t, LaneGrowth>;
 
-struct SurveyParts {
+struct GrowthParts {
   const Capacity& capacity;
   const Queues& queues;
+  const Reservations& reservations;
   const Caps& caps;
   const Budgets& budgets;
   ShareTree& shares;
   Lines& lines;
   const Decider& decider;
+  Reserver& reserver;
+  LimitReserver& limit_reserver;
   WorkMeter& work;
 };
 
-// Works out what nodes the waiting jobs need, and asks for them. Queues take turns, a lane at a
-// time, until the budget is spent. The jobs that it does not reach are served once those ahead
-// have started.
-[[nodiscard]] GrowthByLane survey_demand(const SurveyParts& parts, NodeRequests& requests);
+// Works out what nodes the waiting jobs need, asks for them, and reserves those and the jobs' caps.
+// Queues take turns, a lane at a time, until the budget is spent. The jobs that it does not reach
+// are served once those ahead have started.
+[[nodiscard]] GrowthByLane survey_demand(const GrowthParts& parts, NodeRequests& requests);
 
 // A way to grow, with its pool.
 struct GrowthChoice {

@@ -54,8 +54,7 @@ std::optional<Binding> NodeFinder::find_on_pinned_gpu(const RoomRequest& request
     const Amount part = job.need.gpus_with(node.gpu_memory);
     if (pinned.second + part > one_gpu || !filter.accepts(node) || !job.nodes->contains(node))
       continue;
-    const bool passes_node = filter.reaches(node, nodedb::Access::reserved);
-    const Room room = node.room(passes_node ? nodedb::Access::reserved : nodedb::Access::open);
+    const Room room = filter.room_on(node);
     const Amount left = room.left_for(
         job.need, *std::ranges::find(room.shared, name.second, &nodedb::GpuPart::gpu));
     if (left < part || left >= least_left || !room.covers(job.need)) continue;
@@ -91,9 +90,7 @@ Answer NodeFinder::fits_if_drained(const RoomRequest& request) const {
   if (earlier.at == version && earlier.windows == windows) return earlier.answer;
   const NodeFilter filter{capacity_, request.charge.total, request.ends_by};
   const Packing packing = RoomTally(request.option, work_).offer_until_fit([&](const Node& node) {
-    Room room = node.room_of(node.allocatable);
-    room.amounts.subtract(node.foreign);
-    return filter.accepts(node) ? std::optional(room) : std::nullopt;
+    return filter.accepts(node) ? std::optional(node.drained_room()) : std::nullopt;
   });
   earlier = {version, packing.answer, {}, windows};
   return packing.answer;

@@ -82,6 +82,9 @@ class Plan {
   void reserve_nodes(const Reservation& reservation, ReservedNodes nodes) {
     parts_.reservations.set_nodes(reservation, std::move(nodes));
   }
+  void await_nodes(const Reservation& reservation, AwaitedNodes nodes) {
+    parts_.reservations.set_awaited(reservation, std::move(nodes));
+  }
   void withhold(const Reservation& reservation) { parts_.reservations.withhold(reservation); }
   void unreserve(const Reservation& reservation) { parts_.reservations.close(reservation); }
   [[nodiscard]] LimitReservations& reserved_limits() { return parts_.reservations.limits(); }

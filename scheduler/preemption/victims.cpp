@@ -22,8 +22,6 @@ Victims::Victims(const Parts& parts, const Candidate& taker, const PoolOption& o
   for (const Reservation& other : parts.reservations.in(pool_)) {
     if (filter_.passes.has(other.place) || parts.backfill.may_evict_beside(taker, other)) {
       may_disturb_ = may_disturb_.with(other.place);
-    } else {
-      may_disturb_all_ = false;
     }
   }
   if (scope.caps.empty()) return;
@@ -192,14 +190,12 @@ bool Victims::take(const VictimList& victims, Toll& toll) const {
 }
 
 bool Victims::may_use(const Node& node) const {
-  const Reservation* other = may_disturb_all_ ? nullptr : parts_.reservations.on(pool_, node);
-  return (other == nullptr || may_disturb_.has(other->place)) && filter_.accepts(node) &&
+  return may_disturb_.includes({node.reserved_by}) && filter_.accepts(node) &&
          option_.members.may_use(node);
 }
 
 Room Victims::room_on(const Node& node) const {
-  const bool passes = filter_.reaches(node, nodedb::Access::reserved);
-  Room room = node.room(passes ? nodedb::Access::reserved : nodedb::Access::open);
+  Room room = filter_.room_on(node);
   room.give_back(parts_.runs.leaving(node));
   return room;
 }

@@ -146,7 +146,6 @@ class Victims {
   const Reclaimer reclaimer_;
   const NodeFilter filter_;
   ReservationSet may_disturb_;
-  bool may_disturb_all_ = true;
   absl::flat_hash_set<const Job*> shown_;
   std::deque<Victim> victims_;
 };

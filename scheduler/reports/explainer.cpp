@@ -158,6 +158,13 @@ Explainer::Finding Explainer::find_wait(const Candidate& candidate, const Positi
   parts_.shares.divide(pool);
   const PoolOption& first = here.options.front();
   Decision decision = parts_.decider.decide(candidate, first, Depth::victims);
+  // A round asks only for a lane's first job, which may have spent its turn to use the guarantee.
+  if (const Lane* lane = parts_.lines.lane_of(parts_.jobs[position.ref]);
+      lane != nullptr && decision.terms.uses_guarantee &&
+      parts_.reservations.of(candidate.job, pool) == nullptr) {
+    decision =
+        parts_.decider.decide(candidate_of(*lane, lane->jobs.begin()->job), first, Depth::victims);
+  }
   for (const PoolOption& other : std::span(here.options).subspan(1)) {
     if (parts_.decider.decide(candidate, other, Depth::free_room).starts()) decision = {};
   }
@@ -167,15 +174,21 @@ Explainer::Finding Explainer::find_wait(const Candidate& candidate, const Positi
     finding.outlook = "It cannot start before then, unless the budget is raised.";
     return finding;
   }
-  if (decision.reason == WaitReason::maintenance) return finding;
-  if (decision.reason != WaitReason::room) {
+  const bool needs_closed_nodes =
+      decision.reason == WaitReason::maintenance || decision.reason == WaitReason::closed_nodes;
+  const Reservation* own = parts_.reservations.of(candidate.job, pool);
+  const bool may_follow_window = (needs_closed_nodes || (own != nullptr && own->is_deferred())) &&
+                                 !parts_.capacity.maintenance().windows().empty();
+  Forecast forecast{.why_not = "it is about to join the line"};
+  if ((decision.reason == WaitReason::room || may_follow_window) &&
+      parts_.jobs[position.ref].lane != no_ref) {
+    forecast = parts_.forecaster.forecast(candidate.job, first);
+  }
+  if (decision.reason != WaitReason::room && !forecast.start) {
     finding.outlook = "There is no start estimate while that holds.";
     return finding;
   }
   finding.outlook = word_position(candidate, position, pool) + " ";
-  const bool is_in_line = parts_.jobs[position.ref].lane != no_ref;
-  const Forecast forecast = is_in_line ? parts_.forecaster.forecast(candidate.job, first)
-                                       : Forecast{.why_not = "it is about to join the line"};
   finding.wait.estimated_start = forecast.start;
   finding.outlook += word_forecast(forecast);
   return finding;
@@ -206,8 +219,10 @@ std::string Explainer::word_forecast(const Forecast& forecast) const {
 
 std::string Explainer::word_position(const Candidate& candidate, const Position& position,
                                      const Pool& pool) const {
-  if (parts_.reservations.of(candidate.job, pool) != nullptr) {
-    return "It is first in line, and room is being reserved for it.";
+  if (const Reservation* own = parts_.reservations.of(candidate.job, pool)) {
+    return own->nodes.follow_maintenance
+               ? "Room is being reserved for it, for after the maintenance."
+               : "It is first in line, and room is being reserved for it.";
   }
   const Queue& queue = candidate.queue;
   const std::uint64_t ahead = count_ahead(parts_.lines.of(queue, candidate.user), position, pool);

@@ -26,6 +26,38 @@ constexpr std::string_view no_deadline = "jobs in its way have no time limit";
 constexpr std::string_view too_late = "by the time that it has room, its nodes will have closed";
 constexpr std::string_view too_far = "too many jobs come before it";
 
+// The jobs of a play that wait for a window to end. Until then they let others by, as their
+// reservations would.
+class PutOffJobs {
+ public:
+  [[nodiscard]] bool empty() const { return jobs_.empty(); }
+  [[nodiscard]] Time opening() const { return opening_; }
+  [[nodiscard]] const Territory& territory() const { return territory_; }
+
+  // It has no fit if it must wait for those before it.
+  void add(const JobInLine& job, const Members& members, const EarliestFit& fit) {
+    jobs_.push_back(job);
+    if (!fit.packing) return;
+    opening_ = std::min(opening_, fit.at);
+    Reservation& supposed = reservations_.emplace_back();
+    supposed.nodes = {.horizon = fit.at, .follow_maintenance = true};
+    for (const Binding& binding : fit.packing.bindings) supposed.nodes.by_id[binding.node->id] = {};
+    territory_.make_way_for(supposed, &members);
+  }
+
+  // Gives the time that the play has then reached.
+  Time return_to(std::deque<JobInLine>& order) {
+    order.insert(order.begin(), jobs_.begin(), jobs_.end());
+    return std::exchange(*this, {}).opening_;
+  }
+
+ private:
+  std::vector<JobInLine> jobs_;
+  Time opening_ = Time::max();
+  std::deque<Reservation> reservations_;
+  Territory territory_;
+};
+
 }  // namespace
 
 Forecast Forecaster::forecast(JobId job, const PoolOption& option) {
@@ -169,32 +201,25 @@ Forecaster::Play Forecaster::play(const Pool& pool) {
   play.is_learned = suppose_likely_ends(trial, pool);
   const auto& endings = parts_.runs.on(pool).endings;
   Time time = play.at;
-  // Jobs that wait for a window to end let the others by until then.
-  std::vector<JobInLine> put_off;
-  Time opening = Time::max();
-  const auto reach_opening = [&] {
-    time = std::exchange(opening, Time::max());
-    order.insert(order.begin(), put_off.begin(), put_off.end());
-    put_off.clear();
-  };
+  PutOffJobs put_off;
   while ((!order.empty() || !put_off.empty()) && parts_.work.since(start) <= work_per_forecast) {
-    if (order.empty()) reach_opening();
+    if (order.empty()) time = put_off.return_to(order);
     const auto [position, lane] = order.front();
     const PoolOption& home = *lane->verdict().home_in(pool);
-    const EarliestFit fit = find_fit(candidate_of(*lane, position.job), home, time);
+    const EarliestFit fit =
+        find_fit(candidate_of(*lane, position.job), home, put_off.territory(), time);
     if (fit.packing.answer == Answer::unknown) break;
-    if (fit.packing && !fit.follows_maintenance && fit.at >= opening) {
-      reach_opening();
+    if (fit.packing && !fit.follows_maintenance && fit.at >= put_off.opening()) {
+      time = put_off.return_to(order);
       continue;
     }
     order.pop_front();
-    if (!fit.packing) {
-      play.shut_out.insert(position.job);
+    if (fit.packing ? fit.follows_maintenance && is_known(fit.at) : !put_off.empty()) {
+      put_off.add({position, lane}, home.members, fit);
       continue;
     }
-    if (fit.follows_maintenance && is_known(fit.at)) {
-      put_off.push_back({position, lane});
-      opening = std::min(opening, fit.at);
+    if (!fit.packing) {
+      play.shut_out.insert(position.job);
       continue;
     }
     if (!is_known(fit.at)) {
@@ -216,7 +241,7 @@ Forecaster::Play Forecaster::play(const Pool& pool) {
 }
 
 EarliestFit Forecaster::find_fit(const Candidate& candidate, const PoolOption& home,
-                                 Time not_before) const {
+                                 const Territory& territory, Time not_before) const {
   if (parts_.capacity.maintenance().windows().empty() &&
       parts_.nodes.fits_if_drained(candidate.request(home, not_before)) != Answer::yes) {
     return {};
@@ -224,6 +249,7 @@ EarliestFit Forecaster::find_fit(const Candidate& candidate, const PoolOption& h
   return parts_.earliest.find({.option = home,
                                .charge = candidate.charge(),
                                .limit_seconds = candidate.limit_seconds,
+                               .territory = territory,
                                .most_steps = most_steps_per_job,
                                .not_before = not_before});
 }

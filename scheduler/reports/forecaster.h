@@ -76,7 +76,7 @@ class Forecaster {
   [[nodiscard]] std::uint32_t likely_seconds(const Allocation& run) const;
   [[nodiscard]] Play play(const Pool& pool);
   [[nodiscard]] EarliestFit find_fit(const Candidate& candidate, const PoolOption& home,
-                                     Time not_before) const;
+                                     const Territory& territory, Time not_before) const;
   void suppose_running(Plan::Trial& trial, const Lane& lane, const PoolOption& home,
                        const Bindings& bindings, Time ends) const;
 

@@ -219,7 +219,10 @@ void TimelineMaker::add_run(TimelineProgress& progress, const Allocation& run, T
 void TimelineMaker::list_line(TimelineProgress& progress, const Pool& pool) const {
   std::deque<JobId>& line = progress.line.emplace();
   const Reservations& reservations = parts_.fleet.reservations;
-  for (const Reservation& reservation : reservations.in(pool)) line.push_back(reservation.job);
+  for (const Reservation& reservation : reservations.in(pool)) {
+    if (line.size() == Timeline::most_waiting) break;
+    line.push_back(reservation.job);
+  }
   for (const JobInLine& each : parts_.forecaster.list_front(pool)) {
     if (line.size() == Timeline::most_waiting) break;
     if (reservations.of(each.position.job, pool) == nullptr) line.push_back(each.position.job);

@@ -6,7 +6,14 @@
 
 namespace berth::scheduler {
 
+struct FoundInTheWay {
+  std::deque<JobInTheWay> jobs;
+  // By their leaders.
+  absl::flat_hash_set<JobId> gangs;
+};
+
 struct WindowProgress : SurveyProgress {
+  FoundInTheWay found;
   // One for each window, over or not. Only the name and the start of theirs are set.
   std::vector<WindowStanding> tallies;
 };
@@ -20,6 +27,7 @@ struct PlaceProgress : SurveyProgress {
 namespace {
 
 constexpr std::size_t most_jobs_named = 20;
+constexpr Work work_per_job_in_the_way = 10;
 
 bool has_live_job(const Allocation& run) { return run.phase == Phase::live && run.job != no_ref; }
 
@@ -36,6 +44,45 @@ void count_in_window(const SurveyParts& parts, const Node& node, WindowStanding&
       standing.jobs_in_the_way.push_back(run.run.job);
   }
 }
+
+// It must not outlast a step.
+class JobsInTheWayFinder {
+ public:
+  JobsInTheWayFinder(const jobdb::JobDb& jobs, const Runs& runs)
+      : jobs_(jobs), runs_(runs), users_(jobs.user_names()) {}
+
+  // For a node that the window covers. Returns how many jobs it added.
+  std::size_t add(const MaintenanceWindow& window, const Node& node, FoundInTheWay& found) const {
+    const std::size_t before = found.jobs.size();
+    for (const Ref ref : node.runs) {
+      if (!is_in_the_way(jobs_, runs_[ref], window.from)) continue;
+      const Job& job = jobs_[runs_[ref].job];
+      const std::span<const Ref> unit = jobs_.unit(job);
+      if (job.gang != no_ref && !found.gangs.insert(jobs_[unit.front()].id).second) continue;
+      for (const Ref member : unit) add_if_running(window, jobs_[member], found);
+    }
+    return found.jobs.size() - before;
+  }
+
+ private:
+  void add_if_running(const MaintenanceWindow& window, const Job& job, FoundInTheWay& found) const {
+    if (job.run == no_ref || !has_live_job(runs_[job.run])) return;
+    const Allocation& run = runs_[job.run];
+    found.jobs.push_back(
+        {.id = job.id,
+         .job_set = run.job_set,
+         .owner = std::string(users_[job.owner]),
+         .address = run.run.placement->address,
+         .began = start_of_limit(run.run),
+         .ends = end_of_limit(job, run.run),
+         .is_for_gang = job.gang != no_ref && !(Maintenance::covers(window, *run.node) &&
+                                                is_in_the_way(jobs_, run, window.from))});
+  }
+
+  const jobdb::JobDb& jobs_;
+  const Runs& runs_;
+  std::vector<std::string_view> users_;
+};
 
 bool is_tally_of(const WindowStanding& tally, const MaintenanceWindow& window) {
   return tally.window.name == window.name && tally.window.from == window.from;
@@ -80,6 +127,7 @@ bool advance_survey(const SurveyParts& parts, WindowSurvey& survey) {
     }
   }
   WindowProgress& progress = *survey.progress;
+  const JobsInTheWayFinder finder(parts.jobs, parts.runs);
   const bool has_ended = progress.walk.step(parts.capacity.fleet(), [&](const Node& node) {
     if (!node.in_maintenance && node.closes_at == Time::max()) return;
     progress.walk.charge(windows.size());
@@ -87,9 +135,12 @@ bool advance_survey(const SurveyParts& parts, WindowSurvey& survey) {
       if (!Maintenance::covers(windows[index], node)) continue;
       progress.walk.charge(2 * node.runs.size());
       count_in_window(parts, node, progress.tallies[index]);
+      if (windows[index].name != survey.jobs_of) continue;
+      progress.walk.charge(work_per_job_in_the_way * finder.add(windows[index], node, progress.found));
     }
   });
   if (!has_ended) return false;
+  survey.jobs = std::move(progress.found.jobs);
   for (std::size_t index = 0; index < windows.size(); ++index) {
     if (windows[index].until <= parts.capacity.now()) continue;
     survey.windows.push_back(std::move(progress.tallies[index]));
@@ -115,35 +166,17 @@ std::vector<JobInTheWay> list_jobs_in_the_way(const jobdb::JobDb& jobs, const Ca
   const auto windows = capacity.maintenance().windows();
   const auto window = std::ranges::find(windows, window_name, &MaintenanceWindow::name);
   if (window == windows.end()) return {};
-  const std::vector<std::string_view> users = jobs.user_names();
-  std::vector<JobInTheWay> found;
-  const auto add = [&](const Job& job) {
-    if (job.run == no_ref || !has_live_job(runs[job.run])) return;
-    const Allocation& run = runs[job.run];
-    found.push_back(
-        {.id = job.id,
-         .job_set = run.job_set,
-         .owner = std::string(users[job.owner]),
-         .address = run.run.placement->address,
-         .began = start_of_limit(run.run),
-         .ends = end_of_limit(job, run.run),
-         .is_for_gang = job.gang != no_ref && !(Maintenance::covers(*window, *run.node) &&
-                                                is_in_the_way(jobs, run, window->from))});
-  };
-  absl::flat_hash_set<Ref> gangs;
+  const JobsInTheWayFinder finder(jobs, runs);
+  FoundInTheWay found;
   for (const auto& [cluster_name, cluster] : capacity.fleet().clusters()) {
     for (const auto& [name, node] : cluster->nodes) {
-      if (node.runs.empty() || !Maintenance::covers(*window, node)) continue;
-      for (const Ref ref : node.runs) {
-        if (!is_in_the_way(jobs, runs[ref], window->from)) continue;
-        const Job& job = jobs[runs[ref].job];
-        if (job.gang != no_ref && !gangs.insert(job.gang).second) continue;
-        for (const Ref member : jobs.unit(job)) add(jobs[member]);
-      }
+      if (!node.runs.empty() && Maintenance::covers(*window, node)) finder.add(*window, node, found);
     }
   }
-  std::ranges::sort(found, {}, &JobInTheWay::id);
-  return found;
+  std::vector<JobInTheWay> listed;
+  std::ranges::move(found.jobs, std::back_inserter(listed));
+  std::ranges::sort(listed, {}, &JobInTheWay::id);
+  return listed;
 }
 
 }  // namespace berth::scheduler

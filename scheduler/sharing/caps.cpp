@@ -136,7 +136,7 @@ std::optional<Cap> Caps::find_impossible(const Pool& pool, const Queue& queue,
   return std::nullopt;
 }
 
-CapList Caps::list_reached(const Payer& payer, const Charge& charge, JobId job) const {
+CapList Caps::list_reached(const Payer& payer, const Charge& charge, JobId job, Time ends) const {
   CapList caps = list_for(usage_, payer, charge);
   if (caps.empty()) return caps;
   const CapList of_victims = list_for(evicted_, payer, charge);
@@ -146,7 +146,8 @@ CapList Caps::list_reached(const Payer& payer, const Charge& charge, JobId job) 
     cap.evicted = of_victims[index].held;
     cap.held += cap.evicted;
     for (const auto& [id, other] : reservations_.all()) {
-      if (other.job != job && other.rules().priority >= charge.job_class->rules.priority &&
+      if (other.job != job && !other.comes_after(ends) &&
+          other.rules().priority >= charge.job_class->rules.priority &&
           cap.counts(other.payer(), other.charge.job_class) &&
           !guarantees_.favour(payer, charge.total, other.payer(), other.charge.total)) {
         cap.reserved += other.charge.total[cap.slot];

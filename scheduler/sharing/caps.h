@@ -59,7 +59,9 @@ class Caps {
                                                    const Charge& charge) const;
   // The caps that the job would exceed now, its own queue's first. What other jobs have reserved
   // counts as held, unless a guarantee goes before them, and so do victims that may yet be spared.
-  [[nodiscard]] CapList list_reached(const Payer& payer, const Charge& charge, JobId job) const;
+  // A deferred reservation does not count if the job `ends` before it.
+  [[nodiscard]] CapList list_reached(const Payer& payer, const Charge& charge, JobId job,
+                                     Time ends = Time::max()) const;
   // Those that it would not exceed, but for the part that is being gathered for a larger job. It
   // may pass if it `ends` in time.
   [[nodiscard]] CapList list_held_up(const Payer& payer, const Charge& charge, JobId job,

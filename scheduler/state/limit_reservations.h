@@ -46,6 +46,8 @@ struct LimitReservation {
   bool is_overdue = false;
   // Worked out when it first holds a job up.
   std::optional<Outlook> outlook;
+  // No node could take the job yet, so the survey of demand keeps this up, and not the pool's pass.
+  bool is_for_growth = false;
 
   [[nodiscard]] const PriorityClass& rules() const { return charge.job_class->rules; }
 };

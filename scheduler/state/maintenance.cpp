@@ -3,21 +3,33 @@
 #include <algorithm>
 
 namespace berth::scheduler {
+namespace {
+
+nodedb::Closure closure_of(const MaintenanceWindow& window) { return {window.from, window.until}; }
+
+}  // namespace
 
 void Maintenance::put(MaintenanceWindow window) {
   remove(window.name);
   if (window.until <= now_) return;
   std::ranges::sort(window.nodes);
   const auto later = std::ranges::upper_bound(windows_, window.from, {}, &MaintenanceWindow::from);
-  follow_nodes_of({windows_.insert(later, std::move(window)), 1});
+  const nodedb::Closure added = closure_of(window);
+  edit_nodes_of({windows_.insert(later, std::move(window)), 1}, [&](nodedb::Closures& closures) {
+    closures.insert(std::ranges::upper_bound(closures, added), added);
+  });
 }
 
 void Maintenance::remove(std::string_view name) {
+  ++edits_;
   const auto found = std::ranges::find(windows_, name, &MaintenanceWindow::name);
   if (found == windows_.end()) return;
   const MaintenanceWindow removed = std::move(*found);
   windows_.erase(found);
-  follow_nodes_of({&removed, 1});
+  edit_nodes_of({&removed, 1}, [&](nodedb::Closures& closures) {
+    const auto own = std::ranges::find(closures, closure_of(removed));
+    if (own != closures.end()) closures.erase(own);
+  });
 }
 
 void Maintenance::advance(Time now) {
@@ -28,8 +40,9 @@ void Maintenance::advance(Time now) {
       changed.push_back(window);
   }
   if (changed.empty()) return;
-  std::erase_if(windows_, [&](const MaintenanceWindow& window) { return window.until <= now; });
-  follow_nodes_of(changed);
+  const auto is_over = [&](const auto& each) { return each.until <= now; };
+  std::erase_if(windows_, is_over);
+  edit_nodes_of(changed, [&](nodedb::Closures& closures) { std::erase_if(closures, is_over); });
 }
 
 std::optional<Time> Maintenance::next_change() const {
@@ -41,18 +54,31 @@ std::optional<Time> Maintenance::next_change() const {
 }
 
 void Maintenance::follow(Node& node) {
-  const MaintenanceWindow* window = window_of(node);
-  const bool has_begun = window != nullptr && window->from <= now_;
-  fleet_.set_closing(node, window == nullptr || has_begun ? Time::max() : window->from);
+  nodedb::Closures closures;
+  for (const MaintenanceWindow& window : windows_) {
+    if (covers(window, node)) closures.push_back(closure_of(window));
+  }
+  std::ranges::sort(closures);
+  set_closures(node, std::move(closures));
+}
+
+void Maintenance::set_closures(Node& node, nodedb::Closures closures) {
+  const Time first = closures.empty() ? Time::max() : closures.front().from;
+  const bool has_begun = first <= now_;
+  fleet_.set_closures(node, std::move(closures), has_begun ? Time::max() : first);
   if (node.in_maintenance == has_begun) return;
   nodedb::NodeDb::edit(node, [&](Node& edited) { edited.in_maintenance = has_begun; });
 }
 
-void Maintenance::follow_nodes_of(std::span<const MaintenanceWindow> changed) {
+void Maintenance::edit_nodes_of(std::span<const MaintenanceWindow> changed,
+                                const std::function<void(nodedb::Closures&)>& edit) {
   for (const auto& [cluster_name, cluster] : fleet_.clusters()) {
     for (auto& [name, node] : cluster->nodes) {
       const auto covers_node = [&node = node](const auto& window) { return covers(window, node); };
-      if (std::ranges::any_of(changed, covers_node)) follow(node);
+      if (std::ranges::none_of(changed, covers_node)) continue;
+      nodedb::Closures closures = node.closures;
+      edit(closures);
+      set_closures(node, std::move(closures));
     }
   }
   changes_.conditions_changed();

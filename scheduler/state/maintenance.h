@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -10,8 +11,7 @@
 
 namespace berth::scheduler {
 
-// The maintenance windows that are not over. It tells each node whether it is in one, and when its
-// next begins.
+// The maintenance windows that are not over. It tells each node which are its own.
 class Maintenance {
  public:
   Maintenance(nodedb::Fleet& fleet, ChangeTracker& changes) : fleet_(fleet), changes_(changes) {}
@@ -25,6 +25,8 @@ class Maintenance {
   // For a node that is new or has new labels.
   void follow(Node& node);
 
+  // How often a window has been put or removed.
+  [[nodiscard]] std::uint64_t edits() const { return edits_; }
   // Earliest first.
   [[nodiscard]] std::span<const MaintenanceWindow> windows() const { return windows_; }
   // Jobs for which this is the same may use the same nodes.
@@ -34,11 +36,14 @@ class Maintenance {
   [[nodiscard]] static bool covers(const MaintenanceWindow& window, const Node& node);
 
  private:
-  void follow_nodes_of(std::span<const MaintenanceWindow> changed);
+  void edit_nodes_of(std::span<const MaintenanceWindow> changed,
+                     const std::function<void(nodedb::Closures&)>& edit);
+  void set_closures(Node& node, nodedb::Closures closures);
 
   nodedb::Fleet& fleet_;
   ChangeTracker& changes_;
   Time now_;
+  std::uint64_t edits_ = 0;
   // Their lists of nodes are sorted.
   std::vector<MaintenanceWindow> windows_;
 };

@@ -6,14 +6,6 @@
 namespace berth::scheduler {
 namespace {
 
-// Returns whether that is a change.
-bool withhold_on(Node& node, const Holding& withheld, std::uint8_t place = 0) {
-  node.withheld_for = place;
-  if (node.withheld == withheld) return false;
-  nodedb::NodeDb::edit(node, [&](Node& edited) { edited.withheld = withheld; });
-  return true;
-}
-
 // Takes what it keeps from `allowed`.
 Holding within(Totals& allowed, Holding wanted) {
   const auto take = [&](Slot slot, Amount amount) {
@@ -44,7 +36,7 @@ const Reservation* Reservations::of(JobId job) const {
 }
 
 const Reservation* Reservations::on(const Pool& pool, const Node& node) const {
-  for (const Reservation& reservation : in(pool)) {
+  for (const Reservation& reservation : in(pool) | std::views::reverse) {
     if (reservation.nodes.by_id.contains(node.id)) return &reservation;
   }
   return nullptr;
@@ -53,8 +45,9 @@ const Reservation* Reservations::on(const Pool& pool, const Node& node) const {
 bool Reservations::trust_guesses(const Pool& pool, Time now) const {
   if (config_.learned_times != LearnedTimes::always) return false;
   const auto own = in(pool);
-  return own.empty() || config_.starvation_timeout == Duration(0) ||
-         now - own.front().since < config_.starvation_timeout;
+  const auto oldest = std::ranges::find_if_not(own, &Reservation::is_deferred);
+  return oldest == own.end() || config_.starvation_timeout == Duration(0) ||
+         now - (*oldest).since < config_.starvation_timeout;
 }
 
 Reservations::Outlook Reservations::outlook_on(const Reservation& reservation,
@@ -93,14 +86,27 @@ void Reservations::close(const Reservation& reservation) {
   changes_.usage_changed_everywhere();
 }
 
-void Reservations::set_nodes(const Reservation& reservation, ReservedNodes nodes) {
-  ReservedNodes& own = entry(reservation).nodes;
-  for (const auto& [id, held] : std::exchange(own, {}).by_id) withhold_on(*held.node, {});
-  for (const auto& [id, held] : nodes.by_id) {
-    if (const Reservation* other = on(*reservation.pool, *held.node)) set_nodes(*other, {});
+std::vector<const Reservation*> Reservations::list_displaced(const Reservation& reservation,
+                                                             const ReservedNodes& nodes) const {
+  std::vector<const Reservation*> displaced;
+  const Time ends = expected_end(nodes.horizon, reservation.limit_seconds);
+  for (const Reservation& other : in(*reservation.pool)) {
+    const auto is_shared = [&](const auto& held) { return other.nodes.by_id.contains(held.first); };
+    const bool goes_first = nodes.follow_maintenance && other.ends() <= nodes.horizon;
+    if (&other != &reservation && !goes_first && !other.comes_after(ends) &&
+        std::ranges::any_of(nodes.by_id, is_shared)) {
+      displaced.push_back(&other);
+    }
   }
-  own = std::move(nodes);
-  changes_.room_moved(*reservation.pool);
+  return displaced;
+}
+
+void Reservations::set_nodes(const Reservation& reservation, ReservedNodes nodes) {
+  const Pool& pool = *reservation.pool;
+  for (const Reservation* other : list_displaced(reservation, nodes)) set_nodes(*other, {});
+  const ReservedNodes earlier = std::exchange(entry(reservation).nodes, std::move(nodes));
+  for (const auto& [id, held] : earlier.by_id) update_node(pool, *held.node);
+  changes_.room_moved(pool);
 }
 
 std::optional<Totals> Reservations::find_allowance(const Reservation& reservation) const {
@@ -112,7 +118,9 @@ std::optional<Totals> Reservations::find_allowance(const Reservation& reservatio
   for (Slot slot = 0; slot < pool.capacity.size(); ++slot) {
     auto most = static_cast<Wide>(fraction * static_cast<double>(pool.capacity[slot]));
     for (const Reservation& other : in(pool)) {
-      if (other.serial < reservation.serial) most -= std::min(most, other.charge.total[slot]);
+      if (other.serial < reservation.serial && !other.comes_after(reservation.ends())) {
+        most -= std::min(most, other.charge.total[slot]);
+      }
     }
     allowed.set(slot, most);
     is_enough &= slot == nodedb::pods_slot || reservation.charge.total[slot] <= most;
@@ -136,33 +144,48 @@ void Reservations::withhold(const Reservation& reservation) {
 }
 
 void Reservations::rebalance(const Pool& pool, const Node& node) {
-  const Reservation* reservation = on(pool, node);
-  if (reservation == nullptr) return;
-  ReservedNodes::Held& held = entry(*reservation).nodes.by_id.at(node.id);
-  const Holding wanted = node.room().excess_over(outlook_on(*reservation, held).room);
-  Totals allowed;
-  allowed.add(node.withheld.amounts);
-  set_withheld(*reservation, held, reservation->is_partial ? within(allowed, wanted) : wanted);
+  if (node.reserved_by == 0) return;
+  for (const Reservation& reservation : in(pool)) {
+    if (!reservation.nodes.by_id.contains(node.id)) continue;
+    ReservedNodes::Held& held = entry(reservation).nodes.by_id.at(node.id);
+    const Holding wanted = node.room().excess_over(outlook_on(reservation, held).room);
+    Totals allowed;
+    allowed.add(held.withheld.amounts);
+    set_withheld(reservation, held, reservation.is_partial ? within(allowed, wanted) : wanted);
+  }
 }
 
 void Reservations::set_withheld(const Reservation& reservation, ReservedNodes::Held& held,
                                 const Holding& withheld) {
   held.withheld = withheld;
-  if (withhold_on(*held.node, withheld, reservation.place)) changes_.room_moved(*reservation.pool);
+  if (update_node(*reservation.pool, *held.node)) changes_.room_moved(*reservation.pool);
+}
+
+bool Reservations::update_node(const Pool& pool, Node& node) const {
+  Holding withheld;
+  ReservationSet holders;
+  for (const Reservation& reservation : in(pool)) {
+    const auto held = reservation.nodes.by_id.find(node.id);
+    if (held == reservation.nodes.by_id.end()) continue;
+    withheld.raise_to(held->second.withheld);
+    holders = holders.with(reservation.place);
+  }
+  const bool has_new_holders = std::exchange(node.reserved_by, holders.bits) != holders.bits;
+  if (node.withheld == withheld) return has_new_holders;
+  nodedb::NodeDb::edit(node, [&](Node& edited) { edited.withheld = std::move(withheld); });
+  return true;
 }
 
 void Reservations::restore(Snapshot snapshot) {
+  const auto update_nodes_of = [&](const All& some) {
+    for (const auto& [name, reservation] : some) {
+      for (const auto& [id, held] : reservation.nodes.by_id)
+        update_node(*reservation.pool, *held.node);
+    }
+  };
   limits_ = std::move(snapshot.second);
-  for (const auto& [name, reservation] : std::exchange(all_, std::move(snapshot.first))) {
-    for (const auto& [id, held] : reservation.nodes.by_id) {
-      if (on(*reservation.pool, *held.node) == nullptr) withhold_on(*held.node, {});
-    }
-  }
-  for (const auto& [name, reservation] : all_) {
-    for (const auto& [id, held] : reservation.nodes.by_id) {
-      withhold_on(*held.node, held.withheld, reservation.place);
-    }
-  }
+  update_nodes_of(std::exchange(all_, std::move(snapshot.first)));
+  update_nodes_of(all_);
 }
 
 }  // namespace berth::scheduler

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "scheduler/state/limit_reservations.h"
+#include "scheduler/state/run_time.h"
 #include "scheduler/state/runs.h"
 
 namespace berth::scheduler {
@@ -41,10 +42,15 @@ struct ReservedNodes {
   std::vector<Binding> bindings;
   // When the last run that is in the way is expected to end.
   Time horizon;
+  // Some of them have maintenance to go through first.
+  bool follow_maintenance = false;
   // What choosing them cost, and the pool's count of releases at that time.
   std::uint64_t cost = 0;
   std::uint64_t chosen_at = 0;
 };
+
+// How many empty nodes of each template a gang takes.
+using AwaitedNodes = std::vector<std::pair<const Template*, std::uint32_t>>;
 
 // Room that is being gathered for one job or gang.
 struct Reservation {
@@ -64,13 +70,21 @@ struct Reservation {
   bool is_partial = false;
   // Allocations that must yield its room, oldest first. An entry may be out of date.
   std::vector<Ref> backfilled;
+  // Set while nodes are being added for its gang. It holds those that have come.
+  AwaitedNodes awaited;
 
+  // Its job waits for more than runs to end, perhaps for weeks. So it does not take the place of
+  // the reservation that EASY backfilling gives to the first job that lacks only room.
+  [[nodiscard]] bool is_deferred() const { return nodes.follow_maintenance || !awaited.empty(); }
+  // Whether a job that ends by then may have a reservation of the same nodes, and of its caps.
+  [[nodiscard]] bool comes_after(Time ends) const { return is_deferred() && ends <= nodes.horizon; }
+  [[nodiscard]] Time ends() const { return expected_end(nodes.horizon, limit_seconds); }
   [[nodiscard]] Payer payer() const { return {pool, queue, user}; }
   [[nodiscard]] const PriorityClass& rules() const { return charge.job_class->rules; }
 };
 
-// The pools' reservations. A job has one at most, and so has a node, whose `withheld` is what that
-// one says.
+// The pools' reservations. A job has one at most. A node has several only if each comes after
+// another's job has ended, and withholds the most that any of them says.
 class Reservations {
  public:
   // By pool id and serial.
@@ -91,6 +105,7 @@ class Reservations {
     const Reservation* own = of(job);
     return own != nullptr && own->pool == &pool ? own : nullptr;
   }
+  // Of several, the one for the earliest time.
   [[nodiscard]] const Reservation* on(const Pool& pool, const Node& node) const;
   [[nodiscard]] const All& all() const { return all_; }
   [[nodiscard]] const LimitReservations& limits() const { return limits_; }
@@ -112,8 +127,14 @@ class Reservations {
   const Reservation& open(const Payer& payer, JobId job, const Charge& charge,
                           std::uint32_t limit_seconds, Time now);
   void close(const Reservation& reservation);
-  // Any other that had one of these nodes loses all its own.
+  // The others that have some of these nodes, and could not share them.
+  [[nodiscard]] std::vector<const Reservation*> list_displaced(const Reservation& reservation,
+                                                               const ReservedNodes& nodes) const;
+  // Those that it displaces lose all their own.
   void set_nodes(const Reservation& reservation, ReservedNodes nodes);
+  void set_awaited(const Reservation& reservation, AwaitedNodes awaited) {
+    entry(reservation).awaited = std::move(awaited);
+  }
   void add_backfilled(const Reservation& reservation, const Allocation& allocation) {
     entry(reservation).backfilled.push_back(allocation.self);
   }
@@ -133,6 +154,8 @@ class Reservations {
   [[nodiscard]] std::optional<Totals> find_allowance(const Reservation& reservation) const;
   void set_withheld(const Reservation& reservation, ReservedNodes::Held& held,
                     const Holding& withheld);
+  // Returns whether that changes what it withholds, or for whom.
+  bool update_node(const Pool& pool, Node& node) const;
 
   const SchedulingConfig& config_;
   const Runs& runs_;

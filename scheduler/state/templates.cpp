@@ -38,7 +38,7 @@ bool Templates::follow(nodedb::Fleet& fleet, Cluster& cluster) {
     made.spec = spec;
     made.is_offered = true;
     made.sample = sample_of(made.spec.node, fleet.slots(), cluster);
-    for (const auto& [name, node] : cluster.nodes) {
+    for (auto& [name, node] : cluster.nodes) {
       if (node.shape != nullptr && belongs_to(*node.shape, spec)) made.nodes.push_back(&node);
     }
     by_cluster_[cluster.name].push_back(&made);

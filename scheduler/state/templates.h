@@ -20,7 +20,7 @@ struct Template {
   bool is_offered = false;
   // What a new node would be. It is in no pool, group or domain.
   Node sample;
-  std::vector<const Node*> nodes;
+  std::vector<Node*> nodes;
 
   [[nodiscard]] const std::string& name() const { return spec.node.name; }
   [[nodiscard]] const Cluster& cluster() const { return *sample.cluster; }

@@ -139,7 +139,7 @@ Amount Scorer::unusable_gpus(const Node& node) const {
   const Amount least = mix.least_gpus_in(room.amounts, *node.group).value_or(nodedb::boundless);
   Amount unusable = room.whole_gpus() < least ? room.whole_gpus() : 0;
   for (const nodedb::GpuPart& taken : room.shared) {
-    const Amount left = std::max<Amount>(one_gpu - taken.amount, 0);
+    const Amount left = taken.left();
     if (left < least) unusable += left;
   }
   return unusable;

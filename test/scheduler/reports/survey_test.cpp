@@ -68,6 +68,19 @@ TEST_CASE("A survey of many nodes takes steps, and begins again under a new engi
   CHECK(survey.groups.at(0).squares.empty());
 }
 
+TEST_CASE("The jobs in a window's way are found in steps, and a gang once") {
+  Rig rig(nodes(2000, 2));
+  Jobs running = rig.submit_gang({.cpus = 1}, 1000);
+  std::ranges::copy(rig.submit({.cpus = 1}, 3000), std::back_inserter(running));
+  rig.engine->put_window({.name = "all", .from = rig.now + 1h, .until = rig.now + 2h}, rig.now);
+  WindowSurvey survey{.jobs_of = "all"};
+  CHECK(finish_survey(rig, survey) > 1);
+  Jobs found;
+  for (const JobInTheWay& job : survey.jobs) found.push_back(job.id);
+  std::ranges::sort(found);
+  CHECK(found == running);
+}
+
 TEST_CASE("A timeline has the starts that why gives, and never hands out more than there is") {
   Rig rig(nodes(4, 16, 8));
   for (int hours = 1; hours <= 4; ++hours) {

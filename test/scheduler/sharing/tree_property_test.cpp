@@ -236,7 +236,10 @@ TEST_CASE(
     "With mixed jobs, users and moving queues, a tree comes to rest and does what a dry run said",
     "[property][tree]") {
   int preemptions = 0;
-  for (const std::uint64_t seed : seeds(80)) {
+  std::vector<std::uint64_t> chosen = seeds(80);
+  // Here the first job of a lane has spent its turn to use a guarantee, and those behind it not.
+  chosen.push_back(407);
+  for (const std::uint64_t seed : chosen) {
     INFO("seed " << seed);
     Dice dice(seed);
     SchedulingConfig config{.usage_half_life = dice.pick({0h, 0h, 1h}),

@@ -104,6 +104,13 @@ export function useLive<Value>(
   return { value, error, refresh };
 }
 
+/** The value, or else the last that there was: what a filter offers outlasts a change of it. */
+export function useLatest<Value>(value?: Value): Value | undefined {
+  const latest = useRef(value);
+  latest.current = value ?? latest.current;
+  return latest.current;
+}
+
 export interface Action {
   isBusy: boolean;
   error?: unknown;

@@ -1,5 +1,6 @@
 import "./styles/base.css";
 import "./styles/layout.css";
+import "./styles/table.css";
 import "./styles/charts.css";
 
 import { createRoot } from "react-dom/client";

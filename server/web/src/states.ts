@@ -1,17 +1,13 @@
 import type { Job, Run } from "./api/jobs";
 
-/** In the order of a job's life. */
-export const JOB_STATES = [
-  "queued",
-  "leased",
-  "pending",
-  "running",
-  "succeeded",
-  "failed",
-  "preempted",
-  "cancelled",
-  "rejected",
-];
+// In the order of a job's life.
+const PLACED_STATES = ["leased", "pending", "running"];
+export const LIVE_STATES = ["queued", ...PLACED_STATES];
+export const FINAL_STATES = ["succeeded", "failed", "preempted", "cancelled", "rejected"];
+export const JOB_STATES = [...LIVE_STATES, ...FINAL_STATES];
+
+/** The list's field `state` for the jobs that hold room on a node. */
+export const PLACED_FIELD = PLACED_STATES.join(",");
 
 // By the numbers of api.JobState and api.JobRunState.
 const JOB_STATE_NAMES =
@@ -25,4 +21,4 @@ export const jobState = (job: Job): string =>
 export const runState = (run: Run): string =>
   RUN_STATE_NAMES.split(" ")[run.state ?? 0] ?? "unknown";
 
-export const isLive = (job: Job): boolean => JOB_STATES.slice(0, 4).includes(jobState(job));
+export const isLive = (job: Job): boolean => LIVE_STATES.includes(jobState(job));

@@ -4,16 +4,13 @@ import { createContext, useContext } from "react";
 
 import { call } from "./http";
 
-export type Verb = "submit" | "cancel" | "preempt" | "reprioritize" | "watch" | "exec";
+export type Verb = "submit" | "cancel" | "reprioritize" | "watch";
 
-export type Permission =
-  | "submit_any_jobs"
-  | "cancel_any_jobs"
+/** Those that the page asks about. */
+type Permission =
   | "preempt_any_jobs"
-  | "reprioritize_any_jobs"
   | "watch_all_events"
   | "create_queue"
-  | "delete_queue"
   | "cordon_queue"
   | "cordon_nodes"
   | "update_executor_settings";
@@ -30,7 +27,7 @@ interface OwnedJob {
   owner?: string;
 }
 
-/** Holding, releasing, throttling and moving to the front all take the verb `reprioritize`. */
+/** Holding, releasing and moving to the front all take the verb `reprioritize`. */
 export class Rights {
   readonly user: string;
   private readonly verbsByQueue: Map<string, string[]>;
@@ -48,7 +45,7 @@ export class Rights {
   reach = (verb: Verb, queue: string): "all" | "own" | undefined => {
     if (this.granted.verbs?.includes(verb)) return "all";
     const verbs = this.verbsByQueue.get(queue) ?? [];
-    if (verbs.includes(verb)) return verb === "exec" ? "own" : "all";
+    if (verbs.includes(verb)) return "all";
     return verbs.includes(`${verb}_own`) ? "own" : undefined;
   };
 

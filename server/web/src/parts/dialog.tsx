@@ -64,15 +64,28 @@ export function Dialog(props: QuestionProps & { onClose: () => void }): JSX.Elem
   );
 }
 
-/** A button, "`label`…", with its dialog. The children are mounted only while that is open. */
-export function DialogButton(props: QuestionProps & { label: string }): JSX.Element {
+/** A button for a dialog, "`label`…". The dialog exists only while it is open. */
+export function Opener(props: {
+  label: string;
+  /** A button that has nothing left to do goes, but its open dialog stays. */
+  isOffered?: boolean;
+  children: (close: () => void) => ReactNode;
+}): JSX.Element {
+  const { label, isOffered = true, children } = props;
   const [isOpen, setOpen] = useState(false);
   return (
     <>
-      <button type="button" aria-haspopup="dialog" onClick={() => setOpen(true)}>
-        {props.label}…
-      </button>
-      {isOpen && <Dialog {...props} onClose={() => setOpen(false)} />}
+      {isOffered && (
+        <button type="button" aria-haspopup="dialog" onClick={() => setOpen(true)}>
+          {label}…
+        </button>
+      )}
+      {isOpen && children(() => setOpen(false))}
     </>
   );
 }
+
+/** For a dialog that keeps no state, and asks the server nothing first. */
+export const DialogButton = (
+  props: QuestionProps & { label: string; isOffered?: boolean },
+): JSX.Element => <Opener {...props}>{(close) => <Dialog {...props} onClose={close} />}</Opener>;

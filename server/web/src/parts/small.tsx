@@ -1,7 +1,7 @@
 import type { FormEvent, ReactNode } from "react";
 
 import type { Timestamp } from "../api/types";
-import { ago, dateAndTime, millis } from "../format";
+import { ago, dateAndTime, millis, number } from "../format";
 
 /** `kind` is a job's state, or good, warning or bad. */
 export const Badge = (props: { kind: string; children?: ReactNode }): JSX.Element => (
@@ -34,6 +34,22 @@ export const Facts = ({ facts }: { facts: [string, ReactNode][] }): JSX.Element 
         </div>
       ))}
   </dl>
+);
+
+interface ChipProps {
+  label: string;
+  /** As a badge's. */
+  kind: string;
+  /** Absent until it is known. */
+  count?: number;
+  isOn: boolean;
+  onPress: () => void;
+}
+
+export const Chip = ({ label, kind, count, isOn, onPress }: ChipProps): JSX.Element => (
+  <button className={`chip ${kind}`} aria-pressed={isOn} onClick={onPress}>
+    {label} <strong>{count === undefined ? "…" : number(count)}</strong>
+  </button>
 );
 
 interface ChoiceProps {

@@ -2,13 +2,15 @@ import type { MouseEvent, ReactNode } from "react";
 
 import { focusOn } from "../focus";
 import { number } from "../format";
-import { Link } from "../router";
+import { Link, useFields } from "../router";
 import { useRowFocus } from "./row-focus";
 
 export interface Column<Row> {
   title: string;
   cell: (row: Row) => ReactNode;
   kind?: "number" | "chart" | "prose";
+  /** In a stacked row, its cell needs no title. Nor does the first. */
+  isSelfEvident?: boolean;
 }
 
 interface TableProps<Row> {
@@ -16,11 +18,14 @@ interface TableProps<Row> {
   columns: Column<Row>[];
   rows: Row[];
   keyOf: (row: Row) => string;
+  /** On a phone its rows wrap, and it needs no scrolling. */
+  isStacked?: boolean;
 }
 
-export function Table<Row>({ label, columns, rows, keyOf }: TableProps<Row>): JSX.Element {
+export function Table<Row>(props: TableProps<Row>): JSX.Element {
+  const { label, columns, rows, keyOf, isStacked } = props;
   return (
-    <div className="table" {...useRowFocus()}>
+    <div className={isStacked ? "table stacked" : "table"} {...useRowFocus()}>
       <table aria-label={label}>
         <thead>
           <tr>
@@ -34,8 +39,12 @@ export function Table<Row>({ label, columns, rows, keyOf }: TableProps<Row>): JS
         <tbody>
           {rows.map((row) => (
             <tr key={keyOf(row)}>
-              {columns.map(({ title, kind, cell }) => (
-                <td key={title} className={kind}>
+              {columns.map(({ title, kind, cell, isSelfEvident }, place) => (
+                <td
+                  key={title}
+                  className={kind}
+                  data-title={place === 0 || isSelfEvident ? undefined : title}
+                >
                   {kind ? cell(row) : <div className="table-cell">{cell(row)}</div>}
                 </td>
               ))}
@@ -63,7 +72,7 @@ export function Pager(props: { steps: [string, string?][]; children?: ReactNode 
     <nav className="pager" aria-label="Pages">
       <span>{props.children}</span>
       {props.steps.map(([label, to]) => (
-        <span key={label} className="step" onClick={to ? returnToTop : undefined}>
+        <span key={label} onClick={to ? returnToTop : undefined}>
           {to ? <Link to={to}>{label}</Link> : label}
         </span>
       ))}
@@ -93,5 +102,24 @@ export function CountedPager({ skip, total, hrefOf }: CountedPagerProps): JSX.El
     >
       {skip < end && `${number(skip + 1)}–${number(end)} of ${number(total)}`}
     </Pager>
+  );
+}
+
+/** For rows that are all at hand. `field` is the one of the URL that holds the page. */
+export function PagedTable<Row>(props: TableProps<Row> & { field: string }): JSX.Element {
+  const { field, rows, ...table } = props;
+  const [fields, hrefOf] = useFields();
+  const skip = skipIn(fields[field]);
+  return (
+    <>
+      <Table {...table} rows={rows.slice(skip, skip + PAGE_SIZE)} />
+      {(rows.length > PAGE_SIZE || skip > 0) && (
+        <CountedPager
+          skip={skip}
+          total={rows.length}
+          hrefOf={(to) => hrefOf({ [field]: to.skip })}
+        />
+      )}
+    </>
   );
 }

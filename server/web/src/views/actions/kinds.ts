@@ -3,7 +3,7 @@
 import type { ActionName } from "../../api/job-control";
 import type { Job } from "../../api/jobs";
 import type { Rights, Verb } from "../../api/rights";
-import { JOB_STATES, jobState } from "../../states";
+import { FINAL_STATES, jobState, LIVE_STATES } from "../../states";
 import { statesOf } from "../jobs/counts";
 
 export interface ActionKind {
@@ -57,7 +57,7 @@ const KINDS: ActionKind[] = [
     name: "rerun",
     label: "Rerun",
     verb: "submit",
-    states: JOB_STATES.slice(4),
+    states: FINAL_STATES,
     adjective: "ended",
     effect: "A rerun is a new job of yours with the same spec, even if the first one succeeded.",
     order: (jobs) => `Rerun ${jobs}`,
@@ -67,7 +67,7 @@ const KINDS: ActionKind[] = [
     name: "cancel",
     label: "Cancel",
     verb: "cancel",
-    states: JOB_STATES.slice(0, 4),
+    states: LIVE_STATES,
     adjective: "queued or under way",
     effect: "This cannot be undone.",
     order: (jobs) => `Cancel ${jobs}`,

@@ -61,11 +61,11 @@ const OPTIONS: Partial<Record<ActionKind["name"], JSX.Element>> = {
   ),
   rerun: (
     <>
-      <label className="action-option">
+      <label>
         <input type="checkbox" name="withDependants" />
         Also rerun my jobs that were cancelled as dependants
       </label>
-      <label className="action-option">
+      <label>
         <input type="checkbox" name="ignoreDependencies" />
         Ignore dependencies on jobs that are not rerun
       </label>

@@ -72,9 +72,13 @@ function ClusterCard({ cluster, resources, refresh }: ClusterCardProps): JSX.Ele
       {pools.length === 0 ? (
         <Empty title="Its executor reports no nodes" />
       ) : (
-        <div className="stacked-fills">
-          <Table label={`Pools of ${name}`} columns={columns} rows={pools} keyOf={(p) => p.name} />
-        </div>
+        <Table
+          label={`Pools of ${name}`}
+          columns={columns}
+          rows={pools}
+          keyOf={(p) => p.name}
+          isStacked
+        />
       )}
       <Operations
         scope={{ places: [{ cluster: name }] }}

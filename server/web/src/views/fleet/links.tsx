@@ -1,8 +1,6 @@
 import { Name } from "../../parts/small";
 import { jobHref, Link } from "../../router";
 
-export const LIVE_STATES = "leased,pending,running";
-
 /** Domains as the field of that name spells them: "-" stands for a missing label. */
 export const domainField = (values: string[]): string =>
   values.map((value) => value || "-").join("/");

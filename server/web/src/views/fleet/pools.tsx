@@ -6,11 +6,19 @@ import { Card, Loaded, NoClusters, Page } from "../../parts/layout";
 import { Name } from "../../parts/small";
 import { amount, GPU, labelOf, mainResources } from "../../resources";
 import { href, Link } from "../../router";
-import { LIVE_STATES } from "./links";
-import { Fill, FILL_LEGEND, NO_WORK, Tile } from "./room";
+import { PLACED_FIELD } from "../../states";
+import { Fill, FILL_LEGEND, NO_WORK } from "./room";
 
 const resourcesOf = (pools: Pool[]): string[] =>
   mainResources(pools.flatMap((pool) => Object.keys(pool.resources ?? {})));
+
+const Tile = (props: { label: string; figure: string; note: string }): JSX.Element => (
+  <div className="card tile" role="group" aria-label={props.label}>
+    <span>{props.label}</span>
+    <strong>{props.figure}</strong>
+    <span>{props.note}</span>
+  </div>
+);
 
 function Totals({ pools }: { pools: Pool[] }): JSX.Element {
   const clusters = new Set(pools.flatMap((pool) => pool.clusters ?? []));
@@ -91,7 +99,7 @@ function PoolCard({ pool }: { pool: Pool }): JSX.Element {
         </div>
       ))}
       <footer>
-        <Link to={href("jobs", { pool: name, state: LIVE_STATES })}>
+        <Link to={href("jobs", { pool: name, state: PLACED_FIELD })}>
           {number(pool.runningJobs)} running
         </Link>
         <Link to={href("queues", { pool: name })}>{number(pool.queuedJobs)} waiting</Link>

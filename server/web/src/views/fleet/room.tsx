@@ -1,6 +1,6 @@
 // How much of a resource is allocated and how much is free.
 
-import type { PoolResource, Room } from "../../api/fleet";
+import type { ClusterNode, PoolResource, Room } from "../../api/fleet";
 import { percent } from "../../format";
 import { Bar } from "../../parts/charts";
 import type { Column } from "../../parts/table";
@@ -23,6 +23,8 @@ export const figuresIn = (
   reserved: parseQuantity(room.reserved?.[resource]),
 });
 
+export const roomOf = (node: ClusterNode): Room => ({ ...node, capacity: node.allocatable });
+
 export const resourcesIn = (rooms: Room[]): string[] =>
   mainResources(rooms.flatMap((room) => Object.keys(room.capacity ?? {})));
 
@@ -34,7 +36,7 @@ export function Fill(
   const freeEnds = (allocated + free) / capacity;
   return (
     <span className="fill">
-      <span className="figures" data-label={labelOf(resource)}>
+      <span className="figures">
         {props.isLabelled && <strong>{labelOf(resource)}</strong>}
         <span>
           {amount(resource, allocated)} of {amount(resource, capacity)}
@@ -57,19 +59,11 @@ export function Fill(
   );
 }
 
-export const fillColumns = <Row,>(resources: string[], roomOf: (row: Row) => Room): Column<Row>[] =>
+export const fillColumns = <Row,>(resources: string[], roomIn: (row: Row) => Room): Column<Row>[] =>
   resources.map((resource) => ({
     title: labelOf(resource),
     kind: "chart",
-    cell: (row) => <Fill resource={resource} {...figuresIn(roomOf(row), resource)} />,
+    cell: (row) => <Fill resource={resource} {...figuresIn(roomIn(row), resource)} />,
   }));
-
-export const Tile = (props: { label: string; figure: string; note: string }): JSX.Element => (
-  <div className="card tile" role="group" aria-label={props.label}>
-    <span>{props.label}</span>
-    <strong>{props.figure}</strong>
-    <span>{props.note}</span>
-  </div>
-);
 
 export const NO_WORK = "This pool gets no work, since scheduling.pools does not list it.";

@@ -1,5 +1,4 @@
-import { getUsage } from "../../api/jobs";
-import type { Usage } from "../../api/jobs";
+import { getUsage, type Usage } from "../../api/jobs";
 import { percent } from "../../format";
 import { useLive } from "../../live";
 import { Bar, Legend } from "../../parts/charts";

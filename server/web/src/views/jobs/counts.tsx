@@ -3,7 +3,7 @@
 import type { StateCounts } from "../../api/jobs";
 import { number, sum } from "../../format";
 import { Bar, type Stretch } from "../../parts/charts";
-import { JOB_STATES } from "../../states";
+import { FINAL_STATES, JOB_STATES, LIVE_STATES } from "../../states";
 
 export const totalOf = (counts: StateCounts = {}): number => sum(Object.values(counts));
 
@@ -18,7 +18,7 @@ export const describeCounts = (counts: StateCounts = {}): string =>
 
 /** Those that are furthest on come first, so that the bar fills from the left. */
 export function StateBar({ counts = {} }: { counts?: StateCounts }): JSX.Element {
-  const order = [...JOB_STATES.slice(4), ...JOB_STATES.slice(0, 4).reverse()];
+  const order = [...FINAL_STATES, ...[...LIVE_STATES].reverse()];
   let to = 0;
   const stretchOf = (state: string): Stretch => {
     const from = to;

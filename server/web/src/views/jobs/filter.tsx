@@ -3,9 +3,8 @@
 import { type RefObject, useEffect, useRef } from "react";
 
 import type { JobFilter, StateCounts } from "../../api/jobs";
-import { number } from "../../format";
 import { serverNow } from "../../live";
-import { Choice, submitting } from "../../parts/small";
+import { Chip, Choice, submitting } from "../../parts/small";
 import { type Fields, href, Link, navigate, useFields } from "../../router";
 import { JOB_STATES } from "../../states";
 import { totalOf } from "./counts";
@@ -121,14 +120,14 @@ export function StateChips(props: {
   const { counts, apply } = props;
   const chosen = statesIn(useFields()[0]);
   const chip = (state: string, jobs: number | undefined, isOn: boolean, next: string[]) => (
-    <button
+    <Chip
       key={state}
-      className={`chip ${state}`}
-      aria-pressed={isOn}
-      onClick={() => apply({ state: next.join(",") })}
-    >
-      {state} <strong>{counts ? number(jobs) : "…"}</strong>
-    </button>
+      label={state}
+      kind={state}
+      count={counts && (jobs ?? 0)}
+      isOn={isOn}
+      onPress={() => apply({ state: next.join(",") })}
+    />
   );
   return (
     <div className="chips" role="group" aria-label="States">

@@ -59,6 +59,7 @@ export function JobGroups({ by, label }: { by: string; label: string }): JSX.Ele
                 columns={[{ title: label, cell }, ...countColumns(groups)]}
                 rows={groups}
                 keyOf={(group) => JSON.stringify([group.within, group.name])}
+                isStacked
               />
               <CountedPager skip={skip} total={totalGroups} hrefOf={hrefOf} />
             </>

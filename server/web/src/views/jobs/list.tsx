@@ -21,12 +21,17 @@ export const StateBadge = ({ job }: { job: Job }): JSX.Element => (
   </Badge>
 );
 
-function Naming({ job }: { job: Job }): JSX.Element {
-  const { name, clientId, array, arrayId, arrayIndex = 0 } = job;
+// The command line gives a job such a client id if it has none, so that it can safely send it again.
+const GENERATED_CLIENT_ID = /^[0-9a-f]{24}-\w+$/;
+
+function Naming({ job }: { job: Job }): JSX.Element | null {
+  const { clientId = "", array, arrayId, arrayIndex = 0 } = job;
+  const name = job.name ?? clientId.replace(GENERATED_CLIENT_ID, "");
   const part = array ? `array of ${count(array.tasks, "task")}` : arrayId && `task ${arrayIndex}`;
+  if (!name && !part) return null;
   return (
     <>
-      <Name>{name ?? clientId}</Name> <small>{part}</small>
+      <Name>{name}</Name> <small>{part}</small>
     </>
   );
 }
@@ -46,9 +51,10 @@ const firstColumn = (selection: Selection): Column<Job> => ({
 const COLUMNS: Column<Job>[] = [
   {
     title: "State",
+    isSelfEvident: true,
     cell: (job) => (job.array ? <Progress counts={job.array.byState} /> : <StateBadge job={job} />),
   },
-  { title: "Name or client id", cell: (job) => <Naming job={job} /> },
+  { title: "Name or client id", isSelfEvident: true, cell: (job) => <Naming job={job} /> },
   {
     title: "Queue",
     cell: ({ queue }) => (
@@ -65,7 +71,7 @@ const COLUMNS: Column<Job>[] = [
       </Link>
     ),
   },
-  { title: "Request", cell: (job) => describeAmounts(job.request) },
+  { title: "Request", isSelfEvident: true, cell: (job) => describeAmounts(job.request) },
   { title: "Pool", cell: (job) => !job.array && job.latestRun?.pool },
   { title: "Run time", kind: "number", cell: (job) => !job.array && runTime(job) },
   { title: "Submitted", kind: "number", cell: (job) => <Ago time={job.submitted} /> },
@@ -119,6 +125,7 @@ export function JobList({ counts }: { counts: Live<StateCounts> }): JSX.Element 
               columns={[firstColumn(selection), ...COLUMNS]}
               rows={jobs}
               keyOf={idOfRow}
+              isStacked
             />
           )
         }

@@ -149,7 +149,13 @@ function Details({ branch, standings }: { branch: Branch; standings: Standings }
           </div>
           {shares.length > 0 && (
             <Card title="Shares" aside={<Legend keys={SHARE_LEGEND} />}>
-              <Table label="Shares" columns={POOL_COLUMNS} rows={shares} keyOf={(it) => it.pool} />
+              <Table
+                label="Shares"
+                columns={POOL_COLUMNS}
+                rows={shares}
+                keyOf={(it) => it.pool}
+                isStacked
+              />
             </Card>
           )}
         </div>

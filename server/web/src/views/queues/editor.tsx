@@ -4,7 +4,7 @@ import { type InputHTMLAttributes, useId, useState } from "react";
 
 import { editQueue, type QueueDefinition, type StatedAmount } from "../../api/queues";
 import { useRights } from "../../api/rights";
-import { Dialog } from "../../parts/dialog";
+import { Dialog, Opener } from "../../parts/dialog";
 import { GPU } from "../../resources";
 import { type Entry, EntryList } from "./entry-list";
 import { type Tree, withAllBelow } from "./tree";
@@ -139,7 +139,7 @@ function QueueForm({ tree, draft, isNew, change }: FormProps): JSX.Element {
         names={queue.retryPolicies}
         onType={(retryPolicies) => changeQueue({ retryPolicies })}
       />
-      <label className="tick">
+      <label>
         <input
           type="checkbox"
           defaultChecked={draft.shareByUser}
@@ -155,7 +155,6 @@ function QueueForm({ tree, draft, isNew, change }: FormProps): JSX.Element {
 }
 
 interface EditorProps {
-  label: string;
   tree: Tree;
   /** The queue to edit. Without it, one is created. */
   definition?: QueueDefinition;
@@ -164,33 +163,30 @@ interface EditorProps {
   onSaved: (name: string) => void;
 }
 
-export function QueueEditor(props: EditorProps): JSX.Element | null {
-  const { label, tree, definition, parent, onSaved } = props;
-  // `before` stays as it was when the form opened, so that the server can tell whose change is whose.
-  const [edit, setEdit] = useState<{ before?: QueueDefinition; draft: QueueDefinition }>();
-  if (!useRights().has("create_queue")) return null;
-  const blank = { queue: { name: "", priorityFactor: 1 }, parent };
-  const open = (): void => setEdit({ before: definition, draft: definition ?? blank });
+function EditorDialog(props: EditorProps & { onClose: () => void }): JSX.Element {
+  const { tree, parent, onSaved, onClose } = props;
+  // It stays as it was when the form opened, so that the server can tell whose change is whose.
+  const [before] = useState(props.definition);
+  const [draft, setDraft] = useState(before ?? { queue: { name: "", priorityFactor: 1 }, parent });
   return (
-    <>
-      <button aria-haspopup="dialog" onClick={open}>
-        {label}…
-      </button>
-      {edit && (
-        <Dialog
-          title={edit.before ? `Edit queue ${edit.before.queue.name}` : "New queue"}
-          confirmation={edit.before ? "Save" : "Create the queue"}
-          send={() => editQueue(edit.before, edit.draft).then(() => onSaved(edit.draft.queue.name))}
-          onClose={() => setEdit(undefined)}
-        >
-          <QueueForm
-            tree={tree}
-            draft={edit.draft}
-            isNew={!edit.before}
-            change={(changes) => setEdit({ ...edit, draft: { ...edit.draft, ...changes } })}
-          />
-        </Dialog>
-      )}
-    </>
+    <Dialog
+      title={before ? `Edit queue ${before.queue.name}` : "New queue"}
+      confirmation={before ? "Save" : "Create the queue"}
+      send={() => editQueue(before, draft).then(() => onSaved(draft.queue.name))}
+      onClose={onClose}
+    >
+      <QueueForm
+        tree={tree}
+        draft={draft}
+        isNew={!before}
+        change={(changes) => setDraft({ ...draft, ...changes })}
+      />
+    </Dialog>
   );
 }
+
+export const QueueEditor = ({ label, ...editor }: EditorProps & { label: string }): JSX.Element => (
+  <Opener label={label} isOffered={useRights().has("create_queue")}>
+    {(close) => <EditorDialog {...editor} onClose={close} />}
+  </Opener>
+);

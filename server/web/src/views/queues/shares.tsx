@@ -4,7 +4,7 @@ import type { QueueShare } from "../../api/queues";
 import { count, number, percent, sum } from "../../format";
 import { Bar } from "../../parts/charts";
 import { Card, Empty } from "../../parts/layout";
-import { type Column, CountedPager, PAGE_SIZE, skipIn, Table } from "../../parts/table";
+import { type Column, PagedTable } from "../../parts/table";
 import { describeAmounts } from "../../resources";
 import { Link, useFields } from "../../router";
 import { QueueLink } from "./links";
@@ -75,26 +75,19 @@ function overviewOf(pool: string, ranked: Share[]): Share[] {
 function PoolChart({ pool, shares }: { pool: string; shares: Share[] }): JSX.Element {
   const [fields, hrefOf] = useFields();
   const ranked = [...shares].sort(mostHeldFirst);
-  const skip = skipIn(fields.rank);
   const running = number(total(shares, "runningJobs"));
   const waiting = number(total(shares, "queuedJobs"));
   return (
     <Card title={`Pool ${pool}`} aside={`${running} running · ${waiting} in line`}>
-      <Table
+      <PagedTable
         label={`Shares of ${pool}`}
+        field="rank"
         columns={[QUEUE_COLUMN, ...SHARE_FIGURES]}
-        rows={fields.pool ? ranked.slice(skip, skip + PAGE_SIZE) : overviewOf(pool, ranked)}
+        rows={fields.pool ? ranked : overviewOf(pool, ranked)}
         keyOf={(share) => share.queue ?? ""}
       />
       {!fields.pool && shares.length > ROWS_OF_OVERVIEW && (
         <Link to={hrefOf({ pool })}>All {count(shares.length, "queue")}</Link>
-      )}
-      {fields.pool && (shares.length > PAGE_SIZE || skip > 0) && (
-        <CountedPager
-          skip={skip}
-          total={shares.length}
-          hrefOf={(to) => hrefOf({ rank: to.skip })}
-        />
       )}
     </Card>
   );

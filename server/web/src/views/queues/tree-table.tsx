@@ -153,14 +153,13 @@ export function TreeTable({ title, standings, tops }: TreeTableProps): JSX.Eleme
     <Card title={title} aside={hasLoans && <Legend keys={LOAN_LEGEND} />}>
       <TreeFilters hasParents={all.length > tops.length} />
       {page[0] ? (
-        <div className="queue-tree">
-          <Table
-            label="Queues"
-            columns={[nameColumn, ...figureColumns(standings)]}
-            rows={[...above(page[0]), ...page]}
-            keyOf={(branch) => branch.name}
-          />
-        </div>
+        <Table
+          label="Queues"
+          columns={[nameColumn, ...figureColumns(standings)]}
+          rows={[...above(page[0]), ...page]}
+          keyOf={(branch) => branch.name}
+          isStacked
+        />
       ) : (
         <Empty title="No queue matches" />
       )}

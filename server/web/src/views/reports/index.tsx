@@ -70,7 +70,7 @@ function Hours({ rows, by, range, request }: HoursProps): JSX.Element {
     </div>
   );
   return (
-    <>
+    <div className="stack hours">
       <Card title="Over time" heading={title} aside={tools}>
         {isTable ? (
           <PeriodTable titles={[range.step === "day" ? "Day" : "Month", grouping]} rows={rows} />
@@ -85,7 +85,7 @@ function Hours({ rows, by, range, request }: HoursProps): JSX.Element {
       <Card title="Totals" aside={<CsvButton request={{ ...request, by: [by] }} days={days} />}>
         <TotalsTable title={grouping} totals={totals} />
       </Card>
-    </>
+    </div>
   );
 }
 

@@ -15,7 +15,7 @@ export type Measure = (typeof MEASURES)[number];
 /** The hours of one user, queue or pool over the whole range. */
 export type Total = Required<Hours> & { name: string };
 
-export const addUp = (rows: Hours[]): Required<Hours> =>
+const addUp = (rows: Hours[]): Required<Hours> =>
   Object.fromEntries(
     MEASURES.map(({ field }) => [field, sum(rows.map((row) => row[field]))]),
   ) as Required<Hours>;

@@ -5,8 +5,7 @@ import { number } from "../../format";
 import { useAction } from "../../live";
 import { Failure } from "../../parts/layout";
 import { Name } from "../../parts/small";
-import { type Column, CountedPager, PAGE_SIZE, skipIn, Table } from "../../parts/table";
-import { useFields } from "../../router";
+import { type Column, PagedTable } from "../../parts/table";
 import { saveFile } from "../../save-file";
 import { MEASURES, type Total } from "./sums";
 
@@ -23,34 +22,6 @@ const HOUR_COLUMNS: Column<Hours>[] = MEASURES.map(({ label, field }) => ({
 
 /** Only a queue at the top of the tree has none, for its parent. */
 export const shownName = (name?: string): string => name || "(none)";
-
-interface PagedProps<Row> {
-  label: string;
-  /** The field of the URL that holds its page. */
-  field: string;
-  columns: Column<Row>[];
-  rows: Row[];
-  keyOf: (row: Row) => string;
-}
-
-function PagedTable<Row>({ field, rows, ...table }: PagedProps<Row>): JSX.Element {
-  const [fields, hrefOf] = useFields();
-  const skip = skipIn(fields[field]);
-  return (
-    <>
-      <div className="hours-table">
-        <Table {...table} rows={rows.slice(skip, skip + PAGE_SIZE)} />
-      </div>
-      {(rows.length > PAGE_SIZE || skip > 0) && (
-        <CountedPager
-          skip={skip}
-          total={rows.length}
-          hrefOf={(to) => hrefOf({ [field]: to.skip })}
-        />
-      )}
-    </>
-  );
-}
 
 export const PeriodTable = (props: { titles: [string, string]; rows: ReportRow[] }) => (
   <PagedTable

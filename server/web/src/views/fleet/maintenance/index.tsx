@@ -8,13 +8,12 @@ import {
 import { useRights } from "../../../api/rights";
 import { count, number } from "../../../format";
 import { useLive } from "../../../live";
-import { Dialog, DialogButton } from "../../../parts/dialog";
+import { Dialog, DialogButton, Opener } from "../../../parts/dialog";
 import { Card, Empty, Loaded } from "../../../parts/layout";
 import { Badge, Facts } from "../../../parts/small";
 import { JobLink } from "../links";
 import { NodesPage } from "../nodes/frame";
 import { when } from "../times";
-import { Opener } from "./opener";
 import { describeScope, mayBook } from "./scopes";
 import { WindowDialog } from "./window-dialog";
 

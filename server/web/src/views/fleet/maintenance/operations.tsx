@@ -4,9 +4,8 @@ import { actOnScope, previewScope, type Scope, type ScopePreview } from "../../.
 import { useRights } from "../../../api/rights";
 import { count, number } from "../../../format";
 import { useLive } from "../../../live";
-import { Dialog } from "../../../parts/dialog";
+import { Dialog, Opener } from "../../../parts/dialog";
 import { Loaded } from "../../../parts/layout";
-import { Opener } from "./opener";
 import { hasWholeClusters, mayBook, mayCordon } from "./scopes";
 import { WindowDialog } from "./window-dialog";
 

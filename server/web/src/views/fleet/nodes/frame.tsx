@@ -1,9 +1,9 @@
 // What the views of many nodes share: their tabs, and their filters.
 
-import { type ReactNode, useRef } from "react";
+import type { ReactNode } from "react";
 
 import { type NodeSurvey, type NodeSurveyRequest, surveyNodes } from "../../../api/fleet";
-import { type Live, useLive } from "../../../live";
+import { type Live, useLatest, useLive } from "../../../live";
 import { Page } from "../../../parts/layout";
 import { anyOf, Choice } from "../../../parts/small";
 import { PAGE_SIZE, skipIn } from "../../../parts/table";
@@ -41,9 +41,7 @@ export function useSurvey(more: NodeSurveyRequest): Live<NodeSurvey> & { latest?
   const [{ cluster, pool, skip }] = useFields();
   const request = { cluster, pool, skip: `${skipIn(skip)}`, pageSize: `${PAGE_SIZE}`, ...more };
   const live = useLive(() => surveyNodes(request), JSON.stringify(request));
-  const latest = useRef(live.value);
-  latest.current = live.value ?? latest.current;
-  return { ...live, latest: latest.current };
+  return { ...live, latest: useLatest(live.value) };
 }
 
 /** Goes to the first page of the same view, with other fields. */

@@ -1,23 +1,22 @@
 import { useState } from "react";
 
-import type { ClusterNode, NodeSurvey, Room } from "../../../api/fleet";
+import type { ClusterNode, NodeSurvey } from "../../../api/fleet";
 import { useRights } from "../../../api/rights";
 import { count, number } from "../../../format";
 import { Legend } from "../../../parts/charts";
 import { Card, Empty, Loaded, NoClusters } from "../../../parts/layout";
-import { Name } from "../../../parts/small";
+import { Chip, Name } from "../../../parts/small";
 import { type Column, CountedPager, skipIn, Table } from "../../../parts/table";
 import { describeAmounts } from "../../../resources";
 import { Link, nodeHref, useFields } from "../../../router";
 import { Operations } from "../maintenance/operations";
-import { FILL_LEGEND, fillColumns, resourcesIn } from "../room";
+import { FILL_LEGEND, fillColumns, resourcesIn, roomOf } from "../room";
 import { useSettled } from "../settled";
 import { NodesPage, PlaceFilters, useChoose, useSurvey } from "./frame";
 import { MapLegend, NodeMap } from "./map";
 import { mayReopen, TroubleBadge, troublesOf } from "./status";
 
 const keyOf = (node: ClusterNode): string => `${node.cluster}/${node.name}`;
-const roomOf = (node: ClusterNode): Room => ({ ...node, capacity: node.allocatable });
 
 // Each with its tone.
 const STATES = {
@@ -38,14 +37,14 @@ function StateChips({ counts }: { counts?: Record<string, number> }): JSX.Elemen
   return (
     <div className="chips" role="group" aria-label="States">
       {Object.entries(STATES).map(([state, tone]) => (
-        <button
+        <Chip
           key={state}
-          className={`chip ${tone}`}
-          aria-pressed={state === chosen}
-          onClick={() => choose({ state: state === "all" || state === chosen ? undefined : state })}
-        >
-          {state} <strong>{counts ? number(counts[state]) : "…"}</strong>
-        </button>
+          label={state}
+          kind={tone}
+          count={counts && (counts[state] ?? 0)}
+          isOn={state === chosen}
+          onPress={() => choose({ state: state === "all" || state === chosen ? undefined : state })}
+        />
       ))}
     </div>
   );
@@ -98,7 +97,7 @@ function NodeList({ survey, refresh }: { survey: NodeSurvey; refresh: () => void
   };
   const [first] = chosen;
   return (
-    <div className="card node-list stacked-fills">
+    <div className="card node-list">
       <div className="heading">
         {mayAct && (
           <label>
@@ -127,6 +126,7 @@ function NodeList({ survey, refresh }: { survey: NodeSurvey; refresh: () => void
         columns={[named, ...COLUMNS, ...fillColumns(resourcesIn(nodes.map(roomOf)), roomOf)]}
         rows={nodes}
         keyOf={keyOf}
+        isStacked
       />
       <CountedPager skip={skipIn(fields.skip)} total={total.nodes ?? 0} hrefOf={hrefOf} />
     </div>

@@ -11,7 +11,7 @@ import { describeAmounts } from "../../../resources";
 import { href, Link } from "../../../router";
 import { domainField, JobLink } from "../links";
 import { Operations } from "../maintenance/operations";
-import { figuresIn, Fill, FILL_LEGEND, resourcesIn } from "../room";
+import { figuresIn, Fill, FILL_LEGEND, resourcesIn, roomOf } from "../room";
 import { when } from "../times";
 import { Gpus, RunName } from "./gpus";
 import { mayReopen, TroubleBadge, troublesOf } from "./status";
@@ -48,6 +48,7 @@ function Runs({ node, runs = [] }: NodeDescription): JSX.Element {
           columns={RUN_COLUMNS}
           rows={runs}
           keyOf={(run) => run.jobId ?? `${runs.indexOf(run)}`}
+          isStacked
         />
       )}
       {total > runs.length && <small>These are the oldest of {number(total)}.</small>}
@@ -90,7 +91,7 @@ function Summary({
 
 function Details(description: NodeDescription): JSX.Element {
   const { node, labels = {} } = description;
-  const room = { ...node, capacity: node.allocatable };
+  const room = roomOf(node);
   return (
     <>
       {troublesOf(node).map((trouble) => (

@@ -7,7 +7,7 @@ import { useRef } from "react";
 import { listPools, type Pool } from "../../../api/fleet";
 import { getTimeline, type Timeline } from "../../../api/timelines";
 import { count, millis, number, sum } from "../../../format";
-import { useLive } from "../../../live";
+import { useLatest, useLive } from "../../../live";
 import { Card, Loaded, NoClusters, Page } from "../../../parts/layout";
 import { Choice } from "../../../parts/small";
 import { amount, GPU, labelOf, mainResources } from "../../../resources";
@@ -93,9 +93,11 @@ export function PoolTimeline(): JSX.Element {
     },
     JSON.stringify([pool, resource]),
   );
-  const latest = useRef(live.value);
-  latest.current = live.value ?? latest.current;
-  const { pools = [], resources = [], ...shown } = latest.current ?? ({} as Partial<Timeline>);
+  const {
+    pools = [],
+    resources = [],
+    ...shown
+  } = useLatest(live.value) ?? ({} as Partial<Timeline>);
   const choose = (changes: Fields): void =>
     navigate(hrefOf({ pool: pool ?? shown.pool, ...changes, skip: undefined }));
   return (

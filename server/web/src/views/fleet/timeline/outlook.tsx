@@ -4,9 +4,8 @@ import { type PointerEvent, useState } from "react";
 
 import type { Step, Timeline } from "../../../api/timelines";
 import { dateAndTime, millis, sum } from "../../../format";
-import { type Column, CountedPager, PAGE_SIZE, skipIn, Table } from "../../../parts/table";
+import { type Column, PagedTable } from "../../../parts/table";
 import { amount } from "../../../resources";
-import { useFields } from "../../../router";
 import { shortTime } from "../times";
 import { Axis, Gridlines, type Scale } from "./scale";
 
@@ -105,8 +104,6 @@ export function OutlookChart(props: OutlookProps): JSX.Element {
 
 export function OutlookTable(props: OutlookProps): JSX.Element {
   const { timeline } = props;
-  const [fields, hrefOf] = useFields();
-  const skip = skipIn(fields.skip);
   const steps = stepsIn(props);
   const columns: Column<Step>[] = [
     { title: "From", cell: (step) => (step === steps[0] ? "now" : dateAndTime(step.at)) },
@@ -116,17 +113,6 @@ export function OutlookTable(props: OutlookProps): JSX.Element {
       cell: (step) => amount(timeline.resource, figure(timeline, step)),
     })),
   ];
-  return (
-    <>
-      <Table
-        label="Steps"
-        columns={columns}
-        rows={steps.slice(skip, skip + PAGE_SIZE)}
-        keyOf={(step) => `${steps.indexOf(step)}`}
-      />
-      {(steps.length > PAGE_SIZE || skip > 0) && (
-        <CountedPager skip={skip} total={steps.length} hrefOf={hrefOf} />
-      )}
-    </>
-  );
+  const keyOf = (step: Step): string => `${steps.indexOf(step)}`;
+  return <PagedTable label="Steps" field="skip" columns={columns} rows={steps} keyOf={keyOf} />;
 }

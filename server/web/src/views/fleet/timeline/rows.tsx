@@ -6,7 +6,7 @@ import { count, millis, sum, withLocalTimes } from "../../../format";
 import { serverNow } from "../../../live";
 import { Badge, Name } from "../../../parts/small";
 import { type Fields, href, jobHref, Link } from "../../../router";
-import { LIVE_STATES } from "../links";
+import { PLACED_FIELD } from "../../../states";
 import { period, shortTime, when } from "../times";
 import type { Lane } from "./lanes";
 
@@ -65,7 +65,7 @@ export const runningLanes = ({ running = [], pool }: Timeline): Lane[] =>
     name: (
       <JobsName
         row={row}
-        filter={{ pool, state: LIVE_STATES }}
+        filter={{ pool, state: PLACED_FIELD }}
         unnamed={row.phase === "stopping" ? "Stopped runs" : undefined}
       />
     ),

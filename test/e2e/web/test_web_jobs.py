@@ -114,6 +114,19 @@ def test_a_job_set_alone_covers_all_queues(page: Page) -> None:
     page.goto("/ui/jobs?jobSet=web")
     expect(cells(page, "Jobs", 4)).to_have_text(["vision", "speech", "vision"])
     expect(page.get_by_role("button", name="all 3")).to_be_visible()
+    # Their client ids are ones that the command line made up.
+    expect(cells(page, "Jobs", 3)).to_have_text([""] * 3)
+
+
+def test_a_dialog_names_the_filter_in_force_and_not_what_is_only_typed(page: Page) -> None:
+    for query, said in {
+        "": "all queues, with no filter",
+        "?jobSet=web&state=queued,running": "the filter (job set “web”, queued or running)",
+    }.items():
+        page.goto(f"/ui/jobs{query}")
+        page.get_by_role("textbox", name="Queue").fill("speech")
+        page.get_by_role("button", name="Cancel…").click()
+        expect(page.get_by_role("dialog")).to_contain_text(said)
 
 
 def test_typed_filters_outlast_other_choices(page: Page) -> None:
@@ -145,3 +158,19 @@ def test_search_takes_an_id_its_end_or_a_client_id(page: Page, site: Server) -> 
     page.get_by_role("textbox", name="Id, name or client id").fill("small-7")
     page.keyboard.press("Enter")
     expect(cells(page, "Jobs", 3)).to_have_text(["small-7"])
+
+
+def test_a_slow_search_gives_way_to_the_next(page: Page) -> None:
+    page.goto("/ui/pools")
+    held: list[Route] = []
+    page.route("**/jobs/list", lambda route: held.append(route), times=1)
+    box = page.get_by_role("search").get_by_role("textbox")
+    for text in ("small-1", "small-2"):
+        box.fill(text)
+        with page.expect_request("**/jobs/list"):
+            box.press("Enter")
+    expect(card(page, "Summary")).to_contain_text("small-2")
+    address = page.url
+    with page.expect_request_finished(lambda request: request == held[0].request):
+        held[0].continue_()
+    expect(page).to_have_url(address)

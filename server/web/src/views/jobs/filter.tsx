@@ -3,6 +3,7 @@
 import { type RefObject, useEffect, useRef } from "react";
 
 import type { JobFilter, StateCounts } from "../../api/jobs";
+import { count } from "../../format";
 import { serverNow } from "../../live";
 import { Chip, Choice, submitting } from "../../parts/small";
 import { type Fields, href, Link, navigate, useFields } from "../../router";
@@ -53,6 +54,19 @@ export function filterOf(fields: Fields): JobFilter {
 
 export const isFiltered = (fields: Fields): boolean =>
   Boolean(fields.state ?? fields.hours) || [...TYPED, ...TIES].some(([name]) => fields[name]);
+
+/** What is in force, which is not what has only been typed. */
+export function describeFilter(fields: Fields): string {
+  const named = [...TYPED, ...TIES].filter(([name]) => fields[name]);
+  const parts = [
+    ...named.map(([name, label]) => `${label.toLowerCase()} “${fields[name]}”`),
+    statesIn(fields).join(" or "),
+    Number(fields.hours) > 0 && `submitted in the last ${count(Number(fields.hours), "hour")}`,
+  ].filter(Boolean);
+  return parts.length > 0
+    ? `every page of the filter (${parts.join(", ")})`
+    : "all queues, with no filter";
+}
 
 export interface Filtering {
   form: RefObject<HTMLFormElement>;

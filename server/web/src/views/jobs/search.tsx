@@ -1,9 +1,8 @@
 // The top bar's box.
 
-import { useEffect, useRef } from "react";
+import { useEffect, useRef, useState } from "react";
 
 import { listJobs } from "../../api/jobs";
-import { useAction } from "../../live";
 import { submitting } from "../../parts/small";
 import { arrayHref, href, jobHref, navigate } from "../../router";
 
@@ -17,7 +16,8 @@ async function pageFor(search: string): Promise<string> {
 
 export function JobSearch(): JSX.Element {
   const input = useRef<HTMLInputElement>(null);
-  const action = useAction();
+  const latest = useRef<string>();
+  const [isBusy, setBusy] = useState(false);
   useEffect(() => {
     const focusOnSlash = (event: KeyboardEvent): void => {
       if (event.key !== "/" || (event.target as Element).matches("input, textarea, select")) return;
@@ -27,10 +27,22 @@ export function JobSearch(): JSX.Element {
     addEventListener("keydown", focusOnSlash);
     return () => removeEventListener("keydown", focusOnSlash);
   }, []);
-  const open = ({ search = "" }): void =>
-    action.run(async () => navigate(search.trim() ? await pageFor(search.trim()) : href("jobs")));
+  const open = async (search: string): Promise<void> => {
+    const from = location.href;
+    latest.current = search;
+    setBusy(true);
+    const page = search ? await pageFor(search) : href("jobs");
+    // Meanwhile the person may have searched for something else, or gone elsewhere.
+    if (latest.current !== search) return;
+    setBusy(false);
+    if (location.href === from) navigate(page);
+  };
   return (
-    <form role="search" aria-busy={action.isBusy} onSubmit={submitting(open)}>
+    <form
+      role="search"
+      aria-busy={isBusy}
+      onSubmit={submitting(({ search = "" }) => void open(search.trim()))}
+    >
       <input
         ref={input}
         name="search"

@@ -9,7 +9,7 @@ import { useFields } from "../../router";
 import { Actions } from "../actions";
 import { actionsForFilter, actionsForJobs } from "../actions/kinds";
 import { statesOf, totalOf } from "./counts";
-import { filterOf, FIRST_PAGE, isFiltered, statesIn } from "./filter";
+import { describeFilter, filterOf, FIRST_PAGE, isFiltered, statesIn } from "./filter";
 
 /** An array's, if the row stands for one. */
 export const idOfRow = (job: Job): string => (job.array && job.arrayId) ?? job.jobId;
@@ -97,7 +97,7 @@ export function SelectionBar({ selection, shown, counts, onDone }: SelectionBarP
             : actionsForFilter(rights, states, fields.queue)
         }
         filter={rows.length > 0 ? narrowTo(rows, filterOf(fields)) : filterOf(fields)}
-        scope={rows.length > 0 ? "the selection" : "the whole filter, on every page"}
+        scope={rows.length > 0 ? "the selection" : describeFilter(fields)}
         onDone={finish}
       />
     </div>

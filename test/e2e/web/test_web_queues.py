@@ -195,6 +195,18 @@ def test_an_edit_keeps_hidden_fields_and_anothers_change(page: Page, site: Serve
     expect(page.get_by_text("There is no such queue")).to_be_visible()
 
 
+def test_anothers_cordon_does_not_turn_an_open_dialog_round(page: Page, site: Server) -> None:
+    define(site, queue("contested"))
+    page.goto("/ui/queues/details?name=contested")
+    page.get_by_role("button", name="Cordon…").click()
+    site.run("queue", "cordon", "contested")
+    expect(page.locator("h1")).to_contain_text("cordoned")
+    page.get_by_role("button", name="Cordon the queue", exact=True).click()
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    assert definition_of(site, "contested")["queue"]["cordoned"]
+    site.run("queue", "delete", "contested")
+
+
 def test_a_new_queue_replaces_none(page: Page, site: Server) -> None:
     page.goto("/ui/queues/details?name=teaching")
     page.get_by_role("button", name="New queue below it…").click()

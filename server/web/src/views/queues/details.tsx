@@ -168,22 +168,30 @@ function Details({ branch, standings }: { branch: Branch; standings: Standings }
   );
 }
 
-function CordonButton({ branch, onDone }: { branch: Branch; onDone: () => void }) {
+/** Each has a dialog of its own, which another's change cannot turn into its opposite. */
+function CordonButtons({ branch, onDone }: { branch: Branch; onDone: () => void }): JSX.Element {
   const isCordoned = branch.queue.definition.queue.cordoned ?? false;
-  const verb = isCordoned ? "Uncordon" : "Cordon";
+  const mayCordon = useRights().has("cordon_queue");
   const whose = branch.queue.hasChildren ? "Jobs of all queues below it" : "Its jobs";
-  return useRights().has("cordon_queue") ? (
+  const button = (verb: string, cordons: boolean, effect: string): JSX.Element => (
     <DialogButton
       label={verb}
+      isOffered={mayCordon && cordons !== isCordoned}
       title={`${verb} queue ${branch.name}`}
       confirmation={`${verb} the queue`}
-      send={() => setQueueCordon(branch.name, !isCordoned).then(onDone)}
+      send={() => setQueueCordon(branch.name, cordons).then(onDone)}
     >
       <p>
-        {whose} {isCordoned ? "can start again." : "will wait. Those that run go on."}
+        {whose} {effect}
       </p>
     </DialogButton>
-  ) : null;
+  );
+  return (
+    <>
+      {button("Cordon", true, "will wait. Those that run go on.")}
+      {button("Uncordon", false, "can start again.")}
+    </>
+  );
 }
 
 function QueuePage({ name }: { name: string }): JSX.Element {
@@ -199,7 +207,7 @@ function QueuePage({ name }: { name: string }): JSX.Element {
         definition={branch.queue.definition}
         onSaved={live.refresh}
       />
-      <CordonButton branch={branch} onDone={live.refresh} />
+      <CordonButtons branch={branch} onDone={live.refresh} />
       {!hasJobs && (
         <QueueEditor
           label="New queue below it"

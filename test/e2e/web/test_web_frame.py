@@ -22,58 +22,73 @@ def open_sweep(page: Page) -> None:
     expect(rows(page, "Jobs")).to_have_count(50)
 
 
-def stop_the_clock(page: Page) -> None:
-    """From here on, the page's timers run only as far as the test lets them."""
-    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 1)
+def open_with_a_stopped_clock(page: Page, path: str) -> None:
+    """The page's timers run only as far as the test lets them, and no call is under way."""
+    page.clock.install(time=time.time() - 3600)
+    page.clock.pause_at(time.time())
+    finished: list[str] = []
+    page.on("requestfinished", lambda request: finished.append(request.url.split("/")[-1]))
+    page.goto(path)
+    expect(page.locator(".card table, .card .fill").first).to_be_visible()
+    # Once for the ways to sign in, and once to see that the server is there.
+    eventually(lambda: page.title() and finished.count("sign-in.json") == 2, "the first calls")
+
+
+def let_pass(page: Page, seconds: int) -> None:
+    for _ in range(seconds):
+        page.clock.run_for(1000)
 
 
 def test_a_hanging_server_is_noticed_in_seconds_wherever_one_has_scrolled(
     page: Page, site: Server
 ) -> None:
-    page.clock.install()
-    open_sweep(page)
+    open_with_a_stopped_clock(page, SWEEP)
     rows(page, "Jobs").last.scroll_into_view_if_needed()
     site.process.popen.send_signal(signal.SIGSTOP)
     try:
-        stop_the_clock(page)
-        for _ in range(8):
-            page.clock.run_for(1000)
+        let_pass(page, 6)
         expect(page.get_by_role("alert")).to_contain_text("may be out of date")
         expect(page.get_by_role("alert")).to_be_in_viewport()
         expect(rows(page, "Jobs")).to_have_count(50)
     finally:
         site.process.popen.send_signal(signal.SIGCONT)
-    page.clock.run_for(2000)
+    let_pass(page, 2)
     expect(page.get_by_role("alert")).to_be_hidden()
 
 
 def test_calls_that_were_lost_are_not_waited_for_once_the_server_is_back(page: Page) -> None:
-    page.clock.install()
-    page.goto("/ui/pools")
-    expect(card(page, "gpu")).to_be_visible()
+    open_with_a_stopped_clock(page, "/ui/pools")
     losing = True
     page.route("**/*", lambda route: None if losing else route.continue_())
-    stop_the_clock(page)
-    for _ in range(12):
-        page.clock.run_for(1000)
+    let_pass(page, 6)
     expect(page.get_by_role("alert")).to_be_visible()
     losing = False
     with page.expect_response("**/berth/v1/pools"):
-        for _ in range(7):
-            page.clock.run_for(1000)
-            page.request.get("/healthz")
+        let_pass(page, 2)
     expect(page.get_by_role("alert")).to_be_hidden()
 
 
 def test_a_view_whose_own_call_hangs_says_so(page: Page) -> None:
-    page.clock.install()
-    page.goto("/ui/pools")
-    expect(card(page, "gpu")).to_be_visible()
+    open_with_a_stopped_clock(page, "/ui/pools")
     page.route("**/berth/v1/pools", lambda _: None)
-    with page.expect_request("**/berth/v1/pools"):
-        page.clock.fast_forward(2000)
+    with page.expect_request_finished(lambda request: request.url.endswith("/sign-in.json")):
+        let_pass(page, 2)
     page.clock.fast_forward(8000)
     expect(page.get_by_role("alert")).to_contain_text("slow to answer")
+
+
+def test_a_cluster_is_late_only_if_the_server_had_not_heard_it(page: Page) -> None:
+    open_with_a_stopped_clock(page, "/ui/clusters")
+    page.context.set_offline(True)
+    page.clock.fast_forward(150_000)
+    expect(card(page, "local")).to_contain_text("heard 2 min ago")
+    expect(page.get_by_role("heading", level=2)).to_have_text("local reporting")
+
+    page.context.set_offline(False)
+    unheard = {"name": "local", "lastHeard": {"seconds": int(time.time()) - 90}}
+    page.route("**/berth/v1/clusters", lambda route: route.fulfill(json={"clusters": [unheard]}))
+    page.reload()
+    expect(page.get_by_role("heading", level=2)).to_have_text("local late")
 
 
 @pytest.mark.parametrize("hours", [-5, 5])
@@ -136,6 +151,15 @@ def test_a_phone_shows_every_tab(page: Page) -> None:
     expect(tabs.last).to_have_text("Where would this run?")
     for tab in tabs.all():
         expect(tab).to_be_in_viewport(ratio=1)
+
+
+def test_a_phone_shows_all_of_a_job_in_the_list(page: Page) -> None:
+    page.set_viewport_size({"width": 390, "height": 844})
+    open_sweep(page)
+    row = rows(page, "Jobs").first
+    row.evaluate("row => row.scrollIntoView()")
+    for text in ("small-119", "default", "sweep", "64 MiB", "ago"):
+        expect(row.get_by_text(text)).to_be_in_viewport(ratio=1)
 
 
 def test_the_keyboard_passes_a_table_by_one_row_and_keeps_its_place(page: Page) -> None:

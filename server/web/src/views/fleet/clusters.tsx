@@ -12,16 +12,25 @@ import { FILL_LEGEND, fillColumns, resourcesIn } from "./room";
 // An executor reports every few seconds, but the server waits much longer before it gives one up.
 const LATE_MILLIS = 60_000;
 
-function Health({ cluster }: { cluster: Cluster }): JSX.Element {
-  const { silent, disconnected, lastHeard = {} } = cluster;
+type HeardCluster = Cluster & { isLate: boolean };
+
+/** Judged as the answer comes. One that grows old, as while the server is away, makes none late. */
+const listHeardClusters = async (): Promise<HeardCluster[]> =>
+  (await listClusters()).map((cluster) => ({
+    ...cluster,
+    isLate: serverNow() - millis(cluster.lastHeard ?? {}) > LATE_MILLIS,
+  }));
+
+function Health({ cluster }: { cluster: HeardCluster }): JSX.Element {
+  const { silent, disconnected, isLate } = cluster;
   if (silent) return <Badge kind="bad">silent</Badge>;
   if (disconnected) return <Badge kind="bad">disconnected</Badge>;
-  if (serverNow() - millis(lastHeard) > LATE_MILLIS) return <Badge kind="warning">late</Badge>;
+  if (isLate) return <Badge kind="warning">late</Badge>;
   return <Badge kind="good">reporting</Badge>;
 }
 
 interface ClusterCardProps {
-  cluster: Cluster;
+  cluster: HeardCluster;
   resources: string[];
   refresh: () => void;
 }
@@ -92,7 +101,7 @@ function ClusterCard({ cluster, resources, refresh }: ClusterCardProps): JSX.Ele
 }
 
 export function Clusters(): JSX.Element {
-  const live = useLive(listClusters);
+  const live = useLive(listHeardClusters);
   const resources = resourcesIn(live.value?.flatMap((cluster) => cluster.pools ?? []) ?? []);
   return (
     <Page title="Clusters" tools={<Legend keys={FILL_LEGEND} />}>

@@ -1,7 +1,7 @@
 // Resources: their names, their order, and amounts in cores, bytes and devices.
 
 import type { Quantities } from "./api/types";
-import { count, number } from "./format";
+import { number } from "./format";
 
 export const GPU = "nvidia.com/gpu";
 
@@ -46,8 +46,10 @@ export function amount(resource: string, value = 0): string {
 
 /** Such as "8 GPUs" or "64 GiB". */
 export function describeAmount(resource: string, value: number): string {
-  if (resource === GPU || resource === "cpu") return count(value, labelOf(resource));
-  return amount(resource, value) + (resource === "memory" ? "" : ` ${resource}`);
+  const figure = amount(resource, value);
+  if (resource === "memory") return figure;
+  const isCounted = resource === GPU || resource === "cpu";
+  return `${figure} ${isCounted ? labelOf(resource) + (value === 1 ? "" : "s") : resource}`;
 }
 
 export const describeAmounts = (amounts: Quantities = {}): string =>

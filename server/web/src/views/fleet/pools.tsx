@@ -54,8 +54,8 @@ function GpuCaveats({ pool }: { pool: Pool }): JSX.Element | null {
   const { freeWholeGpus = 0, unusableGpus = 0 } = pool;
   const inParts = free - freeWholeGpus;
   const caveats = [
-    inParts > 1e-6 && `${number(inParts)} in parts of shared GPUs`,
-    unusableGpus > 0 && `${number(unusableGpus)} of no use to recent jobs`,
+    inParts > 1e-6 && `${amount(GPU, inParts)} in parts of shared GPUs`,
+    unusableGpus > 0 && `${amount(GPU, unusableGpus)} of no use to recent jobs`,
   ].filter(Boolean);
   return caveats.length === 0 ? null : <small>Of the free: {caveats.join(", ")}</small>;
 }
@@ -102,7 +102,7 @@ function PoolCard({ pool }: { pool: Pool }): JSX.Element {
         <Link to={href("jobs", { pool: name, state: PLACED_FIELD })}>
           {number(pool.runningJobs)} running
         </Link>
-        <Link to={href("queues", { pool: name })}>{number(pool.queuedJobs)} waiting</Link>
+        <Link to={href("queues", { pool: name })}>{number(pool.queuedJobs)} in line</Link>
         <Link to={href("timeline", { pool: name })}>Timeline</Link>
       </footer>
     </Card>

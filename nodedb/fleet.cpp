@@ -168,7 +168,7 @@ void Fleet::restrain(Node& node, Restraint restraint) {
 }
 
 void Fleet::set_closures(Node& node, Closures closures, Time closes_at) {
-  if (node.closures == closures && node.closes_at == closes_at) return;
+  if (node.closures.id() == closures.id() && node.closes_at == closes_at) return;
   node.closures = std::move(closures);
   node.closes_at = closes_at;
   NodeDb& nodes = *node.group->pool;

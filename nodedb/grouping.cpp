@@ -127,11 +127,9 @@ std::string Fleet::signature(const Node& node) const {
     signature += node.separates_tenants() ? 'n' : 'a';
     append_field(signature, std::to_string(node.gpu_memory));
   }
-  for (const Closure& closure : node.closures) {
+  if (node.closures.id() != 0) {
     signature += node.closes_at == Time::max() ? 'M' : 'm';
-    for (const Time time : {closure.from, closure.until}) {
-      append_field(signature, std::to_string(time.time_since_epoch().count()));
-    }
+    append_field(signature, std::to_string(node.closures.id()));
   }
   for (const std::string& level : levels_) signature += node.value_on(level).empty() ? '.' : 'l';
   for (const Taint& taint : node.shape->taints) {

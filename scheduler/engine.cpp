@@ -63,8 +63,8 @@ struct Engine::Parts {
 
   BackfillRules backfill{capacity, reservations, shares};
   EarliestFitFinder earliest{capacity, runs, work};
-  Reserver reserver{
-      {jobs, capacity, runs, reservations, changes, lines, nodes, backfill, earliest, plan, work}};
+  Reserver reserver{{jobs, capacity, runs, reservations, changes, lines, caps, nodes, backfill,
+                     earliest, plan, work}};
   VictimFinder victims{{jobs, capacity, runs, reservations, changes, caps, shares, backfill, work}};
   const Decider::Parts rules{capacity, runs,  reservations, rate_limits, caps, guarantees,
                              budgets,  nodes, backfill,     victims,     work};

@@ -14,13 +14,13 @@ constexpr std::string_view made_up_block_label = "berth/block";
 // What each node has if the trace is given none: 1 CPU, 8 GPUs, or enough for any of its pods.
 [[nodiscard]] ResourceList made_up_node(const Trace& trace, const SchedulingConfig& config);
 
-// Such as "4 CPUs, 8Gi of memory".
 // `cluster` may be without a shape, and then gets one with no nodes.
 void add_node_templates(ExecutorRecord& cluster, const ScenarioSources& sources,
                         const SchedulingConfig& config);
 // Its nodes, and one of each template.
 [[nodiscard]] std::vector<const NodeShape*> possible_nodes(const ExecutorShape& cluster);
 
+// Such as "4 CPUs, 8Gi of memory".
 [[nodiscard]] std::string describe_amounts(const ResourceList& amounts);
 
 [[nodiscard]] Result<ExecutorRecord> make_up_cluster(const Trace& trace,

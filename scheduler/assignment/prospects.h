@@ -4,7 +4,7 @@
 
 #include "nodedb/feasibility.h"
 #include "scheduler/assignment/verdict.h"
-#include "scheduler/state/capacity.h"
+#include "scheduler/state/capacity/capacity.h"
 #include "scheduler/state/work_meter.h"
 
 // What a pool's node templates could do for some pods.

@@ -99,7 +99,9 @@ std::optional<Time> BackfillRules::promise_of(const Reservation& reservation) co
 
 std::uint32_t BackfillRules::seconds_to_pass(const Candidate& candidate,
                                              const Reservation& reservation) const {
-  return reservations_.trust_guesses(*reservation.pool, capacity_.now())
+  // A wrong guess could make a deferred job miss the gap between two windows, again and again.
+  return !reservation.is_deferred() &&
+                 reservations_.trust_guesses(*reservation.pool, capacity_.now())
              ? candidate.expected_seconds
              : candidate.limit_seconds;
 }

@@ -47,9 +47,8 @@ class EarliestFitFinder::Search {
   [[nodiscard]] static bool is_open(const Query& query, const Node& node, Time soonest,
                                     Time start) {
     const Time ends = expected_end(start, query.limit_seconds);
-    return !nodedb::closes_between(node.closures, start, ends) &&
-           query.territory.allows(node, ends,
-                                  nodedb::closes_between(node.closures, soonest, start));
+    return !node.closures.any_between(start, ends) &&
+           query.territory.allows(node, ends, node.closures.any_between(soonest, start));
   }
 
  private:
@@ -115,7 +114,7 @@ class EarliestFitFinder::Search {
   // open to others.
   void tighten() {
     const auto reopens = [&](const auto* each) {
-      return nodedb::closes_between(each->node->closures, soonest_, start_);
+      return each->node->closures.any_between(soonest_, start_);
     };
     Domain& domain = tally_.domain_of(*tally_.find(*fit_.packing.bindings.front().node));
     sort_by_score(domain);
@@ -176,10 +175,10 @@ EarliestFitFinder::Opening EarliestFitFinder::look_at_windows(const Query& query
   if (capacity_.maintenance().windows().empty()) return opening;
   const Duration length = expected_end(start, query.limit_seconds) - start;
   const auto is_open = [&](const nodedb::Closures& closures) {
-    work_.add(1 + closures.size() / 16);
-    const Time opens = nodedb::find_opening(closures, start, length);
+    work_.add(1 + closures.list().size() / 16);
+    const Time opens = closures.find_opening(start, length);
     if (opens > start) opening.next = std::min(opening.next, opens);
-    for (const nodedb::Closure& closure : closures) {
+    for (const nodedb::Closure& closure : closures.list()) {
       if (closure.until != Time::max()) opening.last = std::max(opening.last, closure.until);
     }
     return opens == start;

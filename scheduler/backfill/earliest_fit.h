@@ -4,7 +4,7 @@
 
 #include "scheduler/backfill/territory.h"
 #include "scheduler/placement/room_tally.h"
-#include "scheduler/state/reservations.h"
+#include "scheduler/state/reservations/reservations.h"
 
 namespace berth::scheduler {
 

@@ -114,6 +114,10 @@ bool Reserver::reserve(const Pool& pool, const Candidate& candidate, const Displ
     note_unreservable(pool, candidate, {});
     return false;
   }
+  if (overbooks_cap(made)) {
+    parts_.plan.unreserve(made);
+    return false;
+  }
   // It may keep a part of the queue's cap that a less urgent reservation had counted on.
   for (const auto& [id, other] : parts_.reservations.all()) {
     const bool shares_cap =
@@ -121,6 +125,13 @@ bool Reserver::reserve(const Pool& pool, const Candidate& candidate, const Displ
     if (shares_cap && other.pool != &pool) parts_.changes.wake(*other.pool);
   }
   return true;
+}
+
+bool Reserver::overbooks_cap(const Reservation& reservation) const {
+  const Charge& charge = reservation.charge;
+  return std::ranges::any_of(
+      parts_.caps.list_reached(reservation.payer(), charge, reservation.job, reservation.ends()),
+      [&](const Cap& cap) { return cap.reserved + charge.total[cap.slot] > cap.limit; });
 }
 
 bool Reserver::may_take_over(const Reservation& reservation, const Candidate& candidate) {
@@ -183,13 +194,14 @@ void Reserver::await_nodes(std::span<const AwaitingGang> gangs) {
 void Reserver::hold_new_nodes(const Reservation& reservation) {
   parts_.plan.reserve_nodes(reservation, {});
   const auto yields = [&](Ref ref) { return parts_.runs[ref].yields_to == reservation.serial; };
+  const Time ends = expected_end(parts_.capacity.now(), reservation.limit_seconds);
   ReservedNodes nodes;
   for (const auto& [source, count] : reservation.awaited) {
     const std::size_t most = nodes.by_id.size() + count;
     parts_.work.add(source->nodes.size());
     for (Node* node : source->nodes) {
       if (nodes.by_id.size() < most && node->takes_work() && node->reserved_by == 0 &&
-          parts_.capacity.pool_of(*node) == reservation.pool &&
+          ends <= node->closes_at && parts_.capacity.pool_of(*node) == reservation.pool &&
           std::ranges::all_of(node->runs, yields)) {
         nodes.by_id[node->id] = {node, {{Need{node->drained_room().for_many_pods()}, 1}}};
       }

@@ -16,6 +16,7 @@ class Reserver {
     const Reservations& reservations;
     ChangeTracker& changes;
     Lines& lines;
+    const Caps& caps;
     const NodeFinder& nodes;
     const BackfillRules& rules;
     const EarliestFitFinder& earliest;
@@ -31,6 +32,8 @@ class Reserver {
   // nodes can be found.
   [[nodiscard]] bool reserve(const Pool& pool, const Candidate& candidate,
                              const Displaces& displaces);
+  // Whether it would fit now if all runs had ended.
+  [[nodiscard]] bool has_open_nodes(const Pool& pool, const Candidate& candidate) const;
   // Whether it could have the nodes of that reservation, as far as is known.
   [[nodiscard]] bool may_take_over(const Reservation& reservation, const Candidate& candidate);
   // The nodes are left to the next `renew`.
@@ -74,8 +77,8 @@ class Reserver {
   }
   void leave_to(const Reservation& older, Territory& territory) const;
   [[nodiscard]] bool competes(const Reservation& other, const Candidate& candidate) const;
-  // Whether it would fit now if all runs had ended.
-  [[nodiscard]] bool has_open_nodes(const Pool& pool, const Candidate& candidate) const;
+  // Whether a cap is too small for it beside the reservations whose time it would reach into.
+  [[nodiscard]] bool overbooks_cap(const Reservation& reservation) const;
   // Beside the pool's reservations that it does not displace.
   [[nodiscard]] bool may_find_nodes(const Pool& pool, const Candidate& candidate,
                                     ReservationSet displaced);

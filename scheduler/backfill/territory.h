@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "scheduler/placement/members.h"
-#include "scheduler/state/reservations.h"
+#include "scheduler/state/reservations/reservations.h"
 #include "scheduler/state/work_meter.h"
 
 namespace berth::scheduler {

@@ -80,9 +80,10 @@ class PoolPass {
   [[nodiscard]] std::vector<std::pair<JobId, const Lane*>> list_overdue_jobs();
   // Serves the lane's first job, and reserves what it lacks if that is to be had.
   [[nodiscard]] WaitReason serve_or_reserve(Lane& lane);
-  void try_to_reserve_limit(const Lane& lane);
-  // Null if it gets none.
+  void try_to_reserve_limit(const Lane& lane, WaitReason reason);
+  // Both give null if the job gets none.
   const Reservation* try_to_reserve(const Lane& lane);
+  const Reservation* reserve(const Lane& lane, JobId job, const Reserver::Displaces& displaces);
   [[nodiscard]] bool lacks_only_nodes(WaitReason reason) const;
   void serve_better_claims(JobId reserved);
   // Gives the job that has the reservation afterwards.

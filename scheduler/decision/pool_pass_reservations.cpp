@@ -63,7 +63,7 @@ void PoolPass::serve_in_order(bool only_more_urgent) {
       // The lane's next job may have room sooner on other nodes.
       continue;
     }
-    if (is_limit(reason)) try_to_reserve_limit(lane);
+    if (is_limit(reason)) try_to_reserve_limit(lane, reason);
     if (reason == WaitReason::busy_executor && ++busy_lanes_ >= most_busy_lanes) return;
     move_on(turns, reason);
   }
@@ -73,7 +73,7 @@ WaitReason PoolPass::serve_or_reserve(Lane& lane) {
   const WaitReason reason = serve_first(lane);
   if (reason == WaitReason::none || !config_.reservations) return reason;
   if (is_limit(reason)) {
-    try_to_reserve_limit(lane);
+    try_to_reserve_limit(lane, reason);
   } else if (may_reserve_nodes(*lane.queue, lane.shape->needs)) {
     if (lacks_only_nodes(reason) && try_to_reserve(lane) != nullptr) {
       filter_.set_territory(parts_.reserver.territory_in(pool_));
@@ -90,8 +90,15 @@ bool PoolPass::lacks_only_nodes(WaitReason reason) const {
           !parts_.rules.capacity.maintenance().windows().empty());
 }
 
-void PoolPass::try_to_reserve_limit(const Lane& lane) {
-  if (!parts_.limit_reserver.reserve(pool_, lane, lane.jobs.begin()->job, /*is_overdue=*/false))
+void PoolPass::try_to_reserve_limit(const Lane& lane, WaitReason reason) {
+  const JobId job = lane.jobs.begin()->job;
+  if (parts_.limit_reserver.reserve(pool_, lane, job, /*is_overdue=*/false)) return;
+  // For a job that must also wait for a window to end, the cap is kept with the nodes.
+  const bool may_be_deferred = reason == WaitReason::cap &&
+                               !parts_.rules.capacity.maintenance().windows().empty() &&
+                               parts_.reservations.of(job) == nullptr &&
+                               !parts_.reserver.has_open_nodes(pool_, candidate_of(lane, job));
+  if (!may_be_deferred || reserve(lane, job, [](const Reservation&) { return false; }) == nullptr)
     ++lanes_in_vain_;
 }
 
@@ -125,23 +132,26 @@ const Reservation* PoolPass::try_to_reserve(const Lane& lane) {
     return parts_.reservations.of(position.job) == nullptr;
   });
   if (first == lane.jobs.end() || has_reached_cap(lane, first->job)) return nullptr;
+  return reserve(lane, first->job,
+                 [&](const Reservation& other) { return goes_before(lane, other); });
+}
+
+const Reservation* PoolPass::reserve(const Lane& lane, JobId job,
+                                     const Reserver::Displaces& displaces) {
   const Work start = parts_.work.total();
-  const bool is_reserved =
-      parts_.reserver.reserve(pool_, candidate_of(lane, first->job),
-                              [&](const Reservation& other) { return goes_before(lane, other); });
-  if (is_reserved) newly_reserved_.push_back(first->job);
+  const bool is_reserved = parts_.reserver.reserve(pool_, candidate_of(lane, job), displaces);
+  if (is_reserved) newly_reserved_.push_back(job);
   if (!is_reserved || lane.verdict().group.kinds.size() > 1) {
     budget_.charge(*lane.queue, parts_.work.since(start));
   }
-  return parts_.reservations.of(first->job);
+  return parts_.reservations.of(job);
 }
 
 // Oldest first.
 std::vector<std::pair<JobId, const Lane*>> PoolPass::list_overdue_jobs() {
   std::vector<std::pair<JobId, const Lane*>> overdue;
   const Time since = parts_.rules.capacity.now() - config_.starvation_timeout;
-  if (config_.starvation_timeout == Duration(0) || since < parts_.rules.capacity.started())
-    return overdue;
+  if (config_.starvation_timeout == Duration(0)) return overdue;
   const auto add_first = [&](const LaneTree& line) {
     parts_.work.add();
     const ListedLane* listed = line.next(nullptr, {});
@@ -155,10 +165,8 @@ std::vector<std::pair<JobId, const Lane*>> PoolPass::list_overdue_jobs() {
       if (Plan::Trial::is_made_up(job) || job.made_at() > since ||
           parts_.reservations.of(job) != nullptr)
         return;
-      const PoolOption* home =
-          parts_.lines.is_current(*lane.shape) ? lane.verdict().home_in(pool_) : nullptr;
-      if (home != nullptr && parts_.rules.nodes.fits_if_drained(candidate_of(lane, job).request(
-                                 *home, parts_.rules.capacity.now())) == Answer::yes) {
+      if (parts_.lines.is_current(*lane.shape) &&
+          parts_.reserver.has_open_nodes(pool_, candidate_of(lane, job))) {
         overdue.emplace_back(job, &lane);
         return;
       }
@@ -236,8 +244,7 @@ JobId PoolPass::hand_over_within_queue(const Reservation& reservation) {
     const Candidate candidate = candidate_of(lane, listed->first.job);
     if (home == nullptr || !parts_.lines.is_current(*lane.shape) ||
         parts_.reservations.of(candidate.job) != nullptr || has_reached_cap(lane, reserved) ||
-        parts_.rules.nodes.fits_if_drained(candidate.request(*home, parts_.rules.capacity.now())) !=
-            Answer::yes) {
+        !parts_.reserver.has_open_nodes(pool_, candidate)) {
       continue;
     }
     const WaitReason reason = parts_.decider.decide(candidate, *home, Depth::free_room).reason;
@@ -263,7 +270,9 @@ void PoolPass::serve_reserved_job(const Reservation& reservation) {
   if (reason == WaitReason::none) return;
   // Until a deferred job's time comes, others may use its cap.
   const bool has_lent_cap =
-      reason == WaitReason::cap && reservation.is_deferred() &&
+      reason == WaitReason::cap &&
+      (!reservation.awaited.empty() ||
+       reservation.comes_after(parts_.rules.capacity.now() + Duration(1))) &&
       !parts_.rules.caps.find_impossible(pool_, *lane.queue, reservation.charge);
   const bool lacks_more = reason == WaitReason::cordoned_queue || reason == WaitReason::budget ||
                           (is_limit(reason) && !has_lent_cap) || reason == WaitReason::hard_to_pack;

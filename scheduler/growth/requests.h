@@ -11,9 +11,9 @@
 #include "model/changes.h"
 #include "scheduler/answers.h"
 #include "scheduler/state/by_id.h"
-#include "scheduler/state/capacity.h"
+#include "scheduler/state/capacity/capacity.h"
 #include "scheduler/state/counterparts.h"
-#include "scheduler/state/run_time.h"
+#include "scheduler/state/runs/run_time.h"
 #include "scheduler/state/work_meter.h"
 
 namespace berth::scheduler {

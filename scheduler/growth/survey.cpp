@@ -13,6 +13,7 @@ constexpr Work work_per_survey = 300'000;
 constexpr Work work_per_surveyed_lane = 20;
 constexpr std::uint64_t most_jobs_at_once = 100'000;
 constexpr std::size_t most_awaiting_gangs = 64;
+constexpr std::uint64_t most_awaiting_gangs_per_lane = 2;
 
 class Survey {
  public:
@@ -164,7 +165,9 @@ class Survey {
         draft.sketch.keep();
         gang.nodes.emplace_back(part.source, part.nodes);
       }
-      if (awaits_nodes && awaiting_.size() < most_awaiting_gangs)
+      const bool has_place =
+          placed < most_awaiting_gangs_per_lane && awaiting_.size() < most_awaiting_gangs;
+      if (awaits_nodes && (has_place || parts_.reservations.of(gang.job) != nullptr))
         awaiting_.push_back(std::move(gang));
       if (!has_room) return 1;
     }

@@ -10,7 +10,7 @@
 
 #include "jobdb/job_db.h"
 #include "scheduler/state/counterparts.h"
-#include "scheduler/state/runs.h"
+#include "scheduler/state/runs/runs.h"
 #include "scheduler/state/work_meter.h"
 
 // A cohort is jobs that should fare alike on any node that suits them: one user's, in one job set

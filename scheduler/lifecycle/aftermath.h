@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "scheduler/state/runs.h"
+#include "scheduler/state/runs/runs.h"
 
 namespace berth::scheduler {
 

@@ -7,7 +7,7 @@
 #include "scheduler/lifecycle/aftermath.h"
 #include "scheduler/lifecycle/retry_rules.h"
 #include "scheduler/plan/plan.h"
-#include "scheduler/state/consumption.h"
+#include "scheduler/state/runs/consumption.h"
 #include "scheduler/ties/ties.h"
 
 namespace berth::scheduler {

@@ -36,7 +36,6 @@ void Intake::admit(const NewJob& job) {
 
 void Intake::restore(const NewJob& job, const JobProgress& progress, const Run* run) {
   Job& restored = parts_.jobs.add(job, progress);
-  parts_.capacity.note_restored(job.id);
   parts_.queues.adopt(restored);
   parts_.ties.add(restored, job.conditions);
   restored.stored_as_awaiting = progress.awaiting_verdict;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "jobdb/journal.h"
-#include "scheduler/state/runs.h"
+#include "scheduler/state/runs/runs.h"
 
 namespace berth::scheduler {
 

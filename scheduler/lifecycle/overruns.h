@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "scheduler/state/reservations.h"
-#include "scheduler/state/run_history.h"
+#include "scheduler/state/reservations/reservations.h"
+#include "scheduler/state/runs/run_history.h"
 
 namespace berth::scheduler {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "scheduler/state/capacity.h"
-#include "scheduler/state/reservations.h"
+#include "scheduler/state/capacity/capacity.h"
+#include "scheduler/state/reservations/reservations.h"
 
 namespace berth::scheduler {
 
@@ -21,8 +21,8 @@ struct NodeFilter {
   std::optional<Time> starts_at;
 
   [[nodiscard]] bool accepts(const nodedb::NodeGroup& group) const {
-    const bool closes = starts_at ? nodedb::closes_between(group.closures, *starts_at, ends_by)
-                                  : group.closes_at < ends_by;
+    const bool closes =
+        starts_at ? group.closures.any_between(*starts_at, ends_by) : group.closes_at < ends_by;
     if (closes || (shuns_gpus && group.capacity[nodedb::gpu_slot] > 0)) return false;
     const Availability availability = capacity.availability(*group.cluster, request);
     return wanted ? availability == *wanted : availability != Availability::closed;

@@ -5,7 +5,7 @@
 
 #include "scheduler/placement/room_tally.h"
 #include "scheduler/placement/scoring/scorer.h"
-#include "scheduler/state/reservations.h"
+#include "scheduler/state/reservations/reservations.h"
 
 namespace berth::scheduler {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "scheduler/placement/members.h"
-#include "scheduler/state/allocation.h"
+#include "scheduler/state/runs/allocation.h"
 
 namespace berth::scheduler {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "scheduler/queueing/lines.h"
-#include "scheduler/state/rate_limits.h"
+#include "scheduler/state/accounts/rate_limits.h"
 
 namespace berth::scheduler {
 

@@ -7,7 +7,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "scheduler/placement/members.h"
-#include "scheduler/state/runs.h"
+#include "scheduler/state/runs/runs.h"
 #include "scheduler/state/work_meter.h"
 
 namespace berth::scheduler {

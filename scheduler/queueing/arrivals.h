@@ -6,8 +6,8 @@
 
 #include <absl/container/btree_set.h>
 
+#include "scheduler/state/accounts/queues.h"
 #include "scheduler/state/by_id.h"
-#include "scheduler/state/queues.h"
 
 namespace berth::scheduler {
 

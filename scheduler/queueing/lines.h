@@ -11,9 +11,9 @@
 #include "scheduler/assignment/assigner.h"
 #include "scheduler/queueing/lane.h"
 #include "scheduler/state/counterparts.h"
-#include "scheduler/state/demand.h"
-#include "scheduler/state/reservations.h"
-#include "scheduler/state/run_history.h"
+#include "scheduler/state/reservations/reservations.h"
+#include "scheduler/state/runs/demand.h"
+#include "scheduler/state/runs/run_history.h"
 
 namespace berth::scheduler {
 

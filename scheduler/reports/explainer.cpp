@@ -176,9 +176,8 @@ Explainer::Finding Explainer::find_wait(const Candidate& candidate, const Positi
   }
   const bool needs_closed_nodes =
       decision.reason == WaitReason::maintenance || decision.reason == WaitReason::closed_nodes;
-  const Reservation* own = parts_.reservations.of(candidate.job, pool);
-  const bool may_follow_window = (needs_closed_nodes || (own != nullptr && own->is_deferred())) &&
-                                 !parts_.capacity.maintenance().windows().empty();
+  const bool may_follow_window =
+      needs_closed_nodes && !parts_.capacity.maintenance().windows().empty();
   Forecast forecast{.why_not = "it is about to join the line"};
   if ((decision.reason == WaitReason::room || may_follow_window) &&
       parts_.jobs[position.ref].lane != no_ref) {

@@ -6,7 +6,7 @@
 
 #include "scheduler/health/node_health.h"
 #include "scheduler/placement/scoring/scorer.h"
-#include "scheduler/state/reservations.h"
+#include "scheduler/state/reservations/reservations.h"
 #include "scheduler/state/work_meter.h"
 
 // What all surveys share.

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "scheduler/assignment/verdict.h"
-#include "scheduler/state/capacity.h"
+#include "scheduler/state/capacity/capacity.h"
 #include "scheduler/state/work_meter.h"
 
 namespace berth::scheduler {

@@ -200,7 +200,8 @@ std::string WaitWords::of_reserved_room(const Candidate& candidate,
   std::string text = "the room that it could use is reserved for " +
                      word_reserved_job(reservation.job, *reservation.queue);
   if (candidate.expected_seconds == candidate.limit_seconds || !is_known(horizon) ||
-      horizon <= now || !reservations_.trust_guesses(*reservation.pool, now)) {
+      horizon <= now || reservation.is_deferred() ||
+      !reservations_.trust_guesses(*reservation.pool, now)) {
     return text + word_way_past(now, horizon, candidate.limit_seconds);
   }
   return text +

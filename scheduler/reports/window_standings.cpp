@@ -136,7 +136,8 @@ bool advance_survey(const SurveyParts& parts, WindowSurvey& survey) {
       progress.walk.charge(2 * node.runs.size());
       count_in_window(parts, node, progress.tallies[index]);
       if (windows[index].name != survey.jobs_of) continue;
-      progress.walk.charge(work_per_job_in_the_way * finder.add(windows[index], node, progress.found));
+      progress.walk.charge(work_per_job_in_the_way *
+                           finder.add(windows[index], node, progress.found));
     }
   });
   if (!has_ended) return false;
@@ -170,7 +171,8 @@ std::vector<JobInTheWay> list_jobs_in_the_way(const jobdb::JobDb& jobs, const Ca
   FoundInTheWay found;
   for (const auto& [cluster_name, cluster] : capacity.fleet().clusters()) {
     for (const auto& [name, node] : cluster->nodes) {
-      if (!node.runs.empty() && Maintenance::covers(*window, node)) finder.add(*window, node, found);
+      if (!node.runs.empty() && Maintenance::covers(*window, node))
+        finder.add(*window, node, found);
     }
   }
   std::vector<JobInTheWay> listed;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "scheduler/answers.h"
-#include "scheduler/state/consumption.h"
+#include "scheduler/state/runs/consumption.h"
 
 namespace berth::scheduler {
 

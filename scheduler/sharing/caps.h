@@ -5,7 +5,7 @@
 #include <string>
 
 #include "scheduler/sharing/guarantees.h"
-#include "scheduler/state/reservations.h"
+#include "scheduler/state/reservations/reservations.h"
 
 namespace berth::scheduler {
 

@@ -7,7 +7,7 @@
 #include "scheduler/sharing/caps.h"
 #include "scheduler/sharing/division.h"
 #include "scheduler/sharing/guarantees.h"
-#include "scheduler/state/demand.h"
+#include "scheduler/state/runs/demand.h"
 
 namespace berth::scheduler {
 

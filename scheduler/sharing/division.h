@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "scheduler/state/queues.h"
+#include "scheduler/state/accounts/queues.h"
 
 namespace berth::scheduler {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "scheduler/answers.h"
-#include "scheduler/state/demand.h"
+#include "scheduler/state/runs/demand.h"
 #include "scheduler/state/work_meter.h"
 
 namespace berth::scheduler {

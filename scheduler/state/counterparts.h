@@ -5,8 +5,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "scheduler/state/capacity.h"
-#include "scheduler/state/queues.h"
+#include "scheduler/state/accounts/queues.h"
+#include "scheduler/state/capacity/capacity.h"
 
 namespace berth::scheduler {
 

@@ -187,6 +187,8 @@ Status CommitLoop::load() {
   BERTH_ASSIGN(auto executors, session_->read_executors());
   BERTH_ASSIGN(const store::Catalog catalog, session_->read_catalog());
   ledger->limit_batches(pace_.limit());
+  // Once there are nodes, each new window groups them anew.
+  ledger->replace_catalog({.windows = catalog.windows}, began);
   ledger->refresh(std::move(executors), began);
   ledger->replace_catalog(catalog, began);
   for (const auto& [name, parent] : catalog.last_parents) {

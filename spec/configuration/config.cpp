@@ -2,7 +2,6 @@
 
 #include "spec/configuration/config_parts.h"
 #include "spec/documents/section.h"
-#include "spec/wire/log_tail.h"
 
 namespace berth::spec {
 namespace {
@@ -11,7 +10,7 @@ void read_retention(const Section& section, RetentionConfig& retention) {
   section.read("finishedJobs", retention.finished_jobs);
   section.read("events", retention.events);
   section.read("logTails", retention.log_tails);
-  section.read("logTailBytes", retention.log_tail_bytes, 0, packed_tail_bytes);
+  section.read("logTailBytes", retention.log_tail_bytes, 0, RetentionConfig().log_tail_bytes);
   section.read("clientIds", retention.client_ids);
 }
 

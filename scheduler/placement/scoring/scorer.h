@@ -6,7 +6,7 @@
 #include "scheduler/placement/pool_option.h"
 #include "scheduler/placement/scoring/cheapest_room.h"
 #include "scheduler/state/by_id.h"
-#include "scheduler/state/capacity.h"
+#include "scheduler/state/capacity/capacity.h"
 #include "scheduler/state/work_meter.h"
 
 namespace berth::scheduler {

@@ -186,7 +186,7 @@ class RerunPlanner {
       BERTH_ASSIGN(const store::Subject* earlier, find(later->rerun_of));
       // Anybody can set a label.
       if (earlier == nullptr || earlier->id >= later->id || earlier->job_set != later->job_set ||
-          earlier->is_array() != later->is_array()) {
+          earlier->is_array() != later->is_array() || (!user_ && earlier->owner != later->owner)) {
         break;
       }
       JobId& successor = successors_[earlier->id];

@@ -78,3 +78,13 @@ def test_only_an_operator_reruns_jobs_as_their_owners(sandbox: Sandbox, database
     assert [each["owner"] for each in ann.json("jobs", own["id"])] == ["ann"]
     [taken] = olga.json("rerun", first)
     assert [each["owner"] for each in olga.json("jobs", taken["id"])] == ["olga"]
+
+    # A label cannot make one user's job stand for another's, and so bring back its dependants.
+    parent = submit(ann, "exit 1")
+    submit(ann, "exit 0", after=parent)
+    item = job("exit 1", labels={"berth/rerun-of": parent})
+    [claimant] = bob.submit(sandbox.write("jobs.json", job_file(item)))
+    wait_until_all_have_ended()
+    asked = {"jobIds": [claimant], "keepOwners": True, "failedOnly": True, "withDependants": True}
+    made = api.rest(method, asked, basic("olga", "olga")).reply["reruns"]
+    assert [each["originalId"] for each in made] == [claimant]

@@ -125,11 +125,10 @@ TEST_CASE("A job that waits for a far window leaves a reservation to those that 
   Rig rig(two_racks(1));
   if (GENERATE(false, true)) rig.put_queue({.name = "q", .amount_caps = {{"cpu", 8000}}});
   book_rack(rig, 100h, 101h);
-  const JobId after = rig.submit({.cpus = 8, .deadline = 200h});
+  CHECK(rig.why(rig.submit({.cpus = 8, .deadline = 200h})).estimated_start == rig.now + 101h);
   const JobId in_the_way = rig.submit({.deadline = 1h});
   const JobId before = rig.submit({.cpus = 8, .deadline = 1h});
   CHECK(!rig.runs(rig.submit({.deadline = 2h})));
-  CHECK(rig.why(after).estimated_start == rig.now + 101h);
   rig.finish(in_the_way);
   CHECK(rig.runs(before));
 }
@@ -149,6 +148,36 @@ TEST_CASE("A reservation for after a window holds beside one for before it") {
   CHECK(!rig.runs(too_long));
   rig.wait(10h);
   CHECK(rig.count(gang) == 2);
+}
+
+Wish in_rack(const std::string& rack, Wish wish) {
+  wish.refine = [=](SchedulingKey& key) { key.node_selector = {{"rack", rack}}; };
+  return wish;
+}
+
+TEST_CASE("Jobs that wait for windows under one cap start one after the other") {
+  Rig rig(two_racks(2));
+  rig.put_queue({.name = "q", .amount_caps = {{"cpu", 8000}}});
+  for (const char* rack : {"r0", "r1"}) book_rack(rig, 0h, 4h, rack);
+  const JobId first = rig.submit(in_rack("r0", {.cpus = 8, .deadline = 1h}));
+  const JobId second = rig.submit(in_rack("r1", {.cpus = 8, .deadline = 1h}));
+  rig.wait(4h);
+  REQUIRE(rig.runs(first));
+  rig.finish(first);
+  CHECK(rig.runs(second));
+}
+
+TEST_CASE("A job that is at its cap and waits for a window has the cap when that ends") {
+  Rig rig(two_racks(2));
+  rig.put_queue({.name = "q", .amount_caps = {{"cpu", 8000}}});
+  book_rack(rig, 0h, 4h);
+  const Jobs in_the_way = rig.submit({.cpus = 4, .deadline = 1h}, 2);
+  const JobId large = rig.submit(in_rack("r0", {.cpus = 8, .deadline = 1h}));
+  const JobId too_long = rig.submit({.cpus = 4, .deadline = 9h});
+  for (const JobId job : in_the_way) rig.finish(job);
+  CHECK(!rig.runs(too_long));
+  rig.wait(4h);
+  CHECK(rig.runs(large));
 }
 
 TEST_CASE("A job is promised the first gap between windows that is long enough") {
@@ -203,6 +232,7 @@ TEST_CASE("No run reaches into a window, and every job runs in the end", "[prope
     INFO("seed " << seed);
     property::Dice dice(seed);
     Rig rig(two_racks(4));
+    if (dice.one_in(2)) rig.put_queue({.name = "q", .amount_caps = {{"cpu", 24'000}}});
     rig.stops_at_once = dice.one_in(2);
     for (const char* rack : {"r0", "r1"})
       book_rack(rig, dice.roll(1, 8) * 30min, dice.roll(9, 12) * 30min, rack);

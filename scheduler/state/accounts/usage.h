@@ -5,9 +5,9 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "scheduler/state/accounts/job_classes.h"
+#include "scheduler/state/accounts/queues.h"
 #include "scheduler/state/by_id.h"
-#include "scheduler/state/job_classes.h"
-#include "scheduler/state/queues.h"
 
 namespace berth::scheduler {
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "model/run.h"
-#include "scheduler/state/run_time.h"
-#include "scheduler/state/usage.h"
+#include "scheduler/state/accounts/usage.h"
+#include "scheduler/state/runs/run_time.h"
 
 namespace berth::scheduler {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "scheduler/state/accounts/queues.h"
 #include "scheduler/state/by_id.h"
-#include "scheduler/state/queues.h"
 
 namespace berth::scheduler {
 

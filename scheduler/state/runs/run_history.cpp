@@ -1,4 +1,4 @@
-#include "scheduler/state/run_history.h"
+#include "scheduler/state/runs/run_history.h"
 
 #include <algorithm>
 #include <cmath>

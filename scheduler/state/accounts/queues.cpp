@@ -1,4 +1,4 @@
-#include "scheduler/state/queues.h"
+#include "scheduler/state/accounts/queues.h"
 
 namespace berth::scheduler {
 

@@ -1,4 +1,4 @@
-#include "scheduler/state/usage.h"
+#include "scheduler/state/accounts/usage.h"
 
 #include <algorithm>
 

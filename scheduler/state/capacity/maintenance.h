@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -36,14 +37,19 @@ class Maintenance {
   [[nodiscard]] static bool covers(const MaintenanceWindow& window, const Node& node);
 
  private:
+  using ClosureList = std::vector<nodedb::Closure>;
+
   void edit_nodes_of(std::span<const MaintenanceWindow> changed,
-                     const std::function<void(nodedb::Closures&)>& edit);
-  void set_closures(Node& node, nodedb::Closures closures);
+                     const std::function<void(ClosureList&)>& edit);
+  [[nodiscard]] nodedb::Closures intern(const ClosureList& list);
+  void set_closures(Node& node, const nodedb::Closures& closures);
 
   nodedb::Fleet& fleet_;
   ChangeTracker& changes_;
   Time now_;
   std::uint64_t edits_ = 0;
+  std::map<ClosureList, nodedb::Closures> interned_;
+  std::uint64_t lists_made_ = 0;
   // Their lists of nodes are sorted.
   std::vector<MaintenanceWindow> windows_;
 };

@@ -1,4 +1,4 @@
-#include "scheduler/state/reservations.h"
+#include "scheduler/state/reservations/reservations.h"
 
 #include <algorithm>
 #include <bit>

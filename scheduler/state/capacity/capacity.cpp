@@ -1,4 +1,4 @@
-#include "scheduler/state/capacity.h"
+#include "scheduler/state/capacity/capacity.h"
 
 #include <algorithm>
 
@@ -25,7 +25,6 @@ bool awaits_gpu_part(const SchedulingKey& key) {
 Capacity::Capacity(const SchedulingConfig& config, Time start, ChangeTracker& changes)
     : config_(config),
       loaded_(start),
-      started_(start),
       changes_(changes),
       now_(start),
       fleet_(config.topology_levels) {

@@ -5,7 +5,7 @@
 
 #include <absl/container/btree_map.h>
 
-#include "scheduler/state/runs.h"
+#include "scheduler/state/runs/runs.h"
 
 namespace berth::scheduler {
 

@@ -6,9 +6,9 @@
 #include <ranges>
 #include <vector>
 
-#include "scheduler/state/limit_reservations.h"
-#include "scheduler/state/run_time.h"
-#include "scheduler/state/runs.h"
+#include "scheduler/state/reservations/limit_reservations.h"
+#include "scheduler/state/runs/run_time.h"
+#include "scheduler/state/runs/runs.h"
 
 namespace berth::scheduler {
 

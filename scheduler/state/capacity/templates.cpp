@@ -1,4 +1,4 @@
-#include "scheduler/state/templates.h"
+#include "scheduler/state/capacity/templates.h"
 
 #include "model/node_template.h"
 #include "model/text.h"

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "model/period.h"
-#include "scheduler/state/allocation.h"
-#include "scheduler/state/capacity.h"
+#include "scheduler/state/capacity/capacity.h"
+#include "scheduler/state/runs/allocation.h"
 
 namespace berth::scheduler {
 

@@ -1,4 +1,4 @@
-#include "scheduler/state/runs.h"
+#include "scheduler/state/runs/runs.h"
 
 #include <bitset>
 

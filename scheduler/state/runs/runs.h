@@ -7,10 +7,10 @@
 #include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_map.h>
 
-#include "scheduler/state/allocation.h"
-#include "scheduler/state/capacity.h"
-#include "scheduler/state/size_range.h"
-#include "scheduler/state/usage.h"
+#include "scheduler/state/accounts/usage.h"
+#include "scheduler/state/capacity/capacity.h"
+#include "scheduler/state/runs/allocation.h"
+#include "scheduler/state/runs/size_range.h"
 
 namespace berth::scheduler {
 

@@ -1,4 +1,4 @@
-#include "scheduler/state/consumption.h"
+#include "scheduler/state/runs/consumption.h"
 
 #include <cmath>
 

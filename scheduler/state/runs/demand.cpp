@@ -1,4 +1,4 @@
-#include "scheduler/state/demand.h"
+#include "scheduler/state/runs/demand.h"
 
 namespace berth::scheduler {
 namespace {

@@ -12,9 +12,9 @@
 #include "model/node.h"
 #include "model/scheduling_key.h"
 #include "nodedb/fleet.h"
+#include "scheduler/state/capacity/maintenance.h"
+#include "scheduler/state/capacity/templates.h"
 #include "scheduler/state/change_tracker.h"
-#include "scheduler/state/maintenance.h"
-#include "scheduler/state/templates.h"
 
 namespace berth::scheduler {
 
@@ -52,9 +52,6 @@ class Capacity {
 
   [[nodiscard]] const SchedulingConfig& config() const { return config_; }
   [[nodiscard]] Time loaded() const { return loaded_; }
-  // No job has waited since before this, which may be long before the engine was loaded.
-  [[nodiscard]] Time started() const { return started_; }
-  void note_restored(JobId job) { started_ = std::min(started_, job.made_at()); }
   [[nodiscard]] Time now() const { return now_; }
   // Time never goes back. Executors that have been quiet for too long fall silent.
   void advance(Time now);
@@ -139,7 +136,6 @@ class Capacity {
 
   const SchedulingConfig& config_;
   const Time loaded_;
-  Time started_;
   ChangeTracker& changes_;
   Time now_;
   nodedb::Fleet fleet_;

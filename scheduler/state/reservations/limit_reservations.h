@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "scheduler/state/usage.h"
+#include "scheduler/state/accounts/usage.h"
 
 namespace berth::scheduler {
 

@@ -1,4 +1,4 @@
-#include "scheduler/state/maintenance.h"
+#include "scheduler/state/capacity/maintenance.h"
 
 #include <algorithm>
 
@@ -10,12 +10,20 @@ nodedb::Closure closure_of(const MaintenanceWindow& window) { return {window.fro
 }  // namespace
 
 void Maintenance::put(MaintenanceWindow window) {
+  std::ranges::sort(window.nodes);
+  const auto terms_of = [](const MaintenanceWindow& each) {
+    return std::tie(each.name, each.from, each.until, each.cluster, each.nodes, each.selector);
+  };
+  if (const auto same = std::ranges::find(windows_, terms_of(window), terms_of);
+      same != windows_.end()) {
+    *same = std::move(window);
+    return;
+  }
   remove(window.name);
   if (window.until <= now_) return;
-  std::ranges::sort(window.nodes);
   const auto later = std::ranges::upper_bound(windows_, window.from, {}, &MaintenanceWindow::from);
   const nodedb::Closure added = closure_of(window);
-  edit_nodes_of({windows_.insert(later, std::move(window)), 1}, [&](nodedb::Closures& closures) {
+  edit_nodes_of({windows_.insert(later, std::move(window)), 1}, [&](ClosureList& closures) {
     closures.insert(std::ranges::upper_bound(closures, added), added);
   });
 }
@@ -26,7 +34,7 @@ void Maintenance::remove(std::string_view name) {
   if (found == windows_.end()) return;
   const MaintenanceWindow removed = std::move(*found);
   windows_.erase(found);
-  edit_nodes_of({&removed, 1}, [&](nodedb::Closures& closures) {
+  edit_nodes_of({&removed, 1}, [&](ClosureList& closures) {
     const auto own = std::ranges::find(closures, closure_of(removed));
     if (own != closures.end()) closures.erase(own);
   });
@@ -42,7 +50,7 @@ void Maintenance::advance(Time now) {
   if (changed.empty()) return;
   const auto is_over = [&](const auto& each) { return each.until <= now; };
   std::erase_if(windows_, is_over);
-  edit_nodes_of(changed, [&](nodedb::Closures& closures) { std::erase_if(closures, is_over); });
+  edit_nodes_of(changed, [&](ClosureList& closures) { std::erase_if(closures, is_over); });
 }
 
 std::optional<Time> Maintenance::next_change() const {
@@ -54,31 +62,44 @@ std::optional<Time> Maintenance::next_change() const {
 }
 
 void Maintenance::follow(Node& node) {
-  nodedb::Closures closures;
+  ClosureList closures;
   for (const MaintenanceWindow& window : windows_) {
     if (covers(window, node)) closures.push_back(closure_of(window));
   }
   std::ranges::sort(closures);
-  set_closures(node, std::move(closures));
+  set_closures(node, intern(closures));
 }
 
-void Maintenance::set_closures(Node& node, nodedb::Closures closures) {
-  const Time first = closures.empty() ? Time::max() : closures.front().from;
+nodedb::Closures Maintenance::intern(const ClosureList& list) {
+  if (list.empty()) return {};
+  const auto [entry, is_new] = interned_.try_emplace(list);
+  if (is_new) entry->second = {++lists_made_, list};
+  return entry->second;
+}
+
+void Maintenance::set_closures(Node& node, const nodedb::Closures& closures) {
+  const Time first = closures.list().empty() ? Time::max() : closures.list().front().from;
   const bool has_begun = first <= now_;
-  fleet_.set_closures(node, std::move(closures), has_begun ? Time::max() : first);
+  fleet_.set_closures(node, closures, has_begun ? Time::max() : first);
   if (node.in_maintenance == has_begun) return;
   nodedb::NodeDb::edit(node, [&](Node& edited) { edited.in_maintenance = has_begun; });
 }
 
 void Maintenance::edit_nodes_of(std::span<const MaintenanceWindow> changed,
-                                const std::function<void(nodedb::Closures&)>& edit) {
+                                const std::function<void(ClosureList&)>& edit) {
+  std::erase_if(interned_, [](const auto& entry) { return !entry.second.is_shared(); });
+  std::map<std::uint64_t, nodedb::Closures> edited_by_id;
   for (const auto& [cluster_name, cluster] : fleet_.clusters()) {
     for (auto& [name, node] : cluster->nodes) {
       const auto covers_node = [&node = node](const auto& window) { return covers(window, node); };
       if (std::ranges::none_of(changed, covers_node)) continue;
-      nodedb::Closures closures = node.closures;
-      edit(closures);
-      set_closures(node, std::move(closures));
+      const auto [edited, is_new] = edited_by_id.try_emplace(node.closures.id());
+      if (is_new) {
+        ClosureList list(node.closures.list().begin(), node.closures.list().end());
+        edit(list);
+        edited->second = intern(list);
+      }
+      set_closures(node, edited->second);
     }
   }
   changes_.conditions_changed();

@@ -8,7 +8,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "model/past_run.h"
-#include "scheduler/state/allocation.h"
+#include "scheduler/state/runs/allocation.h"
 
 namespace berth::scheduler {
 

@@ -1,4 +1,4 @@
-#include "scheduler/state/job_classes.h"
+#include "scheduler/state/accounts/job_classes.h"
 
 #include <algorithm>
 

@@ -88,8 +88,23 @@ Result<Cordons> find_cordons(Services& services, std::span<const NodeStanding> n
   });
 }
 
-Status describe_nodes(Services& services, google::protobuf::RepeatedPtrField<v1::Node>& described,
-                      std::span<const NodeStanding> nodes) {
+// What hidden jobs hold of a GPU still counts.
+void leave_out_hidden_jobs(const Engine& engine, const Caller& caller, NodeStanding& node) {
+  for (GpuStanding& gpu : node.gpus) {
+    std::erase_if(gpu.jobs,
+                  [&](JobId job) { return !may_see_jobs_of(caller, engine.job_set_of(job)); });
+  }
+}
+
+Status describe_nodes(Services& services, const Caller& caller,
+                      google::protobuf::RepeatedPtrField<v1::Node>& described,
+                      std::span<NodeStanding> nodes) {
+  if (caller.watchable_queues) {
+    BERTH_TRY(services.loop.inspect([&](Ledger& ledger, Time) -> Status {
+      for (NodeStanding& node : nodes) leave_out_hidden_jobs(ledger.engine(), caller, node);
+      return {};
+    }));
+  }
   BERTH_ASSIGN(const Cordons cordons, find_cordons(services, nodes));
   for (const NodeStanding& node : nodes) describe_node(*described.Add(), node, cordons);
   return {};
@@ -117,7 +132,7 @@ Status list_nodes(Services& services, const ExchangePtr& exchange,
       list.set_next_page_token(next.node + '/' + next.executor);
       survey.nodes.pop_back();
     }
-    BERTH_TRY(describe_nodes(services, *list.mutable_nodes(), survey.nodes));
+    BERTH_TRY(describe_nodes(services, exchange->caller(), *list.mutable_nodes(), survey.nodes));
     return reply_now(exchange, list);
   };
   return take_survey(services, exchange, std::move(question), reply);
@@ -180,7 +195,8 @@ void describe_node_sums(v1::NodeSurvey::Group& group, const NodeSums& sums) {
   }
 }
 
-Result<v1::NodeSurvey> describe_node_survey(Services& services, const NodeSurvey& survey,
+Result<v1::NodeSurvey> describe_node_survey(Services& services, const Caller& caller,
+                                            NodeSurvey& survey,
                                             const std::vector<std::string>& levels) {
   v1::NodeSurvey wire;
   describe_node_sums(*wire.mutable_total(), survey.total);
@@ -192,7 +208,7 @@ Result<v1::NodeSurvey> describe_node_survey(Services& services, const NodeSurvey
   wire.set_total_groups(survey.total_groups);
   wire.mutable_levels()->Add(levels.begin(), levels.end());
   if (survey.depth > 0) wire.set_level(levels.at(survey.depth - 1));
-  BERTH_TRY(describe_nodes(services, *wire.mutable_nodes(), survey.nodes));
+  BERTH_TRY(describe_nodes(services, caller, *wire.mutable_nodes(), survey.nodes));
   BERTH_TRY(services.loop.inspect([&](Ledger& ledger, Time) -> Status {
     for (const ExecutorRecord& record : ledger.executors()) wire.add_clusters(record.shape->name);
     for (const std::string& pool : ledger.engine().pools()) wire.add_pools(pool);
@@ -217,8 +233,9 @@ Status survey_nodes(Services& services, const ExchangePtr& exchange,
   BERTH_ASSIGN(question.filters, read_node_filters(request));
   BERTH_ASSIGN(question.depth, depth_of_level(request.level(), levels));
   question.kind = question.depth == 0 ? NodeSurvey::Kind::by_pool : NodeSurvey::Kind::by_domain;
-  const auto reply = [&services, exchange, levels](const NodeSurvey& survey) -> Status {
-    BERTH_ASSIGN(const v1::NodeSurvey wire, describe_node_survey(services, survey, levels));
+  const auto reply = [&services, exchange, levels](NodeSurvey& survey) -> Status {
+    BERTH_ASSIGN(const v1::NodeSurvey wire,
+                 describe_node_survey(services, exchange->caller(), survey, levels));
     return reply_now(exchange, wire);
   };
   return take_survey(services, exchange, std::move(question), reply);
@@ -246,6 +263,7 @@ Result<v1::NodeDescription> describe_one_node(Services& services, const Caller& 
     BERTH_TRY(check_place_exists(ledger, place));
     std::optional<NodeDetails> found = ledger.engine().describe_node(place, now);
     if (!found) return invalid("node: is empty; name one of those that berth nodes lists");
+    leave_out_hidden_jobs(ledger.engine(), caller, found->standing);
     const std::optional<JobId> reserved = found->reserved_for;
     if (reserved && may_see_jobs_of(caller, ledger.engine().job_set_of(*reserved))) {
       wire.set_reserved_for(to_text(*reserved));

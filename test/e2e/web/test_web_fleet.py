@@ -330,12 +330,16 @@ def test_the_timeline_agrees_with_why_and_hides_what_is_not_the_callers(
         [why] = ask(OPERATOR, "Jobs.ExplainJob", jobId=row["jobId"])["pools"]
         assert (row["code"], row["reason"]) == (why["code"], why["reason"])
         assert row["starts"] == why["estimatedStart"]
-    for hidden in (
-        ask("ada", "Timelines.GetTimeline", pool="gpu"),
-        ask("ada", "Nodes.DescribeNode", cluster="campus", node="a")["runs"],
-    ):
-        names = [*guarded.running, *guarded.waiting, "default", "first", "second", "later"]
-        assert not [name for name in names if f'"{name}"' in json.dumps(hidden)]
+    names = [*guarded.running, *guarded.waiting, "default", "first", "second", "later"]
+    for method, request in {
+        "Timelines.GetTimeline": {"pool": "gpu"},
+        "Nodes.DescribeNode": {"cluster": "campus", "node": "a"},
+        "Nodes.SurveyNodes": {},
+        "Clusters.ListNodes": {},
+    }.items():
+        shown, hidden = (json.dumps(ask(user, method, **request)) for user in (OPERATOR, "ada"))
+        assert any(job_id in shown for job_id in guarded.running), method
+        assert '"gpu"' in hidden and not [name for name in names if f'"{name}"' in hidden], method
 
     with open_page(browser, guarded.standby.url) as page:
         page.goto("/ui/timeline")

@@ -52,12 +52,9 @@ class TargetFinder {
       : database_(database), rule_(rule), rights_(rights), user_(std::move(user)) {}
 
   Result<v1::Targets> find(const store::JobFilter& filter) && {
-    constexpr std::size_t jobs_per_page = 50'000;
-    // Each costs two statements.
-    constexpr std::size_t gangs_per_page = 1000;
     BERTH_ASSIGN(const auto jobs, store::find_job_stubs(database_, filter, jobs_per_page));
     std::size_t done = 0;
-    for (; done < jobs.size() && gangs_ < gangs_per_page; ++done) BERTH_TRY(add(jobs[done]));
+    for (; done < jobs.size() && has_room_for(jobs[done]); ++done) BERTH_TRY(add(jobs[done]));
     if (done < jobs.size() || done == jobs_per_page)
       targets_.set_next_page_token(to_text(jobs[done - 1].id));
     if (rule_.name == "cancel") BERTH_TRY(look_for_dependants());
@@ -66,6 +63,16 @@ class TargetFinder {
 
  private:
   enum class Standing : std::uint8_t { target, forbidden, unaffected };
+
+  static constexpr std::size_t jobs_per_page = 50'000;
+  // Each costs two statements.
+  static constexpr std::size_t gangs_per_page = 1000;
+
+  // One match brings in a whole gang, so the number of matches does not bound a page.
+  [[nodiscard]] bool has_room_for(const store::JobStub& job) const {
+    return !job.is_in_gang || members_.contains(job.id) ||
+           (gangs_ < gangs_per_page && members_.size() < jobs_per_page);
+  }
 
   [[nodiscard]] bool has_verb(const std::string& queue, std::string_view verb) const {
     if (std::ranges::count(rights_.verbs, verb) > 0) return true;

@@ -46,6 +46,18 @@ def test_targets_come_in_pages_and_take_in_whole_gangs(api: Api) -> None:
     assert int(first["matching"]) + int(second["matching"]) == 50_002
 
 
+def test_a_page_of_targets_does_not_grow_with_the_gangs_behind_its_matches(api: Api) -> None:
+    members = [job(annotations=gang(f"wide-{number}", 10_000)) for number in range(6)]
+    submit(api, "ranks", *members * 9999)
+    submit(api, "heads", *members)
+    request = {"filter": {"jobSet": "heads"}, "action": "hold"}
+    first = ask(api, "JobControl.FindTargets", **request).reply
+    second = ask(api, "JobControl.FindTargets", **request, pageToken=first["nextPageToken"]).reply
+    gangs = [page["queues"][0]["gangs"] for page in (first, second)]
+    assert [[len(each["jobIds"]) for each in page] for page in gangs] == [[10_000] * 5, [10_000]]
+    assert "nextPageToken" not in second
+
+
 def test_moving_to_the_front_counts_only_queued_jobs_of_the_queue(api: Api) -> None:
     ended, queued = submit(api, "two", job(), job())
     api.server.run("cancel", ended)

@@ -33,6 +33,7 @@ void fold_owners_into_permissions(api::Queue& queue) {
   queue.clear_group_owners();
 }
 
+// It looks at every node, so a call about many queues asks once.
 std::vector<std::string> reported_resources(Engine& engine, Time now) {
   ResourceTotals all;
   for (const ClusterStanding& cluster : engine.clusters(now)) {
@@ -80,18 +81,19 @@ Result<Empty> apply_edits(Ledger& ledger, const store::Catalog& edits, Time now)
   return Empty();
 }
 
-Result<Empty> store_queue(Ledger& ledger, const spec::Config& config, v1::QueueDefinition queue,
+Result<Empty> store_queue(Ledger& ledger, const spec::Config& config,
+                          std::span<const std::string> resources, v1::QueueDefinition queue,
                           Time now) {
   store::Catalog edits;
-  BERTH_TRY(
-      add_edit(edits, ledger, config, reported_resources(ledger.engine(), now), std::move(queue)));
+  BERTH_TRY(add_edit(edits, ledger, config, resources, std::move(queue)));
   return apply_edits(ledger, edits, now);
 }
 
 enum class QueueCall : std::uint8_t { create, update };
 
 // Armada's calls know nothing of our part of a definition, so they leave it as it is.
-Result<Empty> upsert_queue(Ledger& ledger, const spec::Config& config, const api::Queue& queue,
+Result<Empty> upsert_queue(Ledger& ledger, const spec::Config& config,
+                           std::span<const std::string> resources, const api::Queue& queue,
                            const Caller& caller, QueueCall call, Time now) {
   const Result<store::QueuePtr> old = ledger.queue(queue.name());
   v1::QueueDefinition definition = old ? **old : v1::QueueDefinition();
@@ -99,13 +101,14 @@ Result<Empty> upsert_queue(Ledger& ledger, const spec::Config& config, const api
   if (call == QueueCall::create && queue.user_owners().empty()) {
     definition.mutable_queue()->add_user_owners(caller.user);
   }
-  return store_queue(ledger, config, std::move(definition), now);
+  return store_queue(ledger, config, resources, std::move(definition), now);
 }
 
 template <QueueCall Call>
 Status upsert_one(Services& services, const ExchangePtr& exchange, const api::Queue& queue) {
   return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
-    return upsert_queue(ledger, *services.config.get(), queue, exchange->caller(), Call, now);
+    return upsert_queue(ledger, *services.config.get(), reported_resources(ledger.engine(), now),
+                        queue, exchange->caller(), Call, now);
   });
 }
 
@@ -113,9 +116,10 @@ template <QueueCall Call, typename Response>
 Status upsert_many(Services& services, const ExchangePtr& exchange, const api::QueueList& list) {
   return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) -> Result<Response> {
     Response response;
+    const std::vector<std::string> resources = reported_resources(ledger.engine(), now);
     for (const api::Queue& queue : list.queues()) {
-      const auto stored =
-          upsert_queue(ledger, *services.config.get(), queue, exchange->caller(), Call, now);
+      const auto stored = upsert_queue(ledger, *services.config.get(), resources, queue,
+                                       exchange->caller(), Call, now);
       if (stored) continue;
       auto& failed = *response.add_failed_queues();
       *failed.mutable_queue() = queue;
@@ -136,8 +140,8 @@ v1::QueueDefinition as_put_by(const Caller& caller, const Ledger& ledger,
 
 Status put_queue(Services& services, const ExchangePtr& exchange, v1::QueueDefinition& queue) {
   return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
-    return store_queue(ledger, *services.config.get(), as_put_by(exchange->caller(), ledger, queue),
-                       now);
+    return store_queue(ledger, *services.config.get(), reported_resources(ledger.engine(), now),
+                       as_put_by(exchange->caller(), ledger, queue), now);
   });
 }
 
@@ -157,7 +161,8 @@ Status create_or_edit_queue(Services& services, const ExchangePtr& exchange,
                             const v1::QueueEdit& edit) {
   return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) -> Result<Empty> {
     BERTH_ASSIGN(v1::QueueDefinition queue, as_edited_by(exchange->caller(), ledger, edit));
-    return store_queue(ledger, *services.config.get(), std::move(queue), now);
+    return store_queue(ledger, *services.config.get(), reported_resources(ledger.engine(), now),
+                       std::move(queue), now);
   });
 }
 

@@ -169,13 +169,6 @@ Status list_windows(Services& services, const ExchangePtr& exchange, const Empty
       });
 }
 
-Result<std::vector<JobInTheWay>> find_jobs_in_the_way(Ledger& ledger, const std::string& window,
-                                                      Time now) {
-  ledger.drop_past_windows(now);
-  BERTH_TRY(find_window(ledger, window));
-  return ledger.engine().jobs_in_the_way(window);
-}
-
 v1::JobsInTheWay describe_jobs_in_the_way(const Caller& caller, std::span<const JobInTheWay> jobs) {
   v1::JobsInTheWay list;
   list.set_total(jobs.size());
@@ -195,23 +188,41 @@ v1::JobsInTheWay describe_jobs_in_the_way(const Caller& caller, std::span<const 
   return list;
 }
 
-Status list_jobs_in_the_way(Services& services, const ExchangePtr& exchange,
-                            const v1::WindowName& request) {
-  const auto use = [&](Ledger& ledger, Time now) -> Result<v1::JobsInTheWay> {
-    BERTH_ASSIGN(const auto jobs, find_jobs_in_the_way(ledger, request.name(), now));
-    return describe_jobs_in_the_way(exchange->caller(), jobs);
-  };
-  return reply_after_commit(services, exchange, use);
+std::vector<JobInTheWay> take_each_job_once(WindowSurvey& survey) {
+  std::vector<JobInTheWay> jobs;
+  std::ranges::move(survey.jobs, std::back_inserter(jobs));
+  std::ranges::sort(jobs, {}, &JobInTheWay::id);
+  const auto repeats = std::ranges::unique(jobs, {}, &JobInTheWay::id);
+  jobs.erase(repeats.begin(), repeats.end());
+  return jobs;
 }
 
+Status list_jobs_in_the_way(Services& services, const ExchangePtr& exchange,
+                            const v1::WindowName& request) {
+  const auto reply = [&services, exchange](WindowSurvey& survey) {
+    v1::JobsInTheWay list =
+        describe_jobs_in_the_way(exchange->caller(), take_each_job_once(survey));
+    const auto use = [&](Ledger& ledger, Time now) -> Result<v1::JobsInTheWay> {
+      ledger.drop_past_windows(now);
+      BERTH_TRY(find_window(ledger, survey.jobs_of));
+      return std::move(list);
+    };
+    return reply_after_commit(services, exchange, use);
+  };
+  return take_survey(services, exchange, WindowSurvey{.jobs_of = request.name()}, reply);
+}
+
+// It takes one step, or a job that had moved in between would be stopped where it is in no way.
 Status requeue_jobs_in_the_way(Services& services, const ExchangePtr& exchange,
                                const v1::WindowName& request) {
   const auto use = [&](Ledger& ledger, Time now) -> Result<v1::JobsInTheWay> {
-    BERTH_ASSIGN(const auto jobs, find_jobs_in_the_way(ledger, request.name(), now));
+    ledger.drop_past_windows(now);
+    BERTH_ASSIGN(const store::WindowPtr window, find_window(ledger, request.name()));
+    const std::vector<JobInTheWay> jobs = ledger.engine().jobs_in_the_way(request.name());
     JobSelector selector;
     for (const JobInTheWay& job : jobs) selector.ids.push_back(job.id);
     Request why = to_request(exchange->caller(), "");
-    const std::string& purpose = ledger.catalog().windows.at(request.name())->reason();
+    const std::string& purpose = window->reason();
     why.reason = fmt::format("Requeued by {} ahead of maintenance window {}{}", why.user,
                              request.name(), purpose.empty() ? "." : ": " + purpose);
     // A selector without ids would cover every job.

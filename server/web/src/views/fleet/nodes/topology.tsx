@@ -20,12 +20,23 @@ const scopeOf = (cluster: string, values: string[], levels: string[]): Scope => 
     .join(","),
 });
 
+/** Levels in a row that have no label share one name, such as "no block or rack". */
+function namesOf(values: string[], levels: string[]): string[] {
+  const names: string[] = [];
+  values.forEach((value, depth) => {
+    const level = levels[depth]?.replace(/.*\//, "");
+    if (value) names.push(value);
+    else names.push(values[depth - 1] === "" ? `${names.pop()} or ${level}` : `no ${level}`);
+  });
+  return names;
+}
+
 function Domain(props: { group: NodeGroup; levels: string[]; refresh: () => void }): JSX.Element {
   const { group, levels, refresh } = props;
   const { nodes = 0, openNodes = 0, idleNodes, sickNodes } = group;
   const [{ pool }] = useFields();
   const [cluster = "", ...values] = group.path ?? [];
-  const names = values.map((value) => value || "no label");
+  const names = namesOf(values, levels);
   const path = [cluster, ...names].join(" / ");
   const listed = (words: string, state?: string): JSX.Element => (
     <Link to={href("nodes", { cluster, pool, domain: domainField(values), state })}>{words}</Link>

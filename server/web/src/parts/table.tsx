@@ -92,15 +92,17 @@ interface CountedPagerProps {
 
 export function CountedPager({ skip, total, hrefOf }: CountedPagerProps): JSX.Element {
   const end = Math.min(skip + PAGE_SIZE, total);
+  const lastPage = Math.floor((total - 1) / PAGE_SIZE) * PAGE_SIZE;
   const from = (first: number): string => hrefOf({ skip: first > 0 ? String(first) : undefined });
   return (
     <Pager
       steps={[
-        ["Previous", skip > 0 ? from(skip - PAGE_SIZE) : undefined],
+        ["Previous", skip > 0 ? from(Math.min(skip - PAGE_SIZE, lastPage)) : undefined],
         ["Next", end < total ? from(end) : undefined],
       ]}
     >
       {skip < end && `${number(skip + 1)}–${number(end)} of ${number(total)}`}
+      {skip > 0 && skip >= total && "This page is past the end"}
     </Pager>
   );
 }

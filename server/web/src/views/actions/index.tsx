@@ -40,12 +40,16 @@ function ReportNotice({ report }: { report: Report }): JSX.Element {
     if (notice.current) focusOn(notice.current);
   }, [report]);
   const { done, overtaken, reruns } = report.outcome;
-  const only = reruns.length === 1 && reruns[0];
+  const [first] = reruns;
   const tone = done + overtaken < report.jobs ? "bad" : "good";
   return (
     <div ref={notice} role="status" className={`notice action-report ${tone}`}>
       {sentencesOf(report).join(" ")}{" "}
-      {only && <Link to={(only.tasks ? arrayHref : jobHref)(only.id)}>Open the rerun</Link>}
+      {first && (
+        <Link to={(first.tasks ? arrayHref : jobHref)(first.id)}>
+          {reruns.length > 1 ? "Open the first rerun" : "Open the rerun"}
+        </Link>
+      )}
     </div>
   );
 }

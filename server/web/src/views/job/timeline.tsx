@@ -61,7 +61,7 @@ export function Timeline({ job, runs }: { job: Job; runs: Run[] }): JSX.Element 
     { title: "State", cell: ({ state }) => <Badge kind={state} /> },
     { title: "Since", cell: ({ at }) => dateAndTime(at) },
     { title: "For", kind: "number", cell: ({ from, to }) => to > from && duration(to - from) },
-    { title: "Detail", kind: "prose", cell: ({ note }) => note },
+    { title: "Detail", kind: "prose", cell: ({ note }) => note, isSelfEvident: true },
   ];
   return (
     <Card title="Timeline" aside={`${duration(length)} ${isLive(job) ? "so far" : "in all"}`}>
@@ -73,7 +73,13 @@ export function Timeline({ job, runs }: { job: Job; runs: Run[] }): JSX.Element 
           title: `${state} for ${duration(to - from)}`,
         }))}
       />
-      <Table label="Timeline" columns={columns} rows={spans} keyOf={(span) => String(span.index)} />
+      <Table
+        label="Timeline"
+        columns={columns}
+        rows={spans}
+        keyOf={(span) => String(span.index)}
+        isStacked
+      />
     </Card>
   );
 }

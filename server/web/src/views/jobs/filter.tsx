@@ -37,14 +37,26 @@ const AGES: [string, string][] = [
 
 export const FIRST_PAGE: Fields = { after: undefined, skip: undefined };
 
-export const statesIn = (fields: Fields): string[] =>
-  fields.state?.split(",").filter(Boolean) ?? [];
+export const statesIn = (fields: Fields): string[] => [
+  ...new Set(fields.state?.toLowerCase().split(",").filter(Boolean)),
+];
+
+/** The timeline writes the end of an id after an ellipsis, which is copied with it. */
+export const withoutEllipsis = (search: string): string => search.replace(/^…(?=\w{6}$)/, "");
+
+/** A job's page writes its node as CLUSTER/NAME. */
+function placeOf({ cluster, node }: Fields): Fields {
+  const named = /^(?<cluster>[^/]+)\/(?<node>.+)$/.exec(node ?? "")?.groups;
+  return named && (!cluster || cluster === named.cluster) ? named : { cluster, node };
+}
 
 export function filterOf(fields: Fields): JobFilter {
   const hours = Number(fields.hours);
   const seconds = Math.max(Math.floor(serverNow() / 1000 - hours * 3600), 0);
   return {
     ...Object.fromEntries(TYPED.map(([name]) => [name, fields[name]])),
+    ...placeOf(fields),
+    search: fields.search && withoutEllipsis(fields.search),
     arrayIds: fields.array ? [fields.array] : [],
     gangIds: fields.gang ? [fields.gang] : [],
     states: statesIn(fields).map((state) => state.toUpperCase()),

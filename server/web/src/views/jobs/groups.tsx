@@ -51,8 +51,8 @@ export function JobGroups({ by, label }: { by: string; label: string }): JSX.Ele
   return (
     <div className="card">
       <Loaded live={live}>
-        {({ groups, totalGroups = 0 }) =>
-          groups ? (
+        {({ groups = [], totalGroups = 0 }) =>
+          groups.length > 0 || skip > 0 ? (
             <>
               <Table
                 label="Groups"

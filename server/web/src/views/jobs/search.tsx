@@ -5,6 +5,7 @@ import { useEffect, useRef, useState } from "react";
 import { listJobs } from "../../api/jobs";
 import { submitting } from "../../parts/small";
 import { arrayHref, href, jobHref, navigate } from "../../router";
+import { withoutEllipsis } from "./filter";
 
 /** That of the only job or array that matches. Otherwise the list, which also shows an error. */
 async function pageFor(search: string): Promise<string> {
@@ -41,7 +42,7 @@ export function JobSearch(): JSX.Element {
     <form
       role="search"
       aria-busy={isBusy}
-      onSubmit={submitting(({ search = "" }) => void open(search.trim()))}
+      onSubmit={submitting(({ search = "" }) => void open(withoutEllipsis(search.trim())))}
     >
       <input
         ref={input}

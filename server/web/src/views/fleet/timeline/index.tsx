@@ -39,7 +39,8 @@ function Sections({ timeline }: { timeline: Timeline }): JSX.Element {
         <Outlook timeline={timeline} scale={scale} />
         <small>
           This is a forecast. Jobs are taken to run to their time limits, or for as long as earlier
-          ones like them. New jobs, preemption and early ends will change it.
+          ones like them, and one that has outlasted those for as long again. New jobs, preemption
+          and early ends will change it.
           {untimed > 0 &&
             ` It leaves out ${count(untimed, "waiting job")} with no estimate, so less may be free.`}
         </small>

@@ -112,7 +112,8 @@ def fleet(module_sandbox: Sandbox, postgres: Postgres) -> Iterator[Server]:
     config = module_sandbox.write("config.json", {"scheduling": settings})
     server = module_sandbox.server(postgres.new_database(), "--config", config)
     server.run("queue", "create", "default")
-    api = Api(server)
+    # Its streams must last for all of the module.
+    api = Api(server, patience=3600)
     mute = StreamingExecutor(api, *map(reported, machines(cluster="mute")), name="mute")
     small = {"pool": "bulk", "total_resources": quantities(cpu=1, memory="1Gi")}
     bulk = [{"name": f"small-{number:04}", **small} for number in range(BULK_NODES)]
@@ -217,7 +218,7 @@ def test_topology_sums_each_domain(page: Page) -> None:
     expect(cells(page, "Nodes", 1)).to_have_text(["idle"])
 
     page.goto("/ui/nodes/topology?pool=bulk")
-    expect(card(page, "lent / no label")).to_contain_text(f"Empty: {BULK_NODES:,}")
+    expect(card(page, "lent / no rack")).to_contain_text(f"Empty: {BULK_NODES:,}")
     page.get_by_role("link", name=f"{BULK_NODES:,} nodes").click()
     expect(page.get_by_role("navigation", name="Pages")).to_contain_text(f"50 of {BULK_NODES:,}")
 
@@ -268,6 +269,13 @@ def test_the_timeline_counts_no_gpu_twice(page: Page) -> None:
     expect(rows(page, "Steps").nth(-2).locator(".number")).to_have_text(step(0, free))
     expect(rows(page, "Steps").last.locator(".number")).to_have_text(step(0, free + 8))
     expect(rows(page, "Maintenance")).to_contain_text(["firmware 1 node8Closed since"])
+
+    # In the chart, the jobs end after one of the six hours, and the window after three.
+    page.get_by_label("Show as").select_option("Chart")
+    plot = page.locator(".outlook-plot")
+    for hour, figure in ((0.25, sum(m.free for m in MACHINES)), (2, free), (4, free + 8)):
+        plot.hover(position={"x": plot.evaluate("it => it.clientWidth") * hour / 6, "y": 9})
+        expect(page.locator(".outlook-figures dl div").nth(1)).to_have_text(f"Free{figure:g}")
 
 
 @pytest.mark.parametrize(
@@ -401,3 +409,16 @@ def test_an_operator_takes_nodes_out_of_service(browser: Browser, guarded: Site)
         confirm(page, "Drain", said, card(page, "campus / r1"))
         assert [server.state(job_id) for job_id in guarded.running] == ["queued"] * 2
         assert [each["cordoned"] for each in server.json("nodes")] == [True, False]
+
+
+def test_a_clusters_window_is_changed_and_its_way_cleared(browser: Browser, guarded: Site) -> None:
+    server = guarded.standby
+    booked = {"name": "power", "scope": {"places": [{"cluster": "campus"}]}}
+    Api(server).rest("berth.v1.Maintenance.CreateWindow", booked, basic(OPERATOR, PASSWORD))
+    with open_page(browser, server.url) as page:
+        page.goto("/ui/nodes/maintenance")
+        sign_in(page, OPERATOR, PASSWORD)
+        confirm(page, "Change", "It covers 2 nodes now", Reason="new cables")
+        expect(card(page, "power")).to_contain_text("new cables")
+        confirm(page, "Clear the way", "This stops 2 jobs now")
+        assert [server.state(job_id) for job_id in guarded.running] == ["queued"] * 2

@@ -3,19 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "model/run.h"
-
 namespace berth::store {
 namespace {
 
 using std::chrono::days;
 using std::chrono::hours;
-
-static_assert(static_cast<int>(RunState::running) == 2);
-constexpr std::string_view running_runs = R"(
-  SELECT r.* FROM job_packs p,
-  LATERAL (SELECT * FROM runs WHERE job BETWEEN first_job AND last_job AND state = 2 OFFSET 0) r
-  WHERE p.ended_at IS NULL)";
 
 constexpr std::size_t most_report_sums = 500'000;
 
@@ -32,19 +24,20 @@ class ReportReader {
   Result<UseSums> read() && {
     BERTH_TRY(connection_.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"));
     BERTH_TRY(plan_for_lookups(connection_));
-    // The planner takes each running run for a group of its own, and would sort them all.
+    // The planner takes each run for a group of its own, and would sort them all.
     BERTH_TRY(connection_.run("SET LOCAL enable_sort = off"));
     BERTH_TRY(add_whole_sums());
     for (const Time hour :
          std::set<Time>{std::chrono::floor<hours>(from_), std::chrono::floor<hours>(until_)}) {
       BERTH_TRY(add_cut_sums(hour));
     }
-    const std::string runs =
-        select_unsummed_runs("true") + " UNION ALL " + std::string(running_runs);
-    const Time until = std::min(range_.until, range_.now + Duration(1));
+    const Measurement how{one_day, from_, std::min(range_.until, range_.now + Duration(1)),
+                          range_.has_labels()};
     BERTH_ASSIGN(const UseSums unsummed,
-                 measure_runs(connection_, {}, runs, {one_day, from_, until, range_.has_labels()}));
+                 measure_runs(connection_, {}, select_unsummed_runs("true"), how));
     for (const auto& [key, sum] : unsummed) add(key, sum);
+    BERTH_ASSIGN(const UseSums running, measure_running_runs(connection_, how));
+    for (const auto& [key, sum] : running) add(key, sum);
     return std::move(report_);
   }
 

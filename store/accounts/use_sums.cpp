@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "model/run.h"
 #include "store/schema/codec.h"
 
 namespace berth::store {
@@ -13,8 +14,7 @@ UseKey take_key(Row& row) { return {row.time(), row.text(), row.text(), row.text
 // {4} gives a run's labels. Runs with the same first and last step are added up before they are cut
 // into steps, so a long run costs no more than a short one. A run's `head` is how much of its first
 // step lies before it, and its `tail` how much of its last step lies after.
-constexpr std::string_view pieces_of_runs = R"(
-  WITH spans AS (
+constexpr std::string_view spans_of_runs = R"(
     SELECT queue, owner, pool, labels, key, a / {1} AS first_step, last_step,
            count(*) AS runs, count(*) FILTER (WHERE a = began) AS begun,
            count(*) FILTER (WHERE a = began AND is_first) AS firsts,
@@ -33,7 +33,51 @@ constexpr std::string_view pieces_of_runs = R"(
           OFFSET 0) r,
          LATERAL (SELECT greatest(began, {2}) AS a, greatest(ended - 1, began) / {1} AS last_step) ends,
          LATERAL (SELECT a % {1} AS head, (last_step + 1) * {1} - ended AS tail) gaps
-    GROUP BY queue, owner, pool, labels, key, first_step, last_step, is_measured)
+    GROUP BY queue, owner, pool, labels, key, first_step, last_step, is_measured)";
+
+// A pack without a running run gives a row of nulls.
+static_assert(static_cast<int>(RunState::running) == 2);
+constexpr std::string_view running_runs = R"(
+    SELECT r.* FROM job_packs p
+    LEFT JOIN runs r ON r.job BETWEEN first_job AND last_job AND r.state = 2 AND r.started_at < {}
+    WHERE p.ended_at IS NULL)";
+
+// The same for runs that all last until {3}. They can be many, so the lookups are joins, which
+// several processes can share as they cannot subqueries. `earliest` is the job's first run to start
+// in the pool, if that is another. IS TRUE keeps the planner off the index of ids.
+constexpr std::string_view spans_of_running_runs = R"(
+    SELECT *, runs * least_tail AS tails, busy * least_tail AS busy_tails FROM (
+      SELECT queue, owner, pool, labels, key, a / {1} AS first_step, ({3} - 1) / {1} AS last_step,
+             count(*) AS runs, count(*) FILTER (WHERE is_begun) AS begun,
+             count(*) FILTER (WHERE is_begun AND is_first) AS firsts,
+             greatest(millis(min(started_at)), {2}) % {1} AS least_head, sum(head) AS heads,
+             {1} - 1 - ({3} - 1) % {1} AS least_tail, busy_gpus IS NOT NULL AS is_measured,
+             sum(busy_gpus) AS busy, sum(head * busy_gpus) AS busy_heads
+      FROM (SELECT r.queue COLLATE "C", r.owner COLLATE "C", r.pool COLLATE "C", {4} COLLATE "C" AS labels,
+                   r.key, r.started_at, millis(r.started_at) >= {2} AS is_begun,
+                   greatest(millis(r.started_at), {2}) AS a,
+                   (greatest(millis(r.started_at), {2}) % {1})::int AS head,
+                   earliest.id IS NULL AS is_first, total / nullif(samples, 0) AS busy_gpus
+            FROM ({0}) r
+            LEFT JOIN run_usage ON run = r.id AND resource = 'nvidia.com/gpu'
+            LEFT JOIN runs earliest
+              ON earliest.job = r.job AND (earliest.id < r.id) IS TRUE AND earliest.pool = r.pool
+              AND earliest.started_at IS NOT NULL
+              AND NOT EXISTS (SELECT FROM runs WHERE job = earliest.job AND (id < earliest.id) IS TRUE
+                              AND pool = earliest.pool AND started_at IS NOT NULL)) r
+      GROUP BY queue, owner, pool, labels, key, first_step, is_measured
+      HAVING count(started_at) > 0) s)";
+
+// Leaves one plan, whatever the statistics say: the packs are shared out, and each outer join is a
+// lookup in an index. Not every version of Postgres has every setting.
+constexpr std::string_view plan_as_written = R"(
+  SELECT set_config(name, 'off', true) FROM pg_settings
+  WHERE name IN ('enable_seqscan', 'enable_bitmapscan', 'enable_hashjoin', 'enable_mergejoin',
+                 'enable_material', 'enable_memoize', 'enable_sort');
+  SET LOCAL join_collapse_limit = 1;
+  SET LOCAL min_parallel_index_scan_size = '16kB'; SET LOCAL min_parallel_table_scan_size = '16kB')";
+
+constexpr std::string_view pieces_of_spans = R"(
   SELECT g.*, (SELECT definition FROM scheduling_keys WHERE id = g.key) FROM (
     SELECT step * {1}, queue, owner, pool, labels, key, min(step * {1} + opens * least_head),
            max((step + 1) * {1} - closes * least_tail), sum(held), sum(opens * firsts),
@@ -47,24 +91,14 @@ constexpr std::string_view pieces_of_runs = R"(
 constexpr std::string_view labels_of_run = R"(
   (SELECT coalesce(labels, (SELECT labels FROM arrays WHERE id = array_id)) FROM jobs WHERE id = r.job))";
 
-}  // namespace
-
-void UseSum::add(const UseSum& other, double times) {
-  first_at = std::min(first_at, other.first_at);
-  last_at = std::max(last_at, other.last_at);
-  amount_seconds += times * other.amount_seconds;
-  idle_seconds += times * other.idle_seconds;
-  first_runs += times * other.first_runs;
-  carried_runs += times * other.carried_runs;
-}
-
-Result<UseSums> measure_runs(Connection& connection, Statement statement, const std::string& runs,
-                             const Measurement& how) {
+Result<UseSums> measure_spans(Connection& connection, Statement statement, std::string_view spans,
+                              const std::string& runs, const Measurement& how) {
   const std::string step = statement.bind<std::int64_t>(how.step.count());
   const std::string from = statement.bind<std::int64_t>(how.from.time_since_epoch().count());
   const std::string until = statement.bind<std::int64_t>(how.until.time_since_epoch().count());
-  const std::string sql = fmt::format(pieces_of_runs, runs, step, from, until,
-                                      how.has_labels ? labels_of_run : "''::text");
+  const std::string sql = fmt::format(
+      fmt::runtime("WITH spans AS (" + std::string(spans) + ")" + std::string(pieces_of_spans)),
+      runs, step, from, until, how.has_labels ? labels_of_run : "''::text");
   UseSums sums;
   absl::flat_hash_map<Digest, ResourceList> requests;
   BERTH_TRY(statement.run(connection, sql, [&](Row& row) {
@@ -94,6 +128,29 @@ Result<UseSums> measure_runs(Connection& connection, Statement statement, const 
     }
   }));
   return sums;
+}
+
+}  // namespace
+
+void UseSum::add(const UseSum& other, double times) {
+  first_at = std::min(first_at, other.first_at);
+  last_at = std::max(last_at, other.last_at);
+  amount_seconds += times * other.amount_seconds;
+  idle_seconds += times * other.idle_seconds;
+  first_runs += times * other.first_runs;
+  carried_runs += times * other.carried_runs;
+}
+
+Result<UseSums> measure_runs(Connection& connection, Statement statement, const std::string& runs,
+                             const Measurement& how) {
+  return measure_spans(connection, std::move(statement), spans_of_runs, runs, how);
+}
+
+Result<UseSums> measure_running_runs(Connection& connection, const Measurement& how) {
+  BERTH_TRY(connection.run(std::string(plan_as_written)));
+  Statement statement;
+  const std::string runs = fmt::format(running_runs, statement.bind(how.until));
+  return measure_spans(connection, std::move(statement), spans_of_running_runs, runs, how);
 }
 
 std::string select_unsummed_runs(const std::string& condition) {

@@ -50,6 +50,8 @@ struct Measurement {
 // `runs` is a query for rows of `runs` that have started, with its parameters in `statement`.
 [[nodiscard]] Result<UseSums> measure_runs(Connection& connection, Statement statement,
                                            const std::string& runs, const Measurement& how);
+// Within a transaction, and last in it, since it restricts the planner. Requires an `until`.
+[[nodiscard]] Result<UseSums> measure_running_runs(Connection& connection, const Measurement& how);
 // The query for the runs in those rows of unsummed_runs that meet the condition.
 [[nodiscard]] std::string select_unsummed_runs(const std::string& condition);
 

@@ -116,3 +116,46 @@ def test_a_live_run_counts_up_to_now_and_once(sandbox: Sandbox) -> None:
     [ended] = up.json("report", "--from", "1h")
     assert ended["jobs"] == live["jobs"] == 1 and ended["cpu_hours"] > live["cpu_hours"]
     assert up.json("report", "--from", "1h") == [pytest.approx(ended)]
+
+
+def test_a_live_run_is_split_at_edges_and_its_job_counts_once(
+    sandbox: Sandbox, postgres: Postgres, database: str
+) -> None:
+    server = start(sandbox, database, "0")
+    server.run("queue", "create", "lab")
+    nodes = sandbox.write("n.json", node_list(node("n", gpus=2)))
+    server.executor("--backend", "simulated", "--nodes", nodes)
+    lasting: dict[str, Any] = {"gpus": 1, "annotations": {"berth/simulatedDuration": "1h"}}
+    file = job_file(job(**lasting, labels={"project": "p"}), job(**lasting), queue="lab")
+    retried, measured = server.submit(sandbox.write("jobs.json", file))
+    running = "SELECT count(*) FROM runs WHERE state = 2"
+    eventually(lambda: postgres.sql(database, running) == ["2"], "both runs")
+    late, early = (server.json("describe", each)["runs"][0]["id"] for each in (retried, measured))
+    postgres.sql(
+        database,
+        f"""UPDATE runs SET started_at = '2025-01-30 22:30Z' WHERE id = '{early}';
+        UPDATE runs SET started_at = '2025-01-31 18:00Z' WHERE id = '{late}';
+        INSERT INTO run_usage VALUES ('{early}', 'nvidia.com/gpu', 4, 1, 1, now());
+        CREATE TEMPORARY TABLE failed AS
+          SELECT runs.*, n FROM runs, generate_series(1, 2) n WHERE id = '{late}';
+        UPDATE failed SET id = ('0190' || lpad(n::text, 28, '0'))::uuid, state = 4,
+          started_at = '2025-01-31 00:00Z'::timestamptz + n * interval '2 hours',
+          ended_at = '2025-01-31 01:00Z'::timestamptz + n * interval '2 hours';
+        ALTER TABLE failed DROP n;
+        INSERT INTO runs TABLE failed;
+        INSERT INTO unsummed_runs (stored_at, weight, runs)
+        SELECT 'infinity', 1, array_agg(id) FROM failed""",
+    )
+
+    until = ("--until", "2025-02-01T06:00")
+    assert gpu_hours(server, "--by", "day", "--from", "2025-01", *until) == [
+        ("2025-01-30", 1, 1.5),
+        ("2025-01-31", 2, 24 + 2 + 6),
+        ("2025-02-01", 2, 12),
+    ]
+    rows = server.json("report", "--by", "label:project", "--from", "2025-01-31T20:00", *until)
+    assert [(row["jobs"], row["gpu_hours"], row["idle_gpu_hours"]) for row in rows] == [
+        (1, 10, 7.5),
+        (1, 10, 0),
+    ]
+    assert gpu_hours(server, "--by", "day", "--month", "2024-12") == []

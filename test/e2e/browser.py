@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 import pytest
 from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
@@ -38,6 +39,18 @@ def open_page(browser: Browser, *origins: str) -> Iterator[Page]:
         page.on("console", lambda line: faults.append(line.text) if "Policy" in line.text else None)
         yield page
     assert not faults
+
+
+class Served(Protocol):
+    @property
+    def url(self) -> str: ...
+
+
+@pytest.fixture
+def page(browser: Browser, site: Served) -> Iterator[Page]:
+    """On the `site` of the module that imports it."""
+    with open_page(browser, site.url) as opened:
+        yield opened
 
 
 def sign_in(page: Page, user: str, password: str) -> None:

@@ -1,11 +1,7 @@
 """A small site for the web page's tests. A module that imports the fixtures gets its own."""
 
-from collections.abc import Iterator
-
 import pytest
-from playwright.sync_api import Browser, Page
 
-from browser import open_page
 from harness import Sandbox, Server
 from specs import Object, job, job_file, node, node_list
 
@@ -40,9 +36,3 @@ def site(module_sandbox: Sandbox) -> Server:
     submit(server, job(FOR_EVER, 1, gpus=4), queue="vision")
     server.run("cordon", "small-2")
     return server
-
-
-@pytest.fixture
-def page(browser: Browser, site: Server) -> Iterator[Page]:
-    with open_page(browser, site.url) as opened:
-        yield opened

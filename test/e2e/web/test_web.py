@@ -5,9 +5,9 @@ import re
 import pytest
 from playwright.sync_api import Browser, Page, expect
 
-from browser import browser, card, cells, open_page
+from browser import browser, card, cells, open_page, page
 from harness import ROOT, Sandbox, Server
-from small_site import page, site, submit
+from small_site import site, submit
 from specs import job
 
 __all__ = ["browser", "page", "site"]

@@ -3,10 +3,10 @@
 import pytest
 from playwright.sync_api import Locator, Page, expect
 
-from browser import browser, card, cells, rows
+from browser import browser, card, cells, page, rows
 from harness import Sandbox, Server
 from showcase import BLOCK, RACK, labelled
-from small_site import FOR_EVER, page, submit
+from small_site import FOR_EVER, submit
 from specs import gang, job, node, node_list
 
 __all__ = ["browser", "page"]

@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 from playwright.sync_api import Browser, Locator, Page, expect
 
-from browser import browser, card, cells, open_page, rows, sign_in
+from browser import browser, card, cells, open_page, page, rows, sign_in
 from harness import Postgres, Sandbox, Server, eventually
 from scripted import StreamingExecutor, quantities
 from showcase import GPU, OPERATOR, PASSWORD, acting_as, configuration, labelled
@@ -19,7 +19,7 @@ from small_site import FOR_EVER, submit
 from specs import Object, gang, job, node, node_list
 from wire import Api, basic
 
-__all__ = ["browser"]
+__all__ = ["browser", "page"]
 
 LONG_NAME = "gke-research-europe-west4-a100-spot-pool-7c1f09ab-2kqd"
 BULK_NODES = 5100
@@ -104,17 +104,28 @@ def timed_job(gpus: float, hours: int, on: str = "", **item: Any) -> Object:
     return job(FOR_EVER, gpus=gpus, pod=pod, **item)
 
 
+def add_silent_cluster(server: Server, postgres: Postgres, database: str, name: str) -> None:
+    """Its last word is backdated: a timeout short enough to wait for could silence others too."""
+    executor = StreamingExecutor(Api(server), *map(reported, machines(cluster=name)), name=name)
+    eventually(lambda: postgres.sql(database, "SELECT name FROM executor_status") == [name])
+    executor.close()
+    server.process.stop()
+    postgres.sql(database, "UPDATE executor_status SET last_heard = now() - interval '15 minutes'")
+    server.restart()
+
+
 @pytest.fixture(scope="module")
-def fleet(module_sandbox: Sandbox, postgres: Postgres) -> Iterator[Server]:
+def site(module_sandbox: Sandbox, postgres: Postgres) -> Iterator[Server]:
     """MACHINES, and a pool of many small nodes whose CPUs are all but taken by foreign pods."""
     pools = [{"name": "gpu"}, {"name": "bulk"}, {"name": "tight"}]
-    settings = {"pools": pools, "topologyLevels": ["rack"], "executorTimeout": "6s"}
+    settings = {"pools": pools, "topologyLevels": ["rack"]}
     config = module_sandbox.write("config.json", {"scheduling": settings})
-    server = module_sandbox.server(postgres.new_database(), "--config", config)
+    database = postgres.new_database()
+    server = module_sandbox.server(database, "--config", config)
+    add_silent_cluster(server, postgres, database, "mute")
     server.run("queue", "create", "default")
     # Its streams must last for all of the module.
     api = Api(server, patience=3600)
-    mute = StreamingExecutor(api, *map(reported, machines(cluster="mute")), name="mute")
     small = {"pool": "bulk", "total_resources": quantities(cpu=1, memory="1Gi")}
     bulk = [{"name": f"small-{number:04}", **small} for number in range(BULK_NODES)]
     lent = StreamingExecutor(api, *map(reported, machines(cluster="lent")), *bulk, name="lent")
@@ -143,33 +154,26 @@ def fleet(module_sandbox: Sandbox, postgres: Postgres) -> Iterator[Server]:
     eventually(lambda: server.json("nodes", "unheard")[0]["cluster_silent"], "silence")
     yield server
     stop.set()
-    mute.close()
     lent.close()
 
 
-@pytest.fixture
-def page(browser: Browser, fleet: Server) -> Iterator[Page]:
-    with open_page(browser, fleet.url) as opened:
-        yield opened
-
-
-def test_the_api_and_the_command_line_sum_what_is_free_node_by_node(fleet: Server) -> None:
+def test_the_api_and_the_command_line_sum_what_is_free_node_by_node(site: Server) -> None:
     def nodes_agree() -> bool:
-        listed = [n for pool in ("gpu", "spare") for n in fleet.json("nodes", "--pool", pool)]
+        listed = [n for pool in ("gpu", "spare") for n in site.json("nodes", "--pool", pool)]
         closures = {node["name"]: ",".join(node["closed_by"]) for node in listed}
         return closures == {m.name: m.closed_by for m in MACHINES}
 
     def free_gpus() -> dict[str, float]:
-        pools = json.loads(fleet.get("/berth/v1/pools"))["pools"]
+        pools = json.loads(site.get("/berth/v1/pools"))["pools"]
         return {p["name"]: p["resources"].get(GPU, {}).get("free", 0) for p in pools}
 
     free = sum(m.free for m in MACHINES)
     eventually(nodes_agree, "each node to say why it is closed")
     eventually(lambda: free_gpus() == {"gpu": free, "bulk": 0, "tight": 0, "spare": 0})
-    eventually(lambda: fleet.json("pools")[0]["free"].get(GPU) == f"{free * 1000:.0f}m")
-    assert re.search("spare .* 0/8 +gets no work", fleet.run("pools").stdout)
-    assert "its pool gets no work" in fleet.run("nodes", "unlisted").stdout
-    assert "JOBS is missing" in fleet.error("pools", "--reasons")
+    eventually(lambda: site.json("pools")[0]["free"].get(GPU) == f"{free * 1000:.0f}m")
+    assert re.search("spare .* 0/8 +gets no work", site.run("pools").stdout)
+    assert "its pool gets no work" in site.run("nodes", "unlisted").stdout
+    assert "JOBS is missing" in site.error("pools", "--reasons")
 
 
 def test_pools_say_what_is_free(page: Page) -> None:
@@ -242,10 +246,10 @@ def test_a_long_name_leaves_its_badge_in_sight(page: Page) -> None:
     expect(rows(page, "Nodes").get_by_text("cordoned")).to_be_in_viewport(ratio=1)
 
 
-def test_a_node_shows_who_has_each_gpu(page: Page, fleet: Server) -> None:
+def test_a_node_shows_who_has_each_gpu(page: Page, site: Server) -> None:
     page.goto("/ui/nodes?name=shared")
     page.get_by_role("link", name="shared").click()
-    gpus = fleet.json("nodes", "shared")[0]["gpus"]
+    gpus = site.json("nodes", "shared")[0]["gpus"]
     assert sorted(len(gpu["jobs"]) for gpu in gpus) == [1, 1, 2]
     for gpu in gpus:
         shown = page.get_by_role("listitem", name=f"GPU {gpu['index']}")
@@ -261,7 +265,7 @@ def test_the_timeline_counts_no_gpu_twice(page: Page) -> None:
         closed = 8 * len(machines(pool="gpu")) - running - free
         return [f"{amount:g}" for amount in (running, 0, 0, free, closed)]
 
-    page.goto("/ui/timeline?pool=gpu&as=table&span=6h")
+    page.goto("/ui/timeline?pool=gpu&view=table&span=6h")
     held, free = sum(sum(m.jobs) for m in MACHINES), sum(m.free for m in MACHINES)
     expect(rows(page, "Steps").first.locator(".number")).to_have_text(step(held, free))
     # The jobs end, of which those on a cordoned node free nothing. Then the window ends.
@@ -291,6 +295,30 @@ def test_the_timeline_counts_no_gpu_twice(page: Page) -> None:
 def test_a_wrong_url_says_so(page: Page, path: str, said: str) -> None:
     page.goto(f"/ui/{path}")
     expect(page.get_by_role("alert")).to_contain_text(said)
+
+
+@pytest.mark.parametrize(
+    ("fields", "label", "choice"),
+    [
+        ("pool=tpu", "Pool", "gpu"),
+        ("resource=fpga", "Pool", "bulk"),
+        ("pool=bulk&resource=fpga", "Resource", "cpu"),
+    ],
+)
+def test_a_wrong_timeline_offers_the_right_ones(
+    page: Page, fields: str, label: str, choice: str
+) -> None:
+    page.goto(f"/ui/timeline?{fields}")
+    expect(page.get_by_role("alert")).to_be_visible()
+    page.get_by_role("combobox", name=label).select_option(choice)
+    expect(card(page, "Outlook")).to_be_visible()
+
+
+def test_topology_offers_to_uncordon_only_where_a_node_has_a_cordon(page: Page) -> None:
+    page.goto("/ui/nodes/topology")
+    uncordon = page.get_by_role("button", name="Uncordon…")
+    expect(card(page, "east / r2").locator(uncordon)).to_be_visible()
+    expect(uncordon).to_have_count(1)
 
 
 @dataclass

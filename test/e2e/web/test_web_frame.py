@@ -7,9 +7,9 @@ import time
 import pytest
 from playwright.sync_api import Page, expect
 
-from browser import browser, card, rows
+from browser import browser, card, page, rows
 from harness import Server, eventually
-from small_site import FOR_EVER, page, site, submit
+from small_site import FOR_EVER, site, submit
 from specs import job
 
 __all__ = ["browser", "page", "site"]

@@ -9,13 +9,12 @@ import pytest
 from playwright.sync_api import Browser, Locator, Page, Route, expect
 
 from browser import browser, card, cells, open_page, rows, sign_in
-from harness import Berth, Postgres, Sandbox, Server, eventually
+from harness import Postgres, Sandbox, Server, eventually
+from showcase import PASSWORD, acting_as
+from small_site import FOR_EVER
 from specs import Object, gang, job, job_file, node, node_list
 
 __all__ = ["browser"]
-
-PASSWORD = "secret"
-FOR_EVER = "sleep 3600"
 
 
 class Lab:
@@ -26,12 +25,13 @@ class Lab:
         granted = {"create_queue": ["admin"], "execute_jobs": ["admin"]}
         config = {"auth": {"basicAuth": {"users": users}, "permissionGroupMapping": granted}}
         self.server: Server = sandbox.server(database, "--config", sandbox.write("c.json", config))
-        self.admin = self.acting_as("admin")
+        self.admin = acting_as(self.server, "admin")
         grant = {
             "subjects": [{"kind": "User", "name": name} for name in ("ann", "bob")],
             "verbs": ["submit", "cancel_own", "reprioritize_own"],
         }
-        queue = {"kind": "Queue", "name": "lab", "permissions": [grant]}
+        self.admin.run("queue", "create", "school")
+        queue = {"kind": "Queue", "name": "lab", "parent": "school", "permissions": [grant]}
         self.admin.run("queue", "create", "-f", sandbox.write("lab.json", queue))
         self.admin.run("queue", "create", "other")
         nodes = sandbox.write("nodes.json", node_list(node("n", cpu=64, gpus=1)))
@@ -40,14 +40,11 @@ class Lab:
         blocker = job(FOR_EVER, gpus=1, pod={"activeDeadlineSeconds": 3000})
         self.admin.wait_for_state(self.submit("blocker", blocker)[0], "running")
 
-    def acting_as(self, user: str) -> Berth:
-        return self.server.with_env(BERTH_USER=user, BERTH_PASSWORD=PASSWORD)
-
     def submit(
         self, job_set: str, *jobs: Object, user: str = "admin", queue: str = "lab"
     ) -> list[str]:
         file = self.server.sandbox.write("jobs.json", job_file(*jobs, queue=queue, job_set=job_set))
-        return self.acting_as(user).submit(file)
+        return acting_as(self.server, user).submit(file)
 
     def states(self, *ids: str) -> list[str]:
         return [self.admin.state(each) for each in ids]
@@ -146,7 +143,10 @@ def test_a_selection_is_held_released_moved_and_rerun(page: Page, lab: Lab) -> N
         ["failed", "queued, held", "queued", "queued, held"]
     )
 
-    ask(page, "Release", "Release 2 jobs").click()
+    button = ask(page, "Release", "Release 2 jobs")
+    lab.admin.run("release", first)
+    button.click()
+    expect(report(page)).to_have_text("2 jobs no longer held.")
     expect(cells(page, "Jobs", 2)).to_have_text(["failed", "queued", "queued", "queued"])
 
     page.get_by_label(f"Select {second}").check()
@@ -161,6 +161,29 @@ def test_a_selection_is_held_released_moved_and_rerun(page: Page, lab: Lab) -> N
     expect(card(page, "Labels")).to_contain_text(ended)
 
 
+def test_a_rerun_in_doubt_is_repeated_without_duplicates(page: Page, lab: Lab) -> None:
+    ids = lab.submit("doubt", job("exit 1"), job("exit 1"))
+    eventually(lambda: lab.states(*ids) == ["failed"] * 2, "the ends")
+
+    def lose_the_answer(route: Route) -> None:
+        assert route.fetch().ok
+        route.abort()
+
+    page.goto("/ui/jobs?jobSet=doubt")
+    page.route("**/jobs/rerun", lose_the_answer, times=1)
+    ask(page, "Rerun", "Rerun 2 jobs").click()
+    expect(report(page)).to_contain_text("2 may or may not have been.")
+    # The reruns now match the filter too.
+    expect(cells(page, "Jobs", 2)).to_have_text(["failed"] * 4)
+    ask(page, "Try again", "Rerun 2 jobs").click()
+    expect(report(page)).to_have_text("2 jobs submitted again. Open the first rerun")
+    page.reload()
+    expect(cells(page, "Jobs", 2)).to_have_text(["failed"] * 4)
+
+    ask(page, "Rerun", "Rerun 4 jobs").click()
+    expect(rows(page, "Jobs")).to_have_count(8)
+
+
 def test_a_whole_filter_is_only_what_was_counted_and_allowed(browser: Browser, lab: Lab) -> None:
     own = lab.submit("shared", *[waiting()] * 60, user="ann")
     others = lab.submit("shared", waiting(), user="bob") + lab.submit(
@@ -168,6 +191,15 @@ def test_a_whole_filter_is_only_what_was_counted_and_allowed(browser: Browser, l
     )
     with open_page(browser, lab.server.url) as page:
         enter(page, "ann")
+        # She has no rights on `school` itself.
+        page.goto("/ui/jobs?jobSet=shared&queue=school")
+        ask(page, "Move to front", "Move 60 jobs to the front").click()
+        expect(report(page)).to_have_text("60 jobs moved to the front.")
+        assert "It is behind" in lab.admin.run("why", others[0]).stdout
+        ask(page, "Hold", "Hold 60 jobs").click()
+        expect(report(page)).to_have_text("60 jobs now held.")
+        expect(cells(page, "Jobs", 2)).to_have_text(["queued"] + ["queued, held"] * 49)
+
         page.goto("/ui/jobs?jobSet=shared")
         button = ask(page, "Cancel", "Cancel 60 jobs")
         expect(page.get_by_role("dialog")).to_contain_text(
@@ -182,6 +214,10 @@ def test_a_whole_filter_is_only_what_was_counted_and_allowed(browser: Browser, l
 
         page.get_by_label(f"Select {others[0]}").check()
         expect(page.get_by_role("group", name="Actions").get_by_role("button")).to_have_count(0)
+
+        page.get_by_label(f"Select {others[0]}").uncheck()
+        ask(page, "Rerun", "Rerun 60 jobs").click()
+        expect(page.get_by_role("button", name="queued 63")).to_be_visible()
 
 
 def test_a_large_array_and_an_action_that_is_cut_off(page: Page, lab: Lab) -> None:

@@ -4,9 +4,9 @@ import re
 
 from playwright.sync_api import Browser, Page, Route, expect
 
-from browser import browser, card, cells, open_page, rows
+from browser import browser, card, cells, open_page, page, rows
 from harness import Sandbox, Server
-from small_site import FOR_EVER, MARKUP, page, site, submit
+from small_site import FOR_EVER, MARKUP, site, submit
 from specs import job
 
 __all__ = ["browser", "page", "site"]

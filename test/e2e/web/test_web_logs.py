@@ -1,18 +1,17 @@
 """A job's logs on the web page, in Chromium."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import Browser, Page, expect
+from playwright.sync_api import Page, expect
 
-from browser import browser, card, open_page
+from browser import browser, card, page
 from harness import ROOT, Postgres, Process, Sandbox, Server, eventually
 from small_site import FOR_EVER, submit
 from specs import gang, job
 
-__all__ = ["browser"]
+__all__ = ["browser", "page"]
 
 
 class Site:
@@ -20,6 +19,7 @@ class Site:
         config = {"scheduling": {"retryBackoff": "10ms", "retryPolicy": {"enabled": True}}}
         self.folder = sandbox.folder
         self.server: Server = sandbox.server(database, "--config", sandbox.write("c.json", config))
+        self.url = self.server.url
         self.server.run("retry-policy", "create", "-f", ROOT / "examples/retry-policy.yaml")
         self.server.run("queue", "create", "default")
         self.server.run("queue", "create", "patient", "--retry-policies", "patient")
@@ -39,12 +39,6 @@ class Site:
 @pytest.fixture(scope="module")
 def site(module_sandbox: Sandbox, postgres: Postgres) -> Site:
     return Site(module_sandbox, postgres.new_database())
-
-
-@pytest.fixture
-def page(browser: Browser, site: Site) -> Iterator[Page]:
-    with open_page(browser, site.server.url) as opened:
-        yield opened
 
 
 def expect_lines(page: Page, *lines: str) -> None:

@@ -1,20 +1,20 @@
 """Queues in the web page: their shares, their tree, and operators' changes."""
 
 import re
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import Browser, Locator, Page, expect
 
-from browser import browser, card, cells, open_page, rows, sign_in
+from browser import browser, card, cells, open_page, page, rows, sign_in
 from harness import Postgres, Sandbox, Server, eventually
 from past_use import Use, store_past_use
+from showcase import PASSWORD, acting_as
 from small_site import FOR_EVER, MARKUP, submit
 from specs import Object, job, node, node_list
 from wire import Api
 
-__all__ = ["browser"]
+__all__ = ["browser", "page"]
 
 GPU = "nvidia.com/gpu"
 PREEMPTIBLE = {"priorityClassName": "armada-preemptible"}
@@ -78,12 +78,6 @@ def site(module_sandbox: Sandbox, postgres: Postgres) -> Server:
     running = sum(HELD.values()) + len(SMALL_QUEUES) + 1
     eventually(lambda: len(server.json("jobs", "--state", "running")) == running, "all to start")
     return server
-
-
-@pytest.fixture
-def page(browser: Browser, site: Server) -> Iterator[Page]:
-    with open_page(browser, site.url) as opened:
-        yield opened
 
 
 def row_of(page: Page, name: str) -> Locator:
@@ -299,18 +293,18 @@ def test_each_change_is_offered_only_to_who_may_make_it(
     browser: Browser, sandbox: Sandbox, database: str
 ) -> None:
     offers = {"admin": ["Edit…", "New queue below it…"], "reader": [], "warden": ["Cordon…"]}
-    users = {name: {"password": "secret", "groups": [name]} for name in offers}
+    users = {name: {"password": PASSWORD, "groups": [name]} for name in offers}
     granted = {"create_queue": ["admin"], "cordon_queue": ["warden"]}
     config = {"auth": {"basicAuth": {"users": users}, "permissionGroupMapping": granted}}
     server = sandbox.server(database, "--config", sandbox.write("config.json", config))
-    server.with_env(BERTH_USER="admin", BERTH_PASSWORD="secret").run("queue", "create", "lab")
+    acting_as(server, "admin").run("queue", "create", "lab")
     with open_page(browser, server.url) as page:
         page.goto("/ui/queues/details?name=lab")
         for user, labels in offers.items():
             if user != "admin":
                 page.get_by_role("button", name="Sign out").click()
             with page.expect_response(lambda it: it.ok and it.url.endswith("/caller/rights")):
-                sign_in(page, user, "secret")
+                sign_in(page, user, PASSWORD)
             expect(card(page, "Summary")).to_be_visible()
             expect(page.get_by_role("main").get_by_role("button")).to_have_text(labels)
         for verb, heading in (("Cordon", "Queue lab cordoned"), ("Uncordon", "Queue lab")):

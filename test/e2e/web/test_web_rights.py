@@ -4,11 +4,11 @@ import pytest
 from playwright.sync_api import Browser, expect
 
 from browser import browser, card, open_page, sign_in
-from harness import Berth, Postgres, Sandbox, Server
+from harness import Postgres, Sandbox, Server
+from showcase import PASSWORD, acting_as
 
 __all__ = ["browser"]
 
-PASSWORD = "secret"
 # The verbs that the queue `lab` grants to each. Jobs are in `team`, below it.
 VERBS = {
     "author": ["submit", "cancel_own", "reprioritize_own"],
@@ -27,10 +27,6 @@ OFFERS = {
     "admin": {"Cancel…", "Reprioritize…"},
     "janitor": {"Cancel…"},
 }
-
-
-def acting_as(server: Server, user: str) -> Berth:
-    return server.with_env(BERTH_USER=user, BERTH_PASSWORD=PASSWORD)
 
 
 @pytest.fixture(scope="module")

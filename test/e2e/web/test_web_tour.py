@@ -29,7 +29,7 @@ VIEWS = {
     "reports-table": "reports?view=table",
     "clusters": "clusters",
     "timeline": "timeline",
-    "timeline-table": "timeline?as=table",
+    "timeline-table": "timeline?view=table",
     "nodes": "nodes",
     "nodes-topology": "nodes/topology",
     "nodes-one": "nodes/campus/h100-b2-4",

@@ -41,6 +41,8 @@ export async function rerunJobs(order: {
   jobIds: string[];
   withDependants: boolean;
   ignoreDependencies: boolean;
+  /** A call that is repeated with the same key makes no more jobs. */
+  key: string;
 }): Promise<Rerun[]> {
   return (await call<{ reruns: Rerun[] }>(`${JOBS}/rerun`, { body: order })).reruns;
 }

@@ -52,15 +52,26 @@ export interface Order {
   units: Unit[];
   /** Those of the dialog. */
   fields: Record<string, string>;
+  /** With the same token, the same order reruns no job twice. */
+  token: string;
 }
 
-async function send({ action, fields }: Order, { queue, ids }: Unit, outcome: Outcome) {
+const hexadecimal = (value: number): string => value.toString(16).padStart(8, "0");
+
+export const newToken = (): string =>
+  Array.from(crypto.getRandomValues(new Uint32Array(2)), hexadecimal).join("");
+
+async function send(order: Order, { queue, ids }: Unit, place: number, outcome: Outcome) {
+  const { action, fields, token } = order;
   if (action === "rerun") {
     const reruns = await rerunJobs({
       // Only one gang can be larger than a batch, and any member stands for it.
       jobIds: ids.slice(0, BATCH_SIZE),
       withDependants: Boolean(fields.withDependants),
       ignoreDependencies: Boolean(fields.ignoreDependencies),
+      // Two batches with tasks of one array would be taken for each other under one key.
+      // It has 24 digits like the command line's, so that lists leave its client ids out.
+      key: token + hexadecimal(place),
     });
     outcome.reruns = outcome.reruns.concat(reruns);
     outcome.done += ids.length;
@@ -85,9 +96,9 @@ export async function carryOut(
     errors: [],
     reruns: [],
   };
-  for (const batch of batchesOf(order.units, order.action)) {
+  for (const [place, batch] of batchesOf(order.units, order.action).entries()) {
     if (signal.aborted || outcome.inDoubt > 0) break;
-    await send(order, batch, outcome).catch((error: unknown) => {
+    await send(order, batch, place, outcome).catch((error: unknown) => {
       outcome[mayPass(error) ? "inDoubt" : "refused"] += batch.ids.length;
       outcome.errors.push(error);
     });

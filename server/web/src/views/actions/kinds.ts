@@ -18,6 +18,8 @@ export interface ActionKind {
   effect: string;
   order: (jobs: string) => string;
   past: string;
+  /** Reported instead of `past` where the server also counts jobs that were so already. */
+  state?: string;
 }
 
 const KINDS: ActionKind[] = [
@@ -31,6 +33,7 @@ const KINDS: ActionKind[] = [
     effect: "A held job does not start until it is released.",
     order: (jobs) => `Hold ${jobs}`,
     past: "held",
+    state: "now held",
   },
   {
     name: "release",
@@ -42,6 +45,7 @@ const KINDS: ActionKind[] = [
     effect: "A released job goes back in line.",
     order: (jobs) => `Release ${jobs}`,
     past: "released",
+    state: "no longer held",
   },
   {
     name: "move_to_front",
@@ -93,9 +97,14 @@ export const actionsForJobs = (rights: Rights, jobs: Job[]): ActionKind[] =>
     ),
   );
 
-export const actionsForFilter = (rights: Rights, states: string[], queue?: string): ActionKind[] =>
+/** Without `queues`, the filter covers all. */
+export const actionsForFilter = (
+  rights: Rights,
+  states: string[],
+  queues?: string[],
+): ActionKind[] =>
   KINDS.filter(
     (kind) =>
       coversAny(kind, states) &&
-      (queue ? rights.reach(kind.verb, queue) : rights.mayAnywhere(kind.verb)),
+      (queues?.some((queue) => rights.reach(kind.verb, queue)) ?? rights.mayAnywhere(kind.verb)),
   );

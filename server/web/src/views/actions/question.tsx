@@ -6,15 +6,22 @@ import type { JobFilter } from "../../api/jobs";
 import { count, number } from "../../format";
 import { Dialog } from "../../parts/dialog";
 import { Failure } from "../../parts/layout";
-import { BATCH_SIZE, carryOut, type Outcome } from "./carry-out";
+import { BATCH_SIZE, carryOut, newToken, type Order, type Outcome } from "./carry-out";
 import type { ActionKind } from "./kinds";
 import { gatherTargets, type Targets } from "./targets";
+
+export interface Attempt {
+  targets: Targets;
+  order: Order;
+}
 
 export interface Asked {
   kind: ActionKind;
   filter: JobFilter;
   /** What the filter is to the reader. None for a single job. */
   scope?: string;
+  /** To be sent again just as it was, whatever matches the filter by now. */
+  repeated?: Attempt;
 }
 
 function aboutGangs({ kind, scope }: Asked, { jobs, gangs, matching }: Targets): string {
@@ -27,6 +34,9 @@ function aboutGangs({ kind, scope }: Asked, { jobs, gangs, matching }: Targets):
     jobs > matching ? `, so this includes ${count(jobs - matching, "other member")}` : "";
   return `There ${gangs === 1 ? "is" : "are"} ${count(gangs, "gang")} among them. ${fate}${others}.`;
 }
+
+const ABOUT_REPEATING =
+  "This sends the same request again. Jobs that it has rerun already are not rerun twice.";
 
 function Consequences({ asked, targets }: { asked: Asked; targets: Targets }): JSX.Element {
   const { kind, scope } = asked;
@@ -75,30 +85,39 @@ const OPTIONS: Partial<Record<ActionKind["name"], JSX.Element>> = {
 
 interface QuestionProps {
   asked: Asked;
-  onOutcome: (outcome: Outcome, jobs: number) => void;
+  onOutcome: (outcome: Outcome, attempt: Attempt) => void;
   onClose: () => void;
 }
 
 export function Question({ asked, onOutcome, onClose }: QuestionProps): JSX.Element {
-  const { kind, filter, scope } = asked;
+  const { kind, filter, scope, repeated } = asked;
   const [closing] = useState(() => new AbortController());
   const [counted, setCounted] = useState(0);
-  const [targets, setTargets] = useState<Targets>();
+  const [targets, setTargets] = useState(repeated?.targets);
   const [error, setError] = useState<unknown>();
   const [sent, setSent] = useState<number>();
   useEffect(() => {
-    gatherTargets(filter, kind.name, closing.signal, setCounted).then(setTargets, setError);
+    if (!repeated) {
+      gatherTargets(filter, kind.name, closing.signal, setCounted).then(setTargets, setError);
+    }
     return () => closing.abort();
-  }, [filter, kind, closing]);
+  }, [filter, kind, repeated, closing]);
 
-  const { units = [], jobs = 0 } = targets ?? {};
+  const jobs = targets?.jobs ?? 0;
   const send = async (fields: Record<string, string>): Promise<void> => {
+    if (!targets) return;
+    const order = repeated?.order ?? {
+      action: kind.name,
+      units: targets.units,
+      fields,
+      token: newToken(),
+    };
     setSent(0);
-    const outcome = await carryOut({ action: kind.name, units, fields }, closing.signal, setSent);
+    const outcome = await carryOut(order, closing.signal, setSent);
     setSent(undefined);
     // Nothing has changed, so the form stays to be put right.
     if (outcome.refused === jobs && !closing.signal.aborted) throw outcome.errors[0];
-    onOutcome(outcome, jobs);
+    onOutcome(outcome, { targets, order });
   };
   const subject = scope ? (targets ? count(jobs, "job") : "jobs") : "this job";
   return (
@@ -113,13 +132,14 @@ export function Question({ asked, onOutcome, onClose }: QuestionProps): JSX.Elem
       onClose={onClose}
     >
       <div className="stack" aria-live="polite">
-        {targets && <Consequences asked={asked} targets={targets} />}
+        {repeated && <p>{ABOUT_REPEATING}</p>}
+        {targets && !repeated && <Consequences asked={asked} targets={targets} />}
         {!targets && error === undefined && (
           <p className="quiet">Counting… {counted > 0 && `${number(counted)} so far`}</p>
         )}
       </div>
       <Failure error={error} />
-      {OPTIONS[kind.name]}
+      {!repeated && OPTIONS[kind.name]}
       {sent !== undefined && jobs > 1 && (
         <label className="action-progress">
           <progress max={jobs} value={sent} />

@@ -3,11 +3,14 @@
 import { useState } from "react";
 
 import type { Job, JobFilter, StateCounts } from "../../api/jobs";
+import { listQueues } from "../../api/queues";
 import { useRights } from "../../api/rights";
 import { count, sum } from "../../format";
+import { useLive } from "../../live";
 import { useFields } from "../../router";
 import { Actions } from "../actions";
 import { actionsForFilter, actionsForJobs } from "../actions/kinds";
+import { toTree, withAllBelow } from "../queues/tree";
 import { statesOf, totalOf } from "./counts";
 import { describeFilter, filterOf, FIRST_PAGE, isFiltered, statesIn } from "./filter";
 
@@ -52,6 +55,16 @@ const narrowTo = (rows: Job[], filter: JobFilter): JobFilter => ({
   arrayIds: rows.filter((row) => row.array).map(idOfRow),
 });
 
+/** A filter by a queue covers those below it, where the caller may have more rights. */
+function useQueuesCovered(queue?: string): string[] | undefined {
+  const load = async (): Promise<string[] | undefined> => {
+    const branch = queue && toTree(await listQueues()).byName.get(queue);
+    return branch ? withAllBelow([branch]).map(({ name }) => name) : undefined;
+  };
+  const { value } = useLive(load, queue, { once: true });
+  return queue ? (value ?? [queue]) : undefined;
+}
+
 interface SelectionBarProps {
   selection: Selection;
   shown: Job[];
@@ -63,6 +76,7 @@ interface SelectionBarProps {
 export function SelectionBar({ selection, shown, counts, onDone }: SelectionBarProps): JSX.Element {
   const [fields, hrefOf] = useFields();
   const rights = useRights();
+  const queues = useQueuesCovered(fields.queue);
   const { rows } = selection;
   const chosen = statesIn(fields);
   const states = statesOf(counts).filter((state) => chosen.length === 0 || chosen.includes(state));
@@ -92,9 +106,7 @@ export function SelectionBar({ selection, shown, counts, onDone }: SelectionBarP
       <Actions
         key={hrefOf(FIRST_PAGE)}
         kinds={
-          rows.length > 0
-            ? actionsForJobs(rights, rows)
-            : actionsForFilter(rights, states, fields.queue)
+          rows.length > 0 ? actionsForJobs(rights, rows) : actionsForFilter(rights, states, queues)
         }
         filter={rows.length > 0 ? narrowTo(rows, filterOf(fields)) : filterOf(fields)}
         scope={rows.length > 0 ? "the selection" : describeFilter(fields)}

@@ -1,14 +1,17 @@
 // Nodes by the domains of one topology level, with what is free in each.
 
 import type { NodeGroup, NodeSurvey } from "../../../api/fleet";
-import type { Scope } from "../../../api/maintenance";
+import { previewScope, type Scope } from "../../../api/maintenance";
+import { useRights } from "../../../api/rights";
 import { count, number } from "../../../format";
+import { useLive } from "../../../live";
 import { Card, Empty, Loaded, NoClusters } from "../../../parts/layout";
 import { Choice } from "../../../parts/small";
 import { CountedPager, skipIn } from "../../../parts/table";
 import { href, Link, useFields } from "../../../router";
 import { domainField } from "../links";
 import { Operations } from "../maintenance/operations";
+import { mayCordon } from "../maintenance/scopes";
 import { figuresIn, Fill, resourcesIn } from "../room";
 import { NodesPage, PlaceFilters, useChoose, useSurvey } from "./frame";
 import { MapLegend, NodeMap } from "./map";
@@ -31,8 +34,41 @@ function namesOf(values: string[], levels: string[]): string[] {
   return names;
 }
 
-function Domain(props: { group: NodeGroup; levels: string[]; refresh: () => void }): JSX.Element {
-  const { group, levels, refresh } = props;
+interface DomainProps {
+  group: NodeGroup;
+  levels: string[];
+  /** In all domains, with the nodes of cordoned clusters. */
+  cordonedNodes?: number;
+  refresh: () => void;
+}
+
+function DomainOperations(props: DomainProps & { scope: Scope; subject: string }): JSX.Element {
+  const { group, cordonedNodes = 0, scope, subject, refresh } = props;
+  const { nodes = 0, openNodes = 0 } = group;
+  const mayHaveCordons = mayCordon(useRights(), scope) && cordonedNodes > 0 && openNodes < nodes;
+  // A survey does not say why a domain's nodes are closed. This asks only when its counts change.
+  const preview = useLive(
+    async () => (mayHaveCordons ? previewScope(scope) : undefined),
+    JSON.stringify([mayHaveCordons, nodes, openNodes, mayHaveCordons && cordonedNodes]),
+    { once: true },
+  );
+  const finish = (): void => {
+    refresh();
+    preview.refresh();
+  };
+  return (
+    <Operations
+      scope={scope}
+      subject={subject}
+      mayClose
+      mayOpen={Boolean(preview.value?.cordonedNodes)}
+      onDone={finish}
+    />
+  );
+}
+
+function Domain(props: DomainProps): JSX.Element {
+  const { group, levels } = props;
   const { nodes = 0, openNodes = 0, idleNodes, sickNodes } = group;
   const [{ pool }] = useFields();
   const [cluster = "", ...values] = group.path ?? [];
@@ -55,13 +91,7 @@ function Domain(props: { group: NodeGroup; levels: string[]; refresh: () => void
       </footer>
       {/* A selector would also take in the domain's nodes of other pools, which are not shown. */}
       {!pool && (
-        <Operations
-          scope={scopeOf(cluster, values, levels)}
-          subject={path}
-          mayClose
-          mayOpen={openNodes < nodes}
-          onDone={refresh}
-        />
+        <DomainOperations {...props} scope={scopeOf(cluster, values, levels)} subject={path} />
       )}
     </Card>
   );
@@ -87,6 +117,7 @@ function Domains({ survey, refresh }: { survey: NodeSurvey; refresh: () => void 
             key={JSON.stringify(group.path)}
             group={group}
             levels={levels}
+            cordonedNodes={survey.nodesByState.cordoned}
             refresh={refresh}
           />
         ))}

@@ -23,7 +23,7 @@ function Sections({ timeline }: { timeline: Timeline }): JSX.Element {
   const [fields] = useFields();
   const span = SPANS.find(({ name }) => name === fields.span) ?? fittingSpan(timeline);
   const scale = new Scale(millis(timeline.now), span);
-  const isTable = fields.as === "table";
+  const isTable = fields.view === "table";
   const Outlook = isTable ? OutlookTable : OutlookChart;
   const shared = { resource, scale: isTable ? undefined : scale };
   const listed = sum(waiting.map((row) => row.jobs));
@@ -84,7 +84,7 @@ function busiest(pools: Pool[]): string | undefined {
 }
 
 export function PoolTimeline(): JSX.Element {
-  const [{ pool, resource, span, as }, hrefOf] = useFields();
+  const [{ pool, resource, span, view }, hrefOf] = useFields();
   // It stays the same while the view is open, though the queues change.
   const usualPool = useRef<string>();
   const live = useLive(
@@ -94,25 +94,31 @@ export function PoolTimeline(): JSX.Element {
     },
     JSON.stringify([pool, resource]),
   );
-  const {
-    pools = [],
-    resources = [],
-    ...shown
-  } = useLatest(live.value) ?? ({} as Partial<Timeline>);
+  const shown = useLatest(live.value);
+  // A refusal names no choices, and the way out of a wrong URL is to choose.
+  const hasFailed = live.error !== undefined && !live.value;
+  const known = useLive(async () => (hasFailed ? listPools() : undefined), String(hasFailed), {
+    once: true,
+  }).value;
+  const pools = known?.map(({ name }) => name) ?? shown?.pools ?? [];
+  const shownPool = pool ?? usualPool.current;
+  const resources = known
+    ? Object.keys(known.find(({ name }) => name === shownPool)?.resources ?? {})
+    : (shown?.resources ?? []);
   const choose = (changes: Fields): void =>
-    navigate(hrefOf({ pool: pool ?? shown.pool, ...changes, skip: undefined }));
+    navigate(hrefOf({ pool: shownPool, ...changes, skip: undefined }));
   return (
     <Page title="Timeline">
       <div className="filters">
         <Choice
           label="Pool"
-          value={pool ?? shown.pool}
+          value={shownPool}
           options={pools.map((each) => [each, each])}
           onChoose={(pool) => choose({ pool, resource: undefined })}
         />
         <Choice
           label="Resource"
-          value={resource ?? shown.resource}
+          value={resource ?? shown?.resource}
           options={mainResources(resources).map((each) => [each, labelOf(each)])}
           onChoose={(resource) => choose({ resource })}
         />
@@ -127,12 +133,12 @@ export function PoolTimeline(): JSX.Element {
         />
         <Choice
           label="Show as"
-          value={as}
+          value={view}
           options={[
             ["", "Chart"],
             ["table", "Table"],
           ]}
-          onChoose={(as) => choose({ as })}
+          onChoose={(view) => choose({ view })}
         />
       </div>
       <Loaded live={live}>

@@ -208,7 +208,8 @@ std::string RefusalWords::of_templates(const Verdict& verdict, const Pool& pool)
                        level);
   }
   return fmt::format(
-      "the gang needs {} members at once {}, and template {} may have only {} node{}",
+      "the gang needs {} members at once {}, and template {} may have only {} node{}; other nodes "
+      "do not count beside those",
       verdict.charge.members, word_domain(verdict.group), roomiest->name(),
       roomiest->spec.max_nodes, roomiest->spec.max_nodes == 1 ? "" : "s");
 }

@@ -160,6 +160,7 @@ void Reserver::renew(const Reservation& reservation) {
     return parts_.plan.withhold(reservation);
   }
   if (choose_nodes(reservation)) return;
+  if (!has_open_nodes(pool, candidate) && fall_back_on_growth(reservation)) return;
   give_up(reservation);
   note_unreservable(pool, candidate, {});
 }
@@ -190,21 +191,47 @@ void Reserver::await_nodes(std::span<const AwaitingGang> gangs) {
   }
 }
 
-// Busy nodes are not waited for, since empty ones are on their way.
+bool Reserver::fall_back_on_growth(const Reservation& reservation) {
+  const PoolVerdict* here = lane_of(reservation).verdict().in(*reservation.pool);
+  if (reservation.charge.members == 1 || here == nullptr || here->prospects.empty()) return false;
+  AwaitedNodes awaited;
+  for (const ProspectPart& part : here->prospects.front())
+    awaited.push_back({part.source, part.nodes, part.source->spec.max_nodes});
+  parts_.plan.await_nodes(reservation, std::move(awaited));
+  hold_new_nodes(reservation);
+  return true;
+}
+
+// Idle nodes, and those busy ones that come free first if too few can be added.
 void Reserver::hold_new_nodes(const Reservation& reservation) {
   parts_.plan.reserve_nodes(reservation, {});
-  const auto yields = [&](Ref ref) { return parts_.runs[ref].yields_to == reservation.serial; };
   const Time ends = expected_end(parts_.capacity.now(), reservation.limit_seconds);
   ReservedNodes nodes;
-  for (const auto& [source, count] : reservation.awaited) {
-    const std::size_t most = nodes.by_id.size() + count;
-    parts_.work.add(source->nodes.size());
-    for (Node* node : source->nodes) {
-      if (nodes.by_id.size() < most && node->takes_work() && node->reserved_by == 0 &&
-          ends <= node->closes_at && parts_.capacity.pool_of(*node) == reservation.pool &&
-          std::ranges::all_of(node->runs, yields)) {
-        nodes.by_id[node->id] = {node, {{Need{node->drained_room().for_many_pods()}, 1}}};
+  for (const AwaitedPart& part : reservation.awaited) {
+    std::vector<std::tuple<Time, std::uint32_t, Node*>> by_free_time;
+    std::uint32_t could_come = part.most_up;
+    for (Node* node : part.source->nodes) {
+      parts_.work.add(1 + node->runs.size());
+      if (!node->takes_work()) continue;
+      could_come -= std::min(could_come, 1U);
+      if (node->reserved_by != 0 || node->closes_at < ends ||
+          parts_.capacity.pool_of(*node) != reservation.pool) {
+        continue;
       }
+      Time free_at;
+      for (const Ref ref : node->runs) {
+        const Allocation& run = parts_.runs[ref];
+        if (run.yields_to != reservation.serial) free_at = std::max(free_at, run.ends);
+      }
+      by_free_time.emplace_back(free_at, node->id, node);
+    }
+    std::ranges::sort(by_free_time);
+    std::uint32_t lacking = part.nodes;
+    for (const auto& [free_at, id, node] : by_free_time) {
+      if (lacking == 0 || (free_at != Time{} && lacking <= could_come)) break;
+      --lacking;
+      nodes.horizon = std::max(nodes.horizon, free_at);
+      nodes.by_id[id] = {node, {{Need{node->drained_room().for_many_pods()}, 1}}};
     }
   }
   parts_.plan.reserve_nodes(reservation, std::move(nodes));
@@ -232,10 +259,11 @@ void Reserver::check(const Pool& pool) {
     Lane* lane = job == nullptr ? nullptr : parts_.lines.lane_of(*job);
     if (lane != nullptr) parts_.lines.make_current(*lane->shape);
     const Reservation& reservation = *parts_.reservations.of(id);
-    const auto is_offered = [](const auto& part) { return part.first->is_offered; };
+    const auto is_offered = [](const auto& part) { return part.source->is_offered; };
     if (lane == nullptr ||
-        (reservation.awaited.empty() ? lane->verdict().home_in(pool) == nullptr
-                                     : !std::ranges::all_of(reservation.awaited, is_offered))) {
+        (reservation.awaited.empty()
+             ? find_home(reservation) == nullptr && !fall_back_on_growth(reservation)
+             : !std::ranges::all_of(reservation.awaited, is_offered))) {
       give_up(reservation);
     }
   }

@@ -91,6 +91,8 @@ class Reserver {
   // Leaves it without nodes.
   [[nodiscard]] std::optional<ReservedNodes> find_nodes(const Reservation& reservation);
   void hold_new_nodes(const Reservation& reservation);
+  // For a gang whose nodes have gone, as idle ones of a template do. False if none could be added.
+  [[nodiscard]] bool fall_back_on_growth(const Reservation& reservation);
 
   const Parts parts_;
   nodedb::Fleet::Revision followed_ = 0;

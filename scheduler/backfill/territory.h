@@ -39,7 +39,7 @@ class Territory {
   [[nodiscard]] bool contains(const Node& node) const;
 
   std::vector<const Members*> older_;
-  // The members are null if the pool has no nodes for them yet.
+  // With null members, it keeps nobody from waiting for the same maintenance.
   std::vector<std::pair<const Reservation*, const Members*>> deferred_;
 };
 

@@ -28,7 +28,12 @@ void PoolPass::serve_home() {
   parts_.reserver.check(pool_);
   parts_.limit_reserver.check(pool_);
   budget_.begin_pass(pool_, parts_.changes.of(pool_).anything);
-  if (parts_.demand.on(pool_).queues.empty()) return;
+  if (parts_.demand.on(pool_).queues.empty()) {
+    // Their gangs are too large for the pool so far, and so are no part of its demand.
+    for (const JobId job : parts_.reserver.list_jobs(pool_))
+      parts_.reserver.renew(*parts_.reservations.of(job));
+    return;
+  }
   parts_.shares.divide(pool_);
   if (config_.reservations) {
     if (!serve_reservations()) return;

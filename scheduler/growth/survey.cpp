@@ -72,6 +72,7 @@ class Survey {
     std::uint64_t left = lane.jobs.size();
     for (const GrowthChoice& choice : choices) {
       if (left == 0) return;
+      if (is_kept_from(lane, choice)) continue;
       const Charge& charge = lane.verdict().charge;
       const Payer payer{choice.here->pool, lane.queue, lane.user};
       const CapList caps = parts_.caps.list_all(payer, charge);
@@ -152,9 +153,9 @@ class Survey {
       });
       if (!has_room) {
         for (const ProspectPart& part : *choice.prospect) draft_of(*part.source).sketch.undo();
-        if (placed > 0 || !enlarge_pool(choice)) return placed;
+        if (placed == 0 && must_drain(choice, next->job)) await(lane, choice, next->job);
+        return placed;
       }
-      Reserver::AwaitingGang gang{choice.here->pool, &lane, next->job};
       bool awaits_nodes = false;
       for (const ProspectPart& part : *choice.prospect) {
         Draft& draft = draft_of(*part.source);
@@ -163,33 +164,57 @@ class Survey {
           awaits_nodes = true;
         }
         draft.sketch.keep();
-        gang.nodes.emplace_back(part.source, part.nodes);
       }
-      const bool has_place =
-          placed < most_awaiting_gangs_per_lane && awaiting_.size() < most_awaiting_gangs;
-      if (awaits_nodes && (has_place || parts_.reservations.of(gang.job) != nullptr))
-        awaiting_.push_back(std::move(gang));
-      if (!has_room) return 1;
+      if (awaits_nodes &&
+          (placed < most_awaiting_gangs_per_lane || parts_.reservations.of(next->job) != nullptr))
+        await(lane, choice, next->job);
     }
     return count;
   }
 
+  void await(const Lane& lane, const GrowthChoice& choice, JobId job) {
+    if (awaiting_.size() >= most_awaiting_gangs && parts_.reservations.of(job) == nullptr) return;
+    Reserver::AwaitingGang gang{choice.here->pool, &lane, job};
+    for (const ProspectPart& part : *choice.prospect)
+      gang.nodes.push_back({part.source, part.nodes, most_up(*part.source)});
+    awaiting_.push_back(std::move(gang));
+  }
+
+  [[nodiscard]] std::uint32_t most_up(const Template& source) const {
+    return static_cast<std::uint32_t>(requests_.of(source).up.size()) +
+           requests_.room_to_grow(source);
+  }
+
   [[nodiscard]] bool is_in_reach(const GrowthChoice& choice) const {
     return std::ranges::all_of(*choice.prospect, [&](const ProspectPart& part) {
-      const Template& source = *part.source;
-      return part.nodes <= requests_.of(source).up.size() + requests_.room_to_grow(source);
+      return part.nodes <= most_up(*part.source);
     });
   }
 
-  // A gang that is larger than its pool reserves no busy node, and would starve while smaller jobs
-  // keep those nodes busy. So the pool grows to its size, though that alone does not start it.
-  bool enlarge_pool(const GrowthChoice& choice) {
-    if (choice.here->home() != nullptr || !is_in_reach(choice)) return false;
-    for (const ProspectPart& part : *choice.prospect) {
-      const auto up = static_cast<std::uint32_t>(requests_.of(*part.source).up.size());
-      draft_of(*part.source).sketch.add_until(part.nodes - std::min(part.nodes, up));
-    }
-    return true;
+  // The templates' own busy nodes are all that is in the gang's way. It asks for no more until
+  // those are free, since the new ones would be idle, and be taken away again.
+  bool must_drain(const GrowthChoice& choice, JobId job) {
+    const auto is_unasked = [&](const ProspectPart& part) {
+      return draft_of(*part.source).sketch.added() == 0;
+    };
+    return is_in_reach(choice) && (parts_.reservations.of(job) != nullptr ||
+                                   std::ranges::all_of(*choice.prospect, is_unasked));
+  }
+
+  // A gang that drains a template would hold its new nodes against this lane.
+  [[nodiscard]] bool is_kept_from(const Lane& lane, const GrowthChoice& choice) const {
+    const Time ends = expected_end(parts_.capacity.now(), lane.limit_seconds);
+    const PriorityClass& rules = lane.verdict().rules();
+    return std::ranges::any_of(
+        parts_.reservations.in(*choice.here->pool), [&](const Reservation& other) {
+          const auto is_awaited = [&](const ProspectPart& part) {
+            return std::ranges::count(other.awaited, part.source, &AwaitedPart::source) > 0;
+          };
+          return other.drains_template() && lane.jobs.begin()->job != other.job &&
+                 !rules.preemptible && rules.priority <= other.rules().priority &&
+                 (!is_known(ends) || ends > other.nodes.horizon) &&
+                 std::ranges::any_of(*choice.prospect, is_awaited);
+        });
   }
 
   // The round has found no room for a job on its own, but idle nodes count for it all the same: if
@@ -203,9 +228,10 @@ class Survey {
       const Reservation* holder =
           node->reserved_by == 0 ? nullptr
                                  : parts_.reservations.on(*parts_.capacity.pool_of(*node), *node);
-      draft.sketch.offer(
-          holder != nullptr && !holder->awaited.empty() ? node->drained_room() : node->room(),
-          !node->taken.is_zero() || node->withholds());
+      draft.sketch.offer(holder != nullptr && !holder->awaited.empty() && !holder->drains_template()
+                             ? node->drained_room()
+                             : node->room(),
+                         !node->taken.is_zero() || node->withholds());
     }
     return drafts_.emplace(source.id, std::move(draft)).first->second;
   }

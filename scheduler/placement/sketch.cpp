@@ -40,10 +40,6 @@ std::uint64_t Sketch::place(const Need& need, std::uint64_t count, bool is_of_ga
   return count - left;
 }
 
-void Sketch::add_until(std::uint32_t nodes) {
-  for (; added() < std::min(nodes, most_added_); work_.add()) bins_.push_back({empty_});
-}
-
 void Sketch::keep() {
   // Anti-affinity holds only among the members of one gang.
   for (const auto& [index, room] : earlier_) {

@@ -21,8 +21,6 @@ class Sketch {
 
   // Returns how many found room.
   [[nodiscard]] std::uint64_t place(const Need& need, std::uint64_t count, bool is_of_gang);
-  // Adds empty nodes until there are that many added ones, or the most.
-  void add_until(std::uint32_t nodes);
   // Each settles what was placed since the last of either.
   void keep();
   void undo();

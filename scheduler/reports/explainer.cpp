@@ -219,8 +219,10 @@ std::string Explainer::word_forecast(const Forecast& forecast) const {
 std::string Explainer::word_position(const Candidate& candidate, const Position& position,
                                      const Pool& pool) const {
   if (const Reservation* own = parts_.reservations.of(candidate.job, pool)) {
-    return own->nodes.follow_maintenance
-               ? "Room is being reserved for it, for after the maintenance."
+    if (own->nodes.follow_maintenance)
+      return "Room is being reserved for it, for after the maintenance.";
+    return parts_.reservations.in(pool).front().is_deferred()
+               ? "Room is being reserved for it."
                : "It is first in line, and room is being reserved for it.";
   }
   const Queue& queue = candidate.queue;

@@ -35,14 +35,14 @@ class PutOffJobs {
   [[nodiscard]] const Territory& territory() const { return territory_; }
 
   // It has no fit if it must wait for those before it.
-  void add(const JobInLine& job, const Members& members, const EarliestFit& fit) {
+  void add(const JobInLine& job, const EarliestFit& fit) {
     jobs_.push_back(job);
     if (!fit.packing) return;
     opening_ = std::min(opening_, fit.at);
     Reservation& supposed = reservations_.emplace_back();
     supposed.nodes = {.horizon = fit.at, .follow_maintenance = true};
     for (const Binding& binding : fit.packing.bindings) supposed.nodes.by_id[binding.node->id] = {};
-    territory_.make_way_for(supposed, &members);
+    territory_.make_way_for(supposed, nullptr);
   }
 
   // Gives the time that the play has then reached.
@@ -77,7 +77,7 @@ Forecast Forecaster::forecast_by_play(JobId job, const Pool& pool) {
 }
 
 Forecast Forecaster::forecast_reserved(const Reservation& reservation) {
-  if (!reservation.awaited.empty()) return {.why_not = "nodes are being added for it"};
+  if (!reservation.awaited.empty()) return {.why_not = "it waits for nodes to be added"};
   if (reservation.nodes.by_id.empty()) return {.why_not = "its nodes are being chosen anew"};
   if (reservation.is_partial) {
     return {.why_not = "maxReservedFraction lets only part of its room be held"};
@@ -215,7 +215,7 @@ Forecaster::Play Forecaster::play(const Pool& pool) {
     }
     order.pop_front();
     if (fit.packing ? fit.follows_maintenance && is_known(fit.at) : !put_off.empty()) {
-      put_off.add({position, lane}, home.members, fit);
+      put_off.add({position, lane}, fit);
       continue;
     }
     if (!fit.packing) {

@@ -75,6 +75,10 @@ Wait WaitWords::of(const Candidate& candidate, const PoolOption& option,
               budgets_.word(budgets_.find_spent(candidate.queue, candidate.charge().total).value(),
                             candidate.queue)};
     case WaitReason::guarantee:
+      // To borrow the room would not help while its nodes are closed.
+      request.ends_by = Time{};
+      if (nodes_.fits_if_drained(request) == Answer::no)
+        return {WaitReason::closed_nodes, of_closed_nodes(candidate, option)};
       if (decision.threatens_later) {
         const LimitReservation& other =
             *reservations_.limits().find(LimitName::unguaranteed_room_of(*option.pool));
@@ -91,7 +95,8 @@ Wait WaitWords::of(const Candidate& candidate, const PoolOption& option,
         return {reason, caps_.word(decision.cap, candidate.queue, candidate.charge()) +
                             ". That is" + of_reserved_limit(candidate, *other)};
       }
-      return {reason, caps_.word(decision.cap, candidate.queue, candidate.charge())};
+      return {reason, caps_.word(decision.cap, candidate.queue, candidate.charge()) +
+                          of_deferred_cap(candidate, decision.cap)};
     case WaitReason::rate_limit:
       return {reason, fmt::format("a limit on the scheduling rate lets the next job start in {}",
                                   format_duration(decision.rate_allows_at - capacity_.now()))};
@@ -191,6 +196,23 @@ std::string WaitWords::of_reserved_limit(const Candidate& candidate,
   return " kept for " + word_reserved_job(reservation.job, *reservation.payer.queue) +
          word_way_past(capacity_.now(), reservation.outlook ? reservation.outlook->horizon : Time{},
                        candidate.limit_seconds);
+}
+
+// Empty unless a part of the cap is kept for after a window.
+std::string WaitWords::of_deferred_cap(const Candidate& candidate, const Cap& cap) const {
+  const Time now = capacity_.now();
+  for (const auto& [id, other] : reservations_.all()) {
+    if (!other.nodes.follow_maintenance || !cap.counts(other.payer(), other.charge.job_class))
+      continue;
+    if (other.job == candidate.job)
+      return ". Its part is kept for it, with its nodes, for after the maintenance";
+    if (cap.reserved == 0 || other.comes_after(expected_end(now, candidate.limit_seconds)))
+      continue;
+    return fmt::format(". A part is kept for {}, which waits for maintenance to end{}",
+                       word_reserved_job(other.job, *other.queue),
+                       word_way_past(now, other.nodes.horizon, candidate.limit_seconds));
+  }
+  return {};
 }
 
 std::string WaitWords::of_reserved_room(const Candidate& candidate,

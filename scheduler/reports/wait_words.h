@@ -35,6 +35,7 @@ class WaitWords {
   [[nodiscard]] std::string of_maintenance(const Candidate& candidate, const Node& node) const;
   [[nodiscard]] std::string of_reserved_limit(const Candidate& candidate,
                                               const LimitReservation& reservation) const;
+  [[nodiscard]] std::string of_deferred_cap(const Candidate& candidate, const Cap& cap) const;
   [[nodiscard]] std::string of_reserved_room(const Candidate& candidate,
                                              const Reservation& reservation) const;
 

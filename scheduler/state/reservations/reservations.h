@@ -49,8 +49,17 @@ struct ReservedNodes {
   std::uint64_t chosen_at = 0;
 };
 
-// How many empty nodes of each template a gang takes.
-using AwaitedNodes = std::vector<std::pair<const Template*, std::uint32_t>>;
+// The empty nodes of one template that a gang takes.
+struct AwaitedPart {
+  const Template* source = nullptr;
+  std::uint32_t nodes = 0;
+  // How many the template could have up at once.
+  std::uint32_t most_up = 0;
+
+  bool operator==(const AwaitedPart&) const = default;
+};
+
+using AwaitedNodes = std::vector<AwaitedPart>;
 
 // Room that is being gathered for one job or gang.
 struct Reservation {
@@ -70,14 +79,18 @@ struct Reservation {
   bool is_partial = false;
   // Allocations that must yield its room, oldest first. An entry may be out of date.
   std::vector<Ref> backfilled;
-  // Set while nodes are being added for its gang. It holds those that have come.
+  // Set while its gang needs nodes to be added. It holds those that are there.
   AwaitedNodes awaited;
 
   // Its job waits for more than runs to end, perhaps for weeks. So it does not take the place of
   // the reservation that EASY backfilling gives to the first job that lacks only room.
   [[nodiscard]] bool is_deferred() const { return nodes.follow_maintenance || !awaited.empty(); }
   // Whether a job that ends by then may have a reservation of the same nodes, and of its caps.
-  [[nodiscard]] bool comes_after(Time ends) const { return is_deferred() && ends <= nodes.horizon; }
+  [[nodiscard]] bool comes_after(Time ends) const {
+    return nodes.follow_maintenance && is_known(ends) && ends <= nodes.horizon;
+  }
+  // It awaits nodes, but first some of a template's busy ones must come free.
+  [[nodiscard]] bool drains_template() const { return !awaited.empty() && nodes.horizon != Time{}; }
   [[nodiscard]] Time ends() const { return expected_end(nodes.horizon, limit_seconds); }
   [[nodiscard]] Payer payer() const { return {pool, queue, user}; }
   [[nodiscard]] const PriorityClass& rules() const { return charge.job_class->rules; }

@@ -175,9 +175,23 @@ TEST_CASE("A job that is at its cap and waits for a window has the cap when that
   const JobId large = rig.submit(in_rack("r0", {.cpus = 8, .deadline = 1h}));
   const JobId too_long = rig.submit({.cpus = 4, .deadline = 9h});
   for (const JobId job : in_the_way) rig.finish(job);
-  CHECK(!rig.runs(too_long));
+  CHECK_THAT(
+      rig.why(too_long).summary,
+      ContainsSubstring(to_text(large) + " of queue q, which waits for maintenance to end; "
+                                         "a job with a time limit of 4h or less could pass"));
   rig.wait(4h);
   CHECK(rig.runs(large));
+}
+
+TEST_CASE("A forecast counts a node that returns before a reserved job's time") {
+  Rig rig(two_racks(2));
+  book_rack(rig, 0h, 1h, "r0");
+  book_rack(rig, 1min, 6h, "r1");
+  rig.submit_gang({.cpus = 8, .deadline = 1h}, 2);
+  const JobId sooner = rig.submit({.deadline = 2h});
+  CHECK(rig.why(sooner).estimated_start == rig.now + 1h);
+  rig.wait(1h);
+  CHECK(rig.runs(sooner));
 }
 
 TEST_CASE("A job is promised the first gap between windows that is long enough") {

@@ -91,6 +91,15 @@ TEST_CASE("What guarantees leave over is reserved, but only for a job that it co
   CHECK(rig.runs(large));
 }
 
+TEST_CASE("A job whose nodes are closed is not told that a guarantee is in its way") {
+  Rig rig(nodes(2, 8));
+  rig.put_queue({.name = "owner", .guarantees = {{"cpu", 8000}}});
+  const Jobs gang = rig.submit_gang({.cpus = 8}, 2);
+  CHECK(rig.why(gang[0]).pools.at(0).code == "guarantee");
+  rig.put_cluster({.name = "c", .nodes = nodes(2, 8)}, {{"n1", {.unschedulable = true}}});
+  CHECK(rig.why(gang[0]).pools.at(0).code == "closed_nodes");
+}
+
 TEST_CASE("A job that fair share always passes over goes first once it is overdue") {
   SchedulingConfig config;
   config.starvation_timeout = GENERATE(3h, 0h);

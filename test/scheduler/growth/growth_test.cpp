@@ -322,15 +322,26 @@ TEST_CASE("Each node that comes gives the rest more time, and one that is down c
   CHECK(rig.target("cpu") == 2);
 }
 
-TEST_CASE("A gang that is larger than its busy pool makes it grow, and so gets a reservation") {
+TEST_CASE("A gang that needs a template's busy nodes drains those, and then asks for the rest") {
   Cloud rig({node_kind("cpu", 3)});
-  rig.add_nodes(0, 2);
-  const Jobs small = rig.submit({.cpus = 8}, 2);
+  const bool has_had_all = GENERATE(false, true);
+  rig.add_nodes(0, has_had_all ? 3 : 1);
+  const JobId in_the_way = rig.submit({.deadline = 9h});
   const Jobs gang = rig.submit_gang({.cpus = 8}, 3);
+  CHECK(rig.target("cpu") == 0);
+  const JobId too_long = rig.submit({.deadline = 10h});
+  std::erase_if(rig.shape.nodes,
+                [&](const NodeShape& each) { return each.name != rig.node_of(in_the_way); });
+  rig.put_cluster(rig.shape);
+  CHECK(rig.target("cpu") == 0);
+  CHECK(!rig.runs(too_long));
+  const JobId in_time = rig.submit({.deadline = 1h});
+  REQUIRE(rig.runs(in_time));
+  if (GENERATE(false, true)) rig.cancel(too_long);
+  rig.finish(in_time);
+  rig.finish(in_the_way);
   CHECK(rig.target("cpu") == 3);
-  rig.add_nodes(0, 1);
-  rig.submit({.cpus = 8}, 2);
-  for (const JobId job : small) rig.finish(job);
+  rig.add_nodes(0, 2);
   CHECK(rig.count(gang) == 3);
 }
 

@@ -117,7 +117,16 @@ void add_filter_options(Command& command, v1::JobFilter& filter) {
            &v1::JobFilter::mutable_ended_until);
   add_name("--pool", "Only jobs last run in this pool", *filter.mutable_pool());
   add_name("--cluster", "Only jobs last run on this cluster", *filter.mutable_cluster());
-  add_name("--node", "Only jobs last run on this node", *filter.mutable_node());
+  command.custom("--node", "Only jobs last run on this node", node_reader(filter)).value("NAME");
+}
+
+Option::Reader node_reader(v1::JobFilter& filter) {
+  return [&filter](const std::string& text) -> Status {
+    const std::size_t slash = text.find('/');
+    if (slash == std::string::npos) return name_reader(*filter.mutable_node())(text);
+    BERTH_TRY(name_reader(*filter.mutable_cluster())(text.substr(0, slash)));
+    return name_reader(*filter.mutable_node())(text.substr(slash + 1));
+  };
 }
 
 Status require_server_with_ties(const Client& client, std::string_view feature) {

@@ -21,6 +21,8 @@ void add_job_argument(Command& command, std::string& reference);
 void add_job_arguments(Command& command, v1::JobFilter& filter);
 // Adds --queue, --job-set, --state, --name, --label, --owner and the others.
 void add_filter_options(Command& command, v1::JobFilter& filter);
+// Takes NODE, or CLUSTER/NODE as lists print it.
+[[nodiscard]] Option::Reader node_reader(v1::JobFilter& filter);
 
 // An earlier server would ignore what it does not know, and so act on other jobs or start them
 // early.

@@ -113,9 +113,7 @@ Status rerun_jobs(const Client& client, const RerunFlags& flags) {
 }
 
 void add_rerun_node_options(Command& command, v1::JobFilter& jobs) {
-  command
-      .custom("--node", "With --failed: the jobs that failed on this node",
-              name_reader(*jobs.mutable_node()))
+  command.custom("--node", "With --failed: the jobs that failed on this node", node_reader(jobs))
       .value("NAME");
   command.custom("--cluster", "The cluster of that node", name_reader(*jobs.mutable_cluster()))
       .value("NAME");

@@ -74,7 +74,9 @@ def test_only_an_operator_reruns_jobs_as_their_owners(sandbox: Sandbox, database
     records = [json.loads(line) for line in audit_log.read_text().splitlines()]
     assert [each["user"] for each in records if "RerunJobs" in each["method"]][-1] == "olga"
 
-    [own] = ann.json(*on_node, "--mine")
+    assert len(ann.json("jobs", "--all", "--node", "east/n1")) > 0
+    assert ann.json("jobs", "--all", "--node", "west/n1") == []
+    [own] = ann.json("rerun", "--failed", "--node", "east/n1", "--mine")
     assert [each["owner"] for each in ann.json("jobs", own["id"])] == ["ann"]
     [taken] = olga.json("rerun", first)
     assert [each["owner"] for each in olga.json("jobs", taken["id"])] == ["olga"]

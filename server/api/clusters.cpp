@@ -51,7 +51,7 @@ v1::ClusterList describe_clusters(std::span<const ClusterStanding> standings) {
 Status list_clusters(Services& services, const ExchangePtr& exchange, const Empty& /*request*/) {
   return take_survey(
       services, exchange, ClusterSurvey(), [&services, exchange](const auto& survey) {
-        const Result<v1::ClusterList> list = describe_clusters(survey.clusters);
+        Result<v1::ClusterList> list = describe_clusters(survey.clusters);
         return reply_after_commit(services, exchange, [&](Ledger&, Time) { return list; });
       });
 }

@@ -129,7 +129,7 @@ Status JobTrial::check_gangs(const std::string& queue, std::span<const std::size
     });
   };
   if (members.empty()) return {};
-  const Status checked = check_up_to(members.size() - 1);
+  Status checked = check_up_to(members.size() - 1);
   if (checked || checked.error().code == ErrorCode::unavailable) return checked;
   // The engine does not say which member it refuses, so that is found by halving.
   const auto earlier = std::views::iota(std::size_t{0}, members.size() - 1);

@@ -77,7 +77,7 @@ def test_idle_readers_do_not_keep_the_server_from_a_connection_to_commit_on(
     eventually(fill_every_slot, "the readers to take every connection")
     # No new connection can be had, as if a reader took each slot that came free.
     postgres.sql(database, "ALTER ROLE limited CONNECTION LIMIT 1")
-    drop = f"SELECT pg_terminate_backend(pid) {ours} AND query ILIKE '%commit%'"
+    drop = f"SELECT pg_terminate_backend(pid) {ours} AND pid = (SELECT backend_pid FROM leader)"
     eventually(lambda: postgres.sql(database, drop), "the commit connection")
     eventually(lambda: client.try_submit(wire_job()).code == "OK", "a commit")
 

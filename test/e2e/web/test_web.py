@@ -43,7 +43,7 @@ def test_the_keyboard_reaches_a_job(page: Page, site: Server) -> None:
         ("/ui/jobs/01jq3x5v8k2m9c4t7w6y0zr1ab", "there is no job"),
         ("/ui/jobs?after=x", "is not one that ListJobs gave out"),
         ("/ui/jobs?state=done", "DONE"),
-        ("/ui/jobs?by=queue&skip=900", "No job matches"),
+        ("/ui/jobs?by=queue&skip=900", "This page is past the end"),
         ("/ui/nodes?pool=tpu", "No node matches"),
     ],
 )

@@ -3,7 +3,7 @@
 import json
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import BINARY, Sandbox
@@ -31,10 +31,21 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Peer:
+    """A running server that speaks Armada's API."""
+
+    address: str
+    executor_address: str
+    # With their descendants, all of its processes.
+    pids: list[int]
+
+
+@dataclass(frozen=True)
 class Options:
     quick: bool
     # A folder of Armada's Go test programs.
     armada: Path | None
+    peer: Peer | None = None
 
     @property
     def divisor(self) -> int:
@@ -54,6 +65,8 @@ class Benchmark:
     # One repetition, in a fresh sandbox. It asserts that what it timed came out right, and gives a
     # value for each figure.
     measure: Callable[[Sandbox, Options], Values]
+    # Further figures, when there is a peer.
+    peer_figures: list[Figure] = field(default_factory=list)
 
 
 def program(name: str) -> Path:

@@ -17,6 +17,7 @@ import lifecycle
 import long_queue
 import packing
 import pod_rate
+import polled
 import replay
 import restart
 import stalling
@@ -34,6 +35,7 @@ BENCHMARKS = [
     engine.REFRESH,
     long_queue.BENCHMARK,
     lifecycle.BENCHMARK,
+    polled.BENCHMARK,
     restart.BENCHMARK,
     *awkward.BENCHMARKS,
     *stalling.BENCHMARKS,
@@ -72,7 +74,8 @@ def repeat(benchmark: Benchmark, times: int, options: Options) -> Results:
         began = time.monotonic()
         rounds.append(measure_once(benchmark, options))
         print(f", {time.monotonic() - began:.0f} s", file=sys.stderr)
-    return {figure: [values[figure.key] for values in rounds] for figure in benchmark.figures}
+    figures = (benchmark.peer_figures if options.peer else []) + benchmark.figures
+    return {figure: [values[figure.key] for values in rounds] for figure in figures}
 
 
 def spell(value: float) -> str:
@@ -114,6 +117,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description="Measures Berth.")
     parser.add_argument("--quick", action="store_true", help="use a tenth of the sizes")
     parser.add_argument("--armada", type=Path, metavar="DIR", help="Armada's Go test programs")
+    parser.add_argument("--peer", metavar="HOST:PORT", help="a server that speaks Armada's API")
+    parser.add_argument("--peer-executors", metavar="HOST:PORT", help="default: as --peer")
+    parser.add_argument("--peer-pids", metavar="PID,...", help="counted with their descendants")
     parser.add_argument(
         "--program", type=Path, metavar="DIR", help="measure this build folder, and build nothing"
     )
@@ -137,6 +143,12 @@ def main() -> None:
     only = [
         {"memory": "queue", "placement": "growth"}.get(name, name) for name in flags.only or names
     ]
+    try:
+        peer = polled.read_peer(flags.peer, flags.peer_executors, flags.peer_pids)
+    except ValueError as refusal:
+        parser.error(str(refusal))
+    if peer and polled.BENCHMARK.name not in only:
+        parser.error("--peer: only `polled` uses a peer; add --only polled")
 
     results: Results = {}
     left_out = {}
@@ -144,7 +156,7 @@ def main() -> None:
         if benchmark.name not in only:
             continue
         try:
-            results |= repeat(benchmark, flags.repeats, Options(flags.quick, flags.armada))
+            results |= repeat(benchmark, flags.repeats, Options(flags.quick, flags.armada, peer))
         except LeftOut as reason:
             print(", left out", file=sys.stderr)
             left_out[benchmark.name] = str(reason)

@@ -10,7 +10,7 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from benchmark import Benchmark, Figure, Options, Peer, Values, program
+from benchmark import Benchmark, Figure, LeftOut, Options, Peer, Values, program
 from deployment import CLIENT_DEFAULTS, deploy
 from harness import Sandbox
 
@@ -128,6 +128,8 @@ def drive(sandbox: Sandbox, system: Peer, options: Options) -> Values:
 
 
 def measure(sandbox: Sandbox, options: Options) -> Values:
+    if not program("polled_bench").is_file():
+        raise LeftOut(f"{program('polled_bench')} is missing")
     with deploy(sandbox) as site:
         pids = [site.server.process.popen.pid, site.postgres.process.popen.pid]
         ours = drive(sandbox, Peer(site.server.address, site.server.address, pids), options)

@@ -74,14 +74,20 @@ class StreamingExecutor:
     """Speaks berth.v1.Executors."""
 
     def __init__(
-        self, api: Api, *nodes: Object, name: str = "c", instance: int = 0, runs: Iterable[str] = ()
+        self,
+        api: Api,
+        *nodes: Object,
+        name: str = "c",
+        instance: int = 0,
+        runs: Iterable[str] = (),
+        **about_nodes: Any,
     ) -> None:
         self.instance = instance or next(_instances)
         self.sequence = 0
         self.unread: list[Object] = []
         self.requests, self.replies = api.converse("berth.v1.Executors.Connect")
         self.requests.put({"hello": {"name": name, "instance": self.instance}})
-        self.requests.put({"nodes": {"changed": list(nodes), "complete": True}})
+        self.requests.put({"nodes": {"changed": list(nodes), "complete": True, **about_nodes}})
         self.list_runs(*runs)
 
     def list_runs(self, *run_ids: str) -> None:

@@ -59,8 +59,18 @@ def declarations(scope: str, messages: Any, enums: Any) -> Iterator[str]:
         yield from declarations(name, message.nested_type, message.enum_type)
 
 
+def links_of(api: Api, job_id: str) -> list[list[str]]:
+    """The parent, the kind and the child of each link of a pipeline, whose boxes have no order."""
+    pipeline = api.grpc("berth.v1.Ties.GetPipeline", {"job_id": job_id}).reply
+    ids = [box["id"] for box in pipeline["boxes"]]
+    return sorted(
+        [ids[link.get("parent", 0)], link["kind"], ids[link.get("child", 0)]]
+        for link in pipeline.get("links", [])
+    )
+
+
 def everything_stored(api: Api) -> dict[str, Any]:
-    """Every queue, policy, node, job, event, log and sample of use, as clients are told them."""
+    """All that the database holds, as clients are told it."""
 
     def ask(method: str, **fields: Any) -> Any:
         answer = api.grpc(method, fields)
@@ -73,7 +83,24 @@ def everything_stored(api: Api) -> dict[str, Any]:
     queues = api.grpc("berth.v1.Queues.ListQueues").reply["queues"]
     nodes = api.grpc("berth.v1.Clusters.ListNodes").reply["nodes"]
     ended = [job["jobId"] for job in jobs if job.get("state") in ("SUCCEEDED", "FAILED")]
+    arrays = sorted({job["arrayId"] for job in jobs if "arrayId" in job})
+    places = {(run["cluster"], run["node"]) for job in jobs if (run := job.get("latestRun"))}
+    # A queue's hours grow while it has a live job.
+    at_rest = {job["queue"] for job in jobs} - {
+        job["queue"] for job in jobs if job["jobId"] not in ended
+    }
+    report = {"by": ["user", "parent", "pool", "label", "day"], "from": "2020-01-01T00:00:00Z"}
     return {
+        "arrays": {id: ask("berth.v1.Ties.GetArray", job_id=id) for id in arrays},
+        "pipelines": {id: links_of(api, id) for id in arrays},
+        "windows": ask("berth.v1.Maintenance.ListWindows"),
+        "reports": {
+            name: ask("berth.v1.Reports.GetReport", queue=name, **report) for name in at_rest
+        },
+        "places": {
+            f"{cluster}/{node}": ask("berth.v1.Jobs.CountJobs", cluster=cluster, node=node)
+            for cluster, node in places
+        },
         "queues": [queue["definition"] for queue in queues],
         "policies": ask("api.RetryPolicyService.GetRetryPolicies"),
         "nodes": nodes,

@@ -15,8 +15,8 @@ from typing import Any
 
 import grpc
 
-from harness import ROOT, Postgres, Sandbox, postgres_program
-from releases import evidence
+from harness import ROOT, Postgres, Sandbox, eventually, postgres_program
+from releases import evidence, lab
 from scripted import Client, StreamingExecutor, quantities, wire_job, wire_node
 from specs import gang, node, node_list
 
@@ -106,11 +106,14 @@ def dump(url: str) -> str:
 
 def main(source: Path, sandbox: Sandbox, postgres: Postgres) -> None:
     url = postgres.new_database()
-    client = Client(sandbox.server(url))
+    client = Client(sandbox.server(url, "--config", sandbox.write("config.json", lab.CONFIG)))
     conversation = record_conversation(client)
     fill(client)
+    lab.fill(client)
+    eventually(lambda: not postgres.sql(url, "SELECT 1 FROM unsummed_runs"), "the sums")
     # The tests read a server that has just started, with no executor connected.
     client.server.process.stop()
+    postgres.sql(url, lab.PROLONG_PAUSES)
     client.server.restart()
     answers = evidence.everything_stored(Client(client.server))
     client.server.process.stop()
@@ -124,6 +127,7 @@ def main(source: Path, sandbox: Sandbox, postgres: Postgres) -> None:
     (folder / "contract.txt").write_text("\n".join(lines) + "\n")
     for name, value in {
         "answers.json": answers,
+        "config.json": lab.CONFIG,
         "conversation.json": conversation,
         "migrations.json": evidence.migration_digests(source),
     }.items():

@@ -10,12 +10,13 @@ from typing import Any
 import pytest
 
 from harness import PATIENCE, ROOT, Postgres, Sandbox, eventually, postgres_program
-from releases import evidence
+from releases import evidence, lab
 from scripted import Client, StreamingExecutor, wire_job, wire_node
 from specs import node, node_list
 from wire import Api, new_message
 
-pytestmark = pytest.mark.parametrize("release", evidence.RELEASES, ids=lambda path: path.name)
+# The earliest releases had nothing of lab.py, and no settings to record.
+WITH_LAB = [release for release in evidence.RELEASES if (release / "config.json").exists()]
 
 # Field 1000, holding "new": what a later release might add to a message.
 UNKNOWN_FIELD = b"\xc2\x3e\x03new"
@@ -45,11 +46,17 @@ def as_then(now: Any, then: Any, added: set[str]) -> Any:
     return now
 
 
+@pytest.fixture(params=evidence.RELEASES, ids=lambda path: path.name)
+def release(request: pytest.FixtureRequest) -> Path:
+    return Path(request.param)
+
+
 @pytest.fixture
 def upgraded(release: Path, sandbox: Sandbox, database: str) -> Api:
     restore = [postgres_program("psql"), "-Xq", "-v", "ON_ERROR_STOP=1", "-d", database]
     subprocess.run([*restore, "-f", release / "dump.sql"], check=True, capture_output=True)
-    config = sandbox.write("config.json", evidence.KEEP_FOR_EVER)
+    settings = evidence.read_json(release, "config.json") if release in WITH_LAB else {}
+    config = sandbox.write("config.json", settings | evidence.KEEP_FOR_EVER)
     return Api(sandbox.server(database, "--config", config))
 
 
@@ -87,7 +94,7 @@ def test_earlier_jobs_are_found_by_their_places(upgraded: Api) -> None:
 
 def test_work_goes_on_where_it_stood(release: Path, upgraded: Api) -> None:
     then, client = evidence.read_json(release, "answers.json"), Client(upgraded.server)
-    details = then["details"][0]["jobDetails"]
+    details = {id: d for id, d in then["details"][0]["jobDetails"].items() if d["queue"] == "q"}
     ids = {each["jobSpec"].get("clientId"): job_id for job_id, each in details.items()}
     for name in ("succeeded", "queued"):
         assert client.submit(wire_job(client_id=name)) == [ids[name]]
@@ -105,6 +112,42 @@ def test_work_goes_on_where_it_stood(release: Path, upgraded: Api) -> None:
     new = client.events(from_message_id=old[-1]["id"]).replies
     assert as_then(client.events().replies, old + new, fields_added(release, client)) == old + new
     assert new[-1]["message"]["leased"]["jobId"] == ids["queued"]
+
+
+@pytest.mark.parametrize("release", WITH_LAB, ids=lambda path: path.name)
+def test_arrays_holds_and_shared_gpus_go_on_where_they_stood(release: Path, upgraded: Api) -> None:
+    then, client = evidence.read_json(release, "answers.json"), Client(upgraded.server)
+    live = [job for job in then["jobs"] if job["jobSet"] == "lab" and job.get("state") == "RUNNING"]
+    executor = lab.connect(client, [job["latestRun"]["runId"] for job in live])
+    server = client.server
+
+    def states(name: str) -> dict[str, int]:
+        return dict(server.json("jobs", name, "--count"))
+
+    # The two sharers leave a tenth of their GPU.
+    [shared] = {gpu for job in server.json("jobs", "--name", "notebook") for gpu in job["gpus"]}
+    for part, joins_them in (("0.1", True), ("0.05", False)):
+        lab.submit(client, "vision", lab.named("late", {"gpu-fraction": part}))
+        lab.start(executor, 1)
+        assert (server.json("jobs", "late")[0]["gpus"] == [shared]) == joins_them
+
+    assert states("sweep") == {"succeeded": 1, "running": 2, "queued": 2}
+    for job in live:
+        if "arrayId" in job:
+            executor.report(job["latestRun"]["runId"], "SUCCEEDED")
+    last_tasks = lab.start(executor, 2)
+    assert states("summary") == states("alarm") == {"queued": 1}
+    for run in last_tasks:
+        executor.report(run, "SUCCEEDED")
+    lab.start(executor, 1)
+    assert states("summary") == {"running": 1}
+    eventually(lambda: states("alarm") == {"cancelled": 1}, "the needless job to be cancelled")
+
+    assert states("on-hold") == {"queued": 1}
+    server.run("release", "on-hold")
+    lab.start(executor, 1)
+    assert states("on-hold") == {"running": 1}
+    assert [each["name"] for each in server.json("nodes") if each["sickness"]] == ["sick"]
 
 
 def recorded(release: Path, side: str, later: bool) -> list[bytes]:

@@ -16,6 +16,8 @@ INSTALLED = {
     "lib/systemd/system/berth-server.service",
     "share/bash-completion/completions/berth",
     "share/fish/vendor_completions.d/berth.fish",
+    "share/man/man1/berth.1.gz",
+    "share/doc/berth/changelog.gz",
     "share/doc/berth/copyright",
     "share/doc/berth/examples/hello.yaml",
     "share/doc/berth/docs/installing.md",

@@ -269,8 +269,9 @@ void TimelineMaker::add_waiting_job(TimelineProgress& progress, const Pool& pool
     row.reserved_nodes = static_cast<std::uint32_t>(reservation->nodes.by_id.size());
   }
   const PoolOption* home = lane->verdict().home_in(pool);
-  const bool needs_forecast = row.has_reservation || !starts;
-  if (home != nullptr && needs_forecast && here->code == code_of(WaitReason::room)) {
+  const bool needs_forecast =
+      starts ? row.has_reservation : here->code == code_of(WaitReason::room);
+  if (home != nullptr && needs_forecast) {
     const Forecast forecast = parts_.forecaster.forecast(id, *home);
     if (!starts) row.why_no_start = forecast.why_not;
     row.is_promise = starts && forecast.is_promise;

@@ -58,7 +58,9 @@ struct Job {
   // A task that counts against its array's throttle: it is in line, or has a run.
   bool has_slot : 1 = false;
   // A tie has kept it out of line, so it counts as just submitted when it joins. It is not stored.
-  bool was_kept_out = false;
+  bool was_kept_out : 1 = false;
+  // It is known to have no labels, and no run that has ended. It is not stored.
+  bool is_fresh_and_unlabelled : 1 = false;
   // Another job has taken its run or its claim. It is not stored.
   bool was_displaced = false;
 

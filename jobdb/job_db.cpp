@@ -61,7 +61,7 @@ Status check_member(const GangTerms& terms, const JobTraits& member) {
 
 }  // namespace
 
-JobDb::JobDb() : by_id_(0, ById{&jobs_}, ById{&jobs_}) {}
+JobDb::JobDb() : by_id_(0, ById{&jobs_}, ById{&jobs_}) { user(""); }
 
 JobDb::Roster& JobDb::roster(std::string_view queue) {
   if (const auto known = rosters_.find(queue); known != rosters_.end()) return known->second;
@@ -80,7 +80,9 @@ std::optional<UserId> JobDb::find_user(const std::string& name) const {
 }
 
 UserId JobDb::user(const std::string& name) {
-  return users_.try_emplace(name, users_.size()).first->second;
+  const auto [entry, is_new] = users_.try_emplace(name, users_.size());
+  if (is_new) user_names_.push_back(std::make_shared<const std::string>(name));
+  return entry->second;
 }
 
 Status JobDb::check_gangs(std::string_view queue, std::span<const JobTraits> jobs) const {
@@ -122,6 +124,7 @@ Job& JobDb::add(const NewJob& job, const JobProgress& progress) {
       .fail_fast = job.traits.fail_fast,
       .requeue_if_preempted = job.traits.requeue_if_preempted,
       .awaiting_verdict = progress.awaiting_verdict,
+      .is_fresh_and_unlabelled = job.traits.is_unlabelled,
   };
   BERTH_CHECK(by_id_.insert(ref).second);
   if (job.traits.name_stem != 0 && ref >= name_stems_.size()) name_stems_.resize(ref + 1);
@@ -176,18 +179,21 @@ Job* JobDb::find(JobId id) {
 }
 
 void JobDb::join_set(Job& job, const JobSetPtr& name) {
-  Roster& owner = roster(name->queue);
-  Ref& ref = owner.job_sets[name->name];
-  if (ref == no_ref) {
-    ref = sets_.allocate();
-    sets_[ref] = {name, &owner};
+  if (last_joined_.first != name) {
+    Roster& owner = roster(name->queue);
+    Ref& ref = owner.job_sets[name->name];
+    if (ref == no_ref) {
+      ref = sets_.allocate();
+      sets_[ref] = {name, &owner};
+    }
+    last_joined_ = {name, ref};
   }
-  SetEntry& set = sets_[ref];
-  job.job_set = ref;
+  job.job_set = last_joined_.second;
+  SetEntry& set = sets_[job.job_set];
   job.previous_in_set = set.last;
   (set.last == no_ref ? set.first : jobs_[set.last].next_in_set) = job.self;
   set.last = job.self;
-  ++owner.jobs;
+  ++set.roster->jobs;
 }
 
 void JobDb::leave_set(Job& job) {
@@ -200,6 +206,7 @@ void JobDb::leave_set(Job& job) {
   if (set.first != no_ref) return;
   set.roster->job_sets.erase(set.name->name);
   sets_.free(job.job_set);
+  last_joined_ = {};
 }
 
 void JobDb::join_gang(Job& job, const std::shared_ptr<const GangSpec>& spec) {

@@ -42,11 +42,14 @@ class JobDb {
   [[nodiscard]] std::optional<UserId> find_user(const std::string& name) const;
   // Makes the user if they are new.
   UserId user(const std::string& name);
-  // By id. They last until a user is made.
+  // By id.
   [[nodiscard]] std::vector<std::string_view> user_names() const {
-    std::vector<std::string_view> names(users_.size());
-    for (const auto& [name, id] : users_) names[id] = name;
+    std::vector<std::string_view> names;
+    for (const auto& name : user_names_) names.emplace_back(*name);
     return names;
+  }
+  [[nodiscard]] const std::shared_ptr<const std::string>& owner(const Job& job) const {
+    return user_names_[job.owner];
   }
 
   // Refuses members that contradict each other or a live gang, naming the difference.
@@ -158,7 +161,10 @@ class JobDb {
   std::vector<std::uint32_t> name_stems_;
   std::uint32_t highest_promotion_ = 0;
   std::map<std::string, Roster, std::less<>> rosters_;
-  absl::flat_hash_map<std::string, UserId> users_{{"", 0}};
+  absl::flat_hash_map<std::string, UserId> users_;
+  std::vector<std::shared_ptr<const std::string>> user_names_;
+  // Jobs arrive by the request, so most join the set that the last one did.
+  std::pair<JobSetPtr, Ref> last_joined_;
 };
 
 }  // namespace berth::jobdb

@@ -6,7 +6,11 @@ namespace berth::jobdb {
 
 JobUpdate& Journal::update(Job& job) {
   job.stored_as_awaiting = job.awaiting_verdict;
-  JobUpdate& update = changes_.jobs.emplace_back(JobUpdate{job.id, job.progress(), job.priority});
+  JobUpdate& update = changes_.jobs.emplace_back();
+  update.id = job.id;
+  update.progress = job.progress();
+  update.priority = job.priority;
+  update.spec = job.spec;
   if (job.has_extras) update.extras = jobs_.extras(job);
   return update;
 }
@@ -18,17 +22,28 @@ JobUpdate& Journal::move(Job& job, JobState state) {
   return update(job);
 }
 
-void Journal::move(Run& run, RunState state, Time at, FailurePtr failure) {
-  BERTH_CHECK(!is_final(run.state) && state > run.state);
+void Journal::move(Run& run, RunState state, Time at) {
+  BERTH_CHECK(!is_final(state) && state > run.state);
   run.state = state;
-  if (state == RunState::pending) run.pending_at = at;
-  if (state == RunState::running) run.started_at = at;
-  if (is_final(state)) run.ended_at = at;
-  changes_.runs.push_back({.run = run, .failure = std::move(failure)});
+  (state == RunState::pending ? run.pending_at : run.started_at) = at;
+  changes_.runs.push_back({.run = run});
+}
+
+void Journal::close(Job& job, Run& run, RunState state, Time at, FailurePtr failure) {
+  BERTH_CHECK(!is_final(run.state) && is_final(state));
+  run.state = state;
+  run.ended_at = at;
+  changes_.runs.push_back({.run = run,
+                           .failure = std::move(failure),
+                           .job_set = jobs_.job_set(job),
+                           .owner = jobs_.owner(job),
+                           .is_first_and_unlabelled = job.is_fresh_and_unlabelled});
+  job.is_fresh_and_unlabelled = false;
 }
 
 void Journal::open(Job& job, const Run& run) {
-  changes_.runs.push_back({.run = run, .is_new = true});
+  changes_.runs.push_back(
+      {.run = run, .is_new = true, .job_set = jobs_.job_set(job), .owner = jobs_.owner(job)});
   move(job, JobState::leased).latest_run = run.id;
   event(EventKind::leased, job, run.leased_at, &run);
 }
@@ -51,12 +66,24 @@ void Journal::reject(const NewJob& job, FailurePtr failure, Time now) {
   changes_.jobs.push_back({.id = job.id,
                            .progress = {.state = JobState::rejected},
                            .priority = job.traits.priority,
-                           .failure = failure});
+                           .failure = failure,
+                           .spec = job.spec});
   changes_.events.push_back({.kind = EventKind::failed,
                              .job = job.id,
                              .job_set = job.job_set,
                              .at = now,
                              .failure = std::move(failure)});
+}
+
+// A busy batch is mostly followed by one like it, whose lists need not then grow by copying.
+Changes Journal::take() {
+  ++batch_;
+  Changes taken = std::exchange(changes_, {});
+  changes_.jobs.reserve(taken.jobs.size());
+  changes_.runs.reserve(taken.runs.size());
+  changes_.events.reserve(taken.events.size());
+  changes_.leases.reserve(taken.leases.size());
+  return taken;
 }
 
 FailurePtr make_failure(Cause cause, std::string_view message) {

@@ -18,8 +18,9 @@ class Journal {
   JobUpdate& update(Job& job);
   // A live job may go to any later state, or back to `queued`.
   JobUpdate& move(Job& job, JobState state);
-  // A run only moves forward. Stamps the time of the new state.
-  void move(Run& run, RunState state, Time at, FailurePtr failure = nullptr);
+  // A run only moves forward. Both stamp the time of the new state, which is final for `close`.
+  void move(Run& run, RunState state, Time at);
+  void close(Job& job, Run& run, RunState state, Time at, FailurePtr failure);
   // Records a new run, and that its job is leased.
   void open(Job& job, const Run& run);
 
@@ -36,10 +37,7 @@ class Journal {
 
   // Counts the calls of `take`.
   [[nodiscard]] std::uint64_t batch() const { return batch_; }
-  [[nodiscard]] Changes take() {
-    ++batch_;
-    return std::exchange(changes_, {});
-  }
+  [[nodiscard]] Changes take();
 
  private:
   const JobDb& jobs_;

@@ -76,6 +76,7 @@ struct JobUpdate {
   std::shared_ptr<const Request> request;
   // Absent only if all have their defaults, and are stored so.
   std::optional<JobExtras> extras;
+  SpecId spec{};
 };
 
 // An array's durable state after a change. Of several for one array, the last holds.
@@ -93,6 +94,11 @@ struct RunUpdate {
   bool is_new = false;
   // Why the run ended, unless it succeeded.
   FailurePtr failure;
+  // Whose it is. Set in its first update and its last.
+  JobSetPtr job_set;
+  std::shared_ptr<const std::string> owner;
+  // In its last: its job is known to have no labels and no earlier run.
+  bool is_first_and_unlabelled = false;
 };
 
 // An order to end a run.

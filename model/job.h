@@ -75,6 +75,8 @@ struct JobTraits {
   std::shared_ptr<const std::string> owner;
   // The `name_stem` of its name. Jobs that share it are expected to last alike.
   std::uint32_t name_stem = 0;
+  // It is known to have no labels. This is not stored.
+  bool is_unlabelled = false;
 };
 
 // A job as submitted. Its id carries the time of submission.

@@ -11,7 +11,6 @@ namespace berth {
 namespace {
 
 constexpr std::int64_t most_nano_digits = 30;
-constexpr std::string_view decimal_digits = "0123456789";
 
 // The suffix stands for 10^tens * 1024^kibis.
 struct Scale {
@@ -39,7 +38,8 @@ std::optional<Scale> parse_scale(std::string_view suffix) {
 }
 
 std::string_view take_digits(std::string_view& text) {
-  const std::string_view digits = text.substr(0, text.find_first_not_of(decimal_digits));
+  const auto is_digit = [](char character) { return character >= '0' && character <= '9'; };
+  const std::string_view digits(text.begin(), std::ranges::find_if_not(text, is_digit));
   text.remove_prefix(digits.size());
   return digits;
 }
@@ -68,9 +68,25 @@ std::optional<Wide> scale_digits(std::string_view digits, std::int64_t tens) {
   return digits.find_first_not_of('0', first_dropped) == std::string_view::npos ? value : value + 1;
 }
 
+// Nearly every quantity is a short whole number with a common suffix, which cannot overflow.
+std::optional<Quantity> parse_plain_quantity(std::string_view text) {
+  const std::string_view digits = take_digits(text);
+  const std::optional<Scale> scale = parse_scale(text);
+  if (digits.empty() || !scale || scale->tens < -9 || scale->tens > 0 ||
+      std::ssize(digits) + 3 * std::int64_t{scale->kibis} > 18) {
+    return std::nullopt;
+  }
+  std::int64_t units = 0;
+  for (const char digit : digits) units = units * 10 + (digit - '0');
+  std::int64_t nanos_each = 1;
+  for (std::int64_t tens = -9; tens < scale->tens; ++tens) nanos_each *= 10;
+  return Quantity{Wide{units << (10 * scale->kibis)} * nanos_each};
+}
+
 }  // namespace
 
 Result<Quantity> parse_quantity(std::string_view text) {
+  if (const std::optional<Quantity> plain = parse_plain_quantity(text)) return *plain;
   std::string_view rest = text;
   const bool negative = rest.starts_with('-');
   if (negative || rest.starts_with('+')) rest.remove_prefix(1);

@@ -63,6 +63,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::string clean_text(std::string_view text, std::size_t max_bytes) {
+  if (text.size() <= max_bytes && is_clean(text)) return std::string(text);
   const std::string_view ellipsis = std::string_view("...").substr(0, max_bytes);
   std::string clean;
   clean.reserve(std::min(text.size(), max_bytes));
@@ -78,6 +79,8 @@ std::string clean_text(std::string_view text, std::size_t max_bytes) {
 }
 
 bool is_clean(std::string_view text) {
+  const auto is_ascii = [](unsigned char byte) { return byte > 0 && byte < 0x80; };
+  text = {std::ranges::find_if_not(text, is_ascii), text.end()};
   while (!text.empty()) {
     const std::size_t length = character_length(text);
     if (length == 0) return false;

@@ -46,9 +46,15 @@ class Dense {
     widen(other.size());
     Number* const mine = values_.data();
     const Other* const theirs = other.data();
-    for (Slot slot = 0, end = other.size(); slot < end; ++slot) {
-      BERTH_CHECK(!__builtin_add_overflow(mine[slot], theirs[slot] * times, &mine[slot]));
-    }
+    const auto add_each = [&](const auto& scaled) {
+      for (Slot slot = 0, end = other.size(); slot < end; ++slot) {
+        BERTH_CHECK(!__builtin_add_overflow(mine[slot], scaled(theirs[slot]), &mine[slot]));
+      }
+    };
+    // Nearly every call adds or takes away one, and a product of 128 bits is slow.
+    if (times == 1) return add_each([](Other amount) { return amount; });
+    if (times == -1) return add_each([](Other amount) { return -amount; });
+    add_each([&](Other amount) { return amount * times; });
   }
 
   template <typename Other>
@@ -112,8 +118,10 @@ class Dense {
 
  private:
   void widen(std::size_t width) {
-    if (size() < width) values_.resize(width);
+    if (size() < width) resize(width);
   }
+  // Apart, so that the common case stays short.
+  [[gnu::noinline]] void resize(std::size_t width) { values_.resize(width); }
 
   absl::InlinedVector<Number, 5> values_;
 };

@@ -26,6 +26,7 @@ class FitIndex : public Treap<FitIndex, IndexedNode> {
   explicit FitIndex(std::size_t width);
 
   [[nodiscard]] Handle insert(Node* node, std::uint32_t id, const Amounts& room);
+  void set_room(Handle handle, const Amounts& room);
 
   // Calls `stop_at` on nodes that have room for `need`, in order, and returns the first for
   // which it is true. The index must not change meanwhile.
@@ -47,14 +48,17 @@ class FitIndex : public Treap<FitIndex, IndexedNode> {
  private:
   friend Treap;
 
+  void store(Handle handle, const Amounts& room);
+
   struct Need {
     const Amount* amounts;
     std::size_t size;
 
     [[nodiscard]] bool fits(const Amount* room) const {
-      bool fits = true;
-      for (Slot slot = 0; slot < size; ++slot) fits &= amounts[slot] <= room[slot];
-      return fits;
+      for (Slot slot = 0; slot < size; ++slot) {
+        if (amounts[slot] > room[slot]) return false;
+      }
+      return true;
     }
   };
 

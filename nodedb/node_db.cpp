@@ -61,7 +61,9 @@ void NodeDb::add(Node& node, const std::string& signature) {
 }
 
 void NodeDb::remove(Node& node) {
-  unlist(node);
+  if (const FitIndex::Handle entry = unlist(node); entry != FitIndex::none) {
+    node.group->open.erase(entry);
+  }
   count(node, -1);
   TopologyDomain::remove(node);
   NodeGroup& group = *std::exchange(node.group, nullptr);
@@ -91,29 +93,34 @@ void NodeDb::count(const Node& node, int sign) {
   size_ = sign > 0 ? size_ + 1 : size_ - 1;
 }
 
-void NodeDb::unlist(Node& node) {
-  if (node.open_entry == FitIndex::none) return;
+FitIndex::Handle NodeDb::unlist(Node& node) {
+  if (node.open_entry == FitIndex::none) return FitIndex::none;
   if (!node.domains.empty() && node.is_idle()) TopologyDomain::count_idle(node, -1);
   count_room(node, -1);
   if (node.group->rooms) node.group->rooms->erase(node);
-  node.group->open.erase(node.open_entry);
   if (node.reserved_entry != FitIndex::none) node.group->reserved.erase(node.reserved_entry);
-  node.open_entry = node.reserved_entry = FitIndex::none;
+  node.reserved_entry = FitIndex::none;
+  return std::exchange(node.open_entry, FitIndex::none);
 }
 
-void NodeDb::relist(Node& node) {
+void NodeDb::relist(Node& node, FitIndex::Handle entry) {
   node.free = node.allocatable;
   node.free.subtract(node.foreign);
   node.free.subtract(node.taken);
-  if (!node.takes_work()) return;
+  if (!node.takes_work()) {
+    if (entry != FitIndex::none) node.group->open.erase(entry);
+    return;
+  }
   count_room(node, 1);
   if (node.group->rooms) node.group->rooms->insert(node);
-  if (node.withheld.is_zero() && node.shared.empty()) {
-    node.open_entry = node.group->open.insert(&node, node.id, node.free);
-  } else {
-    node.open_entry =
-        node.group->open.insert(&node, node.id, node.room(Access::open).for_one_pod());
-  }
+  const auto list_with = [&](const Amounts& room) {
+    if (entry == FitIndex::none) return node.group->open.insert(&node, node.id, room);
+    node.group->open.set_room(entry, room);
+    return entry;
+  };
+  node.open_entry = node.withheld.is_zero() && node.shared.empty()
+                        ? list_with(node.free)
+                        : list_with(node.room(Access::open).for_one_pod());
   if (!node.withheld.is_zero()) {
     node.reserved_entry = node.group->reserved.insert(&node, node.id, node.room().for_one_pod());
   }

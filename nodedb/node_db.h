@@ -45,16 +45,17 @@ class NodeDb {
   // Applies `change` to a node's amounts or flags. The node need not be in a pool.
   template <typename Change>
   static void edit(Node& node, const Change& change) {
-    unlist(node);
+    const FitIndex::Handle entry = unlist(node);
     change(node);
-    relist(node);
+    relist(node, entry);
   }
 
  private:
   using Groups = std::map<std::string, NodeGroup, std::less<>>;
 
-  static void unlist(Node& node);
-  static void relist(Node& node);
+  // Leaves its entry among the open nodes, if it has one, for `relist` to use again.
+  [[nodiscard]] static FitIndex::Handle unlist(Node& node);
+  static void relist(Node& node, FitIndex::Handle entry = FitIndex::none);
   void count(const Node& node, int sign);
 
   std::uint32_t id_;

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include <absl/container/inlined_vector.h>
+
 #include "model/error.h"
 
 namespace berth::nodedb {
@@ -59,6 +61,31 @@ class Treap {
     split(*link, added, entries_[added].left, entries_[added].right);
     tree().recount(added);
     *link = added;
+  }
+
+  // Calls `change`, which may alter the entry's place in the order. Mostly it does not.
+  template <typename Change>
+  void revise(Handle handle, const Change& change) {
+    absl::InlinedVector<Handle, 48> above;
+    Handle before = none;
+    Handle after = none;
+    Handle* place = &root_;
+    while (*place != handle) {
+      const Handle at = above.emplace_back(*place);
+      place = &side_of(at, handle);
+      (place == &entries_[at].left ? after : before) = at;
+    }
+    const Entry& entry = entries_[handle];
+    for (Handle at = entry.left; at != none; at = entries_[at].right) before = at;
+    for (Handle at = entry.right; at != none; at = entries_[at].left) after = at;
+
+    change();
+    const bool stays = (before == none || tree().goes_before(before, handle)) &&
+                       (after == none || tree().goes_before(handle, after));
+    if (stays && !tree().recount(handle)) return;
+    if (!stays) *place = join(entry.left, entry.right);
+    while (!above.empty() && tree().recount(above.back())) above.pop_back();
+    if (!stays) link(handle);
   }
 
   [[nodiscard]] Tree& tree() { return static_cast<Tree&>(*this); }

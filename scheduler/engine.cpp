@@ -183,7 +183,8 @@ Status Engine::check_gangs(std::string_view queue, std::span<const JobTraits> jo
 }
 
 void Engine::admit(std::span<const NewJob> jobs, Time now) {
-  for (const NewJob& job : jobs) at(now).intake.admit(job);
+  Intake& intake = at(now).intake;
+  for (const NewJob& job : jobs) intake.admit(job);
 }
 
 void Engine::admit(const NewArray& array) { parts_->ties.add(array); }
@@ -304,6 +305,8 @@ Changes Engine::take_changes() {
   Changes changes = parts_->journal.take();
   changes.node_demands = parts_->growth.take_demands();
   // A lease that was to be sent again may have been overtaken by the end of its run.
+  const auto has_ended = [](const RunUpdate& update) { return is_final(update.run.state); };
+  if (changes.leases.empty() || std::ranges::none_of(changes.runs, has_ended)) return changes;
   std::erase_if(changes.leases, [&](const Lease& lease) {
     const Allocation* run = parts_->runs.find(lease.run.id);
     return run == nullptr || run->phase != Phase::live;
@@ -480,6 +483,8 @@ std::optional<RunView> Engine::find_run(RunId run) const {
   const Allocation* found = parts_->runs.find(run);
   return found == nullptr ? std::nullopt : std::optional(view_of(*found));
 }
+
+std::uint64_t Engine::fleet_revision() const { return parts_->capacity.fleet().revision(); }
 
 AssignerCounters Engine::assigner_counters() const { return parts_->assigner.counters(); }
 

@@ -187,6 +187,8 @@ class Engine {
   // Finds runs that are live or being stopped.
   [[nodiscard]] std::optional<RunView> find_run(RunId run) const;
   [[nodiscard]] AssignerCounters assigner_counters() const;
+  // Rises with every change of the nodes that could change a job's pools.
+  [[nodiscard]] std::uint64_t fleet_revision() const;
   // Rises with each lane, run and node that is looked at. Budgets and tests of cost read it.
   [[nodiscard]] std::uint64_t work_done() const;
 

@@ -181,7 +181,7 @@ void Endings::announce(const Job& job, const Run& run, const Outcome& outcome,
 
 Run Endings::close_run(Job& job, RunState state, FailurePtr failure, Time at, Presence presence) {
   Allocation& allocation = parts_.runs[std::exchange(job.run, no_ref)];
-  parts_.journal.move(allocation.run, state, at, std::move(failure));
+  parts_.journal.close(job, allocation.run, state, at, std::move(failure));
   Run ended = allocation.run;
   parts_.consumption.end(allocation);
   if (state != RunState::preempted) parts_.changes.begin_epoch(*allocation.pool);

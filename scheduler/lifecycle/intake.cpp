@@ -124,7 +124,8 @@ void Intake::take(Job& job) {
   };
   JobShape* judged = leader.awaiting_verdict ? &shape() : nullptr;
   if (judged != nullptr && !give_first_verdict(leader, *judged)) return;
-  const bool was_kept_out = std::exchange(leader.was_kept_out, !parts_.ties.lets_into_line(leader));
+  const bool was_kept_out = leader.was_kept_out;
+  leader.was_kept_out = !parts_.ties.lets_into_line(leader);
   if (leader.was_kept_out) return;
   const bool waits = begin_topology_wait(leader, was_kept_out);
   JobShape& own = judged != nullptr && !waits ? *judged : shape();

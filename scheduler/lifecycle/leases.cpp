@@ -36,14 +36,24 @@ void Leases::open(const Job& leader) {
     claim.run.job = job.id;
     claim.run.key = key_of_run(jobs_.key(job), claim);
     claim.run.executor_instance = capacity_.executor(*claim.node->cluster).instance;
-    claim.run.placement =
-        std::make_shared<const Placement>(Placement{{claim.node->cluster->name, claim.node->name},
-                                                    claim.pool->name(),
-                                                    runs_.choose_devices(claim)});
+    claim.run.placement = placement_of(claim);
     runs_.open(claim);
     journal_.open(job, claim.run);
   }
   for (const Ref ref : jobs_.unit(leader)) send(runs_[jobs_[ref].run]);
+}
+
+// Small jobs fill one node after another, and so share these.
+const std::shared_ptr<const Placement>& Leases::placement_of(const Allocation& claim) {
+  const Node& node = *claim.node;
+  const Placement* last = last_placement_.get();
+  std::vector<std::uint16_t> gpus = runs_.choose_devices(claim);
+  if (last == nullptr || last->address.node != node.name || last->gpus != gpus ||
+      last->address.executor != node.cluster->name || last->pool != claim.pool->name()) {
+    last_placement_ = std::make_shared<const Placement>(
+        Placement{{node.cluster->name, node.name}, claim.pool->name(), std::move(gpus)});
+  }
+  return last_placement_;
 }
 
 void Leases::send(const Allocation& run) {

@@ -18,11 +18,14 @@ class Leases {
   void send(const Allocation& run);
 
  private:
+  [[nodiscard]] const std::shared_ptr<const Placement>& placement_of(const Allocation& claim);
+
   jobdb::JobDb& jobs_;
   jobdb::Journal& journal_;
   const Capacity& capacity_;
   Runs& runs_;
   IdSource run_ids_;
+  std::shared_ptr<const Placement> last_placement_;
 };
 
 }  // namespace berth::scheduler

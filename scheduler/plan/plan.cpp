@@ -137,7 +137,7 @@ void Plan::let_stay(const Allocation& backfilled) {
   set(parts_.runs[backfilled.self].yields_to, std::uint64_t{0});
 }
 
-Allocation& Plan::add(Allocation allocation) {
+Allocation& Plan::add(Allocation&& allocation) {
   parts_.work.add(20);
   Allocation& added = parts_.runs.add(std::move(allocation));
   on_discard([this, &added] { parts_.runs.release(added); });

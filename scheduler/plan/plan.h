@@ -106,7 +106,7 @@ class Plan {
   enum class Readiness : std::uint8_t { ready, waiting, impossible };
 
   // Each of these can be undone.
-  Allocation& add(Allocation allocation);
+  Allocation& add(Allocation&& allocation);
   void release(Allocation& allocation);
   void remember(const Allocation& allocation);
   void join(Job& leader, JobShape& shape);

@@ -133,8 +133,12 @@ void Lines::leave(Job& leader) {
   if (lane == nullptr) return;
   const Position position = position_in_lane(leader, lane->verdict());
   const bool was_first = position == *lane->jobs.begin();
-  BERTH_CHECK(lane->jobs.erase(position) == 1);
-  if (was_first) relist(*lane);
+  if (was_first) {
+    lane->jobs.erase(lane->jobs.begin());
+    relist(*lane);
+  } else {
+    BERTH_CHECK(lane->jobs.erase(position) == 1);
+  }
   leader.lane = no_ref;
   if (--lane->shape->waiting == 0) count_shape(*lane->shape, -1);
   count_jobs(*lane, -1);

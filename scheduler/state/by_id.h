@@ -13,9 +13,7 @@ template <typename Value>
 class ById {
  public:
   [[nodiscard]] Value& operator[](std::uint32_t id) {
-    if (values_.size() <= id) values_.resize(id + 1);
-    if (!values_[id]) values_[id] = std::make_unique<Value>();
-    return *values_[id];
+    return id < values_.size() && values_[id] ? *values_[id] : make(id);
   }
 
   [[nodiscard]] const Value& operator[](std::uint32_t id) const {
@@ -30,6 +28,12 @@ class ById {
   }
 
  private:
+  [[gnu::noinline]] Value& make(std::uint32_t id) {
+    if (values_.size() <= id) values_.resize(id + 1);
+    values_[id] = std::make_unique<Value>();
+    return *values_[id];
+  }
+
   [[nodiscard]] static const Value& empty() {
     static const Value value{};
     return value;

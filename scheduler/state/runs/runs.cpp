@@ -5,10 +5,12 @@
 namespace berth::scheduler {
 namespace {
 
+// A new run mostly belongs at one end of an index, which the hint names.
 template <typename Set>
-void include_if(Set& set, const typename Set::value_type& item, bool included) {
+void include_if(Set& set, typename Set::const_iterator hint, const typename Set::value_type& item,
+                bool included) {
   if (included) {
-    set.insert(item);
+    set.insert(hint, item);
   } else {
     set.erase(item);
   }
@@ -36,7 +38,7 @@ void count_pinned_gpu(HostedRuns& hosted, const Allocation& allocation, int sign
 
 }  // namespace
 
-Allocation& Runs::add(Allocation allocation) {
+Allocation& Runs::add(Allocation&& allocation) {
   allocation.self = allocations_.allocate();
   allocation.serial = ++serials_;
   allocation.host = capacity_.pool_of(*allocation.node);
@@ -48,7 +50,7 @@ void Runs::put_back(Allocation allocation) {
   insert(std::move(allocation));
 }
 
-Allocation& Runs::insert(Allocation allocation) {
+Allocation& Runs::insert(Allocation&& allocation) {
   Allocation& added = allocations_[allocation.self];
   added = std::move(allocation);
   added.group = group_of(*added.node);
@@ -198,7 +200,8 @@ void Runs::count_on_host(const Allocation& allocation, int sign) {
   HostedRuns& hosted = hosted_[host.id];
   changes_.usage_changed(host);
   changes_.node_changed(host, *allocation.node);
-  include_if(hosted.endings, {allocation.ends, allocation.serial, allocation.self}, sign > 0);
+  include_if(hosted.endings, hosted.endings.end(),
+             {allocation.ends, allocation.serial, allocation.self}, sign > 0);
   hosted.occupied.add(allocation.need, sign);
   count_under(hosted.occupied_by_group, allocation.group, allocation.need, sign);
   if (allocation.is_about_to_leave()) {
@@ -214,9 +217,10 @@ void Runs::count_on_host(const Allocation& allocation, int sign) {
   if (!allocation.is_evictable()) return;
   const Evictable entry{allocation.rank(), allocation.run.leased_at, allocation.serial,
                         allocation.self};
-  include_if(hosted.evictable, entry, sign > 0);
+  include_if(hosted.evictable, hosted.evictable.begin(), entry, sign > 0);
   if (&host == allocation.pool) {
-    include_if(hosted.evictable_by_queue[allocation.queue->id], entry, sign > 0);
+    auto& of_queue = hosted.evictable_by_queue[allocation.queue->id];
+    include_if(of_queue, of_queue.begin(), entry, sign > 0);
   }
   hosted.evictable_sizes.count(allocation.need, sign);
 }

@@ -67,7 +67,7 @@ class Runs {
       : capacity_(capacity), usage_(usage), changes_(changes) {}
 
   // Takes the room, even if that puts the node in debt.
-  Allocation& add(Allocation allocation);
+  Allocation& add(Allocation&& allocation);
   void release(Allocation& allocation);
   // Undoes the latest `release` that is not yet undone.
   void put_back(Allocation allocation);
@@ -115,7 +115,7 @@ class Runs {
   [[nodiscard]] static std::uint32_t group_of(const Node& node) {
     return node.group == nullptr ? no_group : node.group->id;
   }
-  Allocation& insert(Allocation allocation);
+  Allocation& insert(Allocation&& allocation);
   void count(const Allocation& allocation, int sign);
   void count_on_host(const Allocation& allocation, int sign);
   void note_freed_queue(const Allocation& allocation);

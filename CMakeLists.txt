@@ -20,7 +20,8 @@ berth_folder(os USES berth_model Threads::Threads
 add_subdirectory(proto)
 berth_folder(net USES berth_os protobuf::libprotobuf
              PRIVATE PkgConfig::grpc grpc_reflection Boost::headers OpenSSL::SSL CURL::libcurl
-                     ZLIB::ZLIB ${CJOSE} ${WSLAY} absl::strings nlohmann_json::nlohmann_json)
+                     ZLIB::ZLIB ${CJOSE} ${WSLAY} absl::strings absl::synchronization
+                     nlohmann_json::nlohmann_json)
 berth_folder(spec WIRE USES berth_os berth_proto nlohmann_json::nlohmann_json PRIVATE yaml-cpp
              PkgConfig::zstd)
 berth_folder(store WIRE USES berth_spec PRIVATE PkgConfig::pqxx OpenSSL::Crypto)

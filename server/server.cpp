@@ -2,6 +2,7 @@
 
 #include "server/api/services.h"
 #include "server/messages/conversions.h"
+#include "server/metrics/process.h"
 #include "server/metrics/snapshot.h"
 #include "server/relay/queue_lookup.h"
 #include "server/reloading/reloader.h"
@@ -47,6 +48,7 @@ class RunningServer final : public Server {
         config_(std::make_shared<const spec::Config>(options_.config)),
         allowances_(options_.config.server.limits),
         database_(options_.database_url),
+        history_(database_, options_.read_database_url),
         specs_(database_),
         events_(database_, specs_),
         loop_({.connect = [this] { return store::open_session(*config_.get(), database_); }},
@@ -67,13 +69,16 @@ class RunningServer final : public Server {
   }
 
   Status open() {
+    const auto standby =
+        store::connection_settings(options_.read_database_url, store::ServerRole::standby);
+    if (!standby) return invalid("--read-database: {}", standby.error().message);
     BERTH_ASSIGN(gate_, Gate::create(options_.config, options_.listen, directory()));
     BERTH_ASSIGN(const auto connection, store::Connection::open(options_.database_url));
     BERTH_TRY(store::migrate(*connection));
 
     reloader_.emplace(options_.config_source, options_.config, config_, loop_, *gate_);
-    services_.emplace(Services{config_, loop_, database_, specs_, workers_, *gate_, relay_, events_,
-                               executors_, activity_});
+    services_.emplace(Services{config_, loop_, database_, history_, specs_, pool_answers_, workers_,
+                               *gate_, relay_, events_, executors_, activity_});
     const Entrance entrance{options_.config.server.limits, *gate_, relay_};
     add_all_methods(router_.emplace(*services_, workers_, allowances_, entrance));
     BERTH_ASSIGN(door_, FrontDoor::open(options_.listen, options_.config, handlers()));
@@ -134,6 +139,7 @@ class RunningServer final : public Server {
     events_.announce_all();
     relay_.note_standing_by();
     database_.close_unused();
+    history_.close_unused();
   }
 
   LoopObservers observers() {
@@ -150,6 +156,7 @@ class RunningServer final : public Server {
     events_.announce(batch.job_sets_with_events);
     activity_.count_batch(batch);
     database_.close_unused();
+    history_.close_unused();
   }
 
   void change_role(bool leading) {
@@ -167,8 +174,9 @@ class RunningServer final : public Server {
     samples.gauge("berth_leader", "One if this server leads and is ready.", {}, leading ? 1 : 0);
     activity_.report(samples);
     reloader_->report(samples);
-    const Result<Snapshot> snapshot = loop_.peek(
-        [](Ledger& ledger, Time now) { return Result<Snapshot>(tl::in_place, ledger, now); });
+    report_process(history_, samples);
+    Result<Snapshot> snapshot = take_snapshot(loop_);
+    if (snapshot) snapshot->assigner.cache_hits += pool_answers_.hits();
     if (snapshot) report_clusters(*snapshot, samples);
     if (snapshot && leading) {
       report_sick_nodes(*snapshot, samples);
@@ -186,7 +194,9 @@ class RunningServer final : public Server {
   Allowances allowances_;
   Workers workers_;
   store::ConnectionPool database_;
+  store::HistoryReader history_;
   store::SpecReader specs_;
+  PoolAnswers pool_answers_;
   EventHub events_;
   ConnectedExecutors executors_;
   Activity activity_;

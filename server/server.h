@@ -16,6 +16,8 @@ struct ServerOptions {
   spec::Config config;
   ListenOptions listen;
   ConfigSource config_source;
+  // Of a Postgres standby, or empty.
+  std::string read_database_url;
 };
 
 // The whole server, running on threads of its own until it is destroyed.

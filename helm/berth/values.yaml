@@ -25,6 +25,8 @@ server:
     # Postgres for trials, whose data goes with the release.
     existingSecret: ""
     key: url
+    # Another key of that Secret, with the URL of a standby that answers lists and reports.
+    readKey: ""
     trial:
       image: postgres:17
       size: 10Gi

@@ -162,7 +162,7 @@ struct Channel::State {
 };
 
 Channel::Channel(ChannelOptions options) : state_(std::make_unique<State>()) {
-  demote_grpc_logs();
+  quieten_grpc();
   state_->options = std::move(options);
 }
 

@@ -228,7 +228,7 @@ class RunningGrpcServer final : public GrpcServer {
 }  // namespace
 
 Result<std::unique_ptr<GrpcServer>> GrpcServer::start(GrpcServerOptions options) {
-  demote_grpc_logs();
+  quieten_grpc();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   auto server = std::make_unique<RunningGrpcServer>(std::move(options));

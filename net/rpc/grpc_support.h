@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <absl/synchronization/mutex.h>
 #include <google/protobuf/descriptor.h>
 #include <grpc/support/log.h>
 #include <grpcpp/support/byte_buffer.h>
@@ -68,9 +69,11 @@ inline Status check_credentials_text(std::string_view header) {
 }
 
 // The library prints its own account of failures that also reach us as a status.
-inline void demote_grpc_logs() {
+// Distributions also build Abseil's mutex to search for deadlocks at every lock.
+inline void quieten_grpc() {
   static std::once_flag once;
   std::call_once(once, [] {
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     gpr_set_log_function(
         [](gpr_log_func_args* line) { log::debug("gRPC", {{"detail", line->message}}); });
   });

@@ -1,29 +1,14 @@
 // Armada's executor, which polls for leases and reports in calls of their own.
 
+#include "os/log.h"
 #include "server/api/services.h"
 #include "server/executors/armada_reports.h"
-#include "server/executors/listing.h"
-#include "server/executors/reported_cluster.h"
+#include "server/executors/polled_cluster.h"
 #include "server/executors/run_news.h"
 #include "server/messages/conversions.h"
 
 namespace berth::server {
 namespace {
-
-RunListing listing_of(const executorapi::LeaseRequest& request) {
-  RunListing listing{.executor = request.executor_id(), .resend = true};
-  for (const executorapi::NodeInfo& node : request.nodes()) {
-    for (const auto& [run_id, state] : node.run_ids_by_state()) {
-      // A finished pod is listed until we cancel it, but takes no room on its node.
-      const bool finished = state == api::SUCCEEDED || state == api::FAILED;
-      add_listed_run(listing, run_id, finished ? "" : node.name());
-    }
-  }
-  for (const std::string& run_id : request.unassigned_job_run_ids()) {
-    add_listed_run(listing, run_id, "");
-  }
-  return listing;
-}
 
 Status answer_poll(Services& services, Exchange& exchange, const LeasesAndStops& orders) {
   executorapi::LeaseStreamMessage message;
@@ -31,11 +16,12 @@ Status answer_poll(Services& services, Exchange& exchange, const LeasesAndStops&
     message.mutable_cancel_runs()->add_job_run_ids_to_cancel(to_text(run));
   }
   if (!orders.stops.empty()) exchange.send(message);
-  BERTH_ASSIGN(auto leases, write_out(orders.leases, services.specs, *services.config.get()));
-  for (v1::RunLease& lease : leases) {
-    *message.mutable_lease() = std::move(*lease.mutable_lease());
-    exchange.send(message);
-  }
+  const auto send_lease = [&](v1::RunLease& lease) {
+    auto& answer = *google::protobuf::Arena::CreateMessage<decltype(message)>(lease.GetArena());
+    answer.mutable_lease()->Swap(lease.mutable_lease());
+    exchange.send(answer);
+  };
+  BERTH_TRY(write_out(orders.leases, services.specs, *services.config.get(), send_lease));
   message.mutable_end();
   exchange.send(message);
   return {};
@@ -47,7 +33,8 @@ Status reconcile_poll(Services& services, const ExchangePtr& exchange, const Run
   const auto answer = [&services, exchange, most_leases,
                        executor = listing.executor](const auto& committed) {
     if (!committed) return exchange->finish(fail(committed.error()));
-    LeasesAndStops orders = std::move(split_by_executor((*committed)->changes)[executor]);
+    const auto is_own = [&](const std::string& name) { return name == executor; };
+    LeasesAndStops orders = std::move(split_by_executor((*committed)->changes, is_own)[executor]);
     std::erase_if(orders.leases,
                   [](const Lease& lease) { return lease.run.executor_instance != 0; });
     orders.leases.resize(std::min(orders.leases.size(), most_leases));
@@ -69,58 +56,53 @@ Status lease_job_runs(Services& services, const ExchangePtr& exchange,
   hello.set_name(request.executor_id());
   hello.set_pool(request.pool());
   *hello.mutable_minimum_job_size() = request.minimum_job_size();
-  BERTH_ASSIGN(ReportedCluster cluster, ReportedCluster::from(hello));
-  BERTH_TRY(services.executors.note_poll(request.executor_id(), services.loop.now()));
-  for (const executorapi::NodeInfo& node : request.nodes()) cluster.put(node);
+  BERTH_ASSIGN(ReportedCluster terms, ReportedCluster::from(hello));
+  BERTH_ASSIGN(auto cluster, services.executors.note_poll(hello.name(), services.loop.now()));
+  if (!cluster || !cluster->reported().has_terms_of(terms)) {
+    cluster = std::make_unique<PolledCluster>(std::move(terms));
+  }
+  BERTH_ASSIGN(RunListing listing, cluster->take(request));
+  BERTH_ASSIGN(store::ExecutorEdit edit, cluster->reported().find_edit(services.loop));
+  const std::size_t most_leases = request.max_jobs_to_lease();
+  if (edit.shape.empty() && edit.conditions.empty()) {
+    services.executors.keep_poll(hello.name(), std::move(cluster));
+    return reconcile_poll(services, exchange, listing, most_leases);
+  }
 
-  // The exchange owns the request.
-  return cluster.store(services.loop, [&services, exchange, &request](const auto& committed) {
-    if (!committed) return exchange->finish(fail(committed.error()));
-    services.workers.executors.post([&services, exchange, &request] {
-      const Status taken =
-          reconcile_poll(services, exchange, listing_of(request), request.max_jobs_to_lease());
-      if (!taken) exchange->finish(taken);
-    });
-  });
+  const auto reconcile = [&services, exchange, most_leases,
+                          runs = std::make_shared<const RunListing>(std::move(listing))] {
+    const Status taken = reconcile_poll(services, exchange, *runs, most_leases);
+    if (!taken) exchange->finish(taken);
+  };
+  const auto go_on = [&services, exchange, reconcile](const auto& committed) {
+    committed ? services.workers.executors.post(reconcile)
+              : exchange->finish(fail(committed.error()));
+  };
+  BERTH_TRY(cluster->reported().store(services.loop, std::move(edit), go_on));
+  services.executors.keep_poll(hello.name(), std::move(cluster));
+  return {};
 }
 
 // The call does not say whose it is, so each report is taken as from the executor of its run.
-// Reports of runs that are over, or that are not the caller's, are left out.
-std::map<std::string, v1::ReportBatch> sort_by_executor(v1::ReportBatch& all, Engine& engine,
-                                                        const Gate& gate, const Caller& caller) {
-  std::map<std::string, v1::ReportBatch> batches;
-  const auto batch_for = [&](const std::string& run_id) -> v1::ReportBatch* {
-    const std::optional<RunView> view = engine.find_run(parse_run_id(run_id).value_or(RunId{}));
-    if (!view) return nullptr;
-    const std::string& executor = view->run.placement->address.executor;
-    if (gate.speaks_for(caller, executor)) return &batches[executor];
-    log::warning("setting aside a report of another cluster's run",
-                 {{"user", caller.user}, {"run", run_id}});
-    return nullptr;
-  };
-  for (v1::UsageReport& report : *all.mutable_usage()) {
-    if (auto* batch = batch_for(report.run_id())) *batch->add_usage() = std::move(report);
-  }
-  for (v1::RunReport& report : *all.mutable_runs()) {
-    if (auto* batch = batch_for(report.run_id())) *batch->add_runs() = std::move(report);
-  }
-  return batches;
-}
-
 Status report_events(Services& services, const ExchangePtr& exchange,
                      const executorapi::EventList& request) {
-  v1::ReportBatch all;
+  google::protobuf::Arena arena;
+  auto& batch = *google::protobuf::Arena::CreateMessage<v1::ReportBatch>(&arena);
   for (const armadaevents::EventSequence& sequence : request.events()) {
-    for (const armadaevents::EventSequence::Event& event : sequence.events()) translate(event, all);
+    for (const armadaevents::EventSequence::Event& event : sequence.events())
+      translate(event, batch);
   }
-  return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
-    for (const auto& [executor, batch] :
-         sort_by_executor(all, ledger.engine(), services.gate, exchange->caller())) {
-      // Armada's executor sends few reports in a call, and waits for each answer.
-      std::size_t room = SIZE_MAX;
-      std::ignore = RunNews(executor, batch).record(ledger, room, now);
-    }
-    return Result<Empty>(Empty());
+  const auto speaks_for = [&services, exchange](const std::string& executor) {
+    if (services.gate.speaks_for(exchange->caller(), executor)) return true;
+    log::warning("setting aside a report of another cluster's run",
+                 {{"user", exchange->caller().user}, {"executor", executor}});
+    return false;
+  };
+  const auto reports =
+      std::bind_front(&RunNews::record, std::make_shared<RunNews>(speaks_for, batch));
+  return services.loop.change([&](Ledger& ledger, Time now) {
+    ledger.take_reports(exchange->call().info().peer, reports, replying(exchange, Empty()), now);
+    return Status();
   });
 }
 

@@ -46,8 +46,8 @@ Wire wire_of(Services& services, const ExchangePtr& exchange) {
           .finish = [exchange](const Error& reason) { exchange->finish(fail(reason)); },
           .in_order = services.workers.executors.make_strand(),
           .write_out =
-              [&services](std::span<const Lease> leases) {
-                return write_out(leases, services.specs, *services.config.get());
+              [&services](std::span<const Lease> leases, const LeaseTaker& take) {
+                return write_out(leases, services.specs, *services.config.get(), take);
               }};
 }
 

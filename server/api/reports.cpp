@@ -137,7 +137,7 @@ Result<v1::Report> add_up_report(Services& services, const Caller& caller,
   if (range.starts.front() >= std::min(range.until, range.now)) return v1::Report();
   BERTH_ASSIGN(const store::QueueParents parents,
                services.database.read(&store::read_queue_parents));
-  BERTH_ASSIGN(const store::UseSums sums, services.database.read([&](store::Connection& database) {
+  BERTH_ASSIGN(const store::UseSums sums, services.history.read([&](store::Connection& database) {
     return store::read_report(database, range);
   }));
 

@@ -4,8 +4,10 @@
 #include "os/replaceable.h"
 #include "server/core/commit_loop.h"
 #include "server/executors/connected_executors.h"
+#include "server/messages/pool_answers.h"
 #include "server/rpc/router.h"
 #include "server/streams/event_hub.h"
+#include "store/history/history_reader.h"
 #include "store/postgres/connection_pool.h"
 #include "store/repositories/specs.h"
 
@@ -18,7 +20,10 @@ struct Services {
   const os::Replaceable<const spec::Config>& config;
   CommitLoop& loop;
   store::ConnectionPool& database;
+  // For lists, history and reports.
+  store::HistoryReader& history;
   store::SpecReader& specs;
+  PoolAnswers& pool_answers;
   Workers& workers;
   Gate& gate;
   const Relay& relay;

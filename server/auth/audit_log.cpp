@@ -9,7 +9,7 @@
 #include "net/rpc/status_codes.h"
 #include "os/clock.h"
 #include "os/log.h"
-#include "server/messages/encoded_jobs.h"
+#include "server/messages/encoded_parts.h"
 #include "spec/wire/proto_json.h"
 
 namespace berth::server {

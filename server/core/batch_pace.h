@@ -8,12 +8,13 @@
 namespace berth::server {
 
 // How many jobs the next batch may change, learnt from how long the last ones took. A batch that
-// outlasts the lease is lost with its term, and without this the next term would cut it again.
+// outlasts the lease is lost with its term, and without this the next term would cut it again. And
+// a job waits through three commits for its lease, so they are kept brisk where Postgres allows.
 class BatchPace {
  public:
   explicit BatchPace(Duration lease) : lease_(lease) {}
 
-  [[nodiscard]] std::size_t limit() const { return limit_; }
+  [[nodiscard]] std::size_t limit() const { return std::min(limit_, brisk_limit_); }
 
   // A gang or one request cannot be split, so a slow Postgres gets longer for a batch that is over
   // the limit. No other server can take over meanwhile, since the commit locks the leader's row.
@@ -23,6 +24,7 @@ class BatchPace {
   }
 
   void learn(std::size_t jobs, Duration took, bool is_stored) {
+    if (is_stored) learn_brisk_limit(jobs, took);
     if (took > aim()) {
       is_slow_ = true;
       // Its size was not the cause.
@@ -45,11 +47,28 @@ class BatchPace {
   static constexpr std::size_t most = 20'000;
   static constexpr Duration longest_grace = std::chrono::minutes(10);
 
+  static constexpr std::size_t fewest_when_brisk = 500;
+  static constexpr Duration brisk_commit{40};
+
+  void learn_brisk_limit(std::size_t jobs, Duration took) {
+    // A distant or slow Postgres takes long even over a small batch, which then gains nobody much.
+    if (jobs < fewest_when_brisk / 10) overhead_ = std::min(took, overhead_ * 5 / 4 + Duration(1));
+    const Duration brisk = std::max(brisk_commit, 4 * overhead_);
+    if (jobs < brisk_limit_ / 2) return;
+    const std::size_t eighths = took > 2 * brisk      ? 5
+                                : took > brisk        ? 7
+                                : jobs < brisk_limit_ ? 8
+                                                      : 9;
+    brisk_limit_ = std::clamp(brisk_limit_ * eighths / 8, fewest_when_brisk, most);
+  }
+
   // Commands are refused while a commit has taken a third of the lease.
   [[nodiscard]] Duration aim() const { return lease_ / 5; }
 
   Duration lease_;
   std::size_t limit_ = 1000;
+  std::size_t brisk_limit_ = 1000;
+  Duration overhead_{0};
   bool is_slow_ = false;
 };
 

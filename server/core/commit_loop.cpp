@@ -85,6 +85,11 @@ Status CommitLoop::check_progress() const {
               format_duration(waited));
 }
 
+void CommitLoop::publish_pools_version() {
+  const decltype(published_) current{ledger_.get(), ledger_ ? ledger_->pools_version() : 0};
+  if (std::exchange(published_, current) != current) ++pools_version_;
+}
+
 Duration CommitLoop::pause() {
   const std::lock_guard lock(mutex_);
   return pause_while_locked();
@@ -166,6 +171,7 @@ Status CommitLoop::stand_by() {
     const std::lock_guard lock(mutex_);
     if (!ledger_) ledger_ = std::make_unique<Ledger>(config_.scheduling, 0, world_.now());
     ledger_->replace_catalog(*catalog, world_.now());
+    publish_pools_version();
   }
   BERTH_TRY(read_executors());
   if (!standing_by_) {
@@ -214,6 +220,7 @@ Status CommitLoop::load() {
     const std::lock_guard lock(mutex_);
     if (!is_new_term) ledger->take_over_from(*ledger_, world_.now());
     ledger_.swap(ledger);
+    publish_pools_version();
     leading_ = changed_ = true;
   }
   standing_by_ = false;
@@ -247,6 +254,7 @@ Status CommitLoop::cut() {
   if (with_heartbeats) heartbeats_due_at_ = began + lease_ / renewals_per_lease;
   ledger_->limit_batches(pace_.limit());
   cut_ = ledger_->cut(now, with_heartbeats);
+  publish_pools_version();
   if (is_reconfiguring_ && next_.needs_new_engine && !ledger_->has_open_orders()) {
     handover_ = std::this_thread::get_id();
   }
@@ -310,6 +318,7 @@ void CommitLoop::take_simple_reconfiguration() {
     ledger->replace_catalog(ledger_->catalog(), world_.now());
     const std::lock_guard lock(mutex_);
     ledger_.swap(ledger);
+    publish_pools_version();
   }
   finish_reconfiguration();
 }
@@ -368,6 +377,7 @@ Status CommitLoop::read_executors() {
   }
   const std::lock_guard lock(mutex_);
   ledger_->refresh(std::move(*executors), world_.now());
+  publish_pools_version();
   return {};
 }
 
@@ -395,6 +405,7 @@ void CommitLoop::step_down(const Error& reason) {
   std::unique_lock lock(mutex_);
   leading_ = false;
   const std::unique_ptr<Ledger> dropped = std::move(ledger_);
+  publish_pools_version();
   lock.unlock();
   end_handover();
   observers_.role_changed(false);

@@ -87,6 +87,8 @@ class CommitLoop {
   // Of the present term, or else of the last.
   [[nodiscard]] std::int64_t epoch() const { return epoch_; }
   [[nodiscard]] Time now() const { return world_.now(); }
+  // Changes when a job's pools may have, before any reply says why. It takes no lock.
+  [[nodiscard]] std::uint64_t pools_version() const { return pools_version_; }
 
   // For a caller that is about to hold the lock for long, and may just have done so.
   void let_waiters_pass() const { mutex_.let_waiters_pass(); }
@@ -121,6 +123,7 @@ class CommitLoop {
     if (!leading_) return fail(not_ready_reason());
     changed_ = true;
     auto result = use(*ledger_, world_.now());
+    publish_pools_version();
     lock.unlock();
     wake_.notify_one();
     return result;
@@ -136,8 +139,13 @@ class CommitLoop {
   std::invoke_result_t<Use, Ledger&, Time> with_ledger(const Use& use, bool needs_jobs) {
     const std::lock_guard lock(mutex_);
     if (!ledger_ || (needs_jobs && !leading_)) return fail(not_ready_reason());
-    return use(*ledger_, world_.now());
+    auto result = use(*ledger_, world_.now());
+    publish_pools_version();
+    return result;
   }
+
+  // Whoever may have changed or replaced the ledger calls this before they unlock it.
+  void publish_pools_version();
 
   void await_step();
   [[nodiscard]] Duration pause_while_locked() const;
@@ -190,6 +198,8 @@ class CommitLoop {
   std::condition_variable_any wake_;
   // Only steps replace it.
   std::unique_ptr<Ledger> ledger_;
+  std::pair<const Ledger*, std::uint64_t> published_;
+  std::atomic<std::uint64_t> pools_version_ = 0;
   bool changed_ = false;
   // From the last cut of a ledger until its successor is loaded: the thread that takes the steps.
   std::optional<std::thread::id> handover_;

@@ -17,6 +17,9 @@ constexpr std::size_t submitted_jobs_per_batch = 5000;
 constexpr std::size_t tasks_per_batch = 2500;
 // Pending, running and ended, which a batch stores as one change.
 constexpr std::size_t reports_per_run = 3;
+constexpr std::size_t reports_per_turn = 16 * reports_per_run;
+// Runs that start faster than their ends are taken in pile up, and every listing has them all.
+constexpr std::size_t runs_ended_per_run_started = 2;
 
 template <typename Map>
 void merge_edits(Map& into, const Map& edits, bool keep_deletions) {
@@ -82,6 +85,8 @@ const ExecutorRecord* Ledger::executor(std::string_view name) const {
 }
 
 void Ledger::refresh(std::vector<ExecutorRecord> executors, Time now) {
+  const auto shape = &ExecutorRecord::shape;
+  if (!std::ranges::equal(executors, executors_, {}, shape, shape)) ++edits_;
   executors_ = std::move(executors);
   engine_.refresh(executors_, now);
   refreshed_at_ = now;
@@ -109,6 +114,7 @@ Status Ledger::edit_catalog(const store::Catalog& edits, Time now) {
 }
 
 Status Ledger::apply_catalog_edits(const store::Catalog& edits, Time now) {
+  ++edits_;
   for (const auto& [name, queue] : edits.queues) {
     if (queue) continue;
     if (backlog_.count(name) > 0) {
@@ -165,7 +171,12 @@ void Ledger::submit(store::Submission submission, SubmitWaiter waiter, Time now)
     tasks_left -= std::min<std::size_t>(tasks_left, submitted.first_tasks);
   }
   count_unadmitted(submission, 1);
-  submissions_.push_back({std::move(submission), std::move(waiter)});
+  std::string sender;
+  if (!submission.jobs.empty()) {
+    const store::SubmittedJob& first = submission.jobs.front();
+    sender = fmt::format("{}\n{}", first.job.job_set->queue, first.owner());
+  }
+  submissions_.add(sender, {std::move(submission), std::move(waiter)});
 }
 
 void Ledger::count_unadmitted(const store::Submission& submission, int sign) {
@@ -184,18 +195,21 @@ void Ledger::give_order(const JobSelector& jobs, const Order& order, Waiter wait
   order_waiters_.push_back({std::move(waiter), backlog_.keep(jobs, order)});
 }
 
-void Ledger::take_reports(ReportSource reports, Waiter waiter, Time now) {
-  waiting_reports_.emplace_back(std::move(reports), std::move(waiter));
+void Ledger::take_reports(const std::string& sender, ReportSource reports, Waiter waiter,
+                          Time now) {
+  waiting_reports_.add(sender, {std::move(reports), std::move(waiter)});
   record_waiting_reports(now);
 }
 
 void Ledger::record_waiting_reports(Time now) {
-  const std::size_t most = batch_limit_ * reports_per_run;
+  const std::size_t most = batch_limit_ * reports_per_run * runs_ended_per_run_started;
   std::size_t room = most - std::min(most, reports_in_batch_);
-  for (; !waiting_reports_.empty(); waiting_reports_.pop_front()) {
-    auto& [reports, waiter] = waiting_reports_.front();
-    if (!reports(*this, room, now)) break;
-    after_commit(std::move(waiter));
+  while (room > 0 && !waiting_reports_.empty()) {
+    std::size_t turn = std::min(room, reports_per_turn);
+    room -= turn;
+    const bool is_done = waiting_reports_.next().first(*this, turn, now);
+    room += turn;
+    is_done ? after_commit(waiting_reports_.take().second) : waiting_reports_.pass();
   }
   reports_in_batch_ = most - room;
 }
@@ -238,10 +252,9 @@ Cut Ledger::cut(Time now, bool with_heartbeats) {
 
 void Ledger::take_submissions() {
   std::vector<store::Submission>& taken = next_.batch.submissions;
-  for (std::size_t jobs = 0;
-       jobs < std::min(submitted_jobs_per_batch, batch_limit_) && !submissions_.empty();
-       submissions_.pop_front()) {
-    auto& [submission, waiter] = submissions_.front();
+  const std::size_t most = std::min(submitted_jobs_per_batch, batch_limit_);
+  for (std::size_t jobs = 0; jobs < most && !submissions_.empty();) {
+    auto [submission, waiter] = submissions_.take();
     jobs += submission.size();
     after_commit([index = taken.size(), waiter = std::move(waiter)](const auto& batch) {
       waiter(batch.map([&](const store::Batch* stored) { return &stored->submissions[index]; }));
@@ -274,17 +287,15 @@ void Ledger::admit(const store::Batch& committed, Time now) {
 void Ledger::take_over_from(Ledger& earlier, Time now) {
   job_ids_ = earlier.job_ids_;
   submissions_ = std::exchange(earlier.submissions_, {});
-  for (const WaitingSubmission& waiting : submissions_) count_unadmitted(waiting.submission, 1);
+  submissions_.for_each([&](const auto& waiting) { count_unadmitted(waiting.submission, 1); });
   waiting_reports_ = std::exchange(earlier.waiting_reports_, {});
   heartbeats_ = std::move(earlier.heartbeats_);
   engine_.take_over_from(earlier.engine_, now);
 }
 
 void Ledger::abandon(const Error& reason) {
-  for (const WaitingSubmission& waiting : std::exchange(submissions_, {})) {
-    waiting.waiter(fail(reason));
-  }
-  for (const auto& [reports, waiter] : std::exchange(waiting_reports_, {})) waiter(fail(reason));
+  while (!submissions_.empty()) submissions_.take().waiter(fail(reason));
+  while (!waiting_reports_.empty()) waiting_reports_.take().second(fail(reason));
   for (OrderWaiter& each : std::exchange(order_waiters_, {})) after_commit(std::move(each.waiter));
   std::exchange(next_, {}).settle(fail(reason));
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "server/core/task_backlog.h"
+#include "server/core/turns.h"
 #include "store/jobs/arrays.h"
 
 namespace berth::server {
@@ -57,6 +57,8 @@ class Ledger {
   [[nodiscard]] const ExecutorRecord* executor(std::string_view name) const;
   [[nodiscard]] const std::vector<ExecutorRecord>& executors() const { return executors_; }
   [[nodiscard]] Time refreshed_at() const { return refreshed_at_; }
+  // Rises with every change of the nodes or the queues that could change a job's pools.
+  [[nodiscard]] std::uint64_t pools_version() const { return edits_ + engine_.fleet_revision(); }
 
   // These three take what was read from the store.
   void refresh(std::vector<ExecutorRecord> executors, Time now);
@@ -70,8 +72,9 @@ class Ledger {
   void drop_past_windows(Time now);
   // Gives the jobs their ids. The engine sees them only once they are committed.
   void submit(store::Submission submission, SubmitWaiter waiter, Time now);
-  // Records as many as the next batch has room for, and the rest in later ones, in order.
-  void take_reports(ReportSource reports, Waiter waiter, Time now);
+  // Records as many as the next batch has room for, and the rest in later ones. Those of one sender
+  // keep their order.
+  void take_reports(const std::string& sender, ReportSource reports, Waiter waiter, Time now);
   // Stored with the next renewal, so that heartbeats cause no commits of their own.
   void heard_from(const std::string& executor, Time now) { heartbeats_[executor] = now; }
   // For what the engine has no part in.
@@ -87,7 +90,8 @@ class Ledger {
   // Carries the order out, also on tasks that are still to come, and then waits likewise.
   void give_order(const JobSelector& jobs, const Order& order, Waiter waiter, Time now);
 
-  // About how many jobs a batch may lease, how many it may submit, and how many it may report on.
+  // About how many jobs a batch may lease, how many it may submit, and half as many as it may
+  // report on.
   void limit_batches(std::size_t jobs);
   // When a cut is next needed if no command comes.
   [[nodiscard]] std::optional<Time> next_wakeup() const;
@@ -126,11 +130,13 @@ class Ledger {
   store::Catalog catalog_;
   std::vector<ExecutorRecord> executors_;
   Time refreshed_at_;
+  // Of the catalog, and of the executors' shapes.
+  std::uint64_t edits_ = 0;
 
   Cut next_;
-  std::deque<WaitingSubmission> submissions_;
-  std::deque<std::pair<ReportSource, Waiter>> waiting_reports_;
-  std::size_t batch_limit_ = SIZE_MAX / 4;
+  Turns<WaitingSubmission> submissions_;
+  Turns<std::pair<ReportSource, Waiter>> waiting_reports_;
+  std::size_t batch_limit_ = SIZE_MAX / 8;
   std::size_t reports_in_batch_ = 0;
   // By queue, the jobs between `submit` and `admit`.
   std::map<std::string, std::uint64_t, std::less<>> unadmitted_;

@@ -37,11 +37,17 @@ bool ConnectedExecutors::leave(const LinkPtr& link) {
   return true;
 }
 
-Status ConnectedExecutors::note_poll(const std::string& executor, Time now) {
+Result<std::unique_ptr<PolledCluster>> ConnectedExecutors::note_poll(const std::string& executor,
+                                                                     Time now) {
   if (is_alive(find(executor), now)) return name_in_use(executor);
   const std::lock_guard lock(mutex_);
-  pollers_.insert(executor);
-  return {};
+  return std::move(pollers_[executor]);
+}
+
+void ConnectedExecutors::keep_poll(const std::string& executor,
+                                   std::unique_ptr<PolledCluster> cluster) {
+  const std::lock_guard lock(mutex_);
+  if (const auto held = pollers_.find(executor); held != pollers_.end()) held->second.swap(cluster);
 }
 
 void ConnectedExecutors::drop_all(const Error& reason) {
@@ -76,7 +82,8 @@ void ConnectedExecutors::deliver(const Changes& committed) const {
     if (const LinkPtr link = find(demand.executor)) link->deliver(demand);
   }
   if (committed.leases.empty() && committed.stops.empty()) return;
-  for (auto& [executor, orders] : split_by_executor(committed)) {
+  const auto has_link = [&](const std::string& executor) { return find(executor) != nullptr; };
+  for (auto& [executor, orders] : split_by_executor(committed, has_link)) {
     if (const LinkPtr link = find(executor)) link->deliver(std::move(orders));
   }
 }

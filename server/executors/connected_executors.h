@@ -2,10 +2,10 @@
 
 #include <map>
 #include <mutex>
-#include <set>
 #include <string>
 
 #include "server/executors/link.h"
+#include "server/executors/polled_cluster.h"
 
 namespace berth::server {
 
@@ -17,8 +17,11 @@ class ConnectedExecutors {
   [[nodiscard]] Status join(const LinkPtr& link, Time now);
   // False if the link had already been replaced or dropped.
   bool leave(const LinkPtr& link);
-  // For Armada's executor. Refuses it while one of ours has the name.
-  [[nodiscard]] Status note_poll(const std::string& executor, Time now);
+  // For Armada's executor. Refuses it while one of ours has the name. Hands over what was kept
+  // of its last poll, if anything.
+  [[nodiscard]] Result<std::unique_ptr<PolledCluster>> note_poll(const std::string& executor,
+                                                                 Time now);
+  void keep_poll(const std::string& executor, std::unique_ptr<PolledCluster> cluster);
   void drop_all(const Error& reason);
 
   // Null if that executor has no stream.
@@ -33,7 +36,7 @@ class ConnectedExecutors {
  private:
   mutable std::mutex mutex_;
   std::map<std::string, LinkPtr, std::less<>> links_;
-  std::set<std::string, std::less<>> pollers_;
+  std::map<std::string, std::unique_ptr<PolledCluster>, std::less<>> pollers_;
 };
 
 }  // namespace berth::server

@@ -4,66 +4,77 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "spec/jobs/item_scratch.h"
+
 namespace berth::server {
 
-std::map<std::string, LeasesAndStops, std::less<>> split_by_executor(const Changes& changes) {
+std::map<std::string, LeasesAndStops, std::less<>> split_by_executor(
+    const Changes& changes, const std::function<bool(const std::string& executor)>& is_wanted) {
   std::map<std::string, LeasesAndStops, std::less<>> by_executor;
-  absl::flat_hash_set<RunId> settled;
+  // Neighbours mostly have one executor.
+  std::pair<const std::string*, LeasesAndStops*> last{};
+  const auto orders_of = [&](const std::string& executor) {
+    if (last.first == nullptr || *last.first != executor) {
+      last = {&executor, is_wanted(executor) ? &by_executor[executor] : nullptr};
+    }
+    return last.second;
+  };
   for (const Stop& stop : changes.stops) {
-    settled.insert(stop.run);
-    by_executor[stop.executor].stops.push_back(stop.run);
+    if (LeasesAndStops* orders = orders_of(stop.executor)) orders->stops.push_back(stop.run);
   }
+  absl::flat_hash_set<RunId> due;
+  for (const Lease& lease : changes.leases) {
+    if (orders_of(lease.run.placement->address.executor) != nullptr) due.insert(lease.run.id);
+  }
+  if (due.empty()) return by_executor;
+  for (const Stop& stop : changes.stops) due.erase(stop.run);
   // A lease that was sent again, of a run whose reports came in the same batch, is stale.
   for (const RunUpdate& update : changes.runs) {
-    if (update.run.state != RunState::leased) settled.insert(update.run.id);
+    if (update.run.state != RunState::leased) due.erase(update.run.id);
   }
   for (const Lease& lease : changes.leases) {
-    if (!settled.insert(lease.run.id).second) continue;
-    by_executor[lease.run.placement->address.executor].leases.push_back(lease);
+    if (due.erase(lease.run.id) == 0) continue;
+    orders_of(lease.run.placement->address.executor)->leases.push_back(lease);
   }
+  const auto age = [](const Lease& lease) { return lease.run.leased_at; };
   for (auto& [executor, orders] : by_executor) {
-    std::ranges::stable_sort(orders.leases, {},
-                             [](const Lease& lease) { return lease.run.leased_at; });
+    if (!std::ranges::is_sorted(orders.leases, {}, age)) {
+      std::ranges::stable_sort(orders.leases, {}, age);
+    }
   }
   return by_executor;
 }
 
-v1::RunLease to_message(const Lease& lease, executorapi::JobRunLease run) {
-  v1::RunLease message;
-  *message.mutable_lease() = std::move(run);
+void add_placement(v1::RunLease& message, const Lease& lease) {
   message.set_node(lease.run.placement->address.node);
   message.set_pool(lease.run.placement->pool);
   for (const std::uint16_t index : lease.run.placement->gpus) message.add_gpus(index);
   if (const Amount gpus = lease.run.key->request.get(resource::gpu); is_part_of_gpu(gpus)) {
     message.set_gpu_part(gpus);
   }
-  if (!lease.gang) return message;
+  if (!lease.gang) return;
   v1::GangSeat& seat = *message.mutable_gang();
   seat.set_id(lease.gang->id);
   seat.set_size(lease.gang->cardinality);
   seat.set_rank(lease.gang_rank);
   seat.set_leader_job_id(to_text(lease.gang_leader));
   seat.set_leader_run_id(to_text(lease.gang_leader_run));
-  return message;
 }
 
-Result<std::vector<v1::RunLease>> write_out(std::span<const Lease> leases, store::SpecReader& specs,
-                                            const spec::Config& config) {
+Status write_out(std::span<const Lease> leases, store::SpecReader& specs,
+                 const spec::Config& config, const LeaseTaker& take) {
   std::vector<SpecId> ids;
   for (const Lease& lease : leases) ids.push_back(lease.spec);
-  BERTH_ASSIGN(std::vector<store::StoredSpec> stored, specs.read(ids));
-
-  std::vector<v1::RunLease> messages;
-  messages.reserve(leases.size());
-  for (std::size_t i = 0; i < leases.size(); ++i) {
-    auto& [item, submitter] = stored[i];
-    messages.push_back(
-        to_message(leases[i], spec::make_lease(std::move(item), leases[i], submitter, config)));
+  return specs.visit(ids, [&](std::size_t place, auto& item, const spec::Submitter& submitter) {
+    const Lease& lease = leases[place];
+    auto& message = spec::message_beside<v1::RunLease>(item);
+    spec::write_lease(*message.mutable_lease(), item, lease, submitter, config);
+    add_placement(message, lease);
     const auto& classes = config.scheduling.priority_classes;
-    const auto own = classes.find(leases[i].run.key->priority_class);
-    messages.back().set_keeps_node(own == classes.end() || !own->second.preemptible);
-  }
-  return messages;
+    const auto own = classes.find(lease.run.key->priority_class);
+    message.set_keeps_node(own == classes.end() || !own->second.preemptible);
+    take(message);
+  });
 }
 
 }  // namespace berth::server

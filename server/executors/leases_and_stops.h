@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -19,14 +20,16 @@ struct LeasesAndStops {
 };
 
 [[nodiscard]] std::map<std::string, LeasesAndStops, std::less<>> split_by_executor(
-    const Changes& changes);
+    const Changes& changes, const std::function<bool(const std::string& executor)>& is_wanted);
 
 // Adds where the run goes, its GPUs, and its seat in its gang.
-[[nodiscard]] v1::RunLease to_message(const Lease& lease, executorapi::JobRunLease run);
+void add_placement(v1::RunLease& message, const Lease& lease);
+
+// The message lasts until the call returns.
+using LeaseTaker = std::function<void(v1::RunLease&)>;
 
 // Reads the jobs' specs, so it may block.
-[[nodiscard]] Result<std::vector<v1::RunLease>> write_out(std::span<const Lease> leases,
-                                                          store::SpecReader& specs,
-                                                          const spec::Config& config);
+[[nodiscard]] Status write_out(std::span<const Lease> leases, store::SpecReader& specs,
+                               const spec::Config& config, const LeaseTaker& take);
 
 }  // namespace berth::server

@@ -1,5 +1,7 @@
 #include "server/executors/link.h"
 
+#include <google/protobuf/unknown_field_set.h>
+
 #include "model/text.h"
 #include "os/log.h"
 #include "server/executors/node_templates.h"
@@ -78,18 +80,23 @@ void Link::send_stops(std::span<const RunId> runs) {
 
 Status Link::send_leases(std::span<const Lease> leases) {
   while (!leases.empty() && !closed_) {
-    BERTH_ASSIGN(auto written, wire_.write_out(take_front(leases, leases_per_read)));
     v1::ServerMessage message;
+    // As unknown fields, the leases are held as bytes.
+    auto& encoded =
+        *v1::LeaseBatch::GetReflection()->MutableUnknownFields(message.mutable_leases());
     std::size_t bytes = 0;
-    for (v1::RunLease& lease : written) {
-      const bool is_last = &lease == &written.back();
-      bytes += lease.ByteSizeLong();
-      *message.mutable_leases()->add_leases() = std::move(lease);
-      if (bytes < lease_bytes_per_message && !is_last) continue;
-      wire_.send(message);
-      message.Clear();
+    const auto send = [&] {
+      if (!encoded.empty()) wire_.send(message);
+      encoded.Clear();
       bytes = 0;
-    }
+    };
+    BERTH_TRY(wire_.write_out(take_front(leases, leases_per_read), [&](const v1::RunLease& lease) {
+      std::string& field = *encoded.AddLengthDelimited(v1::LeaseBatch::kLeasesFieldNumber);
+      lease.SerializeToString(&field);
+      bytes += field.size();
+      if (bytes >= lease_bytes_per_message) send();
+    }));
+    send();
   }
   return {};
 }

@@ -19,13 +19,14 @@ using ReplyListener = std::function<void(const v1::Reply&)>;
 
 // What a link needs of its transport. Only `write_out` may block.
 struct Wire {
+  // Serializes the message, which may hold parts that are encoded already.
   std::function<void(const v1::ServerMessage&)> send;
   // Asks for the executor's next message.
   std::function<void()> read_next;
   std::function<void(const Error&)> finish;
   // Runs tasks later, one at a time and in order.
   std::function<void(std::function<void()>)> in_order;
-  std::function<Result<std::vector<v1::RunLease>>(std::span<const Lease>)> write_out;
+  std::function<Status(std::span<const Lease>, const LeaseTaker&)> write_out;
 };
 
 // The sending half of one executor's stream. Thread-safe; nothing here blocks.

@@ -9,7 +9,7 @@
 namespace berth::server {
 
 // An id that is no UUID is logged and left out.
-inline void add_listed_run(RunListing& listing, const std::string& run_id, std::string_view node,
+inline void add_listed_run(RunListing& listing, std::string_view run_id, std::string_view node,
                            std::string_view obstacle = {}) {
   if (const std::optional<RunId> run = parse_run_id(run_id)) {
     listing.runs.push_back({*run, clean_text(node), clean_text(obstacle)});

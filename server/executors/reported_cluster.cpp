@@ -59,14 +59,14 @@ Result<ReportedCluster> ReportedCluster::from(const v1::Hello& hello) {
   return ReportedCluster(std::move(terms), hello.pool());
 }
 
-void ReportedCluster::put(const executorapi::NodeInfo& node, GpuSharing sharing,
+bool ReportedCluster::put(const executorapi::NodeInfo& node, GpuSharing sharing,
                           std::vector<NodeProblem> problems) {
   Result<spec::ReportedNode> read = read_reported_node(node, fallback_pool_);
   if (!read) {
     log::warning(
         "setting a reported node aside",
         {{"executor", terms_.name}, {"node", node.name()}, {"cause", read.error().message}});
-    return;
+    return false;
   }
   read->shape.gpu_sharing = sharing;
   read->condition.problems = std::move(problems);
@@ -77,8 +77,9 @@ void ReportedCluster::put(const executorapi::NodeInfo& node, GpuSharing sharing,
   }
   if (NodeShape& held = nodes_[node.name()]; held != read->shape) {
     held = std::move(read->shape);
-    shape_may_differ_ = true;
+    equal_to_ = nullptr;
   }
+  return true;
 }
 
 void ReportedCluster::put(const v1::RuntimeClasses& classes) {
@@ -92,12 +93,12 @@ void ReportedCluster::put(const v1::RuntimeClasses& classes) {
     }
     known[clean_text(given.name())] = read.value_or(RuntimeClass());
   }
-  shape_may_differ_ = true;
+  equal_to_ = nullptr;
 }
 
 void ReportedCluster::remove(const std::string& node) {
   conditions_.erase(node);
-  if (nodes_.erase(node) != 0) shape_may_differ_ = true;
+  if (nodes_.erase(node) != 0) equal_to_ = nullptr;
 }
 
 void ReportedCluster::apply(const v1::NodeChanges& changes) {
@@ -105,7 +106,7 @@ void ReportedCluster::apply(const v1::NodeChanges& changes) {
     nodes_.clear();
     conditions_.clear();
     terms_.runtime_classes.reset();
-    shape_may_differ_ = true;
+    equal_to_ = nullptr;
   }
   continued_ = changes.more();
   if (changes.has_runtime_classes()) put(changes.runtime_classes());
@@ -117,10 +118,11 @@ void ReportedCluster::apply(const v1::NodeChanges& changes) {
 
 store::ExecutorEdit ReportedCluster::difference_from(const ExecutorRecord& stored) {
   store::ExecutorEdit edit;
-  if (std::exchange(shape_may_differ_, false) || !stored.shape) {
+  if (!stored.shape || stored.shape != equal_to_) {
     ExecutorShape shape = terms_;
     for (const auto& [name, node] : nodes_) shape.nodes.push_back(node);
     if (!stored.shape || *stored.shape != shape) edit.shape = store::encode(shape);
+    equal_to_ = edit.shape.empty() ? stored.shape : nullptr;
   }
   if (!stored.conditions || *stored.conditions != conditions_) {
     edit.conditions = store::encode(conditions_);
@@ -129,13 +131,21 @@ store::ExecutorEdit ReportedCluster::difference_from(const ExecutorRecord& store
 }
 
 Status ReportedCluster::store(CommitLoop& loop, Waiter then) {
+  BERTH_ASSIGN(store::ExecutorEdit edit, find_edit(loop));
+  return store(loop, std::move(edit), std::move(then));
+}
+
+Result<store::ExecutorEdit> ReportedCluster::find_edit(CommitLoop& loop) {
   BERTH_ASSIGN(const ExecutorRecord stored,
                loop.inspect([&](Ledger& ledger, Time) -> Result<ExecutorRecord> {
                  const ExecutorRecord* record = ledger.executor(terms_.name);
                  return record != nullptr ? *record : ExecutorRecord{};
                }));
   // Comparing and compressing take time, so they happen outside the lock.
-  store::ExecutorEdit edit = difference_from(stored);
+  return difference_from(stored);
+}
+
+Status ReportedCluster::store(CommitLoop& loop, store::ExecutorEdit edit, Waiter then) const {
   return loop.record([&](Ledger& ledger, Time now) {
     if (edit.shape.empty() && edit.conditions.empty()) {
       ledger.after_commit(std::move(then));

@@ -88,8 +88,24 @@ RunNews::RunNews(std::string executor, const v1::ReportBatch& batch, std::size_t
       }
     }
   };
+  progress_.reserve(batch.runs_size());
   read_all(batch.usage());
   read_all(batch.runs());
+}
+
+RunNews::RunNews(std::function<bool(const std::string&)> speaks_for, const v1::ReportBatch& batch)
+    : RunNews(std::string(), batch) {
+  speaks_for_ = std::move(speaks_for);
+}
+
+bool RunNews::adopt_executor_of(Ledger& ledger, RunId run) {
+  if (!speaks_for_) return true;
+  const std::optional<RunView> view = ledger.engine().find_run(run);
+  if (!view) return false;
+  const std::string& executor = view->run.placement->address.executor;
+  if (executor != executor_ && !speaks_for_(executor)) return false;
+  executor_ = executor;
+  return true;
 }
 
 Status RunNews::read(const v1::UsageReport& report) {
@@ -101,7 +117,6 @@ Status RunNews::read(const v1::UsageReport& report) {
   // By the report's own names, since a resource that sat idle is the one that matters most.
   for (const auto& [resource, quantity] : report.peak()) {
     use.samples.push_back({.run = run,
-                           .executor = executor_,
                            .resource = clean_text(resource, longest_word),
                            .samples = std::max<std::int64_t>(report.samples(), 1),
                            .mean = to_whole_units(resource, mean.get(resource)),
@@ -123,7 +138,12 @@ Status RunNews::read(const v1::RunReport& report) {
   BERTH_ASSIGN(progress.report.run, to_run_id(report.run_id()));
   BERTH_ASSIGN(progress.report.kind, to_report_kind(report.kind()));
   if (carries_failure(progress.report.kind)) progress.report.failure = to_failure(report.failure());
-  if (report.has_log_tail()) read_tail(report.log_tail(), progress);
+  // A run that succeeded was heard from, so it takes no row to say that it printed nothing.
+  const v1::LogText& tail = report.log_tail();
+  const bool is_blank = tail.lines().empty() && !tail.truncated() && !tail.lacks_end();
+  if (report.has_log_tail() && (!is_blank || progress.report.kind > ReportKind::succeeded)) {
+    read_tail(tail, progress);
+  }
   for (const auto& [port, address] : report.ingress_addresses()) {
     progress.addresses[port] = clean_text(address);
   }
@@ -132,9 +152,6 @@ Status RunNews::read(const v1::RunReport& report) {
 }
 
 void RunNews::read_tail(v1::LogText tail, Progress& progress) const {
-  // A run that succeeded was heard from, so it takes no row to say that it printed nothing.
-  const bool is_blank = tail.lines().empty() && !tail.truncated() && !tail.lacks_end();
-  if (is_blank && progress.report.kind <= ReportKind::succeeded) return;
   if (tail.longer().size() > log_tail_bytes_) {
     spec::unpack_tail(tail);
     spec::pack_tail(tail, log_tail_bytes_);
@@ -148,9 +165,11 @@ bool RunNews::record(Ledger& ledger, std::size_t& room, Time now) {
   for (; recorded_ < uses_.size() + progress_.size(); ++recorded_, --room) {
     if (room == 0) return false;
     if (recorded_ < uses_.size()) {
-      record_use(ledger, uses_[recorded_], now);
+      const Use& use = uses_[recorded_];
+      if (adopt_executor_of(ledger, use.run)) record_use(ledger, use, now);
     } else {
-      record_progress(ledger, progress_[recorded_ - uses_.size()], now);
+      const Progress& progress = progress_[recorded_ - uses_.size()];
+      if (adopt_executor_of(ledger, progress.report.run)) record_progress(ledger, progress, now);
     }
   }
   return true;
@@ -175,7 +194,9 @@ void RunNews::record_use(Ledger& ledger, const Use& use, Time now) const {
   const std::optional<RunView> view = own_run(ledger, use.run, executor_);
   const bool is_live = view && !is_final(view->run.state);
   for (const store::UsageSample& sample : use.samples) {
-    batch.usage.emplace_back(sample).is_current = is_live;
+    store::UsageSample& added = batch.usage.emplace_back(sample);
+    added.executor = executor_;
+    added.is_current = is_live;
   }
   if (!is_live) return;
   api::EventMessage message;

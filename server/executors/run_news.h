@@ -14,6 +14,10 @@ class RunNews {
  public:
   // `log_tail_bytes` is the most that a long tail may take.
   RunNews(std::string executor, const v1::ReportBatch& batch, std::size_t log_tail_bytes = 0);
+  // For a sender that does not say which executor it is. Each report counts as from the executor of
+  // its run, if `speaks_for` allows that, and is left out if its run is over.
+  RunNews(std::function<bool(const std::string& executor)> speaks_for,
+          const v1::ReportBatch& batch);
 
   // Goes on where the last call stopped, as a ReportSource does.
   [[nodiscard]] bool record(Ledger& ledger, std::size_t& room, Time now);
@@ -36,6 +40,7 @@ class RunNews {
 
   [[nodiscard]] Status read(const v1::UsageReport& report);
   [[nodiscard]] Status read(const v1::RunReport& report);
+  [[nodiscard]] bool adopt_executor_of(Ledger& ledger, RunId run);
   void read_tail(v1::LogText tail, Progress& progress) const;
   void record_tail(store::Batch& batch, const Progress& progress) const;
   void record_use(Ledger& ledger, const Use& use, Time now) const;
@@ -43,6 +48,7 @@ class RunNews {
   void record_addresses(Ledger& ledger, const Progress& progress, Time now) const;
 
   std::string executor_;
+  std::function<bool(const std::string&)> speaks_for_;
   std::size_t log_tail_bytes_;
   std::vector<Use> uses_;
   std::vector<Progress> progress_;

@@ -107,7 +107,9 @@ Status ExecutorSession::take_reports(const v1::ReportBatch& batch, std::size_t l
   const auto reports = [news, link = link_](Ledger& ledger, std::size_t& room, Time now) {
     return link->is_closed() || news->record(ledger, room, now);
   };
-  return record([&](Ledger& ledger, Time now) { ledger.take_reports(reports, acknowledge, now); });
+  return record([&](Ledger& ledger, Time now) {
+    ledger.take_reports(link_->name(), reports, acknowledge, now);
+  });
 }
 
 Status ExecutorSession::take_growth_failure(const v1::GrowthFailure& failure) {

@@ -2,6 +2,8 @@
 
 #include "server/metrics/snapshot.h"
 
+#include "scheduler/surveys.h"
+
 namespace berth::server {
 namespace {
 
@@ -82,21 +84,49 @@ void report_node_template(const TemplateStanding& kind, Samples& samples) {
 
 }  // namespace
 
-Snapshot::Snapshot(Ledger& ledger, Time now)
-    : taken_at(now),
-      refreshed_at(ledger.refreshed_at()),
-      assigner(ledger.engine().assigner_counters()),
-      pools(ledger.engine().pools()),
-      clusters(ledger.engine().clusters(now)),
-      node_templates(ledger.engine().node_templates()),
-      queues(ledger.engine().queues(now)),
-      queued(ledger.engine().queued_groups(now)),
-      sick_nodes(ledger.engine().sick_nodes()) {
-  windows = ledger.engine().windows(now);
-  ledger.engine().for_each_run([&](const RunView& view) {
-    if (is_final(view.run.state)) return;
-    runs.push_back({view.run, view.job_set, std::string(view.physical_pool)});
-  });
+Result<Snapshot> take_snapshot(CommitLoop& loop) {
+  // `step` returns whether it is done.
+  const auto in_steps = [&](const auto& step) -> Status {
+    for (bool is_done = false; !is_done;) {
+      loop.let_waiters_pass();
+      BERTH_ASSIGN(is_done, loop.peek([&](Ledger& ledger, Time now) {
+        return Result<bool>(step(ledger, now));
+      }));
+    }
+    return {};
+  };
+  Snapshot snapshot;
+  ClusterSurvey clusters;
+  WindowSurvey windows;
+  BERTH_TRY(
+      in_steps([&](Ledger& ledger, Time now) { return ledger.engine().advance(clusters, now); }));
+  BERTH_TRY(
+      in_steps([&](Ledger& ledger, Time now) { return ledger.engine().advance(windows, now); }));
+  snapshot.clusters = std::move(clusters.clusters);
+  snapshot.windows = std::move(windows.windows);
+  BERTH_TRY(in_steps([&](Ledger& ledger, Time now) {
+    snapshot.queues = ledger.engine().queues(now);
+    return true;
+  }));
+  BERTH_TRY(in_steps([&](Ledger& ledger, Time now) {
+    snapshot.queued = ledger.engine().queued_groups(now);
+    return true;
+  }));
+  BERTH_TRY(in_steps([&](Ledger& ledger, Time now) {
+    const Engine& engine = ledger.engine();
+    snapshot.taken_at = now;
+    snapshot.refreshed_at = ledger.refreshed_at();
+    snapshot.assigner = engine.assigner_counters();
+    snapshot.pools = engine.pools();
+    snapshot.node_templates = engine.node_templates();
+    snapshot.sick_nodes = engine.sick_nodes();
+    engine.for_each_run([&](const RunView& view) {
+      if (is_final(view.run.state)) return;
+      snapshot.runs.push_back({view.run, view.job_set, std::string(view.physical_pool)});
+    });
+    return true;
+  }));
+  return snapshot;
 }
 
 void report_clusters(const Snapshot& snapshot, Samples& samples) {

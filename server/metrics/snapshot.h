@@ -1,9 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <string>
 #include <vector>
 
-#include "server/core/ledger.h"
+#include "server/core/commit_loop.h"
 #include "server/metrics/activity.h"
 
 namespace berth::server {
@@ -16,8 +17,6 @@ struct Snapshot {
     std::string physical_pool;
   };
 
-  Snapshot(Ledger& ledger, Time now);
-
   Time taken_at;
   Time refreshed_at;
   AssignerCounters assigner;
@@ -27,9 +26,12 @@ struct Snapshot {
   std::vector<QueueStanding> queues;
   std::vector<QueuedGroup> queued;
   std::vector<SickNode> sick_nodes;
-  std::vector<LiveRun> runs;
+  std::deque<LiveRun> runs;
   std::vector<WindowStanding> windows;
 };
+
+// Takes the lock for one part at a time, so its parts may be a few rounds apart.
+[[nodiscard]] Result<Snapshot> take_snapshot(CommitLoop& loop);
 
 // What a standby knows too.
 void report_clusters(const Snapshot& snapshot, Samples& samples);

@@ -10,7 +10,7 @@
 #include <google/protobuf/wire_format_lite.h>
 
 #include "armada/submit.pb.h"
-#include "server/messages/encoded_jobs.h"
+#include "server/messages/encoded_parts.h"
 
 namespace berth::server {
 namespace {
@@ -85,11 +85,8 @@ Status check_unpacked_size(const std::string& bytes, const google::protobuf::Des
 }
 
 std::size_t count_jobs_in(const google::protobuf::Message& request) {
-  if (const auto* submit = dynamic_cast<const api::JobSubmitRequest*>(&request)) {
-    return encoded_jobs(*submit).size();
-  }
   const google::protobuf::Descriptor& type = *request.GetDescriptor();
-  std::size_t count = 0;
+  std::size_t count = encoded_jobs(request).size();
   for (int i = 0; i < type.field_count(); ++i) {
     const google::protobuf::FieldDescriptor* const field = type.field(i);
     if (field->message_type() == api::JobSubmitRequestItem::descriptor() && field->is_repeated()) {
@@ -119,8 +116,7 @@ Status check_job_count(const google::protobuf::Message& request, std::size_t mos
 Status read_request(const std::string& bytes, const spec::Limits& limits,
                     google::protobuf::Message& request) {
   BERTH_TRY(check_unpacked_size(bytes, *request.GetDescriptor()));
-  auto* const submit = dynamic_cast<api::JobSubmitRequest*>(&request);
-  if (!(submit != nullptr ? parse_all_but_jobs(bytes, *submit) : request.ParseFromString(bytes))) {
+  if (!parse_all_but_parts(bytes, request)) {
     return invalid("the request is not a valid {}; check that its text is UTF-8",
                    request.GetTypeName());
   }

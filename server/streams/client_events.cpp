@@ -1,5 +1,6 @@
 #include "server/streams/client_events.h"
 
+#include "spec/jobs/item_scratch.h"
 #include "store/schema/codec.h"
 
 namespace berth::server {
@@ -11,11 +12,13 @@ class EventWriter {
   EventWriter(const storage::Event& stored, const JobSet& job_set)
       : stored_(stored), job_set_(job_set) {}
 
-  void write_submitted(api::EventMessage& message, store::StoredSpec spec) const {
-    *about_job(message.mutable_submitted()).mutable_job() =
-        spec::make_job(std::move(spec.item), job(), job_set_, spec.submitter);
+  void write_submitted(api::EventMessage& message, api::JobSubmitRequestItem& item,
+                       const spec::Submitter& submitter) const {
+    spec::write_job(*about_job(message.mutable_submitted()).mutable_job(), item, job(), job_set_,
+                    submitter);
   }
 
+  // The message may hold an earlier event of the same kind.
   Status write(api::EventMessage& message) const {
     switch (stored_.kind()) {
       case storage::Event::SUBMITTED:
@@ -74,6 +77,7 @@ class EventWriter {
 
   template <typename Event>
   Event& about_job(Event* event) const {
+    event->Clear();
     name_job(*event, job(), job_set_, Time(Duration(stored_.unix_millis())));
     return *event;
   }
@@ -126,26 +130,33 @@ class EventWriter {
 
 }  // namespace
 
-Result<std::vector<api::EventMessage>> to_client_events(const storage::EventPack& pack,
-                                                        const JobSet& job_set,
-                                                        store::SpecReader& specs) {
-  std::vector<SpecId> ids;
-  for (const storage::Event& stored : pack.events()) {
-    if (stored.kind() == storage::Event::SUBMITTED) ids.push_back(SpecId{stored.spec()});
-  }
-  BERTH_ASSIGN(std::vector<store::StoredSpec> submitted, specs.read_kept(ids));
+std::size_t count_client_events(const storage::EventPack& pack) {
+  return pack.events_size() +
+         std::ranges::count(pack.events(), storage::Event::SUBMITTED, &storage::Event::kind);
+}
 
-  std::vector<api::EventMessage> messages;
-  messages.reserve(pack.events().size() + ids.size());
-  auto next_spec = submitted.begin();
+Status write_client_events(const storage::EventPack& pack, const JobSet& job_set,
+                           store::SpecReader& specs, const EventTaker& take) {
+  // One message for each kind, so that its strings keep their room from one event to the next.
+  std::map<storage::Event::Kind, api::EventStreamMessage> messages;
+  std::vector<std::pair<std::size_t, const storage::Event*>> submitted;
+  std::vector<SpecId> ids;
+  std::size_t index = 0;
   for (const storage::Event& stored : pack.events()) {
-    const EventWriter writer(stored, job_set);
     if (stored.kind() == storage::Event::SUBMITTED) {
-      writer.write_submitted(messages.emplace_back(), std::move(*next_spec++));
+      submitted.emplace_back(index++, &stored);
+      ids.push_back(SpecId{stored.spec()});
     }
-    BERTH_TRY(writer.write(messages.emplace_back()));
+    api::EventStreamMessage& message = messages[stored.kind()];
+    BERTH_TRY(EventWriter(stored, job_set).write(*message.mutable_message()));
+    take(index++, message);
   }
-  return messages;
+  return specs.visit_kept(ids, [&](std::size_t place, auto& item, const auto& submitter) {
+    auto& message = spec::message_beside<api::EventStreamMessage>(item);
+    EventWriter(*submitted[place].second, job_set)
+        .write_submitted(*message.mutable_message(), item, submitter);
+    take(submitted[place].first, message);
+  });
 }
 
 }  // namespace berth::server

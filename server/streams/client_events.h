@@ -25,14 +25,19 @@ void name_job(Event& event, JobId job, const JobSet& job_set, Time at) {
 template <typename Event>
 void name_pod(Event& event, const NodeAddress& address, const std::string& pod_namespace) {
   event.set_cluster_id(address.executor);
-  event.set_pod_name(fmt::format("armada-{}-0", event.job_id()));
+  event.mutable_pod_name()->assign("armada-").append(event.job_id()).append("-0");
   event.set_pod_namespace(pod_namespace);
   if constexpr (requires { event.node_name(); }) event.set_node_name(address.node);
 }
 
-// Reads the specs of submitted jobs, so it may block. Message ids count these, so a stored event
-// must give the same number of them in every release.
-[[nodiscard]] Result<std::vector<api::EventMessage>> to_client_events(
-    const storage::EventPack& pack, const JobSet& job_set, store::SpecReader& specs);
+// Is given a message without an id, which lasts until the call returns.
+using EventTaker = std::function<void(std::size_t index, api::EventStreamMessage&)>;
+
+// Message ids count these, so a stored event must give the same number in every release.
+[[nodiscard]] std::size_t count_client_events(const storage::EventPack& pack);
+
+// In any order. Reads the specs of submitted jobs, so it may block.
+[[nodiscard]] Status write_client_events(const storage::EventPack& pack, const JobSet& job_set,
+                                         store::SpecReader& specs, const EventTaker& take);
 
 }  // namespace berth::server

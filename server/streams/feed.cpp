@@ -11,20 +11,24 @@ namespace berth::server {
 namespace {
 
 // Ids have the shape of Armada's: milliseconds, position, index, and 1 for a pack's last message.
-void add_to_page(EventPage& page, const store::PlacedEvents& placed,
-                 std::vector<api::EventMessage>& events) {
-  const auto& stored = placed.pack.events();
-  const std::int64_t millis = stored.empty() ? 0 : stored.rbegin()->unix_millis();
-  api::EventStreamMessage message;
-  for (std::size_t index = 0; index < events.size(); ++index) {
-    // Clients reject a message that holds no event.
-    if (events[index].events_case() == api::EventMessage::EVENTS_NOT_SET) continue;
-    message.set_id(
-        fmt::format("{}:{}:{}:{:d}", millis, placed.position, index, index + 1 == events.size()));
-    *message.mutable_message() = std::move(events[index]);
-    page.messages.push_back({placed.position, index, message.SerializeAsString()});
-  }
+Status add_to_page(EventPage& page, const store::PlacedEvents& placed, const JobSet& job_set,
+                   store::SpecReader& specs) {
+  const auto& stored = placed.pack->events();
+  const std::string prefix =
+      fmt::format("{}:{}:", stored.empty() ? 0 : stored.rbegin()->unix_millis(), placed.position);
+  const std::size_t first = page.messages.size();
+  const std::size_t count = count_client_events(*placed.pack);
+  page.messages.resize(first + count);
   page.end = placed.position;
+  return write_client_events(*placed.pack, job_set, specs, [&](std::size_t index, auto& message) {
+    // Clients reject a message that holds no event.
+    if (message.message().events_case() == api::EventMessage::EVENTS_NOT_SET) return;
+    message.mutable_id()
+        ->assign(prefix)
+        .append(std::to_string(index))
+        .append(index + 1 == count ? ":1" : ":0");
+    page.messages[first + index] = {placed.position, index, message.SerializeAsString()};
+  });
 }
 
 }  // namespace
@@ -86,9 +90,9 @@ Result<EventPagePtr> Feed::read_page(std::int64_t position) const {
   if (packs.empty()) return nullptr;
   auto page = std::make_shared<EventPage>();
   for (const store::PlacedEvents& placed : packs) {
-    BERTH_ASSIGN(auto events, to_client_events(placed.pack, job_set_, specs_));
-    add_to_page(*page, placed, events);
+    BERTH_TRY(add_to_page(*page, placed, job_set_, specs_));
   }
+  std::erase_if(page->messages, [](const auto& message) { return message.bytes.empty(); });
   return page;
 }
 

@@ -111,6 +111,12 @@ std::uint32_t to_priority(double priority) {
 api::Job make_job(api::JobSubmitRequestItem item, JobId id, const JobSet& job_set,
                   const Submitter& submitter) {
   api::Job job;
+  write_job(job, item, id, job_set, submitter);
+  return job;
+}
+
+void write_job(api::Job& job, api::JobSubmitRequestItem& item, JobId id, const JobSet& job_set,
+               const Submitter& submitter) {
   job.set_id(to_text(id));
   job.set_client_id(item.client_id());
   job.set_queue(job_set.queue);
@@ -133,12 +139,17 @@ api::Job make_job(api::JobSubmitRequestItem item, JobId id, const JobSet& job_se
   job.mutable_ingress()->Swap(item.mutable_ingress());
   job.mutable_services()->Swap(item.mutable_services());
   job.mutable_pod_spec()->Swap(item.mutable_pod_spec());
-  return job;
 }
 
 executorapi::JobRunLease make_lease(api::JobSubmitRequestItem item, const Lease& lease,
                                     const Submitter& submitter, const Config& config) {
   executorapi::JobRunLease message;
+  write_lease(message, item, lease, submitter, config);
+  return message;
+}
+
+void write_lease(executorapi::JobRunLease& message, api::JobSubmitRequestItem& item,
+                 const Lease& lease, const Submitter& submitter, const Config& config) {
   message.set_job_run_id(to_text(lease.run.id));
   message.set_queue(lease.job_set->queue);
   message.set_jobset(lease.job_set->name);
@@ -166,7 +177,6 @@ executorapi::JobRunLease make_lease(api::JobSubmitRequestItem item, const Lease&
   fit_pod_to_lease(pod, lease, config);
   if (lease.run.key) give_gpu_part(pod, meta.annotations(), *lease.run.key);
   make_lease_additions(pod, meta.annotations(), lease.run.leased_at);
-  return message;
 }
 
 }  // namespace berth::spec

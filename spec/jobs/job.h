@@ -47,4 +47,10 @@ struct Submitter {
                                                   const Lease& lease, const Submitter& submitter,
                                                   const Config& config);
 
+// The same two into an empty message, which takes the item's parts.
+void write_job(api::Job& job, api::JobSubmitRequestItem& item, JobId id, const JobSet& job_set,
+               const Submitter& submitter);
+void write_lease(executorapi::JobRunLease& message, api::JobSubmitRequestItem& item,
+                 const Lease& lease, const Submitter& submitter, const Config& config);
+
 }  // namespace berth::spec

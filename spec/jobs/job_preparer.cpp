@@ -60,10 +60,13 @@ Status check_item_fields(const api::JobSubmitRequestItem& item) {
 
 }  // namespace
 
-Result<JobTraits> JobPreparer::prepare(api::JobSubmitRequestItem& item) {
+Result<JobTraits> JobPreparer::prepare(api::JobSubmitRequestItem& item, std::size_t encoded_bytes) {
   const SubmissionConfig& rules = config_.submission;
   BERTH_ASSIGN(const std::string_view pod_field, move_pod_into_place(item));
-  BERTH_TRY(check_pod_size(pod_field, item.pod_spec(), rules));
+  // Another encoder's bytes grow a few times at most when we write them again.
+  if (encoded_bytes > rules.max_pod_spec_bytes / 16) {
+    BERTH_TRY(check_pod_size(pod_field, item.pod_spec(), rules));
+  }
   BERTH_TRY(settle_namespace(item));
   BERTH_ASSIGN(JobAnnotations meaning, prepare_metadata(item, rules));
   BERTH_TRY(check_item_fields(item));
@@ -91,7 +94,8 @@ Result<JobTraits> JobPreparer::prepare(api::JobSubmitRequestItem& item) {
       .fail_fast = meaning.fail_fast,
       .requeue_if_preempted = meaning.requeue_if_preempted,
       .extras = meaning.extras,
-      .name_stem = name_stem(ties_.name)};
+      .name_stem = name_stem(ties_.name),
+      .is_unlabelled = item.labels().empty()};
   if (meaning.gang) {
     BERTH_ASSIGN(GangSoFar* const joined, join_gang(std::move(*meaning.gang), traits.key));
     const auto& classes = config_.scheduling.priority_classes;

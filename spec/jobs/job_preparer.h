@@ -20,8 +20,10 @@ class JobPreparer {
   explicit JobPreparer(const Config& config, std::string_view default_namespace = {})
       : config_(config), default_namespace_(default_namespace) {}
 
-  // An error names the field within the item.
-  [[nodiscard]] Result<JobTraits> prepare(api::JobSubmitRequestItem& item);
+  // An error names the field within the item. Knowing the size that it was parsed from spares
+  // measuring a small one.
+  [[nodiscard]] Result<JobTraits> prepare(api::JobSubmitRequestItem& item,
+                                          std::size_t encoded_bytes = SIZE_MAX);
   // Those of the item that was last prepared.
   [[nodiscard]] JobTies take_ties() { return std::move(ties_); }
   // Comes after the last item, with the traits of all, and gives gang members the keys that say

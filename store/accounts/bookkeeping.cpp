@@ -7,7 +7,9 @@ namespace berth::store {
 namespace {
 
 // As the column `weight` counts. Summing that much takes about as long as a full batch does.
-constexpr std::int64_t weight_per_step = 2000;
+constexpr std::int64_t weight_per_step = 1000;
+// For fewer, two more statements in each commit would cost more than they save.
+constexpr std::size_t fewest_runs_to_sum_at_once = 100;
 
 // The first rows of unsummed_runs that meet a condition, up to a step's weight.
 struct Step {
@@ -74,14 +76,66 @@ Status add_sums(Connection& connection, std::string_view table, const UseSums& s
                                           table));
 }
 
+Status add_sums(Connection& connection, const UseSums& by_hour) {
+  BERTH_TRY(add_sums(connection, "hourly_use", by_hour));
+  return add_sums(connection, "daily_use", by_day(by_hour));
+}
+
+// The use of GPUs may be reported after a run's end.
+bool needs_no_lookup(const RunUpdate* update) {
+  const Run& run = update->run;
+  return update->is_first_and_unlabelled && run.key->request.get(resource::gpu) == 0 &&
+         std::chrono::floor<std::chrono::hours>(run.started_at) + one_hour > run.ended_at;
+}
+
+// As `measure_runs` does, for runs that need no lookup.
+UseSums measure_at_once(std::span<const RunUpdate* const> updates) {
+  using Kind =
+      std::tuple<Time, std::string_view, std::string_view, std::string_view, const SchedulingKey*>;
+  std::map<Kind, UseSum> times_by_kind;
+  for (const RunUpdate* update : updates) {
+    const Run& run = update->run;
+    const Time hour = std::chrono::floor<std::chrono::hours>(run.started_at);
+    times_by_kind[{hour, update->job_set->queue, *update->owner, run.placement->pool,
+                   run.key.get()}]
+        .add(
+            {.first_at = run.started_at,
+             .last_at = run.ended_at,
+             .amount_seconds = std::chrono::duration<double>(run.ended_at - run.started_at).count(),
+             .first_runs = 1});
+  }
+  UseSums sums;
+  for (const auto& [kind, times] : times_by_kind) {
+    const auto& [hour, queue, owner, pool, key] = kind;
+    ResourceList request = key->request;
+    request.set(resource::pods, units_per_whole(resource::pods));
+    for (const auto& [name, amount] : request) {
+      UseSum sum = times;
+      sum.amount_seconds *= static_cast<double>(amount);
+      if (name != resource::pods) sum.first_runs = 0;
+      sums[{hour, std::string(queue), std::string(owner), std::string(pool), "", name}].add(sum);
+    }
+  }
+  return sums;
+}
+
 }  // namespace
 
-Status list_ended_runs(Connection& connection, std::span<const RunUpdate> updates) {
+Status account_for_ended_runs(Connection& connection, std::span<const RunUpdate> updates) {
+  std::vector<const RunUpdate*> ended;
+  for (const RunUpdate& update : updates) {
+    if (is_final(update.run.state) && update.run.started_at != Time{}) ended.push_back(&update);
+  }
+  const auto known = std::ranges::stable_partition(ended, std::not_fn(needs_no_lookup));
+  if (known.size() >= fewest_runs_to_sum_at_once) {
+    BERTH_TRY(add_sums(connection, measure_at_once(known)));
+    ended.erase(known.begin(), known.end());
+  }
+
   Rows<std::int64_t, RunId, std::int64_t> rows;
   std::int64_t weight_before = 0;
-  for (const RunUpdate& update : updates) {
-    const Run& run = update.run;
-    if (!is_final(run.state) || run.started_at == Time{}) continue;
+  for (const RunUpdate* update : ended) {
+    const Run& run = update->run;
     const std::int64_t weight = 1 + (run.ended_at - run.started_at) / one_hour;
     rows.add(weight_before / weight_per_step, run.id, weight);
     weight_before += weight;
@@ -97,8 +151,7 @@ Result<bool> sum_ended_runs(Connection& connection, Duration age) {
       next_step(connection, fmt::format("stored_at <= now() - {} * interval '1 ms'", age.count())));
   if (step.ids.empty()) return false;
   BERTH_ASSIGN(const UseSums by_hour, measure_step(connection, step, {}));
-  BERTH_TRY(add_sums(connection, "hourly_use", by_hour));
-  BERTH_TRY(add_sums(connection, "daily_use", by_day(by_hour)));
+  BERTH_TRY(add_sums(connection, by_hour));
   Statement statement;
   const std::string sql =
       "DELETE FROM unsummed_runs WHERE id = ANY (" + statement.bind_all(step.ids) + ")";

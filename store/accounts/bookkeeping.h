@@ -7,12 +7,15 @@
 #include "model/past_use.h"
 #include "store/accounts/use_sums.h"
 
-// The leader's part in the accounts. A commit only lists the runs that have ended, so that adding
-// them up costs no lease any time, and serves the runs that an upgrade finds too.
+// The leader's part in the accounts. A commit mostly just lists the runs that have ended, so that
+// adding them up costs no lease any time, and serves the runs that an upgrade finds too.
 
 namespace berth::store {
 
-[[nodiscard]] Status list_ended_runs(Connection& connection, std::span<const RunUpdate> updates);
+// Reading a run again costs as much as storing it did. So where many end at once, those of which
+// the engine knows all are added up there and then.
+[[nodiscard]] Status account_for_ended_runs(Connection& connection,
+                                            std::span<const RunUpdate> updates);
 
 // Adds some of the runs that were listed at least `age` ago to the sums. Returns whether more are
 // due.

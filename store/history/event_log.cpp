@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "store/postgres/bulk.h"
 #include "store/schema/codec.h"
 
 namespace berth::store {
@@ -80,7 +81,8 @@ void add_details(storage::Event& stored, const JobEvent& event) {
 
 }  // namespace
 
-Status write_events(Connection& connection, Batch& batch, std::int64_t& next_position) {
+Status write_events(Connection& connection, Batch& batch, std::int64_t& next_position,
+                    const std::function<Status()>& store_new_jobs) {
   EventPacker packer(next_position);
   // These go first, so that a run's last use comes before its end.
   for (const VerbatimEvent& event : batch.verbatim_events) {
@@ -89,6 +91,7 @@ Status write_events(Connection& connection, Batch& batch, std::int64_t& next_pos
   for (const JobEvent& event : batch.changes.events) {
     add_details(packer.add(event.job_set, stored_kind(event.kind), event.job, event.at), event);
   }
+  BERTH_TRY(store_new_jobs());
   batch.for_each_new_job([&](const NewJob& job) {
     packer.add(job.job_set, storage::Event::SUBMITTED, job.id, job.id.made_at())
         .set_spec(static_cast<std::int64_t>(job.spec));
@@ -107,11 +110,11 @@ Result<std::vector<PlacedEvents>> read_events(Connection& connection, Digest job
   std::vector<PlacedEvents> packs;
   int events = 0;
   Status decoded;
-  BERTH_TRY(statement.run(connection, sql, [&](Row& row) {
+  BERTH_TRY(read_binary(connection, statement, sql, [&](BinaryRow& row) {
     if (!decoded || events >= events_per_pack) return;
     packs.push_back({.position = row.integer()});
-    decoded = decompress(row.bytes(), packs.back().pack);
-    events += packs.back().pack.events_size();
+    decoded = decompress(row.view(), *packs.back().pack);
+    events += packs.back().pack->events_size();
   }));
   BERTH_TRY(decoded);
   return packs;

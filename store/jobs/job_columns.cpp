@@ -111,7 +111,7 @@ constexpr auto all_job_columns = std::to_array<JobColumn>({
     {.name = "changed_at",
      .update_as = "CASE WHEN u.state = j.state THEN j.changed_at ELSE now() END"},
     {.name = "latest_run",
-     .update = [](Changed row) { return row.update.latest_run; },
+     .update = [](Changed row) { return row.latest_run; },
      .update_as = "coalesce(u.latest_run, j.latest_run)",
      .load = [](Cell cell, Live row) { row.latest_run = cell.id<RunId>(); }},
     {.name = "pool_place",

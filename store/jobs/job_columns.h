@@ -27,7 +27,8 @@ struct NewJobRow {
 
 struct ChangedJobRow {
   const JobUpdate& update;
-  // These three are empty unless they changed.
+  // The rest are empty unless they changed.
+  RunId latest_run;
   Digest key;
   std::optional<std::int32_t> pool_place;
   std::optional<std::int32_t> node_place;

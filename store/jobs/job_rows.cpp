@@ -72,14 +72,10 @@ void JobUpdates::add(const ChangedJobRow& row) {
   }
 }
 
-const std::string& JobUpdates::statement() const {
+Status JobUpdates::write(Connection& connection) && {
   static const std::string usual = update_statement(RareColumns::left_out);
   static const std::string full = update_statement(RareColumns::included);
-  return rare_ == RareColumns::included ? full : usual;
-}
-
-Status JobUpdates::run(Connection& connection, std::string_view sql) && {
-  return run_with_rows(connection, sql, arrays_);
+  return run_with_rows(connection, rare_ == RareColumns::included ? full : usual, arrays_);
 }
 
 const std::string& live_job_columns() { return columns_with<&JobColumn::load>().names; }

@@ -30,11 +30,8 @@ class JobUpdates {
 
   // Each job once.
   void add(const ChangedJobRow& row);
-
-  // The UPDATE of `jobs j`, which a larger statement may hold.
-  [[nodiscard]] const std::string& statement() const;
-  // Runs SQL that holds `statement()`. Does nothing if there are no rows.
-  [[nodiscard]] Status run(Connection& connection, std::string_view sql) &&;
+  // Does nothing if there are no rows.
+  [[nodiscard]] Status write(Connection& connection) &&;
 
  private:
   RareColumns rare_;

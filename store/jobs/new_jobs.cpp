@@ -198,8 +198,9 @@ Status NewJobWriter::write(Connection& connection, Batch& batch, SchedulingKeyWr
 
   // The unique index checks every client id anyway, so most large batches leave that to it.
   if (jobs >= fewest_jobs_to_store_unchecked && batches_of_wave_left_ == 0) {
+    NewRows rows(batch, keys, term);
     BERTH_TRY(connection.begin());
-    const Result<std::int64_t> stored = NewRows(batch, keys, term).write(connection);
+    const Result<std::int64_t> stored = std::move(rows).write(connection);
     if (stored) {
       term.next_pack = *stored;
       return connection.commit();

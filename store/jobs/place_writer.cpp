@@ -19,11 +19,15 @@ Result<PlacesByRun> PlaceWriter::find(Connection& connection, std::span<const Ru
   };
   PlacesByRun places;
   const auto look_up_all = [&] {
+    const Placement* last = nullptr;
+    RunPlaces ids;
     for (const RunUpdate& update : runs) {
       if (!update.is_new) continue;
-      const auto& [address, pool, gpus] = *update.run.placement;
-      places[update.run.id] = {id_of({"", address.executor, pool}),
-                               id_of({address.node, address.executor, ""})};
+      if (std::exchange(last, update.run.placement.get()) != update.run.placement.get()) {
+        ids = {id_of({"", last->address.executor, last->pool}),
+               id_of({last->address.node, last->address.executor, ""})};
+      }
+      places[update.run.id] = ids;
     }
   };
   const std::size_t known_before = known_.size();

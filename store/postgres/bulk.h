@@ -15,6 +15,13 @@ class CopiedRows {
     return bytes_;
   }
 
+  // COPY converts nothing, so each value must have exactly its column's type.
+  template <typename... Value>
+  void add(const Value&... values) {
+    std::string& cells = begin_row(sizeof...(Value));
+    (append_cell(cells, values), ...);
+  }
+
   // `table` names its columns too. Does nothing if there are no rows.
   [[nodiscard]] Status copy_into(Connection& connection, std::string_view table) && {
     if (bytes_.size() == header.size()) return {};

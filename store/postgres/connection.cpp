@@ -16,8 +16,8 @@ constexpr std::size_t fewest_bytes_to_overlap = 8 << 10;
 
 }  // namespace
 
-Result<std::unique_ptr<Connection>> Connection::open(const std::string& url) {
-  BERTH_ASSIGN(const std::string settings, connection_settings(url));
+Result<std::unique_ptr<Connection>> Connection::open(const std::string& url, ServerRole role) {
+  BERTH_ASSIGN(const std::string settings, connection_settings(url, role));
   BERTH_ASSIGN(auto pqxx, PqxxConnection::open(settings));
   os::Descriptor socket(::fcntl(pqxx->socket(), F_DUPFD_CLOEXEC, 0));
   if (!socket.is_open()) return out_of_reach(os::system_problem());
@@ -88,7 +88,7 @@ void Connection::set_patience(std::function<bool(Duration)> gives_up) {
 bool Connection::has_timed_out() const { return watchdog_->gave_up_after().has_value(); }
 
 bool Connection::may_overlap(std::size_t bytes) const {
-  return overlaps_ && bytes >= fewest_bytes_to_overlap;
+  return overlaps_ && (bytes >= fewest_bytes_to_overlap || overlapped_.valid());
 }
 
 Status Connection::call_now(const Call& call) {
@@ -98,9 +98,11 @@ Status Connection::call_now(const Call& call) {
 
 // libpqxx's own pipeline takes no parameters.
 Status Connection::call_overlapped(Call call) {
-  BERTH_TRY(take_overlapped());
-  overlapped_ =
-      std::async(std::launch::async, [this, call = std::move(call)] { return watch(call); });
+  auto in_turn = [this, earlier = std::move(overlapped_), call = std::move(call)]() mutable {
+    const Status before = earlier.valid() ? earlier.get() : Status();
+    return before ? watch(call) : before;
+  };
+  overlapped_ = std::async(std::launch::async, std::move(in_turn));
   return {};
 }
 

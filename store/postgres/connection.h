@@ -9,6 +9,7 @@
 #include "model/error.h"
 #include "model/time.h"
 #include "store/postgres/cells.h"
+#include "store/postgres/settings.h"
 
 namespace berth::store {
 
@@ -23,7 +24,8 @@ class Watchdog;
 class Connection {
  public:
   // Errors never quote `url`, since it may hold a password.
-  [[nodiscard]] static Result<std::unique_ptr<Connection>> open(const std::string& url);
+  [[nodiscard]] static Result<std::unique_ptr<Connection>> open(
+      const std::string& url, ServerRole role = ServerRole::primary);
   // Abandons an open transaction, and never waits for Postgres.
   ~Connection();
   Connection(const Connection&) = delete;
@@ -46,8 +48,9 @@ class Connection {
   [[nodiscard]] Status commit();
   void roll_back();
 
-  // Within a transaction, lets large statements whose rows nobody reads return at once, so that
-  // the caller prepares the next while Postgres works. A refusal comes out of the next call.
+  // Within a transaction, lets large statements whose rows nobody reads return at once, and all
+  // such that follow them, so that the caller prepares the next while Postgres works. They run in
+  // order. A refusal ends them, and comes out of the next call that waits.
   void begin_overlap() { overlaps_ = true; }
   [[nodiscard]] Status end_overlap();
 

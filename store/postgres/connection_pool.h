@@ -19,7 +19,8 @@ constexpr Duration search_patience = std::chrono::minutes(2);
 // Thread-safe.
 class ConnectionPool {
  public:
-  explicit ConnectionPool(std::string url) : url_(std::move(url)) {}
+  explicit ConnectionPool(std::string url, ServerRole role = ServerRole::primary)
+      : url_(std::move(url)), role_(role) {}
 
   // Calls `read`, which returns a Result, with a connection. It must be safe to call twice: a
   // connection may have died while it was idle.
@@ -30,7 +31,7 @@ class ConnectionPool {
       auto result = read(with_patience(*idle, patience));
       if (keep(std::move(idle), result ? nullptr : &result.error())) return result;
     }
-    BERTH_ASSIGN(std::unique_ptr<Connection> fresh, Connection::open(url_));
+    BERTH_ASSIGN(std::unique_ptr<Connection> fresh, Connection::open(url_, role_));
     auto result = read(with_patience(*fresh, patience));
     keep(std::move(fresh), result ? nullptr : &result.error());
     return result;
@@ -40,7 +41,7 @@ class ConnectionPool {
   // hold all that it allows, so one of theirs is handed over then: an idle one, or at a later call
   // the first that has come back.
   [[nodiscard]] Result<std::unique_ptr<Connection>> open_ahead_of_readers() {
-    Result<std::unique_ptr<Connection>> fresh = Connection::open(url_);
+    Result<std::unique_ptr<Connection>> fresh = Connection::open(url_, role_);
     const std::lock_guard lock(mutex_);
     std::unique_ptr<Connection> readers = std::move(set_aside_);
     if (!fresh && !readers) readers = pop_idle();
@@ -109,6 +110,7 @@ class ConnectionPool {
   }
 
   const std::string url_;
+  const ServerRole role_;
   std::atomic<std::uint64_t> hangs_ = 0;
   std::mutex mutex_;
   std::vector<Idle> idle_;

@@ -7,11 +7,13 @@
 
 namespace berth::store {
 
-Result<std::string> connection_settings(const std::string& url) {
-  std::map<std::string, std::string> settings{
-      {"application_name", "berth"}, {"connect_timeout", "3"},
-      {"keepalives_idle", "5"},      {"keepalives_interval", "2"},
-      {"tcp_user_timeout", "15000"}, {"target_session_attrs", "read-write"}};
+Result<std::string> connection_settings(const std::string& url, ServerRole role) {
+  std::map<std::string, std::string> settings{{"application_name", "berth"},
+                                              {"connect_timeout", "3"},
+                                              {"keepalives_idle", "5"},
+                                              {"keepalives_interval", "2"},
+                                              {"tcp_user_timeout", "15000"}};
+  if (role == ServerRole::primary) settings["target_session_attrs"] = "read-write";
   // libpqxx cannot take a URL apart.
   const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options(
       PQconninfoParse(url.c_str(), nullptr), PQconninfoFree);

@@ -61,6 +61,10 @@ struct Sql<bool> : SqlInteger<bool> {
   static constexpr SqlType type{"boolean", 16};
 };
 template <>
+struct Sql<std::int16_t> : SqlInteger<std::int16_t> {
+  static constexpr SqlType type{"smallint", 21};
+};
+template <>
 struct Sql<std::int32_t> : SqlInteger<std::int32_t> {
   static constexpr SqlType type{"integer", 23};
 };
@@ -167,6 +171,8 @@ class SqlArray {
 
   [[nodiscard]] bool empty() const { return size_ == 0; }
   [[nodiscard]] SqlType type() const { return type_; }
+  // If all its elements are the same: that cell, with its length.
+  [[nodiscard]] std::optional<std::string_view> only_cell() const;
   [[nodiscard]] std::string finish() &&;
 
  private:
@@ -213,6 +219,8 @@ class Statement {
   }
 
   std::string bind(SqlArray values);
+  // A cell as `append_cell` writes it.
+  std::string bind_cell(SqlType type, std::string_view cell);
 
   template <typename Range>
   std::string bind_all(const Range& values) {

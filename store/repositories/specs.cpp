@@ -1,15 +1,16 @@
 #include "store/repositories/specs.h"
 
 #include "model/text.h"
+#include "spec/jobs/item_scratch.h"
 #include "spec/jobs/job_ties.h"
-#include "store/postgres/sql.h"
+#include "store/postgres/bulk.h"
 #include "store/schema/codec.h"
 
 namespace berth::store {
 namespace {
 
 constexpr std::size_t full_pack_bytes = 256 << 10;
-constexpr std::size_t spec_cache_bytes = 16 << 20;
+constexpr std::size_t spec_cache_bytes = 8 << 20;
 
 constexpr std::string_view select_packs_of_jobs =
     "SELECT id, specs, NULL, NULL FROM spec_packs WHERE id = ANY ({})";
@@ -17,8 +18,6 @@ constexpr std::string_view select_packs_of_tasks = R"(
   SELECT p.id, a.spec, a.id, array_to_string(ARRAY(
     SELECT array_index FROM jobs WHERE id BETWEEN first_job AND last_job ORDER BY id), ',')
   FROM job_packs p JOIN arrays a ON a.id = p.array_id WHERE p.id = ANY ({}))";
-
-std::int64_t pack_of(SpecId spec) { return static_cast<std::int64_t>(spec) / specs_per_pack; }
 
 spec::Submitter submitter_of(const storage::SpecPack& pack) {
   return {pack.user(), {pack.groups().begin(), pack.groups().end()}};
@@ -67,16 +66,25 @@ Result<StoredSpec> read_array_spec(Connection& connection, JobId array) {
 }
 
 Result<std::vector<StoredSpec>> SpecReader::read(std::span<const SpecId> specs) {
-  BERTH_ASSIGN(std::vector<StoredSpec> stored, read_kept(specs));
-  for (std::size_t i = 0; i < specs.size(); ++i) {
-    if (stored[i].item.has_pod_spec()) continue;
-    return fail(ErrorCode::data_loss, "spec {} is not in the database; restore it from a backup",
-                static_cast<std::int64_t>(specs[i]));
-  }
+  std::vector<StoredSpec> stored;
+  BERTH_TRY(visit(specs, [&](std::size_t, const auto& item, const spec::Submitter& submitter) {
+    stored.push_back({item, submitter});
+  }));
   return stored;
 }
 
-Result<std::vector<StoredSpec>> SpecReader::read_kept(std::span<const SpecId> specs) {
+Status SpecReader::visit(std::span<const SpecId> specs, const SpecVisitor& take) {
+  std::optional<SpecId> missing;
+  BERTH_TRY(visit_kept(specs, [&](std::size_t place, auto& item, const spec::Submitter& submitter) {
+    if (!missing && !item.has_pod_spec()) missing = specs[place];
+    if (!missing) take(place, item, submitter);
+  }));
+  if (!missing) return {};
+  return fail(ErrorCode::data_loss, "spec {} is not in the database; restore it from a backup",
+              static_cast<std::int64_t>(*missing));
+}
+
+Status SpecReader::visit_kept(std::span<const SpecId> specs, const SpecVisitor& take) {
   Packs packs;
   for (const SpecId spec : specs) {
     const auto [entry, added] = packs.try_emplace(pack_of(spec));
@@ -85,18 +93,21 @@ Result<std::vector<StoredSpec>> SpecReader::read_kept(std::span<const SpecId> sp
   BERTH_TRY(fetch_missing(packs, select_packs_of_jobs));
   BERTH_TRY(fetch_missing(packs, select_packs_of_tasks));
 
-  std::vector<StoredSpec> stored(specs.size());
-  for (std::size_t i = 0; i < specs.size(); ++i) {
-    const PackPtr& pack = packs[pack_of(specs[i])];
-    const auto index = static_cast<int>(static_cast<std::int64_t>(specs[i]) % specs_per_pack);
-    if (!pack) continue;
-    const bool is_task = !pack->array.empty();
-    if (index >= (is_task ? std::ssize(pack->indices) : pack->specs.items_size())) continue;
-    BERTH_TRY(parse(pack->specs.items(is_task ? 0 : index), stored[i].item));
-    if (is_task) spec::make_task(stored[i].item, pack->array, pack->indices[index]);
-    stored[i].submitter = submitter_of(pack->specs);
+  spec::ItemScratch scratch;
+  for (std::size_t place = 0; place < specs.size(); ++place) {
+    api::JobSubmitRequestItem& item = scratch.next();
+    const PackPtr& pack = packs[pack_of(specs[place])];
+    const auto index = static_cast<int>(static_cast<std::int64_t>(specs[place]) % specs_per_pack);
+    const bool is_task = pack && !pack->array.empty();
+    if (!pack || index >= (is_task ? std::ssize(pack->indices) : pack->specs.items_size())) {
+      take(place, item, {});
+      continue;
+    }
+    BERTH_TRY(parse(pack->specs.items(is_task ? 0 : index), item));
+    if (is_task) spec::make_task(item, pack->array, pack->indices[index]);
+    take(place, item, pack->submitter);
   }
-  return stored;
+  return {};
 }
 
 Status SpecReader::fetch_missing(Packs& packs, std::string_view query) {
@@ -109,11 +120,12 @@ Status SpecReader::fetch_missing(Packs& packs, std::string_view query) {
   Statement statement;
   const std::string sql = fmt::format(fmt::runtime(query), statement.bind_all(missing));
   Status decoded;
-  const auto take_pack = [&](Row& row) {
+  const auto take_pack = [&](BinaryRow& row) {
     const std::int64_t id = row.integer();
     auto pack = std::make_shared<Pack>();
-    if (decoded) decoded = decompress(row.bytes(), pack->specs);
+    if (decoded) decoded = decompress(row.view(), pack->specs);
     if (!decoded) return;
+    pack->submitter = submitter_of(pack->specs);
     pack->array = row.id<JobId>();
     for (const std::string& index : split_list(row.view())) {
       pack->indices.push_back(to_number<std::uint32_t>(index).value_or(0));
@@ -121,7 +133,7 @@ Status SpecReader::fetch_missing(Packs& packs, std::string_view query) {
     remember(id, packs[id] = pack);
   };
   BERTH_TRY(connections_.read(
-      [&](Connection& connection) { return statement.run(connection, sql, take_pack); },
+      [&](Connection& connection) { return read_binary(connection, statement, sql, take_pack); },
       lookup_patience));
   return decoded;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -21,6 +22,10 @@ namespace berth::store {
 
 // Part of the stored format.
 constexpr std::int64_t specs_per_pack = 64;
+
+[[nodiscard]] constexpr std::int64_t pack_of(SpecId spec) {
+  return static_cast<std::int64_t>(spec) / specs_per_pack;
+}
 
 struct PackedSpecs {
   std::string bytes;
@@ -51,6 +56,11 @@ struct StoredSpec {
 // As it was prepared, without what each task gets.
 [[nodiscard]] Result<StoredSpec> read_array_spec(Connection& connection, JobId array);
 
+// Is given a spec's place among those asked for. The item may be taken apart, and is on an arena
+// that lasts until the call returns.
+using SpecVisitor =
+    std::function<void(std::size_t place, api::JobSubmitRequestItem&, const spec::Submitter&)>;
+
 // Reads specs, and keeps the packs that were used last. Thread-safe.
 class SpecReader {
  public:
@@ -58,14 +68,17 @@ class SpecReader {
 
   // In the order asked.
   [[nodiscard]] Result<std::vector<StoredSpec>> read(std::span<const SpecId> specs);
+  // For many: it takes them one at a time, which stays in the processor's cache.
+  [[nodiscard]] Status visit(std::span<const SpecId> specs, const SpecVisitor& take);
   // The same, but a spec that has been deleted with its job reads as an empty one.
-  [[nodiscard]] Result<std::vector<StoredSpec>> read_kept(std::span<const SpecId> specs);
+  [[nodiscard]] Status visit_kept(std::span<const SpecId> specs, const SpecVisitor& take);
   // For when the database may have been restored from a backup, which frees ids for reuse.
   void forget();
 
  private:
   struct Pack {
     storage::SpecPack specs;
+    spec::Submitter submitter;
     // For a pack of tasks, whose one item is their array's.
     JobId array;
     std::vector<std::uint32_t> indices;

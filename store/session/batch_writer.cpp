@@ -28,17 +28,18 @@ Status BatchWriter::write(Connection& connection, Batch& batch, Term& term) {
   // First, since it may wait for an answer, and what follows need not.
   BERTH_ASSIGN(const PlacesByRun places, places_.find(connection, batch.changes.runs));
 
-  term.first_unjudged_pack = term.next_pack;
-  BERTH_TRY(new_jobs_.write(connection, batch, keys_, term));
+  // Postgres works on these while the events and the new jobs are encoded.
   BERTH_TRY(write_job_updates(connection, batch.changes.jobs, places, keys_));
   BERTH_TRY(write_run_updates(connection, batch.changes.runs, keys_));
-  BERTH_TRY(list_ended_runs(connection, batch.changes.runs));
+  BERTH_TRY(account_for_ended_runs(connection, batch.changes.runs));
+  term.first_unjudged_pack = term.next_pack;
+  BERTH_TRY(write_events(connection, batch, term.next_event_position,
+                         [&] { return new_jobs_.write(connection, batch, keys_, term); }));
   BERTH_TRY(write_array_updates(connection, batch.changes.arrays));
   BERTH_TRY(settle_conditions(connection, batch.changes.settled_conditions));
   BERTH_ASSIGN(batch.parent_endings, find_endings(connection, batch.changes.inquiries));
   BERTH_TRY(keys_.write_new_keys(connection));
-  BERTH_TRY(write_run_output(connection, batch));
-  return write_events(connection, batch, term.next_event_position);
+  return write_run_output(connection, batch);
 }
 
 }  // namespace berth::store

@@ -249,8 +249,7 @@ def postgres_program(name: str) -> str:
 class Postgres:
     """A private Postgres on a Unix socket."""
 
-    def __init__(self) -> None:
-        initdb = postgres_program("initdb")
+    def __init__(self, standby_of: "Postgres | None" = None) -> None:
         # Not under pytest's folder, which is closed to the user that root must become.
         self.folder = Path(tempfile.mkdtemp(prefix="berth-pg-"))
         self.as_owner: dict[str, Any] = {"cwd": self.folder}
@@ -258,8 +257,12 @@ class Postgres:
             owner = pwd.getpwnam("nobody")
             os.chown(self.folder, owner.pw_uid, owner.pw_gid)
             self.as_owner |= {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}
-        setup = [initdb, "-D", "data", "-U", "berth", "-A", "trust", "-E", "UTF8", "--no-locale"]
-        subprocess.run([*setup, "--no-sync"], check=True, capture_output=True, **self.as_owner)
+        setup = [postgres_program("initdb"), "-U", "berth", "-Atrust", "-EUTF8", "--no-locale"]
+        if standby_of:
+            setup = [postgres_program("pg_basebackup"), "-Rcfast", "-d", standby_of.url("postgres")]
+        subprocess.run(
+            [*setup, "-Ddata", "--no-sync"], check=True, capture_output=True, **self.as_owner
+        )
         words = [postgres_program("postgres"), "-D", "data", "-h", "", "-k", str(self.folder)]
         self.process = Process([*words, "-p", "5432"], self.folder / "log", **self.as_owner)
         self.databases = 0

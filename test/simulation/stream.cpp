@@ -3,14 +3,14 @@
 namespace berth::simulation {
 namespace {
 
-Result<std::vector<v1::RunLease>> without_specs(std::span<const Lease> leases) {
-  std::vector<v1::RunLease> messages;
+Status without_specs(std::span<const Lease> leases, const server::LeaseTaker& take) {
   for (const Lease& lease : leases) {
-    executorapi::JobRunLease run;
-    run.set_job_run_id(to_text(lease.run.id));
-    messages.push_back(server::to_message(lease, std::move(run)));
+    v1::RunLease message;
+    message.mutable_lease()->set_job_run_id(to_text(lease.run.id));
+    server::add_placement(message, lease);
+    take(message);
   }
-  return messages;
+  return {};
 }
 
 }  // namespace
@@ -61,8 +61,10 @@ void Stream::read(Replica::Process& process) {
 
 server::Wire Stream::wire() {
   const std::shared_ptr<Stream> self = shared_from_this();
-  const auto send = [this, self](const v1::ServerMessage& message) {
+  const auto send = [this, self](const v1::ServerMessage& sent) {
     if (is_finished_) return;
+    v1::ServerMessage message;
+    BERTH_CHECK(message.ParseFromString(sent.SerializeAsString()));
     timeline_.at(down_.next(timeline_), [this, self, message] {
       if (!is_dark_ && !has_executor_noticed_) to_executor_(message);
     });

@@ -15,11 +15,13 @@ namespace {
 struct ServerFlags {
   ServingFlags serving;
   std::string database;
+  std::string read_database;
 };
 
 Status run_server(const ServerFlags& flags) {
   BERTH_ASSIGN(server::ServerOptions options, prepare_serving(flags.serving));
   options.database_url = flags.database;
+  options.read_database_url = flags.read_database;
   BERTH_ASSIGN(const auto server, server::Server::start(options));
   if (await_unless_stopped([&] { return server->readiness(); })) {
     announce_ready(flags.serving, options.config, server->ports());
@@ -130,6 +132,11 @@ void add_server_command(Command& root) {
       .value("URL")
       .environment("BERTH_DATABASE_URL")
       .required();
+  command
+      .option("--read-database", flags.read_database,
+              "The URL of a standby of that database, for lists and reports")
+      .value("URL")
+      .environment("BERTH_READ_DATABASE_URL");
   add_serving_options(command, flags.serving);
   command
       .option("--advertise", flags.serving.listen.advertise,

@@ -5,7 +5,7 @@
 #include "server/api/jobs/client_aids.h"
 #include "server/api/jobs/job_trial.h"
 #include "server/api/questions.h"
-#include "server/messages/encoded_jobs.h"
+#include "server/messages/encoded_parts.h"
 #include "spec/documents/field_error.h"
 #include "spec/documents/names.h"
 #include "spec/job_files/job_file.h"

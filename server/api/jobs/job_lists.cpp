@@ -59,7 +59,7 @@ Result<v1::JobList> list_jobs(Services& services, const Caller& caller,
                               const v1::ListJobsRequest& request) {
   BERTH_ASSIGN(const store::JobFilter filter,
                read_filter(services, caller, request.filter(), request.page_token()));
-  return services.database.read([&](store::Connection& database) -> Result<v1::JobList> {
+  return services.history.read([&](store::Connection& database) -> Result<v1::JobList> {
     std::uint64_t tasks_to_come = 0;
     if (request.page_token().empty()) {
       BERTH_ASSIGN(tasks_to_come, store::count_tasks_to_come(database, filter));
@@ -74,7 +74,7 @@ Result<v1::JobList> list_jobs(Services& services, const Caller& caller,
 Result<v1::JobCounts> count_jobs(Services& services, const Caller& caller,
                                  const v1::JobFilter& request) {
   BERTH_ASSIGN(const store::JobFilter filter, read_filter(services, caller, request));
-  BERTH_ASSIGN(const auto counts, services.database.read([&](store::Connection& database) {
+  BERTH_ASSIGN(const auto counts, services.history.read([&](store::Connection& database) {
     return store::count_jobs(database, filter);
   }));
   v1::JobCounts response;
@@ -88,7 +88,7 @@ Result<v1::JobGroupList> group_jobs(Services& services, const Caller& caller,
     return invalid("by: give QUEUE, JOB_SET, OWNER, POOL, CLUSTER or NODE");
   }
   BERTH_ASSIGN(const store::JobFilter filter, read_filter(services, caller, request.filter()));
-  BERTH_ASSIGN(const auto page, services.database.read([&](store::Connection& database) {
+  BERTH_ASSIGN(const auto page, services.history.read([&](store::Connection& database) {
     return store::group_jobs(database, filter, request.by(), request.skip(),
                              jobs_per_page(request.page_size()));
   }));
@@ -213,7 +213,7 @@ Result<v1::KnownClientIds> find_client_ids(Services& services, const Caller& /*c
 Result<v1::UsageResponse> get_usage(Services& services, const Caller& caller,
                                     const v1::UsageRequest& request) {
   BERTH_ASSIGN(const store::JobFilter filter, read_filter(services, caller, request.filter()));
-  return services.database.read([&](store::Connection& database) {
+  return services.history.read([&](store::Connection& database) {
     return store::measure_usage(
         database, filter, jobs_per_page(request.job_limit()),
         request.by_waste() ? store::UsageOrder::waste : store::UsageOrder::newest);
@@ -223,7 +223,7 @@ Result<v1::UsageResponse> get_usage(Services& services, const Caller& caller,
 Result<v1::LatencyResponse> get_latency(Services& services, const Caller& caller,
                                         const v1::JobFilter& request) {
   BERTH_ASSIGN(const store::JobFilter filter, read_filter(services, caller, request));
-  return services.database.read(
+  return services.history.read(
       [&](store::Connection& database) { return store::measure_latency(database, filter); });
 }
 

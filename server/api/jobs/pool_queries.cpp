@@ -3,44 +3,123 @@
 #include <algorithm>
 
 #include "model/text.h"
+#include "scheduler/assignment/asked_unit.h"
 #include "server/api/questions.h"
 #include "server/messages/conversions.h"
+#include "server/messages/encoded_parts.h"
+#include "spec/documents/field_error.h"
+#include "spec/jobs/item_scratch.h"
 #include "spec/jobs/job_preparer.h"
 
 namespace berth::server {
 namespace {
 
 // A few jobs that need no search for labels or for a packing are not worth another thread's time.
-bool are_quick_to_assign(const std::vector<JobTraits>& jobs) {
+bool are_quick_to_assign(const std::vector<scheduler::AskedUnit>& units) {
   constexpr std::size_t most_jobs = 16;
-  return jobs.size() <= most_jobs && std::ranges::all_of(jobs, [](const JobTraits& job) {
-           return !job.gang && job.key->node_selector.empty() && !job.key->affinity;
+  return units.size() <= most_jobs && std::ranges::all_of(units, [](const auto& unit) {
+           const SchedulingKey& key = *unit.group.kinds.front().key;
+           return unit.members.size() == 1 && key.node_selector.empty() && !key.affinity;
          });
 }
 
-Status reply_with_pools_of_specs(Services& services, const ExchangePtr& exchange,
-                                 v1::AssignPoolsRequest& request) {
-  BERTH_ASSIGN(const std::string default_namespace,
+Result<PoolAnswers::QueuePtr> answers_for(Services& services, const std::string& queue,
+                                          std::size_t most_kept) {
+  const std::uint64_t version = services.loop.pools_version();
+  if (PoolAnswers::QueuePtr kept = services.pool_answers.find(version, queue)) return kept;
+  BERTH_ASSIGN(std::string default_namespace,
                services.loop.peek([&](Ledger& ledger, Time) -> Result<std::string> {
-                 const Result<store::QueuePtr> queue = ledger.queue(request.queue());
-                 return queue ? (*queue)->default_namespace() : "";
+                 const auto found = ledger.catalog().queues.find(queue);
+                 return found != ledger.catalog().queues.end() ? found->second->default_namespace()
+                                                               : "";
                }));
-  BERTH_ASSIGN(const std::vector<JobTraits> jobs,
-               spec::prepare_jobs(*request.mutable_jobs(), *services.config.get(),
-                                  default_namespace, request.queue()));
-  const auto query = std::make_shared<PoolQuery>(request.queue(), jobs);
-  QuestionStep step = [&services, exchange, query]() -> Result<bool> {
-    BERTH_ASSIGN(const bool is_done, services.loop.peek([&](Ledger& ledger, Time now) {
-      return Result<bool>(ledger.engine().advance(*query, now));
+  return services.pool_answers.add(version, queue, std::move(default_namespace), most_kept);
+}
+
+Result<std::vector<JobTraits>> read_asked_jobs(std::span<const std::string_view> items,
+                                               const spec::Config& config, const std::string& queue,
+                                               std::string_view default_namespace) {
+  spec::JobPreparer preparer(config, default_namespace);
+  spec::ItemScratch scratch;
+  std::vector<JobTraits> jobs;
+  jobs.reserve(items.size());
+  BERTH_TRY(spec::check_each("jobs", items, [&](std::string_view bytes) -> Status {
+    BERTH_ASSIGN(auto* const item, scratch.parse_next(bytes));
+    BERTH_ASSIGN(jobs.emplace_back(), preparer.prepare(*item, bytes.size()));
+    return {};
+  }));
+  BERTH_TRY(preparer.spread_gangs(jobs, queue));
+  return jobs;
+}
+
+// The jobs of one call. The engine is asked only about those whose answers are not kept.
+class AskedPools {
+ public:
+  AskedPools(Services& services, PoolAnswers::QueuePtr kept, std::size_t most_kept,
+             const std::string& queue, const std::vector<JobTraits>& jobs)
+      : services_(services),
+        kept_(std::move(kept)),
+        most_kept_(most_kept),
+        query_(queue, jobs),
+        answers_(jobs.size()) {
+    // Equal keys of one request share their pointer, which is quicker to look up.
+    absl::flat_hash_map<const SchedulingKey*, PoolAnswers::Answer> of_lone_jobs;
+    services.pool_answers.count_hits(std::erase_if(query_.units, [&](const auto& unit) {
+      const JobTraits& first = jobs[unit.members.front()];
+      PoolAnswers::Answer of_gang;
+      PoolAnswers::Answer& answer = first.gang ? of_gang : of_lone_jobs[first.key.get()];
+      if (!answer) answer = services.pool_answers.find(*kept_, unit.group);
+      for (const std::size_t member : unit.members) answers_[member] = answer;
+      return answer != nullptr;
     }));
-    if (!is_done) return false;
-    v1::AssignPoolsResponse response;
-    for (const PoolAssignment& each : query->answers) *response.add_assignments() = to_wire(each);
-    exchange->send(response);
-    exchange->finish({});
+  }
+
+  [[nodiscard]] bool is_quick() const { return are_quick_to_assign(query_.units); }
+
+  // A QuestionStep.
+  [[nodiscard]] Result<bool> advance(Exchange& exchange) {
+    if (!query_.units.empty()) {
+      BERTH_ASSIGN(const bool is_done, services_.loop.peek([&](Ledger& ledger, Time now) {
+        return Result<bool>(ledger.engine().advance(query_, now));
+      }));
+      if (!is_done) return false;
+    }
+    for (const scheduler::AskedUnit& unit : query_.units) keep_answer_of(unit);
+    // Encoded messages merge when they are joined.
+    std::string response;
+    for (const PoolAnswers::Answer& answer : answers_) response += *answer;
+    exchange.call().send(std::move(response));
+    exchange.finish({});
     return true;
-  };
-  BERTH_ASSIGN(const bool is_done, are_quick_to_assign(jobs) ? step() : Result<bool>(false));
+  }
+
+ private:
+  void keep_answer_of(const scheduler::AskedUnit& unit) {
+    v1::AssignPoolsResponse alone;
+    *alone.add_assignments() = to_wire(query_.answers[unit.members.front()]);
+    const auto answer = std::make_shared<const std::string>(alone.SerializeAsString());
+    for (const std::size_t member : unit.members) answers_[member] = answer;
+    services_.pool_answers.add(*kept_, unit.group, answer, most_kept_);
+  }
+
+  Services& services_;
+  const PoolAnswers::QueuePtr kept_;
+  const std::size_t most_kept_;
+  PoolQuery query_;
+  std::vector<PoolAnswers::Answer> answers_;
+};
+
+Status reply_with_pools_of_specs(Services& services, const ExchangePtr& exchange,
+                                 const std::string& queue,
+                                 std::span<const std::string_view> items) {
+  const auto config = services.config.get();
+  const std::size_t most_kept = config->scheduling.key_cache_size;
+  BERTH_ASSIGN(const PoolAnswers::QueuePtr kept, answers_for(services, queue, most_kept));
+  BERTH_ASSIGN(const std::vector<JobTraits> jobs,
+               read_asked_jobs(items, *config, queue, kept->default_namespace()));
+  const auto asked = std::make_shared<AskedPools>(services, kept, most_kept, queue, jobs);
+  QuestionStep step = [exchange, asked] { return asked->advance(*exchange); };
+  BERTH_ASSIGN(const bool is_done, asked->is_quick() ? step() : Result<bool>(false));
   if (!is_done) ask(services, exchange, std::move(step));
   return {};
 }
@@ -69,10 +148,9 @@ Result<PoolAssignment> pools_of_stored_job(Services& services, const std::string
 
 Status assign_pools(Services& services, const ExchangePtr& exchange,
                     v1::AssignPoolsRequest& request) {
-  if (request.jobs().empty() == request.job_ids().empty()) {
-    return invalid("give either jobs or job_ids");
-  }
-  if (!request.jobs().empty()) return reply_with_pools_of_specs(services, exchange, request);
+  const std::vector<std::string_view> items = encoded_jobs(request);
+  if (items.empty() == request.job_ids().empty()) return invalid("give either jobs or job_ids");
+  if (!items.empty()) return reply_with_pools_of_specs(services, exchange, request.queue(), items);
   v1::AssignPoolsResponse response;
   for (const std::string& job_id : request.job_ids()) {
     BERTH_ASSIGN(const PoolAssignment assignment, pools_of_stored_job(services, job_id));

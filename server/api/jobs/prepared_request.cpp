@@ -2,6 +2,7 @@
 
 #include "server/messages/conversions.h"
 #include "spec/documents/field_error.h"
+#include "spec/jobs/item_scratch.h"
 #include "spec/jobs/job_preparer.h"
 
 namespace berth::server {
@@ -30,20 +31,16 @@ Result<std::vector<JobTraits>> prepare_items(Services& services, const std::stri
   const auto owner = std::make_shared<const std::string>(clean_text(user));
   const auto config = services.config.get();
   spec::JobPreparer preparer(*config, default_namespace);
-  std::vector<char> memory(32 << 10);
-  google::protobuf::Arena arena(memory.data(), memory.size());
+  spec::ItemScratch scratch;
   std::vector<JobTraits> jobs;
+  jobs.reserve(items.size());
   BERTH_TRY(spec::check_each("jobs", items, [&](std::string_view bytes) -> Status {
-    arena.Reset();
-    auto& item = *google::protobuf::Arena::CreateMessage<api::JobSubmitRequestItem>(&arena);
-    if (!item.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
-      return invalid("encoding: is not a valid JobSubmitRequestItem; check that its text is UTF-8");
-    }
-    BERTH_ASSIGN(jobs.emplace_back(), preparer.prepare(item));
+    BERTH_ASSIGN(auto* const item, scratch.parse_next(bytes));
+    BERTH_ASSIGN(jobs.emplace_back(), preparer.prepare(*item, bytes.size()));
     jobs.back().owner = owner;
     BERTH_TRY(spec::check_namespace(queue, *jobs.back().key));
     BERTH_TRY(spec::check_class(queue, *jobs.back().key));
-    return take(item, jobs.back(), preparer.take_ties());
+    return take(*item, jobs.back(), preparer.take_ties());
   }));
   BERTH_TRY(preparer.spread_gangs(jobs, job_set.queue));
   return jobs;

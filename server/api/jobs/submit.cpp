@@ -1,7 +1,7 @@
 // Submitting jobs.
 
 #include "server/api/jobs/submission_builder.h"
-#include "server/messages/encoded_jobs.h"
+#include "server/messages/encoded_parts.h"
 
 namespace berth::server {
 namespace {

@@ -59,7 +59,7 @@ Result<v1::ArrayGrid> read_array_grid(store::Connection& database,
 
 Result<v1::ArrayGrid> get_array(Services& services, const Caller& /*caller*/,
                                 const v1::ArrayRequest& request) {
-  return services.database.read(
+  return services.history.read(
       [&](store::Connection& database) { return read_array_grid(database, request); });
 }
 
@@ -87,7 +87,7 @@ v1::Pipeline describe_pipeline(const store::Pipeline& pipeline) {
 
 Result<v1::Pipeline> get_pipeline(Services& services, const Caller& caller,
                                   const v1::JobRequest& request) {
-  return services.database.read([&](store::Connection& database) -> Result<v1::Pipeline> {
+  return services.history.read([&](store::Connection& database) -> Result<v1::Pipeline> {
     BERTH_ASSIGN(const store::Subject start, find_job_or_array(database, request.job_id()));
     return store::find_pipeline(database, start, caller.watchable_queues).map(describe_pipeline);
   });

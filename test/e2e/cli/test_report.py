@@ -159,3 +159,53 @@ def test_a_live_run_is_split_at_edges_and_its_job_counts_once(
         (1, 10, 0),
     ]
     assert gpu_hours(server, "--by", "day", "--month", "2024-12") == []
+
+
+def test_runs_that_end_together_are_summed_as_others_are(
+    sandbox: Sandbox, postgres: Postgres, database: str
+) -> None:
+    """A commit that ends many runs adds most of them up itself, without reading them again."""
+    server = start(sandbox, database, "0")
+    server.run("queue", "create", "default")
+    nodes = sandbox.write("n.json", node_list(node("n", cpu=64, gpus=1), node("m", cpu=64)))
+    server.executor("--backend", "simulated", "--name", "east", "--nodes", nodes)
+    for_ever = {"berth/simulatedDuration": "1000h"}
+    plain = [job(cpu=f"{100 + number % 3}m", annotations=for_ever) for number in range(150)]
+    labelled = job(annotations=for_ever, labels={"project": "p"})
+    file = job_file(*plain, labelled, job(gpus=1, annotations=for_ever))
+    server.submit(sandbox.write("jobs.json", file))
+    postgres.sql(
+        database,
+        """CREATE TABLE listed (run uuid);
+        CREATE RULE note AS ON DELETE TO unsummed_runs
+        DO ALSO INSERT INTO listed SELECT unnest(old.runs)""",
+    )
+
+    def wait_for_runs() -> None:
+        running = "SELECT count(*) FROM runs WHERE state = 2"
+        eventually(lambda: postgres.sql(database, running) == ["152"], "the runs")
+
+    def read_sums() -> list[str]:
+        eventually(lambda: not postgres.sql(database, "SELECT 1 FROM unsummed_runs"), "the sums")
+        columns = """start, id, first_at, last_at, amount_seconds::real, idle_seconds, first_runs,
+            carried_runs, queue, owner, pool, labels, resource"""
+        both = f"SELECT {columns} FROM hourly_use UNION ALL SELECT {columns} FROM daily_use"
+        return postgres.sql(database, f"{both} ORDER BY 1, 2, 3, 4, 5")
+
+    wait_for_runs()
+    server.run("drain", "--now", "east")
+    server.run("uncordon", "east")
+    wait_for_runs()
+    server.run("cancel", "--queue", "default", "--job-set", "test")
+    sums = read_sums()
+    hours = "SELECT date_trunc('hour', unnest(ARRAY[started_at, ended_at])) FROM runs GROUP BY 1"
+    # A run that spans two hours is always read again.
+    if len(postgres.sql(database, hours)) == 1:
+        assert postgres.sql(database, "SELECT count(*) FROM listed") == [str(2 + 152)]
+
+    postgres.sql(
+        database,
+        """TRUNCATE hourly_use, daily_use;
+        INSERT INTO unsummed_runs (weight, runs) SELECT 1, array_agg(id) FROM runs""",
+    )
+    assert read_sums() == sums

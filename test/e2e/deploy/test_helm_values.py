@@ -42,6 +42,7 @@ def test_the_chart_has_the_programs_version(helm: Helm, sandbox: Sandbox) -> Non
     ("values", "named"),
     [
         ("sever: {}", "sever"),
+        ("server: {database: {readKey: standby}}", "existingSecret"),
         ("server: {replcas: 3}", "replcas"),
         ("server: {replicas: two}", "replicas"),
         ("server: {users: {ci: {password: x}}}", "password"),
@@ -131,6 +132,13 @@ def test_settings_and_grants_add_to_the_charts_own(helm: Helm) -> None:
     assert config["scheduling"] == {"priorityClassNameOverride": "batch"}
     assert only(objects, "PriorityClass", "batch")["preemptionPolicy"] == "Never"
     assert "StatefulSet" not in {made["kind"] for made in objects}
+
+
+def test_the_server_is_told_of_a_standby(helm: Helm) -> None:
+    objects = helm.render("server: {database: {existingSecret: pg, readKey: standby}}")
+    pod = only(objects, "Deployment", "berth-server")["spec"]["template"]["spec"]
+    source = {"secretKeyRef": {"name": "pg", "key": "standby"}}
+    assert {"name": "BERTH_READ_DATABASE_URL", "valueFrom": source} in pod["containers"][0]["env"]
 
 
 def test_an_executor_alone_gets_no_server_and_no_secret(helm: Helm) -> None:

@@ -62,6 +62,12 @@ spec:
               valueFrom:
                 secretKeyRef: {name: {{ $name }}-postgres, key: password}
               {{- end }}
+            {{- with $server.database.readKey }}
+            {{- $secret := required "server.database.readKey names a key of server.database.existingSecret; set that too" $server.database.existingSecret }}
+            - name: BERTH_READ_DATABASE_URL
+              valueFrom:
+                secretKeyRef: {name: {{ quote $secret }}, key: {{ quote . }}}
+            {{- end }}
             {{- include "berth.items" $server.extraEnv | nindent 12 }}
           ports:
             - {name: grpc, containerPort: 50051}

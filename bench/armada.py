@@ -32,13 +32,18 @@ def seconds_per_iteration(program: Path, pattern: str) -> float:
 
 def measure(_: Sandbox, options: Options) -> Values:
     if not options.armada:
-        raise LeftOut("placement_vs_armada and round_vs_armada need --armada DIR")
+        raise LeftOut("engine_vs_armada, placement_vs_armada and round_vs_armada need --armada DIR")
     ours = run_program("mirror_bench")
-    ratios = {
-        name: seconds_per_iteration(options.armada / program, pattern) / ours[name]
+    theirs = {
+        name: seconds_per_iteration(options.armada / program, pattern)
         for name, (program, pattern) in MIRRORS.items()
     }
+    ratios = {name: theirs[name] / ours[name] for name in MIRRORS}
+    whole = {name: theirs[name] / ours[f"engine_{name}"] for name in ("empty", "nearly_full")}
     return {
+        "engine_vs_armada": min(whole.values()),
+        "engine_vs_armada_empty": whole["empty"],
+        "engine_vs_armada_nearly_full": whole["nearly_full"],
         "placement_vs_armada": min(ratios["empty"], ratios["nearly_full"]),
         "placement_vs_armada_empty": ratios["empty"],
         "placement_vs_armada_nearly_full": ratios["nearly_full"],
@@ -51,10 +56,13 @@ def measure(_: Sandbox, options: Options) -> Values:
 BENCHMARK = Benchmark(
     "armada",
     [
-        Figure("placement_vs_armada", "Armada's time by ours: the lower of two", at_least=20),
-        Figure("placement_vs_armada_empty", "32,000 jobs on 1,000 empty nodes"),
-        Figure("placement_vs_armada_nearly_full", "10,000 jobs on 10,000 nodes with 1 CPU free"),
-        Figure("round_vs_armada", "The same for a full round on 100 nodes", at_least=20),
+        Figure("engine_vs_armada", "Armada's placement, by admission to lease", at_least=20),
+        Figure("engine_vs_armada_empty", "32,000 jobs on 1,000 empty nodes"),
+        Figure("engine_vs_armada_nearly_full", "10,000 jobs on 10,000 nodes with 1 CPU free"),
+        Figure("placement_vs_armada", "The same by our index of nodes alone", at_least=20),
+        Figure("placement_vs_armada_empty", "On the empty nodes"),
+        Figure("placement_vs_armada_nearly_full", "On the nearly full ones"),
+        Figure("round_vs_armada", "A full round on 100 nodes; the two do different work"),
         Figure("full_round_microseconds", "Ours, reconsidering every queue"),
         Figure("unchanged_round_microseconds", "Ours, when nothing has changed"),
     ],

@@ -1,5 +1,6 @@
 // A gRPC client that costs the shared cores as little as it can. deployment.py drives it.
-// Arguments: `submit`, `pools` or `probe`; the server's address; and a JSON file of options.
+// Arguments: `submit`, `pools`, `empty` or `probe`; the server's address; and a JSON file of
+// options.
 
 #include <poll.h>
 
@@ -54,18 +55,61 @@ Json submit(const std::string& address, const Json& options) {
                                                               requests, has_all_ids)}};
 }
 
+// It must be in one of two zones, and off ten nodes that depend on its key.
+void add_affinity(api::JobSubmitRequestItem& item, std::int64_t key) {
+  auto& term = *item.mutable_pod_spec()
+                    ->mutable_affinity()
+                    ->mutable_nodeaffinity()
+                    ->mutable_requiredduringschedulingignoredduringexecution()
+                    ->add_nodeselectorterms();
+  auto& zones = *term.add_matchexpressions();
+  zones.set_key("zone");
+  zones.set_operator_("In");
+  for (const std::int64_t zone : {key % 8, (key + 1) % 8}) zones.add_values(std::to_string(zone));
+  auto& hosts = *term.add_matchexpressions();
+  hosts.set_key("kubernetes.io/hostname");
+  hosts.set_operator_("NotIn");
+  for (int host = 0; host < 10; ++host) hosts.add_values(fmt::format("node-{}", key + 97 * host));
+}
+
+// Each call asks about `batch` jobs. With `gangs`, they are one gang that has affinities.
 Json ask_for_pools(const std::string& address, const Json& options) {
+  const int batch = options.at("batch");
+  const std::int64_t first_key = options.value("first_key", 0);
+  const auto keys = options.at("keys").get<std::int64_t>();
   std::vector<Empty> requests;
-  for (int index = 0; index < options.at("count").get<int>(); ++index) {
+  for (int index = 0; index < options.at("count").get<int>() / batch; ++index) {
     v1::AssignPoolsRequest request;
-    fill_job(*request.add_jobs(), options, index);
+    for (int member = 0; member < batch; ++member) {
+      api::JobSubmitRequestItem& item = *request.add_jobs();
+      if (!options.value("gangs", false)) {
+        fill_job(item, options, index * batch + member);
+        continue;
+      }
+      fill_job(item, options, 0);
+      add_affinity(item, first_key + index % keys);
+      auto& annotations = *item.mutable_annotations();
+      annotations["armadaproject.io/gangId"] = "asked";
+      annotations["armadaproject.io/gangCardinality"] = std::to_string(batch);
+      annotations["armadaproject.io/gangNodeUniformityLabel"] = "rack";
+    }
     requests.push_back(encoded(request));
   }
-  const auto has_a_pool = [](const v1::AssignPoolsResponse& response) {
-    return response.assignments(0).pools_size() > 0;
+  const auto all_have_pools = [&](const v1::AssignPoolsResponse& response) {
+    const auto has_a_pool = [](const auto& assignment) { return assignment.pools_size() > 0; };
+    return std::ranges::count_if(response.assignments(), has_a_pool) == batch;
   };
-  return {{"seconds", seconds_to_send<v1::AssignPoolsResponse>(
-                          address, options, "berth.v1.Pools/AssignPools", requests, has_a_pool)}};
+  return {
+      {"seconds", seconds_to_send<v1::AssignPoolsResponse>(
+                      address, options, "berth.v1.Pools/AssignPools", requests, all_have_pools)}};
+}
+
+// gRPC answers its health check itself, so none of the server's own code runs.
+Json call_for_nothing(const std::string& address, const Json& options) {
+  const std::vector<Empty> requests(options.at("count").get<std::size_t>());
+  const auto has_a_status = [](const Empty& response) { return response.ByteSizeLong() > 0; };
+  return {{"seconds", seconds_to_send<Empty>(address, options, "grpc.health.v1.Health/Check",
+                                             requests, has_a_status)}};
 }
 
 // An executor with one node that only its own jobs fit, so that it can time their leases.
@@ -154,7 +198,7 @@ int main(int argc, char** argv) {
   using namespace berth::bench;
   BERTH_CHECK(argc == 4);
   const std::map<std::string, Json (*)(const std::string&, const Json&)> commands{
-      {"submit", submit}, {"pools", ask_for_pools}, {"probe", probe}};
+      {"submit", submit}, {"pools", ask_for_pools}, {"empty", call_for_nothing}, {"probe", probe}};
   const Json options = Json::parse(berth::os::read_file(argv[3]).value());
   fmt::print("{}\n", commands.at(argv[1])(argv[2], options).dump());
 }

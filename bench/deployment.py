@@ -165,6 +165,11 @@ class Deployment:
         status = Path(f"/proc/{self.server.process.popen.pid}/status").read_text()
         return 1024 * int(re.findall(rf"{measure}:\s*(\d+)", status)[0])
 
+    def heap_bytes(self) -> float:
+        """Unlike resident memory, this grows even when freed pages are used again."""
+        [(_, value)] = read_samples(self.server, "berth_heap_bytes")
+        return value
+
     def commits(self) -> float:
         return sum(value for _, value in read_samples(self.server, "berth_commits_total"))
 

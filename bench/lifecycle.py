@@ -37,7 +37,7 @@ def measure(sandbox: Sandbox, options: Options) -> Values:
 BENCHMARK = Benchmark(
     "lifecycle",
     [
-        Figure("lifecycle_vs_postgres", "Jobs run to the end, by rows of a COPY", at_least=0.1),
+        Figure("lifecycle_vs_postgres", "Jobs run to the end, by rows of a COPY", at_least=0.12),
         Figure("lifecycle_jobs_per_second", "Submit to succeeded; jobs take no time"),
         Figure("slow_commit_jobs_per_second", "The same when every commit takes 2 ms longer"),
         Figure("commits_per_1000_jobs", "Transactions in the first of these runs"),

@@ -18,7 +18,7 @@ from specs import Object
 
 # Ten times the work may cost this much more for each part of it, since caches hold less of it.
 MOST_GROWTH = 1.5
-MOST_STALL_MILLISECONDS = 1000
+MOST_STALL_MILLISECONDS = 250
 
 # Gives the seconds that it took.
 Work = Callable[[], float]

@@ -1,5 +1,7 @@
 // The nodes, jobs and steps of three of Armada's benchmarks. docs/performance.md compares them.
 
+#include <nlohmann/json.hpp>
+
 #include "fixtures.h"
 #include "nodedb/selection.h"
 #include "scheduler/placement/score.h"
@@ -64,6 +66,27 @@ double seconds_to_place(std::size_t nodes, Amount cpus_in_use, std::uint32_t job
   return median(times);
 }
 
+// The same through the whole engine, with the default score: from the jobs' admission until their
+// leases, runs and events have been taken from it.
+double seconds_to_lease(std::size_t nodes, Amount cpus_in_use, std::uint32_t count) {
+  Yard yard(even_cluster(nodes, cpus_in_use));
+  std::vector<double> times(repeats);
+  for (double& seconds : times) {
+    std::vector<NewJob> jobs = yard.make_jobs(count, std::array{small_job()});
+    for (NewJob& job : jobs) job.job_set = jobs.front().job_set;
+    seconds = seconds_of([&] {
+      yard.engine.admit(jobs, yard.now);
+      yard.settle();
+    });
+    BERTH_CHECK(yard.runs.size() == count);
+    for (const RunId run : std::exchange(yard.runs, {})) {
+      yard.engine.report("cluster", {.run = run, .kind = ReportKind::succeeded}, yard.now);
+    }
+    yard.settle();
+  }
+  return median(times);
+}
+
 // 100 full nodes, and 10 queues that each submitted 32,000 jobs. Gives the time of a round that
 // keeps nothing of the last, and of one that knows that nothing has changed.
 std::pair<double, double> seconds_per_round() {
@@ -96,9 +119,12 @@ std::pair<double, double> seconds_per_round() {
 
 int main() {
   using namespace berth::bench;
-  const double on_empty = seconds_to_place(1000, 0, 32'000);
-  const double on_nearly_full = seconds_to_place(10'000, 31, 10'000);
   const auto [full, unchanged] = seconds_per_round();
-  fmt::print(R"({{"empty": {}, "nearly_full": {}, "round": {}, "unchanged_round": {}}})", on_empty,
-             on_nearly_full, full, unchanged);
+  const nlohmann::json seconds{{"empty", seconds_to_place(1000, 0, 32'000)},
+                               {"nearly_full", seconds_to_place(10'000, 31, 10'000)},
+                               {"engine_empty", seconds_to_lease(1000, 0, 32'000)},
+                               {"engine_nearly_full", seconds_to_lease(10'000, 31, 10'000)},
+                               {"round", full},
+                               {"unchanged_round", unchanged}};
+  fmt::print("{}\n", seconds.dump());
 }

@@ -1,10 +1,12 @@
-"""How long a server takes to come back, with twice as much history as live jobs."""
+"""How long a server takes to come back, with nodes, runs, a long queue and more history."""
 
 import time
 
 from benchmark import Benchmark, Figure, Options, Values
-from deployment import deploy
+from deployment import FOR_EVER, deploy
 from harness import Sandbox, eventually
+from specs import job, node
+from stalling import request, submit
 
 SCHEDULING_COLUMNS = (
     "id, spec, job_set, key, gang_id, gang_cardinality, gang_uniformity_label, priority, "
@@ -19,7 +21,13 @@ def measure(sandbox: Sandbox, options: Options) -> Values:
         server = site.server
         site.submit(2 * live, job_set="history")
         server.run("cancel", "--queue", "default", "--job-set", "history", timeout=900)
-        site.submit(live)
+        runs = live // 10
+        site.add_clusters(9, live // 200)
+        site.add_clusters(1, live // 200 - 1, node("gpu", gpus=1))
+        site.submit(runs - 1000, job_set="running", annotations=FOR_EVER)
+        # They wait for the only GPU.
+        site.submit(live - runs + 1000, gpus=1, annotations=FOR_EVER)
+        eventually(lambda: site.states("running") == {"running": runs - 1000}, "the runs", 300)
         assert site.states("history") == {"cancelled": 2 * live}
         # The baseline is spared the search: its table has nothing but these rows.
         site.sql("CREATE TABLE bare AS SELECT * FROM jobs WHERE live")
@@ -35,15 +43,27 @@ def measure(sandbox: Sandbox, options: Options) -> Values:
             assert server.process.popen.poll() is None, server.process.stderr
             time.sleep(0.005)
         seconds = time.monotonic() - began
+        [first] = submit(site, request([job(annotations=FOR_EVER)], "first"))
+        while not site.rest(f"/berth/v1/jobs/{first}").get("runs"):
+            time.sleep(0.01)
+        until_lease = time.monotonic() - began
         eventually(lambda: f"live_jobs={live} " in server.process.stderr, "all live jobs")
-    return {"restart_vs_copy": seconds / bare_seconds, "restart_seconds": seconds}
+        assert site.states("running") == {"running": runs - 1000}
+    return {
+        "restart_vs_copy": seconds / bare_seconds,
+        "restart_seconds": seconds,
+        "restart_to_lease_seconds": until_lease,
+    }
 
 
 BENCHMARK = Benchmark(
     "restart",
     [
         Figure("restart_vs_copy", "Time to ready, by a COPY out of the live rows", at_most=4),
-        Figure("restart_seconds", "With 1,000,000 live and 2,000,000 finished jobs"),
+        Figure(
+            "restart_seconds", "With 50,000 nodes, and 1,000,000 live jobs of which a tenth run"
+        ),
+        Figure("restart_to_lease_seconds", "Until an executor is back and has a new job's lease"),
     ],
     measure,
 )

@@ -18,6 +18,7 @@ import long_queue
 import packing
 import pod_rate
 import polled
+import pool_queries
 import replay
 import restart
 import stalling
@@ -34,6 +35,7 @@ BENCHMARKS = [
     engine.SCORE,
     engine.REFRESH,
     long_queue.BENCHMARK,
+    pool_queries.BENCHMARK,
     lifecycle.BENCHMARK,
     polled.BENCHMARK,
     restart.BENCHMARK,

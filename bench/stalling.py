@@ -238,6 +238,23 @@ def busy_queues(site: Deployment, queues: int) -> Work:
     return timed(work)
 
 
+def many_windows(site: Deployment, nodes: int) -> Work:
+    racked = [node(f"node-{number}", cpu=NODE_CPUS) for number in range(nodes // 10)]
+    for number, each in enumerate(racked):
+        each["metadata"]["labels"]["rack"] = str(number % 256)
+    site.add_clusters(10, 0, *racked)
+    site.submit(nodes, cpus=NODE_CPUS, job_set="early", annotations=FOR_EVER)
+    wait_until_running(site, nodes, "early")
+
+    def work() -> None:
+        for rack in range(256):
+            times = ["--from", f"{rack + 1}h", "--until", "30m"]
+            site.server.run("cordon", "--selector", f"rack={rack}", "--name", f"w{rack}", *times)
+        assert len(site.server.json("maintenance", "list")) == 256
+
+    return timed(work)
+
+
 LOADS = [
     Load("unlike_gang", "A gang of 3,000 unlike members waits on 5,000 nodes", 5000, unlike_gang),
     Load("dry_run", "A dry run of 100,000 unlike jobs on 5,000 nodes", 5000, large_dry_run),
@@ -251,5 +268,6 @@ LOADS = [
     Load("why", "40 callers ask why, beside 5,000 nodes", 5000, callers_of_why),
     Load("labels", "Labels change on 10,000 nodes while 50,000 jobs wait", 10_000, changing_labels),
     Load("busy_queues", "Jobs end and arrive among 3,000 busy queues", 3000, busy_queues),
+    Load("windows", "256 windows are planned on 50,000 busy nodes", 50_000, many_windows),
 ]
 BENCHMARKS = [load.benchmark() for load in LOADS]

@@ -4,6 +4,12 @@
 
 namespace berth::cli {
 
+std::optional<NodeInCluster> split_node_name(const std::string& text) {
+  const std::size_t slash = text.rfind('/');
+  if (slash == std::string::npos) return std::nullopt;
+  return NodeInCluster{.cluster = text.substr(0, slash), .node = text.substr(slash + 1)};
+}
+
 Result<v1::ClusterList> list_clusters(const Client& client) {
   return client.call<v1::ClusterList>("berth.v1.Clusters/ListClusters", google::protobuf::Empty());
 }

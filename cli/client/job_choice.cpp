@@ -1,5 +1,6 @@
 #include "cli/client/job_choice.h"
 
+#include "cli/client/cluster_query.h"
 #include "cli/client/definitions.h"
 #include "cli/client/format.h"
 #include "cli/client/job_query.h"
@@ -122,10 +123,10 @@ void add_filter_options(Command& command, v1::JobFilter& filter) {
 
 Option::Reader node_reader(v1::JobFilter& filter) {
   return [&filter](const std::string& text) -> Status {
-    const std::size_t slash = text.find('/');
-    if (slash == std::string::npos) return name_reader(*filter.mutable_node())(text);
-    BERTH_TRY(name_reader(*filter.mutable_cluster())(text.substr(0, slash)));
-    return name_reader(*filter.mutable_node())(text.substr(slash + 1));
+    const std::optional<NodeInCluster> place = split_node_name(text);
+    if (!place) return name_reader(*filter.mutable_node())(text);
+    BERTH_TRY(name_reader(*filter.mutable_cluster())(place->cluster));
+    return name_reader(*filter.mutable_node())(place->node);
   };
 }
 

@@ -247,6 +247,11 @@ Json node_json(const v1::Node& node) {
 
 Status show_nodes(const Client& client, const NodesFlags& flags) {
   v1::ListNodesRequest request = flags.request;
+  const std::optional<NodeInCluster> place = split_node_name(request.name());
+  if (place && request.cluster().empty()) {
+    request.set_cluster(place->cluster);
+    request.set_name(place->node);
+  }
   BERTH_ASSIGN(*request.mutable_selector(), join_selectors(flags.selectors));
   BERTH_ASSIGN(const auto nodes, list_nodes(client, request));
   if (flags.client.json) {
@@ -281,7 +286,7 @@ void add_nodes_command(Command& root) {
   auto& flags = with_client<NodesFlags>(command, show_nodes);
   v1::ListNodesRequest& request = flags.request;
   command.argument("NODE", *request.mutable_name(),
-                   "Only nodes of this name, with the jobs on each GPU");
+                   "Only nodes of this name, or CLUSTER/NODE, with the jobs on each GPU");
   command.option("--cluster", *request.mutable_cluster(), "Only this cluster's").value("NAME");
   command.option("--pool", *request.mutable_pool(), "Only this pool's").value("NAME");
   add_selector_option(command, flags.selectors);

@@ -30,7 +30,7 @@ using PlacesByName = std::map<std::string, std::vector<v1::Place>>;
 
 Result<PlacesByName> look_up_places(const Client& client, const std::vector<std::string>& names) {
   PlacesByName places;
-  const auto is_bare = [](const std::string& name) { return name.find('/') == std::string::npos; };
+  const auto is_bare = [](const std::string& name) { return !split_node_name(name); };
   if (std::ranges::none_of(names, is_bare)) return places;
   BERTH_ASSIGN(const v1::ClusterList clusters, list_clusters(client));
   for (const v1::Cluster& cluster : clusters.clusters()) {
@@ -47,9 +47,8 @@ Result<PlacesByName> look_up_places(const Client& client, const std::vector<std:
 
 Result<v1::Place> find_place(const PlacesByName& known, const std::string& name) {
   if (name.ends_with('/')) return invalid("name a node or a cluster");
-  if (const std::size_t slash = name.rfind('/'); slash != std::string::npos) {
-    return place_at(name.substr(0, slash), name.substr(slash + 1));
-  }
+  const std::optional<NodeInCluster> split = split_node_name(name);
+  if (split) return place_at(split->cluster, split->node);
   const auto found = known.find(name);
   if (found == known.end()) {
     return fail(ErrorCode::not_found, "no node or cluster is named {}; `berth nodes` lists them",

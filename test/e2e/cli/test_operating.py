@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import ROOT, Sandbox, Server, eventually
+from scripted import Client, PollingExecutor, StreamingExecutor, wire_job, wire_node
 from specs import job, job_file, node, node_list
 
 
@@ -160,3 +161,21 @@ def test_drain_now_frees_the_jobs_of_a_silent_cluster(sandbox: Sandbox) -> None:
     assert "--now" in up.error("drain", "east")
     assert "silent" in up.run("drain", "east", "--now").stderr
     assert up.state(job_id) == "queued"
+
+
+def test_a_node_is_named_as_lists_print_it(sandbox: Sandbox, database: str) -> None:
+    server = sandbox.server(database)
+    client = Client(server)
+    StreamingExecutor(client, wire_node("n"), name="west").send_batch()
+    # Only Armada's executor takes such a name.
+    east = PollingExecutor(client, name="eu/east")
+    east.poll()
+    server.wait_for_nodes(2)
+    [job_id] = client.submit(wire_job(annotations={"berth/clusters": "eu/east"}))
+    east.leases()
+
+    assert [each["id"] for each in server.json("jobs", "--node", "eu/east/n")] == [job_id]
+    assert server.json("jobs", "--node", "west/n") == []
+    server.run("cordon", "eu/east/n")
+    for name, cordoned in (("eu/east/n", [True]), ("west/n", [False]), ("n", [True, False])):
+        assert [each["cordoned"] for each in server.json("nodes", name)] == cordoned

@@ -200,11 +200,11 @@ Status NewJobWriter::write(Connection& connection, Batch& batch, SchedulingKeyWr
   if (jobs >= fewest_jobs_to_store_unchecked && batches_of_wave_left_ == 0) {
     NewRows rows(batch, keys, term);
     BERTH_TRY(connection.begin());
-    const Result<std::int64_t> stored = std::move(rows).write(connection);
-    if (stored) {
-      term.next_pack = *stored;
-      return connection.commit();
-    }
+    const Status stored = std::move(rows).write(connection).and_then([&](std::int64_t next_pack) {
+      // The index's refusal may come out only here.
+      return connection.commit().map([&] { term.next_pack = next_pack; });
+    });
+    if (stored) return {};
     if (stored.error().code != ErrorCode::already_exists) return fail(stored.error());
     connection.roll_back();
   }

@@ -14,6 +14,10 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 raises these inside std::string and std::optional on correct code.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    # It takes any reference that a call returns for one into the call's temporaries, such as a key.
+    add_compile_options(-Wno-dangling-reference)
+  endif()
 endif()
 if(BERTH_WERROR)
   add_compile_options(-Werror)

@@ -5,10 +5,11 @@ import signal
 import time
 from contextlib import ExitStack
 from datetime import datetime
+from pathlib import Path
 
 from chaos.checker import RunEnd, RunStart
 from chaos.database import Database
-from harness import Process, Sandbox, eventually, free_port
+from harness import BINARY, Process, Sandbox, eventually, free_port
 from specs import node, node_list
 from tcp_proxy import TcpProxy
 
@@ -33,12 +34,20 @@ class Replica:
 
 
 class Executor:
-    def __init__(self, sandbox: Sandbox, name: str, servers: list[str], *flags: object) -> None:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        name: str,
+        servers: list[str],
+        *flags: object,
+        program: Path = BINARY,
+    ) -> None:
         self.name = name
         self.killed_at: list[float] = []
-        self.process = sandbox.berth.start(
-            *("executor", "--name", name, "--server", ",".join(servers), *flags),
+        self.process = sandbox.start(
+            *(program, "executor", "--name", name, "--server", ",".join(servers), *flags),
             *("--log-level", "debug", "--log-format", "json"),
+            env=sandbox.berth.env,
         )
 
     def kill(self) -> None:

@@ -1,0 +1,1 @@
+"""Upgrades from the program of the last release, which $BERTH_RELEASED names."""

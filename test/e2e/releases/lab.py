@@ -8,9 +8,7 @@ from scripted import Client, StreamingExecutor, quantities, wire_job
 from specs import Object, gang
 
 CLUSTER = "lab"
-# What is recorded must read the same in years to come.
 FAR_OFF = "2099-01-01"
-PROLONG_PAUSES = f"UPDATE node_health SET stage_began = '{FAR_OFF}Z' WHERE pause_millis > 0"
 CONFIG = {"scheduling": {"topologyLevels": ["rack"]}}
 
 

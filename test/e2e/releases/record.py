@@ -20,6 +20,11 @@ from releases import evidence, lab
 from scripted import Client, StreamingExecutor, quantities, wire_job, wire_node
 from specs import gang, node, node_list
 
+# The record must read the same in years to come, when its clusters are silent and pauses over.
+OUTLAST_TIMERS = f"""
+    UPDATE executor_status SET last_heard = last_heard - interval '1 day';
+    UPDATE node_health SET stage_began = '{lab.FAR_OFF}Z' WHERE pause_millis > 0"""
+
 
 def record_conversation(client: Client) -> dict[str, Any]:
     """All that the real executor and the server say to each other about one job."""
@@ -113,7 +118,7 @@ def main(source: Path, sandbox: Sandbox, postgres: Postgres) -> None:
     eventually(lambda: not postgres.sql(url, "SELECT 1 FROM unsummed_runs"), "the sums")
     # The tests read a server that has just started, with no executor connected.
     client.server.process.stop()
-    postgres.sql(url, lab.PROLONG_PAUSES)
+    postgres.sql(url, OUTLAST_TIMERS)
     client.server.restart()
     answers = evidence.everything_stored(Client(client.server))
     client.server.process.stop()

@@ -24,10 +24,10 @@ berth_folder(net USES berth_os protobuf::libprotobuf
                      nlohmann_json::nlohmann_json)
 berth_folder(spec WIRE USES berth_os berth_proto nlohmann_json::nlohmann_json PRIVATE yaml-cpp
              PkgConfig::zstd)
-berth_folder(store WIRE USES berth_spec PRIVATE PkgConfig::pqxx OpenSSL::Crypto)
+berth_folder(store WIRE USES berth_spec PRIVATE PkgConfig::pqxx OpenSSL::Crypto absl::strings)
 berth_folder(kube WIRE USES berth_spec berth_net PRIVATE OpenSSL::Crypto)
 berth_folder(server WIRE USES berth_scheduler berth_store berth_kube
-             PRIVATE Boost::headers prometheus-cpp::core OpenSSL::Crypto crypt)
+             PRIVATE Boost::headers prometheus-cpp::core OpenSSL::Crypto crypt absl::strings)
 berth_folder(executor WIRE USES berth_kube PRIVATE PkgConfig::re2 absl::strings)
 berth_folder(simulator USES berth_scheduler berth_spec PRIVATE berth_net absl::strings)
 berth_folder(cli WIRE USES berth_server berth_executor berth_simulator PRIVATE CLI11::CLI11 absl::strings)

@@ -48,7 +48,8 @@ class PollingExecutor {
 
   struct Node {
     std::string name;
-    std::string encoded;
+    // Go writes a map's entries in any order, so the polls take these in turn.
+    std::array<std::string, 2> encoded;
     // Only while a poll is being written.
     std::string runs;
   };
@@ -78,7 +79,21 @@ class PollingExecutor {
     spec::set_quantities(*node.mutable_total_resources(), room);
     spec::set_quantities(*node.mutable_allocatable_resources(), room);
     spec::set_quantities(*node.mutable_available_resources(), room);
-    nodes_by_name_[node_name] = &nodes_.emplace_back(Node{node_name, node.SerializeAsString()});
+    const auto with_daemons = [&](const ResourceList& first, const ResourceList& second) {
+      std::string use;
+      for (const ResourceList& part : {first, second}) {
+        executorapi::ComputeResource entry;
+        spec::set_quantities(*entry.mutable_resources(), part);
+        use += entry.SerializeAsString();
+      }
+      return node.SerializeAsString() +
+             as_field(executorapi::NodeInfo::kNonArmadaAllocatedResourcesFieldNumber,
+                      as_field(2, use));
+    };
+    const ResourceList cpu{{"cpu", 200}};
+    const ResourceList memory{{"memory", gibibyte}};
+    nodes_by_name_[node_name] = &nodes_.emplace_back(
+        Node{node_name, {with_daemons(cpu, memory), with_daemons(memory, cpu)}});
   }
 
   void keep_polling(const std::stop_token& stop) {
@@ -129,9 +144,10 @@ class PollingExecutor {
       }
     }
     for (Node& node : nodes_) {
-      put_field(request, Request::kNodesFieldNumber, node.encoded, node.runs);
+      put_field(request, Request::kNodesFieldNumber, node.encoded.at(listings_ % 2), node.runs);
       node.runs.clear();
     }
+    ++listings_;
     return request;
   }
 
@@ -247,6 +263,7 @@ class PollingExecutor {
   std::deque<Node> nodes_;
   ByText<Node*> nodes_by_name_;
   ByText<Node*> runs_;
+  std::size_t listings_ = 0;
 
   // The reporter's.
   net::Channel reports_;

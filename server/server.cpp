@@ -153,6 +153,9 @@ class RunningServer final : public Server {
 
   void publish(const store::Batch& batch) {
     executors_.deliver(batch.changes);
+    for (const auto& [name, edit] : batch.executor_edits) {
+      if (edit.remove) executors_.forget_poller(name);
+    }
     events_.announce(batch.job_sets_with_events);
     activity_.count_batch(batch);
     database_.close_unused();
@@ -175,8 +178,7 @@ class RunningServer final : public Server {
     activity_.report(samples);
     reloader_->report(samples);
     report_process(history_, samples);
-    Result<Snapshot> snapshot = take_snapshot(loop_);
-    if (snapshot) snapshot->assigner.cache_hits += pool_answers_.hits();
+    const Result<Snapshot> snapshot = take_snapshot(loop_, pool_answers_.take_hits());
     if (snapshot) report_clusters(*snapshot, samples);
     if (snapshot && leading) {
       report_sick_nodes(*snapshot, samples);

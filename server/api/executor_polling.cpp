@@ -10,6 +10,10 @@
 namespace berth::server {
 namespace {
 
+// Armada's executor sends fewer in a call. They do not wait their turn, or its next poll could
+// overtake them.
+constexpr int most_reports_taken_at_once = 1000;
+
 Status answer_poll(Services& services, Exchange& exchange, const LeasesAndStops& orders) {
   executorapi::LeaseStreamMessage message;
   for (const RunId run : orders.stops) {
@@ -98,10 +102,17 @@ Status report_events(Services& services, const ExchangePtr& exchange,
                  {{"user", exchange->caller().user}, {"executor", executor}});
     return false;
   };
-  const auto reports =
-      std::bind_front(&RunNews::record, std::make_shared<RunNews>(speaks_for, batch));
+  const auto news = std::make_shared<RunNews>(speaks_for, batch);
+  const bool is_large = batch.runs_size() + batch.usage_size() > most_reports_taken_at_once;
   return services.loop.change([&](Ledger& ledger, Time now) {
-    ledger.take_reports(exchange->call().info().peer, reports, replying(exchange, Empty()), now);
+    if (is_large) {
+      ledger.take_reports(exchange->call().info().peer, std::bind_front(&RunNews::record, news),
+                          replying(exchange, Empty()), now);
+      return Status();
+    }
+    std::size_t room = SIZE_MAX;
+    std::ignore = news->record(ledger, room, now);
+    ledger.after_commit(replying(exchange, Empty()));
     return Status();
   });
 }

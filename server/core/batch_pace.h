@@ -23,6 +23,12 @@ class BatchPace {
     return std::min<Duration>(aim() * 2 * static_cast<Duration::rep>(jobs / limit_), longest_grace);
   }
 
+  // What a commit has taken that did not depend on its size. On a distant or slow Postgres a small
+  // batch is hardly quicker than a large one. Hiccups pass, so a rise is believed slowly.
+  void learn_overhead(Duration took) {
+    overhead_ = std::min(took, overhead_ * 5 / 4 + Duration(1));
+  }
+
   void learn(std::size_t jobs, Duration took, bool is_stored) {
     if (is_stored) learn_brisk_limit(jobs, took);
     if (took > aim()) {
@@ -35,6 +41,9 @@ class BatchPace {
                              static_cast<double>(took.count());
       const std::size_t at_most = is_stored ? limit_ : limit_ / 2;
       limit_ = std::max(std::min(static_cast<std::size_t>(in_time), at_most), fewest);
+    } else if (is_stored && jobs >= brisk_limit_ && limit_ > brisk_limit_ && took <= brisk_commit) {
+      is_slow_ = false;
+      limit_ = std::min(std::max(limit_, 2 * jobs), most);
     } else if (is_stored && jobs >= limit_ / 2) {
       const std::size_t quarters = took <= aim() / 8 ? 16 : took <= aim() / 2 ? 8 : 5;
       limit_ = std::min(limit_ * quarters / 4, most);
@@ -51,8 +60,6 @@ class BatchPace {
   static constexpr Duration brisk_commit{40};
 
   void learn_brisk_limit(std::size_t jobs, Duration took) {
-    // A distant or slow Postgres takes long even over a small batch, which then gains nobody much.
-    if (jobs < fewest_when_brisk / 10) overhead_ = std::min(took, overhead_ * 5 / 4 + Duration(1));
     const Duration brisk = std::max(brisk_commit, 4 * overhead_);
     if (jobs < brisk_limit_ / 2) return;
     const std::size_t eighths = took > 2 * brisk      ? 5

@@ -267,13 +267,17 @@ Status CommitLoop::cut() {
 }
 
 Status CommitLoop::store() {
+  const Ticks asked = world_.ticks();
   BERTH_ASSIGN(const std::int64_t stored_epoch, session_->begin());
   if (stored_epoch != term_.epoch) {
     return fail(ErrorCode::unavailable, "another server has become the leader");
   }
   const Ticks began = world_.ticks();
   cut_.batch.grace = pace_.grace_for(cut_.batch.size());
+  cut_.batch.meanwhile = [this] { work_ahead(); };
   const Status stored = session_->commit(cut_.batch);
+  // Its statements take about twice the round trips that beginning does.
+  pace_.learn_overhead(std::chrono::floor<Duration>(2 * (began - asked)) + cut_.batch.closing_time);
   pace_.learn(cut_.batch.size(), std::chrono::floor<Duration>(world_.ticks() - began),
               stored.has_value());
   BERTH_TRY(stored);
@@ -283,6 +287,18 @@ Status CommitLoop::store() {
   observers_.stored();
   stage_ = Stage::settle;
   return {};
+}
+
+// A last cut must leave nothing in the engine that is not stored.
+void CommitLoop::work_ahead() {
+  spent_ = {};
+  let_waiters_pass();
+  std::unique_lock lock(mutex_);
+  const Ticks began = world_.ticks();
+  if (is_last_cut_ || handover_ || !ledger_->work_ahead(world_.now())) return;
+  publish_pools_version();
+  lock.unlock();
+  observers_.scheduled(world_.ticks() - began);
 }
 
 Status CommitLoop::settle() {
@@ -358,7 +374,8 @@ void CommitLoop::end_handover() {
 }
 
 Status CommitLoop::end_cycle() {
-  std::exchange(cut_, {}).settle({});
+  cut_.settle({});
+  spent_ = std::exchange(cut_, {}).batch;
   stage_ = handover_ ? Stage::load : Stage::cut;
   if (!is_last_cut_) return {};
 

@@ -159,6 +159,7 @@ class CommitLoop {
   [[nodiscard]] Status settle();
   [[nodiscard]] Status refresh();
 
+  void work_ahead();
   void take_simple_reconfiguration();
   [[nodiscard]] bool continues_handover();
   void adopt_next_config();
@@ -184,6 +185,8 @@ class CommitLoop {
   WatchedSession session_{world_.ticks};
   store::Term term_;
   Cut cut_;
+  // The batch before, until there is time to free it.
+  store::Batch spent_;
   BatchPace pace_{config_.leader_lease};
   bool is_last_cut_ = false;
   // When the stage is next due, at the latest.

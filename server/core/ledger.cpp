@@ -20,6 +20,8 @@ constexpr std::size_t reports_per_run = 3;
 constexpr std::size_t reports_per_turn = 16 * reports_per_run;
 // Runs that start faster than their ends are taken in pile up, and every listing has them all.
 constexpr std::size_t runs_ended_per_run_started = 2;
+// Working ahead leaves one of these for the jobs that the commit brings.
+constexpr std::size_t parts_of_batch = 4;
 
 template <typename Map>
 void merge_edits(Map& into, const Map& edits, bool keep_deletions) {
@@ -214,14 +216,17 @@ void Ledger::record_waiting_reports(Time now) {
   reports_in_batch_ = most - room;
 }
 
-void Ledger::limit_batches(std::size_t jobs) {
-  batch_limit_ = jobs;
-  engine_.limit_changes(jobs);
+bool Ledger::work_ahead(Time now) {
+  record_waiting_reports(now);
+  if (engine_.next_wakeup().value_or(Time::max()) > now) return false;
+  engine_.limit_changes(batch_limit_ - batch_limit_ / parts_of_batch);
+  engine_.schedule(now);
+  return has_worked_ahead_ = true;
 }
 
 std::optional<Time> Ledger::next_wakeup() const {
-  const bool work_left = verdicts_due_ || !waiting_reports_.empty() || !submissions_.empty() ||
-                         !order_waiters_.empty() || !backlog_.empty();
+  const bool work_left = verdicts_due_ || has_worked_ahead_ || !waiting_reports_.empty() ||
+                         !submissions_.empty() || !order_waiters_.empty() || !backlog_.empty();
   return work_left ? Time{} : engine_.next_wakeup();
 }
 
@@ -229,6 +234,8 @@ Cut Ledger::cut(Time now, bool with_heartbeats) {
   record_waiting_reports(now);
   reports_in_batch_ = 0;
   drop_past_windows(now);
+  engine_.limit_changes(batch_limit_ /
+                        (std::exchange(has_worked_ahead_, false) ? parts_of_batch : 1));
   engine_.schedule(now);
   next_.batch.changes = engine_.take_changes();
   next_.batch.catalog_edits.health = engine_.take_health_changes();

@@ -60,6 +60,10 @@ class Ledger {
   // Rises with every change of the nodes or the queues that could change a job's pools.
   [[nodiscard]] std::uint64_t pools_version() const { return edits_ + engine_.fleet_revision(); }
 
+  // Adds to the answers that were given again without the engine, and gives their sum. It is kept
+  // here so that it starts again when the engine's own counters do.
+  std::uint64_t count_reused_answers(std::uint64_t more) { return reused_answers_ += more; }
+
   // These three take what was read from the store.
   void refresh(std::vector<ExecutorRecord> executors, Time now);
   void replace_catalog(const store::Catalog& stored, Time now);
@@ -92,9 +96,11 @@ class Ledger {
 
   // About how many jobs a batch may lease, how many it may submit, and half as many as it may
   // report on.
-  void limit_batches(std::size_t jobs);
+  void limit_batches(std::size_t jobs) { batch_limit_ = jobs; }
   // When a cut is next needed if no command comes.
   [[nodiscard]] std::optional<Time> next_wakeup() const;
+  // While a batch commits: runs a round for the next, if work is left over. Returns whether it did.
+  bool work_ahead(Time now);
   // Runs a round and takes what is ready to be committed.
   [[nodiscard]] Cut cut(Time now, bool with_heartbeats);
   void admit(const store::Batch& committed, Time now);
@@ -132,6 +138,7 @@ class Ledger {
   Time refreshed_at_;
   // Of the catalog, and of the executors' shapes.
   std::uint64_t edits_ = 0;
+  std::uint64_t reused_answers_ = 0;
 
   Cut next_;
   Turns<WaitingSubmission> submissions_;
@@ -144,6 +151,7 @@ class Ledger {
   std::vector<OrderWaiter> order_waiters_;
   std::map<std::string, Time> heartbeats_;
   bool verdicts_due_ = false;
+  bool has_worked_ahead_ = false;
 };
 
 }  // namespace berth::server

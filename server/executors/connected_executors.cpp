@@ -50,9 +50,15 @@ void ConnectedExecutors::keep_poll(const std::string& executor,
   if (const auto held = pollers_.find(executor); held != pollers_.end()) held->second.swap(cluster);
 }
 
+void ConnectedExecutors::forget_poller(const std::string& executor) {
+  const std::lock_guard lock(mutex_);
+  pollers_.erase(executor);
+}
+
 void ConnectedExecutors::drop_all(const Error& reason) {
   std::unique_lock lock(mutex_);
   const auto dropped = std::exchange(links_, {});
+  for (auto& [name, cluster] : pollers_) cluster.reset();
   lock.unlock();
   for (const auto& [name, link] : dropped) link->close(reason);
 }

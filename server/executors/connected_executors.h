@@ -22,6 +22,7 @@ class ConnectedExecutors {
   [[nodiscard]] Result<std::unique_ptr<PolledCluster>> note_poll(const std::string& executor,
                                                                  Time now);
   void keep_poll(const std::string& executor, std::unique_ptr<PolledCluster> cluster);
+  void forget_poller(const std::string& executor);
   void drop_all(const Error& reason);
 
   // Null if that executor has no stream.

@@ -1,6 +1,7 @@
 #include "server/executors/polled_cluster.h"
 
 #include <absl/container/inlined_vector.h>
+#include <absl/strings/str_join.h>
 
 #include "server/executors/listing.h"
 #include "server/messages/encoded_parts.h"
@@ -15,6 +16,19 @@ using EncodedFields = absl::InlinedVector<std::string_view, 64>;
 bool tells_of_use(int field) {
   return field == NodeInfo::kAvailableResourcesFieldNumber ||
          field == NodeInfo::kResourceUsageByQueueAndPoolFieldNumber;
+}
+
+// Go writes a map's entries in another order each time. This looks `depth` messages down.
+std::string with_fields_sorted(std::string_view message, int depth) {
+  std::vector<std::string> fields;
+  const bool is_valid = for_each_field(message, [&](const EncodedField& field) {
+    std::string& text = fields.emplace_back(field.whole);
+    if (depth == 0 || !field.content) return;
+    text.resize(text.size() - field.content->size());
+    text += with_fields_sorted(*field.content, depth - 1);
+  });
+  std::ranges::sort(fields);
+  return is_valid ? absl::StrJoin(fields, "") : std::string(message);
 }
 
 // An entry of `run_ids_by_state` has the id in field 1 and the state in field 2.
@@ -52,10 +66,13 @@ bool PolledCluster::take_node(std::string_view encoded, RunListing& listing) {
   std::string name;
   EncodedFields description;
   EncodedFields runs;
+  std::string foreign_use;
   const bool is_valid = for_each_field(encoded, [&](const EncodedField& field) {
     if (field.number == NodeInfo::kNameFieldNumber && field.content) name = *field.content;
     if (field.number == NodeInfo::kRunIdsByStateFieldNumber && field.content) {
       runs.push_back(*field.content);
+    } else if (field.number == NodeInfo::kNonArmadaAllocatedResourcesFieldNumber) {
+      foreign_use += field.whole;
     } else if (!tells_of_use(field.number)) {
       description.push_back(field.whole);
     }
@@ -63,9 +80,9 @@ bool PolledCluster::take_node(std::string_view encoded, RunListing& listing) {
   const auto add_run = [&](std::string_view run) { return add_run_on_node(listing, run, name); };
   if (!is_valid || !std::ranges::all_of(runs, add_run)) return false;
 
-  // Go writes a map's entries in another order each time.
   std::ranges::sort(description);
-  std::string fields;
+  // A map of priorities, whose values hold maps of resources.
+  std::string fields = with_fields_sorted(foreign_use, 2);
   fields.reserve(encoded.size());
   for (const std::string_view field : description) fields += field;
   const auto [known, is_new] = known_.try_emplace(name);

@@ -46,7 +46,8 @@ class PoolAnswers {
   void add(OfQueue& queue, const scheduler::PodGroup& group, Answer answer, std::size_t most);
 
   void count_hits(std::size_t hits) { hits_ += hits; }
-  [[nodiscard]] std::uint64_t hits() const { return hits_; }
+  // Since the last call.
+  [[nodiscard]] std::uint64_t take_hits() { return hits_.exchange(0); }
 
  private:
   void forget_all();

@@ -31,7 +31,7 @@ struct Snapshot {
 };
 
 // Takes the lock for one part at a time, so its parts may be a few rounds apart.
-[[nodiscard]] Result<Snapshot> take_snapshot(CommitLoop& loop);
+[[nodiscard]] Result<Snapshot> take_snapshot(CommitLoop& loop, std::uint64_t newly_reused_answers);
 
 // What a standby knows too.
 void report_clusters(const Snapshot& snapshot, Samples& samples);

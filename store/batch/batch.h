@@ -119,8 +119,12 @@ struct Batch {
 
   // How much longer than the lease Postgres may take over one statement.
   Duration grace{0};
+  // Work for the committing thread while Postgres is busy. It is called once at most.
+  std::function<void()> meanwhile;
 
   // Set by the commit.
+  // How long its last step took: two round trips and a flush, which a smaller batch would not save.
+  Duration closing_time{0};
   std::vector<Digest> job_sets_with_events;
   // One for each of the changes' inquiries.
   std::vector<ParentEnding> parent_endings;

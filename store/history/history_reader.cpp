@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include <absl/strings/str_replace.h>
+
 #include "os/log.h"
 #include "store/postgres/sql.h"
 
@@ -60,26 +62,31 @@ Result<bool> await_replay(Connection& standby, const LogPosition& wanted) {
 
 bool HistoryReader::try_standby(const std::function<Status(Connection&)>& read) {
   if (!standby_ || Steady::now() < rests_until_.load()) return false;
-  const auto read_from = [&](const LogPosition& wanted) {
-    return standby_->read([&](Connection& standby) -> Result<bool> {
-      standby.set_patience([](Duration silence) { return silence >= position_patience; });
-      BERTH_ASSIGN(const bool is_current, await_replay(standby, wanted));
-      standby.set_patience([](Duration silence) { return silence >= search_patience; });
-      if (is_current) BERTH_TRY(read(standby));
-      return is_current;
-    });
+  const Result<LogPosition> wanted =
+      primary_.read([](Connection& primary) { return read_log_position(primary, committed_log); },
+                    lookup_patience);
+  if (!wanted && wanted.error().code == ErrorCode::unavailable) return false;
+
+  // The pool tries again on a new connection, but a long read that was cancelled gets no second
+  // try.
+  Status outcome;
+  const auto read_when_current = [&](Connection& standby) -> Result<bool> {
+    BERTH_TRY(outcome);
+    standby.set_patience([](Duration silence) { return silence >= position_patience; });
+    BERTH_ASSIGN(const bool is_current, await_replay(standby, *wanted));
+    standby.set_patience([](Duration silence) { return silence >= search_patience; });
+    if (is_current) outcome = read(standby);
+    return outcome.map([&] { return is_current; });
   };
   const Result<bool> is_answered =
-      primary_
-          .read([](Connection& primary) { return read_log_position(primary, committed_log); },
-                lookup_patience)
-          .and_then(read_from);
-
+      wanted.and_then([&](const LogPosition&) { return standby_->read(read_when_current); });
   if (!is_answered) {
     rests_until_ = Steady::now() + rest_after_failure;
     if (!has_failed_.exchange(true)) {
-      log::warning("cannot read from --read-database, so the primary answers",
-                   {{"cause", is_answered.error().message}});
+      log::warning(
+          "cannot read from --read-database, so the primary answers",
+          {{"cause", absl::StrReplaceAll(is_answered.error().message,
+                                         {{"--database names", "--read-database names"}})}});
     }
     return false;
   }

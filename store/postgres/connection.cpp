@@ -72,9 +72,16 @@ void Connection::roll_back() {
   });
 }
 
+void Connection::begin_overlap(std::function<void()> meanwhile) {
+  overlaps_ = true;
+  meanwhile_ = std::move(meanwhile);
+}
+
 Status Connection::end_overlap() {
   overlaps_ = false;
-  return take_overlapped();
+  Status outcome = take_overlapped();
+  meanwhile_ = nullptr;
+  return outcome;
 }
 
 Status Connection::await_notification(Duration timeout) {
@@ -106,7 +113,13 @@ Status Connection::call_overlapped(Call call) {
   return {};
 }
 
-Status Connection::take_overlapped() { return overlapped_.valid() ? overlapped_.get() : Status(); }
+Status Connection::take_overlapped() {
+  if (!overlapped_.valid()) return {};
+  if (meanwhile_ && overlapped_.wait_for(Duration(0)) != std::future_status::ready) {
+    std::exchange(meanwhile_, nullptr)();
+  }
+  return overlapped_.get();
+}
 
 Status Connection::watch(const Call& call) {
   watchdog_->begin_wait();

@@ -51,7 +51,8 @@ class Connection {
   // Within a transaction, lets large statements whose rows nobody reads return at once, and all
   // such that follow them, so that the caller prepares the next while Postgres works. They run in
   // order. A refusal ends them, and comes out of the next call that waits.
-  void begin_overlap() { overlaps_ = true; }
+  // `meanwhile` is called the first time that one would have to wait, and must not use this.
+  void begin_overlap(std::function<void()> meanwhile = {});
   [[nodiscard]] Status end_overlap();
 
   // Returns early when a channel that this session listens to is notified.
@@ -81,6 +82,7 @@ class Connection {
   const std::unique_ptr<Watchdog> watchdog_;
   const int backend_pid_;
   bool overlaps_ = false;
+  std::function<void()> meanwhile_;
   std::future<Status> overlapped_;
 };
 

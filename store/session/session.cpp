@@ -112,11 +112,13 @@ class PostgresSession final : public Session {
   Status commit(Batch& batch) override {
     if (Steady::now() >= chores_at_) BERTH_TRY(do_chores());
     grace_ = batch.grace;
-    connection_->begin_overlap();
+    connection_->begin_overlap(batch.meanwhile);
     BERTH_TRY(writer_.write(*connection_, batch, term_));
     BERTH_TRY(connection_->end_overlap());
+    const Steady::time_point written = Steady::now();
     BERTH_TRY(leadership_.commit(term_, {.catalog_changed = !batch.catalog_edits.empty(),
                                          .executors_changed = !batch.executor_edits.empty()}));
+    batch.closing_time = std::chrono::floor<Duration>(Steady::now() - written);
     grace_ = Duration(0);
     return {};
   }

@@ -71,6 +71,7 @@ class Database::Session final : public store::Session {
   }
 
   Status commit(store::Batch& batch) override {
+    if (batch.meanwhile && db_.timeline_.one_in(2)) batch.meanwhile();
     const bool fails = db_.commits_per_failure > 0 && db_.timeline_.one_in(db_.commits_per_failure);
     if (!fails || db_.timeline_.one_in(2)) {
       db_.apply(batch.executor_edits);

@@ -4,12 +4,10 @@
 
 #include "model/text.h"
 #include "scheduler/assignment/asked_unit.h"
+#include "server/api/jobs/prepared_request.h"
 #include "server/api/questions.h"
 #include "server/messages/conversions.h"
 #include "server/messages/encoded_parts.h"
-#include "spec/documents/field_error.h"
-#include "spec/jobs/item_scratch.h"
-#include "spec/jobs/job_preparer.h"
 
 namespace berth::server {
 namespace {
@@ -34,22 +32,6 @@ Result<PoolAnswers::QueuePtr> answers_for(Services& services, const std::string&
                                                                : "";
                }));
   return services.pool_answers.add(version, queue, std::move(default_namespace), most_kept);
-}
-
-Result<std::vector<JobTraits>> read_asked_jobs(std::span<const std::string_view> items,
-                                               const spec::Config& config, const std::string& queue,
-                                               std::string_view default_namespace) {
-  spec::JobPreparer preparer(config, default_namespace);
-  spec::ItemScratch scratch;
-  std::vector<JobTraits> jobs;
-  jobs.reserve(items.size());
-  BERTH_TRY(spec::check_each("jobs", items, [&](std::string_view bytes) -> Status {
-    BERTH_ASSIGN(auto* const item, scratch.parse_next(bytes));
-    BERTH_ASSIGN(jobs.emplace_back(), preparer.prepare(*item, bytes.size()));
-    return {};
-  }));
-  BERTH_TRY(preparer.spread_gangs(jobs, queue));
-  return jobs;
 }
 
 // The jobs of one call. The engine is asked only about those whose answers are not kept.
@@ -116,7 +98,8 @@ Status reply_with_pools_of_specs(Services& services, const ExchangePtr& exchange
   const std::size_t most_kept = config->scheduling.key_cache_size;
   BERTH_ASSIGN(const PoolAnswers::QueuePtr kept, answers_for(services, queue, most_kept));
   BERTH_ASSIGN(const std::vector<JobTraits> jobs,
-               read_asked_jobs(items, *config, queue, kept->default_namespace()));
+               prepare_encoded_jobs(items, *config, kept->default_namespace(), queue,
+                                    [](auto&&...) { return Status(); }));
   const auto asked = std::make_shared<AskedPools>(services, kept, most_kept, queue, jobs);
   QuestionStep step = [exchange, asked] { return asked->advance(*exchange); };
   BERTH_ASSIGN(const bool is_done, asked->is_quick() ? step() : Result<bool>(false));

@@ -18,6 +18,24 @@ Result<spec::Lineage> find_leaf(Ledger& ledger, const std::string& name) {
 
 }  // namespace
 
+Result<std::vector<JobTraits>> prepare_encoded_jobs(
+    std::span<const std::string_view> items, const spec::Config& config,
+    std::string_view default_namespace, std::string_view queue,
+    const std::function<Status(const api::JobSubmitRequestItem&, JobTraits&, spec::JobTies)>&
+        take) {
+  spec::JobPreparer preparer(config, default_namespace);
+  spec::ItemScratch scratch;
+  std::vector<JobTraits> jobs;
+  jobs.reserve(items.size());
+  BERTH_TRY(spec::check_each("jobs", items, [&](std::string_view bytes) -> Status {
+    BERTH_ASSIGN(auto* const item, scratch.parse_next(bytes));
+    BERTH_ASSIGN(jobs.emplace_back(), preparer.prepare(*item, bytes.size()));
+    return take(*item, jobs.back(), preparer.take_ties());
+  }));
+  BERTH_TRY(preparer.spread_gangs(jobs, queue));
+  return jobs;
+}
+
 Result<std::vector<JobTraits>> prepare_items(Services& services, const std::string& user,
                                              const JobSet& job_set,
                                              std::span<const std::string_view> items,
@@ -29,21 +47,14 @@ Result<std::vector<JobTraits>> prepare_items(Services& services, const std::stri
 
   const std::string default_namespace = spec::default_namespace_of(queue);
   const auto owner = std::make_shared<const std::string>(clean_text(user));
-  const auto config = services.config.get();
-  spec::JobPreparer preparer(*config, default_namespace);
-  spec::ItemScratch scratch;
-  std::vector<JobTraits> jobs;
-  jobs.reserve(items.size());
-  BERTH_TRY(spec::check_each("jobs", items, [&](std::string_view bytes) -> Status {
-    BERTH_ASSIGN(auto* const item, scratch.parse_next(bytes));
-    BERTH_ASSIGN(jobs.emplace_back(), preparer.prepare(*item, bytes.size()));
-    jobs.back().owner = owner;
-    BERTH_TRY(spec::check_namespace(queue, *jobs.back().key));
-    BERTH_TRY(spec::check_class(queue, *jobs.back().key));
-    return take(*item, jobs.back(), preparer.take_ties());
-  }));
-  BERTH_TRY(preparer.spread_gangs(jobs, job_set.queue));
-  return jobs;
+  const auto check_and_take = [&](const auto& item, JobTraits& job, spec::JobTies ties) -> Status {
+    job.owner = owner;
+    BERTH_TRY(spec::check_namespace(queue, *job.key));
+    BERTH_TRY(spec::check_class(queue, *job.key));
+    return take(item, job, std::move(ties));
+  };
+  return prepare_encoded_jobs(items, *services.config.get(), default_namespace, job_set.queue,
+                              check_and_take);
 }
 
 }  // namespace berth::server

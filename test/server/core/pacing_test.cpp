@@ -7,14 +7,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Where the limit settles when each commit is full, after a lull of small ones.
+// Where the limit settles when each commit is full.
 std::size_t settled_limit(Duration overhead, std::chrono::microseconds per_job) {
   BatchPace pace(10s);
-  const auto commit = [&](std::size_t jobs) {
+  for (int round = 0; round < 100; ++round) {
+    const std::size_t jobs = pace.limit();
+    pace.learn_overhead(overhead);
     pace.learn(jobs, overhead + std::chrono::floor<Duration>(per_job * std::int64_t(jobs)), true);
-  };
-  for (int round = 0; round < 50; ++round) commit(1);
-  for (int round = 0; round < 100; ++round) commit(pace.limit());
+  }
   return pace.limit();
 }
 

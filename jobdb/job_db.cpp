@@ -61,7 +61,7 @@ Status check_member(const GangTerms& terms, const JobTraits& member) {
 
 }  // namespace
 
-JobDb::JobDb() : by_id_(0, ById{&jobs_}, ById{&jobs_}) { user(""); }
+JobDb::JobDb() : by_id_(index_parts, IdIndex(0, ById{&jobs_}, ById{&jobs_})) { user(""); }
 
 JobDb::Roster& JobDb::roster(std::string_view queue) {
   if (const auto known = rosters_.find(queue); known != rosters_.end()) return known->second;
@@ -126,7 +126,7 @@ Job& JobDb::add(const NewJob& job, const JobProgress& progress) {
       .awaiting_verdict = progress.awaiting_verdict,
       .is_fresh_and_unlabelled = job.traits.is_unlabelled,
   };
-  BERTH_CHECK(by_id_.insert(ref).second);
+  BERTH_CHECK(index_of(job.id).insert(ref).second);
   if (job.traits.name_stem != 0 && ref >= name_stems_.size()) name_stems_.resize(ref + 1);
   if (ref < name_stems_.size()) name_stems_[ref] = job.traits.name_stem;
   join_set(added, job.job_set);
@@ -141,7 +141,7 @@ void JobDb::remove(Job& job) {
   if (job.gang != no_ref) leave_gang(job);
   leave_set(job);
   keys_.release(job.key);
-  by_id_.erase(job.self);
+  index_of(job.id).erase(job.self);
   jobs_.free(job.self);
 }
 
@@ -174,8 +174,9 @@ void JobDb::count_hindrances(const Job& job, int sign) {
 }
 
 Job* JobDb::find(JobId id) {
-  const auto found = by_id_.find(id);
-  return found == by_id_.end() ? nullptr : &jobs_[*found];
+  const IdIndex& index = index_of(id);
+  const auto found = index.find(id);
+  return found == index.end() ? nullptr : &jobs_[*found];
 }
 
 void JobDb::join_set(Job& job, const JobSetPtr& name) {

@@ -145,6 +145,13 @@ class JobDb {
     bool operator()(const auto& a, const auto& b) const { return id(a) == id(b); }
   };
 
+  using IdIndex = absl::flat_hash_set<Ref, ById, ById>;
+
+  // One index of a million jobs takes over a tenth of a second to grow. Neighbouring ids share a
+  // part, so the parts grow one at a time.
+  static constexpr std::size_t index_parts = 64;
+  [[nodiscard]] IdIndex& index_of(JobId id) { return by_id_[id.low / 1024 % index_parts]; }
+
   void join_set(Job& job, const JobSetPtr& name);
   void leave_set(Job& job);
   void join_gang(Job& job, const std::shared_ptr<const GangSpec>& spec);
@@ -152,7 +159,7 @@ class JobDb {
   void count_hindrances(const Job& job, int sign);
 
   Slab<Job> jobs_;
-  absl::flat_hash_set<Ref, ById, ById> by_id_;
+  std::vector<IdIndex> by_id_;
   KeyTable keys_;
   Slab<SetEntry> sets_;
   Slab<Gang> gangs_;

@@ -14,8 +14,8 @@ struct FoundInTheWay {
 
 struct WindowProgress : SurveyProgress {
   FoundInTheWay found;
-  // One for each window, over or not. Only the name and the start of theirs are set.
-  std::vector<WindowStanding> tallies;
+  // By name, for each window, over or not. Only the start of theirs is set.
+  std::map<std::string, WindowStanding> tallies;
 };
 
 struct PlaceProgress : SurveyProgress {
@@ -84,8 +84,23 @@ class JobsInTheWayFinder {
   std::vector<std::string_view> users_;
 };
 
-bool is_tally_of(const WindowStanding& tally, const MaintenanceWindow& window) {
-  return tally.window.name == window.name && tally.window.from == window.from;
+// A window that is still there, and its tally.
+struct Tallied {
+  const MaintenanceWindow* window;
+  WindowStanding* tally;
+};
+
+// Windows that have come or gone since the survey began are left out. Nothing if one has moved.
+std::optional<std::vector<Tallied>> match_tallies(std::span<const MaintenanceWindow> windows,
+                                                  WindowProgress& progress) {
+  std::vector<Tallied> matched;
+  for (const MaintenanceWindow& window : windows) {
+    const auto tally = progress.tallies.find(window.name);
+    if (tally == progress.tallies.end()) continue;
+    if (tally->second.window.from != window.from) return std::nullopt;
+    matched.push_back({&window, &tally->second});
+  }
+  return matched;
 }
 
 bool is_among_places(const PlaceSurvey& survey, const Node& node) {
@@ -118,34 +133,37 @@ void count_place(const SurveyParts& parts, const Node& node, Time from, PlacePro
 bool advance_survey(const SurveyParts& parts, WindowSurvey& survey) {
   const std::span<const MaintenanceWindow> windows = parts.capacity.maintenance().windows();
   if (windows.empty()) return true;
-  if (survey.progress && !std::ranges::equal(survey.progress->tallies, windows, is_tally_of)) {
-    survey.progress = nullptr;
-  }
+  if (survey.progress && !match_tallies(windows, *survey.progress)) survey.progress = nullptr;
   if (begin_if_new(survey.progress, parts)) {
     for (const MaintenanceWindow& window : windows) {
-      survey.progress->tallies.push_back({{.name = window.name, .from = window.from}});
+      survey.progress->tallies[window.name].window.from = window.from;
     }
   }
   WindowProgress& progress = *survey.progress;
+  const std::vector<Tallied> all = match_tallies(windows, progress).value();
+  const auto start_of = [](const Tallied& each) { return each.window->from; };
   const JobsInTheWayFinder finder(parts.jobs, parts.runs);
   const bool has_ended = progress.walk.step(parts.capacity.fleet(), [&](const Node& node) {
-    if (!node.in_maintenance && node.closes_at == Time::max()) return;
-    progress.walk.charge(windows.size());
-    for (std::size_t index = 0; index < windows.size(); ++index) {
-      if (!Maintenance::covers(windows[index], node)) continue;
-      progress.walk.charge(2 * node.runs.size());
-      count_in_window(parts, node, progress.tallies[index]);
-      if (windows[index].name != survey.jobs_of) continue;
-      progress.walk.charge(work_per_job_in_the_way *
-                           finder.add(windows[index], node, progress.found));
+    std::optional<Time> last_start;
+    // Only a window that starts when one of its closures does can cover it.
+    for (const nodedb::Closure& closure : node.closures.list()) {
+      if (std::exchange(last_start, closure.from) == closure.from) continue;
+      for (const auto [window, tally] : std::ranges::equal_range(all, closure.from, {}, start_of)) {
+        progress.walk.charge(1);
+        if (!Maintenance::covers(*window, node)) continue;
+        progress.walk.charge(2 * node.runs.size());
+        count_in_window(parts, node, *tally);
+        if (window->name != survey.jobs_of) continue;
+        progress.walk.charge(work_per_job_in_the_way * finder.add(*window, node, progress.found));
+      }
     }
   });
   if (!has_ended) return false;
   survey.jobs = std::move(progress.found.jobs);
-  for (std::size_t index = 0; index < windows.size(); ++index) {
-    if (windows[index].until <= parts.capacity.now()) continue;
-    survey.windows.push_back(std::move(progress.tallies[index]));
-    survey.windows.back().window = windows[index];
+  for (const auto [window, tally] : all) {
+    if (window->until <= parts.capacity.now()) continue;
+    survey.windows.push_back(std::move(*tally));
+    survey.windows.back().window = *window;
   }
   return true;
 }

@@ -23,14 +23,21 @@ class BatchPace {
     return std::min<Duration>(aim() * 2 * static_cast<Duration::rep>(jobs / limit_), longest_grace);
   }
 
-  // What a commit has taken that did not depend on its size. On a distant or slow Postgres a small
-  // batch is hardly quicker than a large one. Hiccups pass, so a rise is believed slowly.
-  void learn_overhead(Duration took) {
-    overhead_ = std::min(took, overhead_ * 5 / 4 + Duration(1));
+  // From a cut until its replies are out. `overhead` is the part that did not depend on its size:
+  // on a distant or slow Postgres, a small batch is hardly quicker than a large one.
+  void learn_cycle(std::size_t jobs, Duration took, Duration overhead) {
+    // Hiccups pass, so a rise is believed slowly.
+    overhead_ = std::min(overhead, overhead_ * 5 / 4 + Duration(1));
+    if (jobs < brisk_limit_ / 2) return;
+    const Duration brisk = std::max(brisk_cycle, 3 * overhead_);
+    const std::size_t eighths = took > 2 * brisk      ? 5
+                                : took > brisk        ? 7
+                                : jobs < brisk_limit_ ? 8
+                                                      : 9;
+    brisk_limit_ = std::clamp(brisk_limit_ * eighths / 8, fewest_when_brisk, most);
   }
 
   void learn(std::size_t jobs, Duration took, bool is_stored) {
-    if (is_stored) learn_brisk_limit(jobs, took);
     if (took > aim()) {
       is_slow_ = true;
       // Its size was not the cause.
@@ -41,7 +48,7 @@ class BatchPace {
                              static_cast<double>(took.count());
       const std::size_t at_most = is_stored ? limit_ : limit_ / 2;
       limit_ = std::max(std::min(static_cast<std::size_t>(in_time), at_most), fewest);
-    } else if (is_stored && jobs >= brisk_limit_ && limit_ > brisk_limit_ && took <= brisk_commit) {
+    } else if (is_stored && jobs >= brisk_limit_ && limit_ > brisk_limit_ && took <= brisk_cycle) {
       is_slow_ = false;
       limit_ = std::min(std::max(limit_, 2 * jobs), most);
     } else if (is_stored && jobs >= limit_ / 2) {
@@ -56,18 +63,8 @@ class BatchPace {
   static constexpr std::size_t most = 20'000;
   static constexpr Duration longest_grace = std::chrono::minutes(10);
 
-  static constexpr std::size_t fewest_when_brisk = 500;
-  static constexpr Duration brisk_commit{40};
-
-  void learn_brisk_limit(std::size_t jobs, Duration took) {
-    const Duration brisk = std::max(brisk_commit, 4 * overhead_);
-    if (jobs < brisk_limit_ / 2) return;
-    const std::size_t eighths = took > 2 * brisk      ? 5
-                                : took > brisk        ? 7
-                                : jobs < brisk_limit_ ? 8
-                                                      : 9;
-    brisk_limit_ = std::clamp(brisk_limit_ * eighths / 8, fewest_when_brisk, most);
-  }
+  static constexpr std::size_t fewest_when_brisk = 200;
+  static constexpr Duration brisk_cycle{55};
 
   // Commands are refused while a commit has taken a third of the lease.
   [[nodiscard]] Duration aim() const { return lease_ / 5; }

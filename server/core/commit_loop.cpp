@@ -277,7 +277,7 @@ Status CommitLoop::store() {
   cut_.batch.meanwhile = [this] { work_ahead(); };
   const Status stored = session_->commit(cut_.batch);
   // Its statements take about twice the round trips that beginning does.
-  pace_.learn_overhead(std::chrono::floor<Duration>(2 * (began - asked)) + cut_.batch.closing_time);
+  overhead_ = std::chrono::floor<Duration>(2 * (began - asked)) + cut_.batch.closing_time;
   pace_.learn(cut_.batch.size(), std::chrono::floor<Duration>(world_.ticks() - began),
               stored.has_value());
   BERTH_TRY(stored);
@@ -309,6 +309,10 @@ Status CommitLoop::settle() {
   }
   observers_.committed(cut_.batch);
   for (const Waiter& waiter : std::exchange(cut_.waiters, {})) waiter(&cut_.batch);
+  if (!cut_.batch.empty()) {
+    pace_.learn_cycle(batch.size(), std::chrono::floor<Duration>(world_.ticks() - cut_at_.first),
+                      overhead_);
+  }
   const bool is_stale = !cut_.batch.executor_edits.empty() ||
                         world_.now() - ledger_->refreshed_at() >= config_.refresh_period;
   if (!is_stale) return end_cycle();

@@ -188,6 +188,8 @@ class CommitLoop {
   // The batch before, until there is time to free it.
   store::Batch spent_;
   BatchPace pace_{config_.leader_lease};
+  // The part of the last commit that did not depend on its size.
+  Duration overhead_{0};
   bool is_last_cut_ = false;
   // When the stage is next due, at the latest.
   Ticks due_at_{0};

@@ -12,8 +12,9 @@ std::size_t settled_limit(Duration overhead, std::chrono::microseconds per_job) 
   BatchPace pace(10s);
   for (int round = 0; round < 100; ++round) {
     const std::size_t jobs = pace.limit();
-    pace.learn_overhead(overhead);
-    pace.learn(jobs, overhead + std::chrono::floor<Duration>(per_job * std::int64_t(jobs)), true);
+    const Duration took = overhead + std::chrono::floor<Duration>(per_job * std::int64_t(jobs));
+    pace.learn(jobs, took, true);
+    pace.learn_cycle(jobs, took, overhead);
   }
   return pace.limit();
 }
@@ -21,16 +22,16 @@ std::size_t settled_limit(Duration overhead, std::chrono::microseconds per_job) 
 }  // namespace
 
 TEST_CASE("Under a flood, commits stay brisk") {
-  CHECK(settled_limit(2ms, 20us) == Approx(1900).margin(300));
+  CHECK(settled_limit(2ms, 20us) == Approx(2650).margin(400));
 }
 
 TEST_CASE("A distant Postgres gets larger batches, since small ones would be no quicker") {
-  CHECK(settled_limit(60ms, 20us) == Approx(9000).margin(1500));
+  CHECK(settled_limit(60ms, 20us) == Approx(6000).margin(1000));
 }
 
 TEST_CASE("Batches go below the brisk minimum only to keep the lease") {
-  CHECK(settled_limit(2ms, 1ms) == 500);
-  CHECK(settled_limit(2ms, 10ms) < 250);
+  CHECK(settled_limit(2ms, 1ms) == 200);
+  CHECK(settled_limit(2ms, 40ms) < 100);
 }
 
 TEST_CASE("Senders take turns, and each keeps its order") {

@@ -83,10 +83,12 @@ class Load:
             probing = site.probing(queues=["probe"], pause_millis=20)
             with probing as waits, questioning(site) as answers:
                 seconds = work()
+            stalls = sorted(waits["leases"] + waits["heartbeats"])
             return {
                 "seconds": seconds,
                 "memory": site.memory("VmHWM"),
-                "stall": max(waits["leases"] + waits["heartbeats"]),
+                "stall": stalls[-1],
+                "stall_95": stalls[len(stalls) * 95 // 100],
                 "answer": max(answers),
             }
 
@@ -98,6 +100,7 @@ class Load:
             f"{self.name}_time_growth": large["seconds"] / small["seconds"] / 10,
             f"{self.name}_memory_growth": large["memory"] / small["memory"] / 10,
             f"{self.name}_stall_milliseconds": 1000 * large["stall"],
+            f"{self.name}_stall_95_milliseconds": 1000 * large["stall_95"],
             f"{self.name}_answer_milliseconds": 1000 * large["answer"],
         }
 
@@ -111,6 +114,7 @@ class Load:
                 "The probe's slowest lease or report",
                 at_most=MOST_STALL_MILLISECONDS,
             ),
+            Figure(f"{self.name}_stall_95_milliseconds", "Their 95th percentile"),
             Figure(f"{self.name}_answer_milliseconds", "The slowest jobs, why or /metrics"),
         ]
         return Benchmark(self.name, figures, self.measure)

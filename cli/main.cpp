@@ -6,7 +6,7 @@
 // jemalloc reads this. With its defaults, freed pages linger in an arena for each of many threads,
 // and a busy server takes half as much memory again.
 extern "C" const char* const malloc_conf;
-const char* const malloc_conf = "narenas:2,dirty_decay_ms:1000";
+const char* const malloc_conf = "narenas:1,dirty_decay_ms:1000";
 
 int main(int argc, char** argv) {
   if (argc > 1 && argv[1] == berth::executor::supervisor_command) {

@@ -17,7 +17,7 @@ constexpr Duration rest_after_failure = std::chrono::seconds(10);
 
 // How far one database's history has come.
 struct LogPosition {
-  // The cluster's identifier, which its standbys share, and the database's name.
+  // The cluster's identifier, the database's name and a table's number, all of which standbys share.
   std::string origin;
   // A standby that still follows a deposed primary may have as much log, but has an older epoch.
   std::int64_t epoch = 0;
@@ -34,7 +34,7 @@ constexpr std::string_view replayed_log =
 
 Result<LogPosition> read_log_position(Connection& connection, std::string_view log) {
   const std::string sql = fmt::format(R"(
-    SELECT system_identifier || '/' || current_database(), epoch, ({} - '0/0')::bigint
+    SELECT (system_identifier, current_database(), leader.tableoid), epoch, ({} - '0/0')::bigint
     FROM pg_control_system(), leader)",
                                       log);
   LogPosition position;
@@ -61,7 +61,13 @@ Result<bool> await_replay(Connection& standby, const LogPosition& wanted) {
 }  // namespace
 
 bool HistoryReader::try_standby(const std::function<Status(Connection&)>& read) {
-  if (!standby_ || Steady::now() < rests_until_.load()) return false;
+  Steady::time_point rest_ended = rests_until_;
+  if (!standby_ || Steady::now() < rest_ended) return false;
+  // Finding it hung again takes seconds, which only one caller should spend.
+  if (has_failed_ &&
+      !rests_until_.compare_exchange_strong(rest_ended, Steady::now() + rest_after_failure)) {
+    return false;
+  }
   const Result<LogPosition> wanted =
       primary_.read([](Connection& primary) { return read_log_position(primary, committed_log); },
                     lookup_patience);
@@ -90,7 +96,10 @@ bool HistoryReader::try_standby(const std::function<Status(Connection&)>& read) 
     }
     return false;
   }
-  if (has_failed_.exchange(false)) log::info("--read-database answers again");
+  if (has_failed_.exchange(false)) {
+    log::info("--read-database answers again");
+    rests_until_ = Steady::time_point::min();
+  }
   if (!*is_answered) rests_until_ = Steady::now() + rest_after_lag;
   return *is_answered;
 }

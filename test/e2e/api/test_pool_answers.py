@@ -27,12 +27,15 @@ def test_kept_answers_follow_nodes_and_queues(sandbox: Sandbox, database: str) -
         done = server.run("pools", file, "-o", "json", code=None)
         return [each["pools"] for each in json.loads(done.stdout or "[]")]
 
+    def check_on(server: Server, expected: list[list[str]]) -> None:
+        eventually(lambda: pools(server) == expected, f"{expected}")
+        hits, misses = count(server, "hits"), count(server, "misses")
+        assert pools(server) == expected
+        assert (count(server, "hits"), count(server, "misses")) == (hits + 4, misses)
+
     def check(expected: list[list[str]]) -> None:
-        for server in (leader, follower):
-            eventually(lambda server=server: pools(server) == expected, f"{expected}")
-            hits, misses = count(server, "hits"), count(server, "misses")
-            assert pools(server) == expected
-            assert (count(server, "hits"), count(server, "misses")) == (hits + 4, misses)
+        check_on(leader, expected)
+        check_on(follower, expected)
 
     add_cluster("east", node("a", "small"))
     check([["small"], [], [], [], ["small"]])

@@ -4,6 +4,7 @@ import time
 
 from chaos.checker import Tie
 from chaos.clients import QUEUE, Clients, item
+from harness import eventually
 from specs import Object
 
 JOB_SET = "pipelines"
@@ -27,6 +28,8 @@ def submit_pipeline(clients: Clients, number: int) -> str:
     ]
     history = clients.history
     gate, sweep_id, twins_id, report, clean_up = clients.submit(JOB_SET, items)
+    # After a slow commit, batches are too small to store all the tasks with their array.
+    eventually(lambda: all(len(clients.find_tasks(each)) >= TASKS for each in (sweep_id, twins_id)))
     sweep, twins = clients.find_tasks(sweep_id), clients.find_tasks(twins_id)
     assert len(sweep) == len(twins) == TASKS
     history.arrays |= {sweep_id: sweep, twins_id: twins}

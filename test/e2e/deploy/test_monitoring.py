@@ -52,6 +52,8 @@ ON_NO_PANEL = {
     "armada_scheduler_*_jobs": "Jobs entering each state are drawn",
     "armada_scheduler_job_state_seconds_by_queue": "berth_job_phase_seconds has quantiles",
     "berth_pool_cache_size": "The cache is bounded, and its misses are drawn",
+    "berth_heap_bytes": "The container's memory is what runs out, and Kubernetes reports that",
+    "berth_history_reads_total": "Only a site with a standby to read from has it",
     "berth_topology_domains": "Changes only with the hardware",
 }
 

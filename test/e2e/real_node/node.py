@@ -52,7 +52,7 @@ class Node:
         inward: Mapping[int, int] = {},
         outward: Mapping[int, str] = {},
     ) -> None:
-        assert (GUEST / "disk").exists(), f"no guest in {GUEST}; see docs/installing.md"
+        assert (GUEST / "disk").exists(), f"no guest in {GUEST}; see docs/releasing.md"
         # The seed, and the disk once used, hold the cluster's credentials.
         folder.mkdir(mode=0o700)
         self.folder, self.cluster = folder, cluster

@@ -58,7 +58,7 @@ def test_a_standby_answers_only_once_it_has_every_write(sandbox: Sandbox, pair: 
 
     for command in (["jobs", "--count"], ["report"], ["usage"], ["latency"]):
 
-        def is_read_there(command=command) -> bool:
+        def is_read_there(command: list[str] = command) -> bool:
             before = reads(leader, "standby")
             leader.run(*command)
             return reads(leader, "standby") > before
@@ -109,3 +109,13 @@ def test_a_url_that_cannot_be_read_is_refused(sandbox: Sandbox, database: str) -
     said = sandbox.berth.error("server", "--database", database, "--read-database", "hunter2")
     assert "--read-database" in said
     assert "hunter2" not in said
+
+
+def test_another_schema_of_the_same_database_is_never_read(sandbox: Sandbox, pair: Pair) -> None:
+    sandbox.server(pair.url).process.stop()
+    pair.primary.sql(pair.url, "CREATE SCHEMA second")
+    schemas = "SELECT 1 FROM pg_namespace WHERE nspname = 'second'"
+    eventually(lambda: pair.standby.sql(pair.standby_url, schemas), "the schema")
+    server = start(sandbox, f"{pair.url}&options=-csearch_path%3Dsecond", pair.standby_url)
+    submit_and_find(sandbox, server)
+    assert "no streaming standby" in server.process.stderr

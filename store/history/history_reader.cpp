@@ -17,7 +17,7 @@ constexpr Duration rest_after_failure = std::chrono::seconds(10);
 
 // How far one database's history has come.
 struct LogPosition {
-  // The cluster's identifier, the database's name and a table's number, all of which standbys share.
+  // The cluster's identifier, the database's name and a table's number. Standbys share them.
   std::string origin;
   // A standby that still follows a deposed primary may have as much log, but has an older epoch.
   std::int64_t epoch = 0;

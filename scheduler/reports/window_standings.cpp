@@ -14,8 +14,10 @@ struct FoundInTheWay {
 
 struct WindowProgress : SurveyProgress {
   FoundInTheWay found;
-  // By name, for each window, over or not. Only the start of theirs is set.
+  // By name, for each window as it was at the start, over or not.
   std::map<std::string, WindowStanding> tallies;
+  // Of the windows, when they were last compared with those.
+  std::uint64_t edits = 0;
 };
 
 struct PlaceProgress : SurveyProgress {
@@ -90,15 +92,28 @@ struct Tallied {
   WindowStanding* tally;
 };
 
-// Windows that have come or gone since the survey began are left out. Nothing if one has moved.
-std::optional<std::vector<Tallied>> match_tallies(std::span<const MaintenanceWindow> windows,
-                                                  WindowProgress& progress) {
+// Whether a window has another start or other nodes, or the one whose jobs are wanted is new. Other
+// new ones are not waited for, or a run of them would keep the survey from ending.
+bool must_begin_again(const Maintenance& maintenance, const WindowSurvey& survey) {
+  WindowProgress& progress = *survey.progress;
+  if (std::exchange(progress.edits, maintenance.edits()) == maintenance.edits()) return false;
+  const auto reach = [](const MaintenanceWindow& window) {
+    return std::tie(window.from, window.cluster, window.nodes, window.selector);
+  };
+  return std::ranges::any_of(maintenance.windows(), [&](const MaintenanceWindow& window) {
+    const auto tally = progress.tallies.find(window.name);
+    return tally == progress.tallies.end() ? window.name == survey.jobs_of
+                                           : reach(tally->second.window) != reach(window);
+  });
+}
+
+// Windows that have come or gone since the survey began are left out.
+std::vector<Tallied> match_tallies(std::span<const MaintenanceWindow> windows,
+                                   WindowProgress& progress) {
   std::vector<Tallied> matched;
   for (const MaintenanceWindow& window : windows) {
     const auto tally = progress.tallies.find(window.name);
-    if (tally == progress.tallies.end()) continue;
-    if (tally->second.window.from != window.from) return std::nullopt;
-    matched.push_back({&window, &tally->second});
+    if (tally != progress.tallies.end()) matched.push_back({&window, &tally->second});
   }
   return matched;
 }
@@ -131,16 +146,18 @@ void count_place(const SurveyParts& parts, const Node& node, Time from, PlacePro
 }  // namespace
 
 bool advance_survey(const SurveyParts& parts, WindowSurvey& survey) {
-  const std::span<const MaintenanceWindow> windows = parts.capacity.maintenance().windows();
+  const Maintenance& maintenance = parts.capacity.maintenance();
+  const std::span<const MaintenanceWindow> windows = maintenance.windows();
   if (windows.empty()) return true;
-  if (survey.progress && !match_tallies(windows, *survey.progress)) survey.progress = nullptr;
+  if (survey.progress && must_begin_again(maintenance, survey)) survey.progress = nullptr;
   if (begin_if_new(survey.progress, parts)) {
+    survey.progress->edits = maintenance.edits();
     for (const MaintenanceWindow& window : windows) {
-      survey.progress->tallies[window.name].window.from = window.from;
+      survey.progress->tallies[window.name].window = window;
     }
   }
   WindowProgress& progress = *survey.progress;
-  const std::vector<Tallied> all = match_tallies(windows, progress).value();
+  const std::vector<Tallied> all = match_tallies(windows, progress);
   const auto start_of = [](const Tallied& each) { return each.window->from; };
   const JobsInTheWayFinder finder(parts.jobs, parts.runs);
   const bool has_ended = progress.walk.step(parts.capacity.fleet(), [&](const Node& node) {

@@ -81,6 +81,26 @@ TEST_CASE("The jobs in a window's way are found in steps, and a gang once") {
   CHECK(found == running);
 }
 
+TEST_CASE("A survey of windows follows the edits that are made between its steps") {
+  Rig rig(nodes(2000, 2));
+  rig.submit({.cpus = 1}, 4000);
+  MaintenanceWindow window{.name = "all", .from = rig.now + 1h, .until = rig.now + 2h};
+  rig.engine->put_window(window, rig.now);
+  WindowSurvey survey{.jobs_of = GENERATE("all", "late")};
+  REQUIRE(!rig.engine->advance(survey, rig.now));
+  window.name = survey.jobs_of;
+  window.nodes = {{"c", "n7"}};
+  rig.engine->put_window(window, rig.now);
+  finish_survey(rig, survey);
+
+  CHECK(survey.jobs.size() == 2);
+  const auto standing = std::ranges::find(survey.windows, window.name,
+                                          [](const auto& each) { return each.window.name; });
+  REQUIRE(standing != survey.windows.end());
+  CHECK(standing->nodes == 1);
+  CHECK(standing->runs_in_the_way == 2);
+}
+
 TEST_CASE("A timeline has the starts that why gives, and never hands out more than there is") {
   Rig rig(nodes(4, 16, 8));
   for (int hours = 1; hours <= 4; ++hours) {
@@ -109,6 +129,15 @@ TEST_CASE("A timeline has the starts that why gives, and never hands out more th
   REQUIRE(timeline.running.size() == 1);
   CHECK(timeline.running[0].first_end == rig.now + 1h);
   CHECK(timeline.running[0].last_end == rig.now + 4h);
+}
+
+TEST_CASE("A timeline shows a reservation for after a window as a promise") {
+  Rig rig(nodes(1, 8));
+  rig.engine->put_window({.name = "all", .from = rig.now + 1h, .until = rig.now + 2h}, rig.now);
+  rig.submit({.cpus = 8, .deadline = 3h});
+  const Timeline::Waiting row = timeline_of(rig).waiting.at(0);
+  CHECK(row.wait.estimated_start == rig.now + 2h);
+  CHECK(row.is_promise);
 }
 
 TEST_CASE("A timeline counts the runs that it does not list, and overlapping windows once") {

@@ -58,7 +58,8 @@ class LinkReader {
   Result<bool> read_range(IdRange ids) {
     ++reads_;
     BERTH_ASSIGN(const SomeConditions some, read_conditions_touching(connection_, ids));
-    for (const auto& [child, conditions] : some.found) {
+    // In order, so that every server lays a pipeline out alike.
+    for (const auto& [child, conditions] : std::map(some.found.begin(), some.found.end())) {
       if (!children_.insert(child).second) continue;
       for (const Condition& condition : *conditions) {
         // Several are the members of one gang, which has one box.

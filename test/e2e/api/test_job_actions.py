@@ -106,6 +106,12 @@ def test_a_step_is_found_among_thousands_of_other_dependants(api: Api) -> None:
         assert "isCutShort" not in pipeline
 
 
+def test_a_steps_dependants_come_in_the_order_of_their_submission(api: Api) -> None:
+    ids = submit(api, "fan", tied(name="fan-root"), *[tied(after="fan-root")] * 30)
+    pipeline = ask(api, "Ties.GetPipeline", jobId=ids[0]).reply
+    assert [box["id"] for box in pipeline["boxes"]] == ids
+
+
 def test_a_job_is_where_its_latest_run_was(sandbox: Sandbox) -> None:
     nodes = node_list(node("a", "first"), node("b", "second"))
     server = sandbox.up("--nodes", sandbox.write("nodes.json", nodes))

@@ -11,6 +11,9 @@ namespace {
 // Enough for thirty different selectors on 50,000 nodes that groups do not speak for.
 constexpr Work most_work = 1'500'000;
 
+// Finding it by its label and judging it apart from its group, beyond the look itself.
+constexpr Work work_per_named_node = 25;
+
 // What a look at one node costs.
 Work weight_of(const SchedulingKey& key) {
   return 1 + (key.affinity ? key.affinity->size() / 2 : 0) +
@@ -106,6 +109,10 @@ class Matcher {
     if (!nodedb::needs_scan(fleet_, job)) {
       auto nodes = std::make_shared<const nodedb::NodeSet>(nodedb::select(fleet_, host_, job));
       work_.add(weight * (host_.groups().size() + nodes->entries()));
+      // A gang's members have their own limit, which this would bring within reach of legal ones.
+      if (!has_many_kinds_) {
+        work_.add(work_per_named_node * (nodes->included.size() + nodes->excluded.size()));
+      }
       return nodes;
     }
     const std::optional<std::vector<Node*>> few = has_many_kinds_ ? narrow(job.key) : std::nullopt;

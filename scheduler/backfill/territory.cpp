@@ -56,9 +56,26 @@ bool Territory::allows(const Node& node, Time ends, bool follows_maintenance) co
 bool Territory::has_node_for(const Members& members, WorkMeter& work) const {
   const auto is_taken = [&](const Kind& family, const nodedb::NodeGroup& group) {
     const std::optional<Amounts> largest = largest_in(group);
-    return !largest || !largest->covers(family.need);
+    if (!largest || !largest->covers(family.need)) return true;
+    const std::vector<Node*>* few = find_avoided_in(group);
+    return few != nullptr && std::ranges::none_of(*few, [&](const Node* node) {
+             work.add();
+             return node->group == &group && members.may_use(*node) && contains(*node);
+           });
   };
   return any_node_for(members, is_taken, [&](const Node& node) { return contains(node); }, work);
+}
+
+const std::vector<Node*>* Territory::find_avoided_in(const nodedb::NodeGroup& group) const {
+  for (const Members* older : older_) {
+    for (const Kind& family : older->at_least()) {
+      if (lists_group(family, group) && group.size_bounds().least.covers(family.need) &&
+          family.nodes->excluded.size() < group.nodes.size()) {
+        return &family.nodes->excluded;
+      }
+    }
+  }
+  return nullptr;
 }
 
 std::optional<Amounts> Territory::largest_in(const nodedb::NodeGroup& group) const {

@@ -37,6 +37,9 @@ class Territory {
 
  private:
   [[nodiscard]] bool contains(const Node& node) const;
+  // A short list that has all of the group's nodes that it contains: those that an older job
+  // avoids, which could use all the others. Null if there is none.
+  [[nodiscard]] const std::vector<Node*>* find_avoided_in(const nodedb::NodeGroup& group) const;
 
   std::vector<const Members*> older_;
   // With null members, it keeps nobody from waiting for the same maintenance.

@@ -65,6 +65,28 @@ TEST_CASE("A round costs what changed, however many unlike jobs wait") {
   }
 }
 
+TEST_CASE("Jobs that each avoid a node do not look through all the others for a reservation") {
+  const auto work_of_arrivals = [](int node_count) {
+    Rig rig(nodes(node_count, 4));
+    rig.submit({.cpus = 4, .deadline = 1h}, node_count);
+    const auto submit_avoiding = [&](int number) {
+      Wish wish{.cpus = 4, .deadline = 1h};
+      wish.refine = [number](SchedulingKey& key) {
+        const Expression other{"metadata.name", Operator::not_in, {"n" + std::to_string(number)}};
+        key.affinity.emplace(1, AffinityTerm{.on_name = {other}});
+      };
+      return rig.submit(wish);
+    };
+    // The second has its reservation on the one node that the first leaves.
+    submit_avoiding(1);
+    CHECK(rig.why(submit_avoiding(2)).estimated_start == rig.now + 1h);
+    return rig.work_of([&] {
+      for (int number = 3; number < 20; ++number) submit_avoiding(number);
+    });
+  };
+  CHECK(work_of_arrivals(3000) <= 2 * work_of_arrivals(100));
+}
+
 TEST_CASE("A round gives only so many verdicts, however many jobs arrive") {
   const auto work_before_small_job = [](int costly) {
     Rig rig(nodes(10, 4));

@@ -68,7 +68,7 @@ Status lease_job_runs(Services& services, const ExchangePtr& exchange,
   BERTH_ASSIGN(RunListing listing, cluster->take(request));
   BERTH_ASSIGN(store::ExecutorEdit edit, cluster->reported().find_edit(services.loop));
   const std::size_t most_leases = request.max_jobs_to_lease();
-  if (edit.shape.empty() && edit.conditions.empty()) {
+  if (!edit.changes_nodes()) {
     services.executors.keep_poll(hello.name(), std::move(cluster));
     return reconcile_poll(services, exchange, listing, most_leases);
   }
@@ -96,23 +96,24 @@ Status report_events(Services& services, const ExchangePtr& exchange,
     for (const armadaevents::EventSequence::Event& event : sequence.events())
       translate(event, batch);
   }
-  const auto speaks_for = [&services, exchange](const std::string& executor) {
+  const auto speaks_for = [&services, exchange](const std::string& executor, RunId run) {
     if (services.gate.speaks_for(exchange->caller(), executor)) return true;
-    log::warning("setting aside a report of another cluster's run",
-                 {{"user", exchange->caller().user}, {"executor", executor}});
+    log::warning(
+        "setting aside a report of another cluster's run",
+        {{"user", exchange->caller().user}, {"run", to_text(run)}, {"executor", executor}});
     return false;
   };
   const auto news = std::make_shared<RunNews>(speaks_for, batch);
-  const bool is_large = batch.runs_size() + batch.usage_size() > most_reports_taken_at_once;
+  if (batch.runs_size() + batch.usage_size() <= most_reports_taken_at_once) {
+    return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) -> Result<Empty> {
+      std::size_t room = SIZE_MAX;
+      std::ignore = news->record(ledger, room, now);
+      return Empty();
+    });
+  }
   return services.loop.change([&](Ledger& ledger, Time now) {
-    if (is_large) {
-      ledger.take_reports(exchange->call().info().peer, std::bind_front(&RunNews::record, news),
-                          replying(exchange, Empty()), now);
-      return Status();
-    }
-    std::size_t room = SIZE_MAX;
-    std::ignore = news->record(ledger, room, now);
-    ledger.after_commit(replying(exchange, Empty()));
+    ledger.take_reports(exchange->call().info().peer, std::bind_front(&RunNews::record, news),
+                        replying(exchange, Empty()), now);
     return Status();
   });
 }

@@ -121,7 +121,10 @@ store::ExecutorEdit ReportedCluster::difference_from(const ExecutorRecord& store
   if (!stored.shape || stored.shape != equal_to_) {
     ExecutorShape shape = terms_;
     for (const auto& [name, node] : nodes_) shape.nodes.push_back(node);
-    if (!stored.shape || *stored.shape != shape) edit.shape = store::encode(shape);
+    if (!stored.shape || *stored.shape != shape) {
+      edit.shape = store::encode(shape);
+      edit.plain_shape = std::make_shared<const ExecutorShape>(std::move(shape));
+    }
     equal_to_ = edit.shape.empty() ? stored.shape : nullptr;
   }
   if (!stored.conditions || *stored.conditions != conditions_) {
@@ -147,7 +150,7 @@ Result<store::ExecutorEdit> ReportedCluster::find_edit(CommitLoop& loop) {
 
 Status ReportedCluster::store(CommitLoop& loop, store::ExecutorEdit edit, Waiter then) const {
   return loop.record([&](Ledger& ledger, Time now) {
-    if (edit.shape.empty() && edit.conditions.empty()) {
+    if (!edit.changes_nodes()) {
       ledger.after_commit(std::move(then));
       return Status();
     }

@@ -93,7 +93,7 @@ RunNews::RunNews(std::string executor, const v1::ReportBatch& batch, std::size_t
   read_all(batch.runs());
 }
 
-RunNews::RunNews(std::function<bool(const std::string&)> speaks_for, const v1::ReportBatch& batch)
+RunNews::RunNews(SpeaksFor speaks_for, const v1::ReportBatch& batch)
     : RunNews(std::string(), batch) {
   speaks_for_ = std::move(speaks_for);
 }
@@ -103,7 +103,7 @@ bool RunNews::adopt_executor_of(Ledger& ledger, RunId run) {
   const std::optional<RunView> view = ledger.engine().find_run(run);
   if (!view) return false;
   const std::string& executor = view->run.placement->address.executor;
-  if (executor != executor_ && !speaks_for_(executor)) return false;
+  if (executor != executor_ && !speaks_for_(executor, run)) return false;
   executor_ = executor;
   return true;
 }

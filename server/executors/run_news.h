@@ -16,8 +16,8 @@ class RunNews {
   RunNews(std::string executor, const v1::ReportBatch& batch, std::size_t log_tail_bytes = 0);
   // For a sender that does not say which executor it is. Each report counts as from the executor of
   // its run, if `speaks_for` allows that, and is left out if its run is over.
-  RunNews(std::function<bool(const std::string& executor)> speaks_for,
-          const v1::ReportBatch& batch);
+  using SpeaksFor = std::function<bool(const std::string& executor, RunId run)>;
+  RunNews(SpeaksFor speaks_for, const v1::ReportBatch& batch);
 
   // Goes on where the last call stopped, as a ReportSource does.
   [[nodiscard]] bool record(Ledger& ledger, std::size_t& room, Time now);
@@ -48,7 +48,7 @@ class RunNews {
   void record_addresses(Ledger& ledger, const Progress& progress, Time now) const;
 
   std::string executor_;
-  std::function<bool(const std::string&)> speaks_for_;
+  SpeaksFor speaks_for_;
   std::size_t log_tail_bytes_;
   std::vector<Use> uses_;
   std::vector<Progress> progress_;

@@ -1,5 +1,7 @@
 #include "store/repositories/executor_repository.h"
 
+#include <utility>
+
 #include "store/schema/codec.h"
 
 namespace berth::store {
@@ -50,7 +52,14 @@ Status write_executor_edits(Connection& connection, const ExecutorEdits& edits) 
     WHERE s.name = u.name)");
 }
 
+void ExecutorRepository::expect(const ExecutorEdits& written) {
+  for (const auto& [name, edit] : written) {
+    if (edit.plain_shape) expected_by_bytes_[edit.shape] = edit.plain_shape;
+  }
+}
+
 Result<std::vector<ExecutorRecord>> ExecutorRepository::refresh(Connection& connection) {
+  const auto expected = std::exchange(expected_by_bytes_, {});
   std::vector<std::int64_t> held;
   for (const auto& [name, entry] : entries_) {
     held.insert(held.end(), {entry.shape_version, entry.conditions_version});
@@ -72,7 +81,12 @@ Result<std::vector<ExecutorRecord>> ExecutorRepository::refresh(Connection& conn
     entry.record.last_heard = row.time();
     entry.shape_version = row.integer();
     entry.conditions_version = row.integer();
-    if (decoded) decoded = replace_part(entry.record.shape, row.bytes(), decode_shape);
+    const std::string shape = row.bytes();
+    if (const auto known = expected.find(shape); known != expected.end()) {
+      entry.record.shape = known->second;
+    } else if (decoded) {
+      decoded = replace_part(entry.record.shape, shape, decode_shape);
+    }
     if (decoded) decoded = replace_part(entry.record.conditions, row.bytes(), decode_conditions);
   }));
   BERTH_TRY(decoded);

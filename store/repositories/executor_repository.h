@@ -16,6 +16,10 @@ struct ExecutorEdit {
   std::string conditions;
   Time heard_at;
   bool remove = false;
+  // What `shape` was made from, if that is at hand. It spares the writer the decoding.
+  std::shared_ptr<const ExecutorShape> plain_shape;
+
+  [[nodiscard]] bool changes_nodes() const { return !shape.empty() || !conditions.empty(); }
 };
 
 using ExecutorEdits = std::map<std::string, ExecutorEdit, std::less<>>;
@@ -27,6 +31,8 @@ class ExecutorRepository {
  public:
   // Sorted by name. After a failure the copy is as it was.
   [[nodiscard]] Result<std::vector<ExecutorRecord>> refresh(Connection& connection);
+  // Keeps their plain shapes for the next refresh, which takes them if it reads the same bytes.
+  void expect(const ExecutorEdits& written);
 
  private:
   struct Entry {
@@ -36,6 +42,7 @@ class ExecutorRepository {
   };
 
   std::map<std::string, Entry> entries_;
+  std::map<std::string, std::shared_ptr<const ExecutorShape>> expected_by_bytes_;
 };
 
 }  // namespace berth::store

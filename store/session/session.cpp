@@ -119,6 +119,7 @@ class PostgresSession final : public Session {
     BERTH_TRY(leadership_.commit(term_, {.catalog_changed = !batch.catalog_edits.empty(),
                                          .executors_changed = !batch.executor_edits.empty()}));
     batch.closing_time = std::chrono::floor<Duration>(Steady::now() - written);
+    executors_.expect(batch.executor_edits);
     grace_ = Duration(0);
     return {};
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/text.h"
+#include "spec/wire/queue_tree.h"
 #include "spec/wire/window_values.h"
 #include "spec/wire/wire_values.h"
 
@@ -13,6 +14,8 @@ namespace {
 
 // Leases and reports share a batch with submissions, so a flood of those must not make it long.
 constexpr std::size_t submitted_jobs_per_batch = 5000;
+// A full batch grows by one of these, so that a few jobs need not wait a commit behind a thousand.
+constexpr std::size_t parts_of_batch_for_small_requests = 16;
 // Of large arrays: with each submission, and in each batch that follows.
 constexpr std::size_t tasks_per_batch = 2500;
 // Pending, running and ended, which a batch stores as one change.
@@ -63,6 +66,10 @@ Result<store::QueuePtr> Ledger::queue(std::string_view name) const {
   return fail(ErrorCode::not_found,
               "queue \"{0}\" does not exist; create it with: berth queue create {0}",
               printable(clean_text(name, 200)));
+}
+
+std::string Ledger::default_namespace(std::string_view queue) const {
+  return spec::default_namespace_of(spec::lineage_of(catalog_.queues, queue));
 }
 
 Status Ledger::require_leaf(std::string_view queue) const {
@@ -259,14 +266,26 @@ Cut Ledger::cut(Time now, bool with_heartbeats) {
 
 void Ledger::take_submissions() {
   std::vector<store::Submission>& taken = next_.batch.submissions;
-  const std::size_t most = std::min(submitted_jobs_per_batch, batch_limit_);
-  for (std::size_t jobs = 0; jobs < most && !submissions_.empty();) {
-    auto [submission, waiter] = submissions_.take();
-    jobs += submission.size();
-    after_commit([index = taken.size(), waiter = std::move(waiter)](const auto& batch) {
+  const auto add_to_batch = [&](WaitingSubmission next) {
+    after_commit([index = taken.size(), waiter = std::move(next.waiter)](const auto& batch) {
       waiter(batch.map([&](const store::Batch* stored) { return &stored->submissions[index]; }));
     });
-    taken.push_back(std::move(submission));
+    taken.push_back(std::move(next.submission));
+  };
+  const std::size_t most = std::min(submitted_jobs_per_batch, batch_limit_);
+  for (std::size_t jobs = 0; jobs < most && !submissions_.empty();) {
+    jobs += submissions_.next().submission.size();
+    add_to_batch(submissions_.take());
+  }
+  std::size_t room = most / parts_of_batch_for_small_requests;
+  const auto is_small = [&](const WaitingSubmission& next) {
+    const std::size_t jobs = next.submission.size();
+    if (jobs > room) return false;
+    room -= jobs;
+    return true;
+  };
+  for (WaitingSubmission& each : submissions_.take_out_of_turn(is_small)) {
+    add_to_batch(std::move(each));
   }
 }
 

@@ -45,6 +45,8 @@ class Ledger {
   [[nodiscard]] const store::Catalog& catalog() const { return catalog_; }
   // Fails with the command that creates the queue.
   [[nodiscard]] Result<store::QueuePtr> queue(std::string_view name) const;
+  // Its own or the nearest ancestor's. Empty if there is none, or no such queue.
+  [[nodiscard]] std::string default_namespace(std::string_view queue) const;
   [[nodiscard]] Status require_leaf(std::string_view queue) const;
   // Both count those that are submitted and not yet committed.
   [[nodiscard]] std::uint64_t queued_jobs(std::string_view queue) const {

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <string>
+#include <vector>
 
 namespace berth::server {
 
@@ -34,6 +35,21 @@ class Turns {
     order_.pop_front();
     line->second.empty() ? void(lines_.erase(line)) : order_.push_back(line);
     return item;
+  }
+
+  // Takes the first item of each line that `accepts` it, out of turn.
+  template <typename Accepts>
+  [[nodiscard]] std::vector<Item> take_out_of_turn(const Accepts& accepts) {
+    std::vector<Item> taken;
+    std::erase_if(order_, [&](const auto& line) {
+      if (!accepts(line->second.front())) return false;
+      taken.push_back(std::move(line->second.front()));
+      line->second.pop_front();
+      if (!line->second.empty()) return false;
+      lines_.erase(line);
+      return true;
+    });
+    return taken;
   }
 
   template <typename Visit>

@@ -43,8 +43,7 @@ Status JobTrial::add(const Caller& caller, const JobSet& job_set,
 Status JobTrial::add_untried(const std::string& queue, spec::JobItems items) {
   BERTH_ASSIGN(const std::string default_namespace,
                services_.loop.peek([&](Ledger& ledger, Time) -> Result<std::string> {
-                 const Result<store::QueuePtr> found = ledger.queue(queue);
-                 return found ? (*found)->default_namespace() : "";
+                 return ledger.default_namespace(queue);
                }));
   Result<std::vector<JobTraits>> traits =
       spec::prepare_jobs(items, *services_.config.get(), default_namespace, queue);

@@ -45,4 +45,16 @@ TEST_CASE("Senders take turns, and each keeps its order") {
   CHECK(taken == std::vector{1, 20, 2, 10, 3});
 }
 
+TEST_CASE("An item may leave out of turn, but not ahead of its own sender's") {
+  Turns<int> turns;
+  for (const int item : {100, 1}) turns.add("flood", item);
+  turns.add("single", 2);
+  for (const int item : {3, 4}) turns.add("pair", item);
+  CHECK(turns.take_out_of_turn([](int item) { return item < 10; }) == std::vector{2, 3});
+  turns.add("single", 5);
+  std::vector<int> rest;
+  while (!turns.empty()) rest.push_back(turns.take());
+  CHECK(rest == std::vector{100, 4, 5, 1});
+}
+
 }  // namespace berth::server

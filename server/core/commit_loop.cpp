@@ -113,6 +113,7 @@ void CommitLoop::await_step() {
     const Status heard = session_.allowing(timeout)->await_news(timeout);
     if (!heard) start_over(heard.error());
   } else if (stage_ == Stage::connect || stage_ == Stage::cut) {
+    if (pause() > Duration(0)) spent_ = {};
     std::unique_lock lock(mutex_);
     wake_.wait_for(lock, pause_while_locked(),
                    [&] { return stopping_ || (changed_ && stage_ == Stage::cut); });
@@ -171,7 +172,6 @@ Status CommitLoop::stand_by() {
     const std::lock_guard lock(mutex_);
     if (!ledger_) ledger_ = std::make_unique<Ledger>(config_.scheduling, 0, world_.now());
     ledger_->replace_catalog(*catalog, world_.now());
-    publish_pools_version();
   }
   BERTH_TRY(read_executors());
   if (!standing_by_) {
@@ -220,7 +220,6 @@ Status CommitLoop::load() {
     const std::lock_guard lock(mutex_);
     if (!is_new_term) ledger->take_over_from(*ledger_, world_.now());
     ledger_.swap(ledger);
-    publish_pools_version();
     leading_ = changed_ = true;
   }
   standing_by_ = false;
@@ -254,7 +253,6 @@ Status CommitLoop::cut() {
   if (with_heartbeats) heartbeats_due_at_ = began + lease_ / renewals_per_lease;
   ledger_->limit_batches(pace_.limit());
   cut_ = ledger_->cut(now, with_heartbeats);
-  publish_pools_version();
   if (is_reconfiguring_ && next_.needs_new_engine && !ledger_->has_open_orders()) {
     handover_ = std::this_thread::get_id();
   }
@@ -296,7 +294,6 @@ void CommitLoop::work_ahead() {
   std::unique_lock lock(mutex_);
   const Ticks began = world_.ticks();
   if (is_last_cut_ || handover_ || !ledger_->work_ahead(world_.now())) return;
-  publish_pools_version();
   lock.unlock();
   observers_.scheduled(world_.ticks() - began);
 }
@@ -338,7 +335,6 @@ void CommitLoop::take_simple_reconfiguration() {
     ledger->replace_catalog(ledger_->catalog(), world_.now());
     const std::lock_guard lock(mutex_);
     ledger_.swap(ledger);
-    publish_pools_version();
   }
   finish_reconfiguration();
 }
@@ -398,7 +394,6 @@ Status CommitLoop::read_executors() {
   }
   const std::lock_guard lock(mutex_);
   ledger_->refresh(std::move(*executors), world_.now());
-  publish_pools_version();
   return {};
 }
 
@@ -426,7 +421,6 @@ void CommitLoop::step_down(const Error& reason) {
   std::unique_lock lock(mutex_);
   leading_ = false;
   const std::unique_ptr<Ledger> dropped = std::move(ledger_);
-  publish_pools_version();
   lock.unlock();
   end_handover();
   observers_.role_changed(false);

@@ -123,7 +123,6 @@ class CommitLoop {
     if (!leading_) return fail(not_ready_reason());
     changed_ = true;
     auto result = use(*ledger_, world_.now());
-    publish_pools_version();
     lock.unlock();
     wake_.notify_one();
     return result;
@@ -139,12 +138,10 @@ class CommitLoop {
   std::invoke_result_t<Use, Ledger&, Time> with_ledger(const Use& use, bool needs_jobs) {
     const std::lock_guard lock(mutex_);
     if (!ledger_ || (needs_jobs && !leading_)) return fail(not_ready_reason());
-    auto result = use(*ledger_, world_.now());
-    publish_pools_version();
-    return result;
+    return use(*ledger_, world_.now());
   }
 
-  // Whoever may have changed or replaced the ledger calls this before they unlock it.
+  // Whoever held the lock may have changed or replaced the ledger, so every unlock calls this.
   void publish_pools_version();
 
   void await_step();
@@ -199,7 +196,7 @@ class CommitLoop {
   std::pair<Ticks, Time> renewed_at_;
   std::string last_logged_;
 
-  YieldingMutex mutex_;
+  YieldingMutex mutex_{[this] { publish_pools_version(); }};
   std::condition_variable_any wake_;
   // Only steps replace it.
   std::unique_ptr<Ledger> ledger_;

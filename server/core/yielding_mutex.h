@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 
 namespace berth::server {
@@ -11,6 +12,9 @@ namespace berth::server {
 // the long holders give way.
 class YieldingMutex {
  public:
+  explicit YieldingMutex(std::function<void()> before_unlock)
+      : before_unlock_(std::move(before_unlock)) {}
+
   void lock() {
     if (mutex_.try_lock()) return;
     ++arrived_;
@@ -19,7 +23,10 @@ class YieldingMutex {
     served_.notify_all();
   }
 
-  void unlock() { mutex_.unlock(); }
+  void unlock() {
+    before_unlock_();
+    mutex_.unlock();
+  }
 
   // Returns once as many threads have had the lock as wait for it now. The caller must not hold it.
   void let_waiters_pass() const {
@@ -32,6 +39,7 @@ class YieldingMutex {
   }
 
  private:
+  const std::function<void()> before_unlock_;
   std::mutex mutex_;
   std::atomic<std::uint32_t> arrived_ = 0;
   std::atomic<std::uint32_t> served_ = 0;

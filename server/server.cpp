@@ -62,6 +62,7 @@ class RunningServer final : public Server {
     relay_.stop();
     door_.reset();
     workers_.calls.join();
+    workers_.large_calls.join();
     workers_.questions.join();
     workers_.executors.join();
     workers_.streams.join();
@@ -178,7 +179,7 @@ class RunningServer final : public Server {
     activity_.report(samples);
     reloader_->report(samples);
     report_process(history_, samples);
-    const Result<Snapshot> snapshot = take_snapshot(loop_, pool_answers_.take_hits());
+    const Result<Snapshot> snapshot = take_snapshot(loop_, pool_answers_);
     if (snapshot) report_clusters(*snapshot, samples);
     if (snapshot && leading) {
       report_sick_nodes(*snapshot, samples);

@@ -30,11 +30,11 @@ Authenticator::Authenticator(const spec::AuthConfig& config, const Authenticator
       open_id_(earlier.open_id_),
       token_review_(config.kubernetes) {}
 
-Result<Identity> Authenticator::identify(const net::CallInfo& call, Time now) {
+Result<Identity> Authenticator::identify(const net::CallInfo& call, Time now, bool may_block) {
   if (owner_uid_) {
     BERTH_TRY(check_local_owner(*owner_uid_, call.peer, call.local));
   }
-  const SignInAttempt attempt{call.peer.substr(0, call.peer.rfind(':')), now};
+  const SignInAttempt attempt{call.peer.substr(0, call.peer.rfind(':')), now, may_block};
   BERTH_ASSIGN(Identity identity, call.authorization.empty() || !config_.checks_credentials()
                                       ? without_credentials()
                                       : check_credentials(call.authorization, attempt));
@@ -78,7 +78,7 @@ Result<Identity> Authenticator::check_token(const std::string& text, const std::
                                             const SignInAttempt& attempt) {
   BERTH_ASSIGN(const net::Jwt token, net::parse_jwt(text));
   if (open_id_ && (open_id_->is_issuer_of(token) || !config_.kubernetes.enabled())) {
-    return open_id_->check(token, attempt.now);
+    return open_id_->check(token, attempt.now, attempt.may_block);
   }
   return token_review_.check(text, token, authority, attempt);
 }

@@ -23,8 +23,9 @@ class Authenticator {
   [[nodiscard]] Status validate() const { return passwords_.validate(); }
 
   // Credentials that are given must be good: bad ones never fall back to anonymous access. Only a
-  // server that checks none at all ignores them. May block on an identity provider.
-  [[nodiscard]] Result<Identity> identify(const net::CallInfo& call, Time now);
+  // server that checks none at all ignores them. `may_block` is that of a SignInAttempt.
+  [[nodiscard]] Result<Identity> identify(const net::CallInfo& call, Time now,
+                                          bool may_block = true);
 
  private:
   [[nodiscard]] Result<Identity> without_credentials() const;

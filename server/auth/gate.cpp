@@ -117,6 +117,14 @@ class AccessRules {
     return fail(allowed.error());
   }
 
+  bool admits_at_once(const net::CallInfo& call, const google::protobuf::Message& request) {
+    const Rule* const rule = find_rule(*call.method);
+    if (rule == nullptr || rule->audited || rule->lists_jobs) return false;
+    const Result<Demand> demand = rule->demand(request);
+    return demand && !demand->permission &&
+           authenticator_.identify(call, os::now(), /*may_block=*/false);
+  }
+
   [[nodiscard]] Status allows(const Caller& caller, spec::Permission permission,
                               const std::optional<std::string>& queue) const {
     return authorize(caller.identity, caller,
@@ -294,6 +302,11 @@ class RuleGate final : public Gate {
   Result<Caller> admit(const net::CallInfo& call,
                        const google::protobuf::Message& request) override {
     return rules_->admit(call, request);
+  }
+
+  [[nodiscard]] bool admits_at_once(const net::CallInfo& call,
+                                    const google::protobuf::Message& request) override {
+    return rules_->admits_at_once(call, request);
   }
 
   [[nodiscard]] bool speaks_for(const Caller& caller, std::string_view executor) const override {

@@ -61,6 +61,11 @@ class Gate {
   [[nodiscard]] virtual Result<Caller> admit(const net::CallInfo& call,
                                              const google::protobuf::Message& request) = 0;
 
+  // Whether `admit` is sure to let it in, to all that it asks for and with nothing to audit. It
+  // never blocks, and leaves refusals to `admit`.
+  [[nodiscard]] virtual bool admits_at_once(const net::CallInfo& call,
+                                            const google::protobuf::Message& request) = 0;
+
   // Whether an admitted caller may speak for this executor. For calls that name runs rather than
   // their executor.
   [[nodiscard]] virtual bool speaks_for(const Caller& caller, std::string_view executor) const = 0;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/error.h"
 #include "model/time.h"
 
 namespace berth::server {
@@ -26,6 +27,12 @@ struct SignInAttempt {
   // The client's, without the port.
   std::string address;
   Time now;
+  // If not, a credential that needs a slow hash or another server fails, and that is not counted.
+  bool may_block = true;
 };
+
+[[nodiscard]] inline tl::unexpected<Error> would_block() {
+  return fail(ErrorCode::unavailable, "the credential cannot be checked without a wait");
+}
 
 }  // namespace berth::server

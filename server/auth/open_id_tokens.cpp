@@ -65,12 +65,13 @@ bool OpenIdTokens::is_issuer_of(const net::Jwt& token) const {
          without_final_slashes(config_.provider_url);
 }
 
-Result<Identity> OpenIdTokens::check(const net::Jwt& token, Time now) {
+Result<Identity> OpenIdTokens::check(const net::Jwt& token, Time now, bool may_block) {
   BERTH_ASSIGN(Identity identity, read_claims(token, now));
 
   auto keys = ring();
   bool is_signed = keys->signed_it(token);
   if (!is_signed || !keys->is_current(now)) {
+    if (!may_block) return would_block();
     keys = renewed_ring(now);
     is_signed = keys->signed_it(token);
   }

@@ -26,7 +26,7 @@ class OpenIdTokens {
 
   [[nodiscard]] bool is_issuer_of(const net::Jwt& token) const;
   // May block on the provider, and gives UNAVAILABLE if it needs it and it is down.
-  [[nodiscard]] Result<Identity> check(const net::Jwt& token, Time now);
+  [[nodiscard]] Result<Identity> check(const net::Jwt& token, Time now, bool may_block = true);
 
  private:
   struct KeyRing;

@@ -70,6 +70,7 @@ Result<Identity> Passwords::check(std::string_view credentials, const SignInAtte
   BERTH_TRY(by_user_and_address_.check(target, attempt.now));
 
   if (!accepted_.recall(pair, attempt.now)) {
+    if (!attempt.may_block) return would_block();
     // Users who are known to be good pass a throttled address, which a proxy may share among many.
     if (const Status allowed = by_address_.check(attempt.address, attempt.now); !allowed) {
       if (users_.contains(name)) by_user_and_address_.count_failure(target, attempt.now);

@@ -79,6 +79,7 @@ Result<Identity> TokenReview::check(const std::string& text, const net::Jwt& tok
     return fail(ErrorCode::unauthenticated, "the token expired at {}", format_time(*expires));
   }
   if (auto verdict = verdicts_.recall(text, now)) return std::move(*verdict);
+  if (!attempt.may_block) return would_block();
 
   const spec::ReviewingCluster* const configured = configured_cluster(token);
   BERTH_ASSIGN(auto cluster, configured != nullptr ? *configured : mapped_cluster(token.key_id));

@@ -84,7 +84,7 @@ void report_node_template(const TemplateStanding& kind, Samples& samples) {
 
 }  // namespace
 
-Result<Snapshot> take_snapshot(CommitLoop& loop, std::uint64_t newly_reused_answers) {
+Result<Snapshot> take_snapshot(CommitLoop& loop, PoolAnswers& pool_answers) {
   // `step` returns whether it is done.
   const auto in_steps = [&](const auto& step) -> Status {
     for (bool is_done = false; !is_done;) {
@@ -117,7 +117,7 @@ Result<Snapshot> take_snapshot(CommitLoop& loop, std::uint64_t newly_reused_answ
     snapshot.taken_at = now;
     snapshot.refreshed_at = ledger.refreshed_at();
     snapshot.assigner = engine.assigner_counters();
-    snapshot.assigner.cache_hits += ledger.count_reused_answers(newly_reused_answers);
+    snapshot.assigner.cache_hits += ledger.count_reused_answers(pool_answers.take_hits());
     snapshot.pools = engine.pools();
     snapshot.node_templates = engine.node_templates();
     snapshot.sick_nodes = engine.sick_nodes();

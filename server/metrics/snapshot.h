@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/core/commit_loop.h"
+#include "server/messages/pool_answers.h"
 #include "server/metrics/activity.h"
 
 namespace berth::server {
@@ -30,8 +31,9 @@ struct Snapshot {
   std::vector<WindowStanding> windows;
 };
 
-// Takes the lock for one part at a time, so its parts may be a few rounds apart.
-[[nodiscard]] Result<Snapshot> take_snapshot(CommitLoop& loop, std::uint64_t newly_reused_answers);
+// Takes the lock for one part at a time, so its parts may be a few rounds apart. It takes
+// the hits of `pool_answers`, unless it fails.
+[[nodiscard]] Result<Snapshot> take_snapshot(CommitLoop& loop, PoolAnswers& pool_answers);
 
 // What a standby knows too.
 void report_clusters(const Snapshot& snapshot, Samples& samples);

@@ -9,6 +9,14 @@
 #include "server/rpc/request_reader.h"
 
 namespace berth::server {
+namespace {
+
+// Reading it takes a millisecond or more. Jobs that are alike shrink to a small part of their size.
+bool is_large(const std::string& request) {
+  return request.size() > (net::looks_gzipped(request) ? 1 << 10 : 1 << 14);
+}
+
+}  // namespace
 
 void Exchange::finish(const Status& status) {
   if (finished_.exchange(true)) return;
@@ -102,8 +110,25 @@ Status Exchange::pass_on(LeaderLine& leader, std::string first_message) {
   return {};
 }
 
+bool Exchange::send_kept_reply(const std::string& first_message) {
+  constexpr std::size_t most_bytes = 4096;
+  if (!method_.find_kept_reply || first_message.size() > most_bytes) return false;
+  google::protobuf::Message& request = *method_.request_type->New(&arena_);
+  if (!read_request(first_message, entrance_.limits, request) ||
+      !entrance_.gate.admits_at_once(info_, request)) {
+    return false;
+  }
+  std::optional<std::string> reply = method_.find_kept_reply(request);
+  if (!reply) return false;
+  call_->send(std::move(*reply));
+  finish({});
+  return true;
+}
+
 void Exchange::serve_soon(std::string first_message) {
-  method_.workers->post([self = shared_from_this(), message = std::move(first_message)]() mutable {
+  if (send_kept_reply(first_message)) return;
+  WorkerPool& workers = is_large(first_message) ? *method_.workers_for_large : *method_.workers;
+  workers.post([self = shared_from_this(), message = std::move(first_message)]() mutable {
     // Under overload, work for callers who have given up would keep the line long.
     if (self->closed_) return;
     if (const Status served = self->serve(std::move(message)); !served) self->finish(served);

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include <google/protobuf/arena.h>
 
@@ -23,8 +24,12 @@ using ExchangePtr = std::shared_ptr<Exchange>;
 struct Method {
   const google::protobuf::Message* request_type = nullptr;
   WorkerPool* workers = nullptr;
+  WorkerPool* workers_for_large = nullptr;
   Allowance* allowance = nullptr;
   std::function<Status(const ExchangePtr&, google::protobuf::Message&)> handler;
+  // If set, it may spare a small request the way to a worker and back, by giving the encoded reply.
+  // It runs on the transport's thread, so it must not block.
+  std::function<std::optional<std::string>(const google::protobuf::Message&)> find_kept_reply;
 };
 
 // What every call passes on the way to its handler.
@@ -76,6 +81,7 @@ class Exchange final : public net::CallListener, public std::enable_shared_from_
   void end_call(const Status& status);
   [[nodiscard]] Status begin(std::string first_message);
   [[nodiscard]] Status pass_on(LeaderLine& leader, std::string first_message);
+  [[nodiscard]] bool send_kept_reply(const std::string& first_message);
   void serve_soon(std::string first_message);
   [[nodiscard]] Status serve(std::string first_message);
   [[nodiscard]] std::shared_ptr<net::CallListener> listener();

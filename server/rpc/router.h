@@ -37,6 +37,17 @@ class Router {
     });
   }
 
+  // For a method that has been added. See `Method::find_kept_reply`.
+  template <typename Request>
+  void add_kept_replies(const std::string& name,
+                        std::optional<std::string> (*find)(Services&, const Request&)) {
+    Method& method = methods_.at(name);
+    BERTH_CHECK(method.request_type == &Request::default_instance());
+    method.find_kept_reply = [this, find](const google::protobuf::Message& request) {
+      return find(services_, static_cast<const Request&>(request));
+    };
+  }
+
   [[nodiscard]] std::vector<const google::protobuf::MethodDescriptor*> methods() const {
     std::vector<const google::protobuf::MethodDescriptor*> descriptors;
     for (const auto& [name, method] : methods_) descriptors.push_back(find_method(name));
@@ -64,6 +75,7 @@ class Router {
         find_method(name)->server_streaming() ? allowances_.streams : allowances_.calls;
     methods_[name] = {&Message::default_instance(),
                       for_executors ? &workers_.executors : &workers_.calls,
+                      for_executors ? &workers_.executors : &workers_.large_calls,
                       for_executors ? &allowances_.executors : &for_users,
                       [handler](const ExchangePtr& exchange, google::protobuf::Message& request) {
                         return handler(exchange, static_cast<Message&>(request));

@@ -1,5 +1,10 @@
 #include "server/rpc/workers.h"
 
+#include <unistd.h>
+
+#include <thread>
+#include <tuple>
+
 #include <boost/asio/post.hpp>
 #include <boost/asio/strand.hpp>
 #include <boost/asio/thread_pool.hpp>
@@ -10,7 +15,14 @@ struct WorkerPool::Threads : boost::asio::thread_pool {
   using thread_pool::thread_pool;
 };
 
-WorkerPool::WorkerPool(std::size_t threads) : threads_(std::make_unique<Threads>(threads)) {}
+WorkerPool::WorkerPool(std::size_t threads, int niceness) {
+  // On Linux niceness belongs to a thread, and passes to those that it starts.
+  std::thread([&] {
+    std::ignore = ::nice(niceness);
+    threads_ = std::make_unique<Threads>(threads);
+  }).join();
+}
+
 WorkerPool::~WorkerPool() = default;
 
 void WorkerPool::post(Task task) { boost::asio::post(threads_->get_executor(), std::move(task)); }

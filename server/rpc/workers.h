@@ -10,7 +10,8 @@ using Task = std::function<void()>;
 // A fixed set of threads for work that may block.
 class WorkerPool {
  public:
-  explicit WorkerPool(std::size_t threads);
+  // With more `niceness`, they get less of a processor that others want too.
+  explicit WorkerPool(std::size_t threads, int niceness = 0);
   ~WorkerPool();
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
@@ -26,9 +27,11 @@ class WorkerPool {
   std::unique_ptr<Threads> threads_;
 };
 
-// Apart, so that neither a flood of calls nor a crowd of watchers can hold up executors.
+// Apart, so that neither a flood of calls nor a crowd of watchers can hold up executors, nor large
+// requests small ones.
 struct Workers {
   WorkerPool calls{8};
+  WorkerPool large_calls{8, /*niceness=*/5};
   WorkerPool executors{4};
   WorkerPool streams{4};
   WorkerPool questions{1};

@@ -12,10 +12,11 @@
 namespace berth::server {
 namespace {
 
+constexpr std::size_t few_jobs = 16;
+
 // A few jobs that need no search for labels or for a packing are not worth another thread's time.
 bool are_quick_to_assign(const std::vector<scheduler::AskedUnit>& units) {
-  constexpr std::size_t most_jobs = 16;
-  return units.size() <= most_jobs && std::ranges::all_of(units, [](const auto& unit) {
+  return units.size() <= few_jobs && std::ranges::all_of(units, [](const auto& unit) {
            const SchedulingKey& key = *unit.group.kinds.front().key;
            return unit.members.size() == 1 && key.node_selector.empty() && !key.affinity;
          });
@@ -27,9 +28,7 @@ Result<PoolAnswers::QueuePtr> answers_for(Services& services, const std::string&
   if (PoolAnswers::QueuePtr kept = services.pool_answers.find(version, queue)) return kept;
   BERTH_ASSIGN(std::string default_namespace,
                services.loop.peek([&](Ledger& ledger, Time) -> Result<std::string> {
-                 const auto found = ledger.catalog().queues.find(queue);
-                 return found != ledger.catalog().queues.end() ? found->second->default_namespace()
-                                                               : "";
+                 return ledger.default_namespace(queue);
                }));
   return services.pool_answers.add(version, queue, std::move(default_namespace), most_kept);
 }
@@ -46,33 +45,40 @@ class AskedPools {
         answers_(jobs.size()) {
     // Equal keys of one request share their pointer, which is quicker to look up.
     absl::flat_hash_map<const SchedulingKey*, PoolAnswers::Answer> of_lone_jobs;
-    services.pool_answers.count_hits(std::erase_if(query_.units, [&](const auto& unit) {
+    hits_ = std::erase_if(query_.units, [&](const auto& unit) {
       const JobTraits& first = jobs[unit.members.front()];
       PoolAnswers::Answer of_gang;
       PoolAnswers::Answer& answer = first.gang ? of_gang : of_lone_jobs[first.key.get()];
       if (!answer) answer = services.pool_answers.find(*kept_, unit.group);
       for (const std::size_t member : unit.members) answers_[member] = answer;
       return answer != nullptr;
-    }));
+    });
   }
 
+  [[nodiscard]] bool needs_engine() const { return !query_.units.empty(); }
   [[nodiscard]] bool is_quick() const { return are_quick_to_assign(query_.units); }
 
   // A QuestionStep.
   [[nodiscard]] Result<bool> advance(Exchange& exchange) {
-    if (!query_.units.empty()) {
+    if (needs_engine()) {
       BERTH_ASSIGN(const bool is_done, services_.loop.peek([&](Ledger& ledger, Time now) {
         return Result<bool>(ledger.engine().advance(query_, now));
       }));
       if (!is_done) return false;
     }
     for (const scheduler::AskedUnit& unit : query_.units) keep_answer_of(unit);
+    exchange.call().send(make_reply());
+    exchange.finish({});
+    return true;
+  }
+
+  // Once, when every job has its answer.
+  [[nodiscard]] std::string make_reply() const {
+    services_.pool_answers.count_hits(hits_);
     // Encoded messages merge when they are joined.
     std::string response;
     for (const PoolAnswers::Answer& answer : answers_) response += *answer;
-    exchange.call().send(std::move(response));
-    exchange.finish({});
-    return true;
+    return response;
   }
 
  private:
@@ -89,7 +95,31 @@ class AskedPools {
   const std::size_t most_kept_;
   PoolQuery query_;
   std::vector<PoolAnswers::Answer> answers_;
+  std::size_t hits_ = 0;
 };
+
+Result<std::vector<JobTraits>> prepare_asked_jobs(std::span<const std::string_view> items,
+                                                  const spec::Config& config,
+                                                  const PoolAnswers::OfQueue& kept,
+                                                  const std::string& queue) {
+  return prepare_encoded_jobs(items, config, kept.default_namespace(), queue,
+                              [](auto&&...) { return Status(); });
+}
+
+std::optional<std::string> find_kept_pools(Services& services,
+                                           const v1::AssignPoolsRequest& request) {
+  const std::vector<std::string_view> items = encoded_jobs(request);
+  if (items.empty() || items.size() > few_jobs || !request.job_ids().empty()) return std::nullopt;
+  const auto config = services.config.get();
+  const PoolAnswers::QueuePtr kept =
+      services.pool_answers.find(services.loop.pools_version(), request.queue());
+  if (!kept) return std::nullopt;
+  const auto jobs = prepare_asked_jobs(items, *config, *kept, request.queue());
+  if (!jobs) return std::nullopt;
+  const AskedPools asked(services, kept, config->scheduling.key_cache_size, request.queue(), *jobs);
+  if (asked.needs_engine()) return std::nullopt;
+  return asked.make_reply();
+}
 
 Status reply_with_pools_of_specs(Services& services, const ExchangePtr& exchange,
                                  const std::string& queue,
@@ -97,9 +127,7 @@ Status reply_with_pools_of_specs(Services& services, const ExchangePtr& exchange
   const auto config = services.config.get();
   const std::size_t most_kept = config->scheduling.key_cache_size;
   BERTH_ASSIGN(const PoolAnswers::QueuePtr kept, answers_for(services, queue, most_kept));
-  BERTH_ASSIGN(const std::vector<JobTraits> jobs,
-               prepare_encoded_jobs(items, *config, kept->default_namespace(), queue,
-                                    [](auto&&...) { return Status(); }));
+  BERTH_ASSIGN(const std::vector<JobTraits> jobs, prepare_asked_jobs(items, *config, *kept, queue));
   const auto asked = std::make_shared<AskedPools>(services, kept, most_kept, queue, jobs);
   QuestionStep step = [exchange, asked] { return asked->advance(*exchange); };
   BERTH_ASSIGN(const bool is_done, asked->is_quick() ? step() : Result<bool>(false));
@@ -148,6 +176,7 @@ Status assign_pools(Services& services, const ExchangePtr& exchange,
 
 void add_pool_query_methods(Router& router) {
   router.add("berth.v1.Pools.AssignPools", assign_pools);
+  router.add_kept_replies("berth.v1.Pools.AssignPools", find_kept_pools);
 }
 
 }  // namespace berth::server

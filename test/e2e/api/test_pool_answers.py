@@ -4,7 +4,9 @@ import json
 
 from harness import Sandbox, Server, eventually
 from metrics import read_samples
+from scripted import wire_job, wire_node
 from specs import Object, gang, job, job_file, node, node_list
+from wire import Api, basic
 
 
 def count(server: Server, outcome: str) -> float:
@@ -46,3 +48,32 @@ def test_kept_answers_follow_nodes_and_queues(sandbox: Sandbox, database: str) -
     leader.run("queue", "update", "default", "--limit", "cpu=10")
     assert pools(leader) == [both, [], [], [], both]
     check([both, [], [], [], both])
+
+
+def test_a_parents_default_namespace_counts(sandbox: Sandbox, database: str) -> None:
+    server = sandbox.server(database)
+    server.run("queue", "create", "lab", "--default-namespace", "lab")
+    server.run("queue", "create", "default", "--parent", "lab")
+    requests, _replies = Api(server).converse("berth.v1.Executors.Connect")
+    requests.put({"hello": {"name": "c", "instance": 1, "pool": "fenced", "namespaces": ["lab"]}})
+    requests.put({"nodes": {"changed": [wire_node("a")], "complete": True}})
+    requests.put({"runs": {}})
+    file = sandbox.write("jobs.json", job_file(job()))
+    eventually(lambda: server.json("clusters"), "the cluster")
+
+    assert server.json("pools", file)[0]["pools"] == ["fenced"]
+    assert "fenced" in server.run("submit", "--dry-run", file).stdout
+
+
+def test_a_kept_answer_needs_the_same_credentials(sandbox: Sandbox, database: str) -> None:
+    auth = {"basicAuth": {"users": {"ada": {"password": "right"}}}}
+    api = Api(sandbox.server(database, "--config", sandbox.write("config.json", {"auth": auth})))
+
+    def ask(credentials: str) -> str:
+        request = {"queue": "default", "jobs": [wire_job()]}
+        return api.grpc("berth.v1.Pools.AssignPools", request, auth=credentials).code
+
+    assert [ask(basic("ada", "right")) for _ in range(3)] == ["OK"] * 3
+    assert count(api.server, "hits") == 2
+    assert ask(basic("ada", "wrong")) == ask("") == "UNAUTHENTICATED"
+    assert count(api.server, "hits") == 2

@@ -170,8 +170,11 @@ class Deployment:
         [(_, value)] = read_samples(self.server, "berth_heap_bytes")
         return value
 
+    def sum_metric(self, name: str) -> float:
+        return sum(value for _, value in read_samples(self.server, name))
+
     def commits(self) -> float:
-        return sum(value for _, value in read_samples(self.server, "berth_commits_total"))
+        return self.sum_metric("berth_commits_total")
 
 
 @contextmanager

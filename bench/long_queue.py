@@ -2,19 +2,15 @@
 
 import statistics
 
-from benchmark import Benchmark, Figure, Options, Values, run_program
-from deployment import FOR_EVER, Deployment, deploy
+from benchmark import Benchmark, Figure, Options, Values
+from deployment import FOR_EVER, deploy
 from harness import Sandbox
+from pool_queries import call_rate
 from specs import node
 
 
 def percentile_99(values: list[float]) -> float:
     return statistics.quantiles(values, n=100)[98]
-
-
-def pool_queries_per_second(site: Deployment, count: int, keys: int) -> float:
-    words = site.client_words("pools", count=count, batch=1, keys=keys, clients=16)
-    return count / run_program("client_bench", *words)["seconds"]
 
 
 def measure(sandbox: Sandbox, options: Options) -> Values:
@@ -33,8 +29,8 @@ def measure(sandbox: Sandbox, options: Options) -> Values:
         with site.probing(count=options.scaled(3000), pause_millis=1) as times:
             pass
         assert site.states("probe") == {"succeeded": options.scaled(3000)}
-        cached = pool_queries_per_second(site, queries, keys=8)
-        uncached = pool_queries_per_second(site, queries, keys=queries)
+        cached = call_rate(site, "pools", queries, keys=8)
+        uncached = call_rate(site, "pools", queries, keys=queries)
         bare_rate, keyed_rate = site.bare_copy_rate(), site.bare_copy_rate(with_primary_key=True)
     lease, submit = percentile_99(times["leases"]), percentile_99(times["submits"])
     return {

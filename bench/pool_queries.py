@@ -6,7 +6,6 @@ import statistics
 from benchmark import Benchmark, Figure, Options, Values, run_program
 from deployment import Deployment, deploy
 from harness import Sandbox
-from metrics import read_samples
 from specs import Object, node
 
 TURNS, GANG_SIZE = 5, 8
@@ -19,38 +18,38 @@ def unlike_node(number: int, chance: random.Random) -> Object:
     return made
 
 
-def rate(site: Deployment, command: str, count: int, **options: object) -> float:
+def call_rate(site: Deployment, command: str, count: int, **options: object) -> float:
     """Jobs, or else calls, a second."""
     words = site.client_words(command, count=count, **{"batch": 1, "clients": 16} | options)
     return count / run_program("client_bench", *words)["seconds"]
 
 
 def misses(site: Deployment) -> float:
-    return sum(value for _, value in read_samples(site.server, "berth_pool_cache_misses_total"))
+    return site.sum_metric("berth_pool_cache_misses_total")
 
 
 def measure(sandbox: Sandbox, options: Options) -> Values:
     calls, chance = options.scaled(10_000), random.Random(1)
     with deploy(sandbox) as site:
         site.add_clusters(1, 0, *(unlike_node(n, chance) for n in range(options.scaled(50_000))))
-        rate(site, "pools", calls)
+        call_rate(site, "pools", calls)
         before = misses(site)
         turns = [
             (
-                rate(site, "empty", calls),
-                rate(site, "pools", calls),
-                rate(site, "pools", 10 * calls, batch=1000, clients=4),
+                call_rate(site, "empty", calls),
+                call_rate(site, "pools", calls),
+                call_rate(site, "pools", 10 * calls, batch=1000, clients=4),
             )
             for _ in range(TURNS)
         ]
         assert misses(site) == before
 
         gangs, new_gangs = {"gangs": True, "batch": GANG_SIZE, "cpus": 32}, calls // 20
-        rate(site, "pools", 16 * GANG_SIZE, **gangs)
+        call_rate(site, "pools", 16 * GANG_SIZE, **gangs)
         before = misses(site)
-        hit = rate(site, "pools", calls * GANG_SIZE, **gangs) / GANG_SIZE
+        hit = call_rate(site, "pools", calls * GANG_SIZE, **gangs) / GANG_SIZE
         assert misses(site) == before
-        miss = rate(site, "pools", new_gangs * GANG_SIZE, first_key=8, keys=new_gangs, **gangs)
+        miss = call_rate(site, "pools", new_gangs * GANG_SIZE, first_key=8, keys=new_gangs, **gangs)
         assert misses(site) == before + new_gangs
     empty, single, batched = map(statistics.median, zip(*turns, strict=True))
     return {

@@ -11,6 +11,14 @@ bool lists_group(const Kind& family, const nodedb::NodeGroup& group) {
   return std::ranges::binary_search(family.nodes->groups, group.id, {}, &nodedb::NodeGroup::id);
 }
 
+// Whether the family may use those of the group's nodes that are large enough and not excluded. A
+// gang that waits for its preferred level also lists groups without it.
+bool takes_group(const Members& members, const Kind& family, const nodedb::NodeGroup& group) {
+  const std::optional<std::size_t> level = members.layout().required_level;
+  return lists_group(family, group) &&
+         (!level || group.nodes.empty() || group.nodes.front()->domains[*level]->is_labelled());
+}
+
 // Shows the nodes that might suit the members, but for the groups that are skipped.
 template <typename Skip, typename Predicate>
 bool any_node_for(const Members& members, const Skip& skips, const Predicate& stop_at,
@@ -69,7 +77,7 @@ bool Territory::has_node_for(const Members& members, WorkMeter& work) const {
 const std::vector<Node*>* Territory::find_avoided_in(const nodedb::NodeGroup& group) const {
   for (const Members* older : older_) {
     for (const Kind& family : older->at_least()) {
-      if (lists_group(family, group) && group.size_bounds().least.covers(family.need) &&
+      if (takes_group(*older, family, group) && group.size_bounds().least.covers(family.need) &&
           family.nodes->excluded.size() < group.nodes.size()) {
         return &family.nodes->excluded;
       }
@@ -83,7 +91,8 @@ std::optional<Amounts> Territory::largest_in(const nodedb::NodeGroup& group) con
   for (const Members* older : older_) {
     for (const Kind& family : older->at_least()) {
       const auto is_in_group = [&](const Node* node) { return node->group == &group; };
-      if (lists_group(family, group) && std::ranges::none_of(family.nodes->excluded, is_in_group)) {
+      if (takes_group(*older, family, group) &&
+          std::ranges::none_of(family.nodes->excluded, is_in_group)) {
         needs.push_back(&family.need);
       }
     }

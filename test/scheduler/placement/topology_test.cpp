@@ -104,6 +104,24 @@ TEST_CASE("A gang that prefers a block waits the stated time for one") {
   }
 }
 
+TEST_CASE("A gang that waits for a block leaves the nodes in none to another reservation") {
+  std::vector<NodeShape> shapes = nodes(3, 64, 8);
+  shapes[0].labels[block_level] = shapes[1].labels[block_level] = "b0";
+  shapes[2].labels["loose"] = "yes";
+  Rig rig(std::move(shapes), {.topology_levels = {block_level}});
+  const auto on_loose_node = [](Wish wish) {
+    wish.refine = [](SchedulingKey& key) { key.node_selector = {{"loose", "yes"}}; };
+    return wish;
+  };
+  const JobId in_the_way = rig.submit(on_loose_node({.gpus = 4, .deadline = 1h}));
+  rig.submit(whole_nodes({}, {.deadline = 5h}), 2);
+  rig.submit_gang(whole_nodes({.preferred = block_level, .wait_seconds = 86'400}), 2);
+  const JobId large = rig.submit(on_loose_node({.gpus = 8, .deadline = 1h}));
+  CHECK(!rig.runs(rig.submit(on_loose_node({.gpus = 4, .deadline = 9h}))));
+  rig.finish(in_the_way);
+  CHECK(rig.runs(large));
+}
+
 TEST_CASE("A gang does not wait for a block that could never hold it") {
   Rig rig = blocks_of(4, 3);
   const Jobs gang =

@@ -66,6 +66,8 @@ bool OpenIdTokens::is_issuer_of(const net::Jwt& token) const {
 }
 
 Result<Identity> OpenIdTokens::check(const net::Jwt& token, Time now, bool may_block) {
+  // Anybody can make up a token that is tried against every key.
+  if (!may_block && !accepted_.recall(token.signed_part, now)) return would_block();
   BERTH_ASSIGN(Identity identity, read_claims(token, now));
 
   auto keys = ring();

@@ -16,9 +16,10 @@ PoolAnswers::QueuePtr PoolAnswers::find(std::uint64_t version, const std::string
 PoolAnswers::QueuePtr PoolAnswers::add(std::uint64_t version, const std::string& queue,
                                        std::string default_namespace, std::size_t most) {
   auto added = std::make_shared<OfQueue>(std::move(default_namespace));
+  Queues forgotten;
   const std::lock_guard lock(mutex_);
   if (version < version_) return added;
-  if (std::exchange(version_, version) != version || weight_ >= most) forget_all();
+  if (std::exchange(version_, version) != version || weight_ >= most) forgotten = forget_all();
   weight_ += 1 + weight_of_text(queue);
   if (weight_ > most) return added;
   return queues_.try_emplace(queue, std::move(added)).first->second;
@@ -33,15 +34,19 @@ PoolAnswers::Answer PoolAnswers::find(const OfQueue& queue, const scheduler::Pod
 // The engine's own cache is still there behind this one, so starting afresh costs little.
 void PoolAnswers::add(OfQueue& queue, const scheduler::PodGroup& group, Answer answer,
                       std::size_t most) {
+  Queues forgotten;
   const std::lock_guard lock(mutex_);
   weight_ += group.kinds.size() + weight_of_text(*answer);
-  if (weight_ > most) return forget_all();
-  queue.answers_.try_emplace(group, std::move(answer));
+  if (weight_ > most) {
+    forgotten = forget_all();
+  } else {
+    queue.answers_.try_emplace(group, std::move(answer));
+  }
 }
 
-void PoolAnswers::forget_all() {
-  queues_.clear();
+PoolAnswers::Queues PoolAnswers::forget_all() {
   weight_ = 0;
+  return std::exchange(queues_, {});
 }
 
 }  // namespace berth::server

@@ -50,11 +50,14 @@ class PoolAnswers {
   [[nodiscard]] std::uint64_t take_hits() { return hits_.exchange(0); }
 
  private:
-  void forget_all();
+  using Queues = absl::flat_hash_map<std::string, QueuePtr>;
+
+  // Gives them to be freed after the lock, for which a transport's thread may be waiting.
+  [[nodiscard]] Queues forget_all();
 
   std::mutex mutex_;
   std::uint64_t version_ = 0;
-  absl::flat_hash_map<std::string, QueuePtr> queues_;
+  Queues queues_;
   // One for each queue and each key, and more for long texts.
   std::size_t weight_ = 0;
   std::atomic<std::uint64_t> hits_ = 0;

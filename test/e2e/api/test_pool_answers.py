@@ -1,8 +1,9 @@
 """Answers to pool queries are kept, and never outlive what they rest on."""
 
 import json
+import subprocess
 
-from harness import Sandbox, Server, eventually
+from harness import Postgres, Sandbox, Server, eventually, postgres_program
 from metrics import read_samples
 from scripted import wire_job, wire_node
 from specs import Object, gang, job, job_file, node, node_list
@@ -51,10 +52,14 @@ def test_kept_answers_follow_nodes_and_queues(sandbox: Sandbox, database: str) -
 
 
 def test_a_parents_default_namespace_counts(sandbox: Sandbox, database: str) -> None:
-    server = sandbox.server(database)
-    server.run("queue", "create", "lab", "--default-namespace", "lab")
-    server.run("queue", "create", "default", "--parent", "lab")
-    requests, _replies = Api(server).converse("berth.v1.Executors.Connect")
+    # Jobs that their caller may not submit are still given their pools.
+    rights = {"create_queue": ["everyone"], "execute_jobs": ["everyone"]}
+    auth = {"anonymousAuth": True, "permissionGroupMapping": rights}
+    server = sandbox.server(database, "--config", sandbox.write("config.json", {"auth": auth}))
+    server.run("queue", "create", "lab", "--owner", "ada", "--default-namespace", "lab")
+    server.run("queue", "create", "default", "--owner", "ada", "--parent", "lab")
+    api = Api(server)
+    requests, _replies = api.converse("berth.v1.Executors.Connect")
     requests.put({"hello": {"name": "c", "instance": 1, "pool": "fenced", "namespaces": ["lab"]}})
     requests.put({"nodes": {"changed": [wire_node("a")], "complete": True}})
     requests.put({"runs": {}})
@@ -62,7 +67,8 @@ def test_a_parents_default_namespace_counts(sandbox: Sandbox, database: str) -> 
     eventually(lambda: server.json("clusters"), "the cluster")
 
     assert server.json("pools", file)[0]["pools"] == ["fenced"]
-    assert "fenced" in server.run("submit", "--dry-run", file).stdout
+    [tried] = api.grpc("berth.v1.Jobs.DryRunFile", {"text": file.read_text()}).reply["outcomes"]
+    assert tried["assignment"]["pools"] == ["fenced"]
 
 
 def test_a_kept_answer_needs_the_same_credentials(sandbox: Sandbox, database: str) -> None:
@@ -77,3 +83,28 @@ def test_a_kept_answer_needs_the_same_credentials(sandbox: Sandbox, database: st
     assert count(api.server, "hits") == 2
     assert ask(basic("ada", "wrong")) == ask("") == "UNAUTHENTICATED"
     assert count(api.server, "hits") == 2
+
+
+def test_busy_workers_hold_up_neither_kept_answers_nor_large_requests(
+    sandbox: Sandbox, postgres: Postgres, database: str
+) -> None:
+    api = Api(sandbox.server(database))
+
+    def ask(jobs: int) -> str:
+        request = {"queue": "default", "jobs": [wire_job()] * jobs}
+        return api.grpc("berth.v1.Pools.AssignPools", request).code
+
+    def locks(which: str) -> int:
+        query = f"SELECT count(*) FROM pg_locks WHERE relation = 'jobs'::regclass AND {which}"
+        return int(postgres.sql(database, query)[0])
+
+    assert ask(1) == "OK"
+    psql = [postgres_program("psql"), "-Xq", database]
+    with subprocess.Popen(psql, stdin=subprocess.PIPE, bufsize=0) as holder:
+        assert holder.stdin
+        holder.stdin.write(b"BEGIN; LOCK TABLE jobs;\n")
+        eventually(lambda: locks("mode = 'AccessExclusiveLock' AND granted"), "the lock")
+        counts = [api.open("berth.v1.Jobs.CountJobs", iter([{}])) for _ in range(30)]
+        eventually(lambda: locks("NOT granted") >= 4, "the workers to wait")
+        assert ask(1) == ask(1000) == "OK"
+        assert not any(call.done() for call in counts)

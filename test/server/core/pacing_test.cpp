@@ -1,4 +1,5 @@
 #include "server/core/batch_pace.h"
+#include "server/core/ledger.h"
 #include "server/core/turns.h"
 #include "support/catch.h"
 
@@ -55,6 +56,29 @@ TEST_CASE("An item may leave out of turn, but not ahead of its own sender's") {
   std::vector<int> rest;
   while (!turns.empty()) rest.push_back(turns.take());
   CHECK(rest == std::vector{100, 4, 5, 1});
+}
+
+TEST_CASE("A few jobs join a batch that another sender has filled") {
+  const Time now{1h};
+  Ledger ledger({}, 1, now);
+  ledger.limit_batches(1000);
+  const auto submit = [&](const std::string& queue, std::size_t jobs) {
+    const NewJob job{.job_set = std::make_shared<const JobSet>(JobSet{queue, "set"})};
+    ledger.submit({.jobs = {jobs, {.job = job}}}, [](const auto&) {}, now);
+  };
+  const auto next_sizes = [&] {
+    const Cut cut = ledger.cut(now, /*with_heartbeats=*/false);
+    std::vector<std::size_t> sizes;
+    for (const store::Submission& each : cut.batch.submissions) sizes.push_back(each.size());
+    return sizes;
+  };
+  submit("flood", 1000);
+  submit("large", 500);
+  submit("small", 40);
+  submit("another", 41);
+  submit("single", 1);
+  CHECK(next_sizes() == std::vector<std::size_t>{1000, 40, 1});
+  CHECK(next_sizes() == std::vector<std::size_t>{500, 41});
 }
 
 }  // namespace berth::server

@@ -221,7 +221,8 @@ std::string Explainer::word_position(const Candidate& candidate, const Position&
   if (const Reservation* own = parts_.reservations.of(candidate.job, pool)) {
     if (own->nodes.follow_maintenance)
       return "Room is being reserved for it, for after the maintenance.";
-    return parts_.reservations.in(pool).front().is_deferred()
+    const Reservation* oldest = &parts_.reservations.in(pool).front();
+    return oldest != own || oldest->is_deferred()
                ? "Room is being reserved for it."
                : "It is first in line, and room is being reserved for it.";
   }

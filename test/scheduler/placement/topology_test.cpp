@@ -117,6 +117,7 @@ TEST_CASE("A gang that waits for a block leaves the nodes in none to another res
   rig.submit(whole_nodes({}, {.deadline = 5h}), 2);
   rig.submit_gang(whole_nodes({.preferred = block_level, .wait_seconds = 86'400}), 2);
   const JobId large = rig.submit(on_loose_node({.gpus = 8, .deadline = 1h}));
+  CHECK_THAT(rig.why(large).summary, ContainsSubstring(". Room is being reserved for it."));
   CHECK(!rig.runs(rig.submit(on_loose_node({.gpus = 4, .deadline = 9h}))));
   rig.finish(in_the_way);
   CHECK(rig.runs(large));

@@ -152,21 +152,34 @@ Status withdraw_window(Services& services, const ExchangePtr& exchange,
 }
 
 Status list_windows(Services& services, const ExchangePtr& exchange, const Empty& /*request*/) {
-  return take_survey(
-      services, exchange, WindowSurvey(), [&services, exchange](WindowSurvey& survey) {
-        std::ranges::sort(survey.windows, {}, [](const WindowStanding& standing) {
-          return std::tie(standing.window.from, standing.window.name);
-        });
-        return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
-          v1::WindowList list;
-          for (const WindowStanding& standing : survey.windows) {
-            // It may have been withdrawn since.
-            if (!ledger.catalog().windows.contains(standing.window.name)) continue;
-            *list.add_windows() = describe_window(ledger, exchange->caller(), standing, now);
-          }
-          return Result<v1::WindowList>(std::move(list));
-        });
+  BERTH_ASSIGN(auto at_start, services.loop.inspect([](Ledger& ledger, Time) {
+    return Result<decltype(store::Catalog::windows)>(ledger.catalog().windows);
+  }));
+  const auto reply = [&services, exchange, at_start](WindowSurvey& survey) {
+    return reply_after_commit(services, exchange, [&](Ledger& ledger, Time now) {
+      const auto& current = ledger.catalog().windows;
+      const auto was_changed = [&](const WindowStanding& standing) {
+        const auto before = at_start.find(standing.window.name);
+        const auto after = current.find(standing.window.name);
+        return after != current.end() && (before == at_start.end() || *before != *after);
+      };
+      // Its counts may be those of its old nodes. This costs what the change did.
+      if (std::ranges::any_of(survey.windows, was_changed)) {
+        survey.windows = ledger.engine().windows(now);
+      }
+      std::ranges::sort(survey.windows, {}, [](const WindowStanding& standing) {
+        return std::tie(standing.window.from, standing.window.name);
       });
+      v1::WindowList list;
+      for (const WindowStanding& standing : survey.windows) {
+        // It may have been withdrawn since.
+        if (!current.contains(standing.window.name)) continue;
+        *list.add_windows() = describe_window(ledger, exchange->caller(), standing, now);
+      }
+      return Result<v1::WindowList>(std::move(list));
+    });
+  };
+  return take_survey(services, exchange, WindowSurvey(), reply);
 }
 
 v1::JobsInTheWay describe_jobs_in_the_way(const Caller& caller, std::span<const JobInTheWay> jobs) {

@@ -1,5 +1,6 @@
 """Maintenance windows, and cordons on many nodes at once."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
@@ -179,6 +180,28 @@ def test_a_repeated_request_plans_one_window(racks: Server) -> None:
     first, second = (api.rest("berth.v1.Maintenance.CreateWindow", window).reply for _ in range(2))
     assert first == second and list(windows(racks)) == [first["window"]["name"]]
     assert api.rest("berth.v1.Maintenance.WithdrawWindow", {"name": "window-1"}).code == "OK"
+
+
+def test_a_window_is_listed_with_the_count_of_the_nodes_that_it_names(racks: Server) -> None:
+    api = Api(racks)
+    racks.run("cordon", "-l", "rack=a", "--from", "10h", "--name", "moving")
+
+    def move() -> None:
+        for rack in "ba" * 100:
+            change = {"name": "moving", "scope": {"selector": f"rack={rack}"}}
+            assert api.grpc("berth.v1.Maintenance.ChangeWindow", change).code == "OK"
+
+    def list_until_moved(_: int) -> None:
+        while not moving.done():
+            [listed] = api.grpc("berth.v1.Maintenance.ListWindows").reply["windows"]
+            shown = (listed["window"]["scope"]["selector"], int(listed["nodes"]))
+            assert shown in {("rack=a", 2), ("rack=b", 1)}
+
+    with ThreadPoolExecutor(4) as threads:
+        moving = threads.submit(move)
+        list(threads.map(list_until_moved, range(3)))
+        moving.result()
+    assert api.grpc("berth.v1.Maintenance.WithdrawWindow", {"name": "moving"}).code == "OK"
 
 
 def test_many_nodes_are_cordoned_drained_and_put_back(racks: Server) -> None:

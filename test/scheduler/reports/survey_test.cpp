@@ -82,8 +82,8 @@ TEST_CASE("The jobs in a window's way are found in steps, and a gang once") {
 }
 
 TEST_CASE("A survey of windows follows the edits that are made between its steps") {
-  Rig rig(nodes(2000, 2));
-  rig.submit({.cpus = 1}, 4000);
+  Rig rig(nodes(4000, 2));
+  rig.submit({.cpus = 1}, 8000);
   MaintenanceWindow window{.name = "all", .from = rig.now + 1h, .until = rig.now + 2h};
   rig.engine->put_window(window, rig.now);
   WindowSurvey survey{.jobs_of = GENERATE("all", "late")};

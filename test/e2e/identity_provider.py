@@ -154,8 +154,11 @@ class IdentityProvider:
                 self.send_header("Access-Control-Allow-Origin", "*")
                 if "location" in body:
                     self.send_header("Location", body["location"])
+                # Without it, a TLS connection that just closes counts as cut short.
+                content = json.dumps(body).encode()
+                self.send_header("Content-Length", str(len(content)))
                 self.end_headers()
-                self.wfile.write(json.dumps(body).encode())
+                self.wfile.write(content)
 
             do_POST = do_GET
 

@@ -181,6 +181,12 @@ def test_a_stopping_run_keeps_its_room_through_a_reload(sandbox: Sandbox, databa
     client.wait_for_state(second, "LEASED")
 
 
+def take_terminal() -> None:
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    # The tests themselves may run under nohup.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
 def test_up_reloads_on_sighup_but_stops_with_its_terminal(sandbox: Sandbox) -> None:
     ours, theirs = pty.openpty()
     config, log = sandbox.write("config.json", {}), sandbox.folder / "up.log"
@@ -203,7 +209,7 @@ def test_up_reloads_on_sighup_but_stops_with_its_terminal(sandbox: Sandbox) -> N
             stdout=out,
             stderr=out,
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            preexec_fn=take_terminal,
         )
     try:
         eventually(lambda: "is ready" in log.read_text(), "it to be ready")

@@ -83,12 +83,13 @@ Forecast Forecaster::forecast_reserved(const Reservation& reservation) {
     return {.why_not = "maxReservedFraction lets only part of its room be held"};
   }
   Forecast forecast{.start = parts_.backfill.promise_of(reservation), .why_not = no_deadline};
-  const Forecast played =
-      parts_.history.empty() ? Forecast() : forecast_by_play(reservation.job, *reservation.pool);
   forecast.may_be_overtaken =
       yields_to_cheaper(parts_.capacity.config(), reservation.job, parts_.capacity.now());
   forecast.is_promise =
       forecast.start && !forecast.may_be_overtaken && !parts_.history.guides_decisions();
+  // A trial puts copies in the place of all reservations, so this is the last use of ours.
+  const Forecast played =
+      parts_.history.empty() ? Forecast() : forecast_by_play(reservation.job, *reservation.pool);
   if (!played.is_learned) return forecast;
   if (!forecast.is_promise) {
     forecast.start = played.start;

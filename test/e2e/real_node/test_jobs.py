@@ -50,10 +50,7 @@ SPECS = MISSING | {
     "sidecar out of memory": pod(
         container("exit 5"), initContainers=[sidecar(pods.OUT_OF_MEMORY_ON_TERM)]
     ),
-    # An evicted pod's output is that of the executor's last copy, and the first is made after 5 s.
-    "over its storage": pod(
-        container(f"{TRAP}; echo started; sleep 45; {pods.WRITE_20_MIB}; {IDLE}", storage="5Mi")
-    ),
+    "over its storage": pod(container(f"{TRAP}; {pods.WRITE_20_MIB}; {IDLE}", storage="5Mi")),
 }
 
 Jobs = dict[str, Job]

@@ -22,7 +22,7 @@ def unpack(folder: Path) -> Path:
     archive = DOWNLOADS / f"keycloak-quarkus-dist-{VERSION}.tar.gz"
     if not archive.exists():
         artifact = f"-Dartifact=org.keycloak:keycloak-quarkus-dist:{VERSION}:tar.gz"
-        fetch = [require_program("mvn"), "-qB", "dependency:copy", artifact]
+        fetch = [require_program("mvn"), "-q", "-B", "dependency:copy", artifact]
         subprocess.run([*fetch, f"-DoutputDirectory={DOWNLOADS}"], check=True, cwd=folder)
     with tarfile.open(archive) as files:
         files.extractall(folder)

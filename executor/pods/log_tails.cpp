@@ -25,6 +25,24 @@ constexpr Duration last_words_patience = std::chrono::seconds(2);
 
 }  // namespace
 
+v1::LogText LogTails::Copy::before(Time first_line) const {
+  const std::string_view lines = text.lines();
+  std::size_t length = 0;
+  for (std::size_t start = 0; start < lines.size();) {
+    const std::size_t end = std::min(lines.find('\n', start), lines.size() - 1) + 1;
+    const std::optional<Time> time = time_of_first_line(lines.substr(start, end - start));
+    if (time >= first_line) break;
+    if (time) length = end;
+    start = end;
+  }
+  v1::LogText earlier;
+  if (length == 0) return earlier;
+  earlier.set_truncated(text.truncated());
+  earlier.set_lines(std::string(lines.substr(0, length)));
+  if (!earlier.lines().ends_with('\n')) earlier.mutable_lines()->push_back('\n');
+  return earlier;
+}
+
 bool LogTails::refresh(const PodState& pod, const std::stop_token& stop) {
   std::optional<v1::LogText> text = read_now(pod, short_tail_lines, stop);
   return text && compare_with_copy(pod, *text);
@@ -59,7 +77,9 @@ std::optional<v1::LogText> LogTails::read_to_end(const PodState& pod, const std:
     Result<v1::LogText> text = read(request, lines);
     if (!text) return is_log_gone(text.error()) ? last : std::nullopt;
     if (last && text->lines() == last->lines()) return last;
-    last = std::move(*text);
+    last = *text;
+    // After a rotation, the next stream will lack these lines.
+    std::ignore = compare_with_copy(pod, *text);
     last->set_container(pod.telling_container);
   }
 }
@@ -74,27 +94,26 @@ v1::LogText LogTails::final_tail(const PodState& pod, const std::stop_token& sto
     spec::pack_tail(*text);
     return std::move(*text);
   }
-  const std::lock_guard lock(mutex_);
-  const auto copy = copies_.find(pod.run_id);
-  const bool has_copy = copy != copies_.end() && copy->second.container == pod.telling_container;
-  v1::LogText kept = has_copy ? copy->second.text : v1::LogText();
+  v1::LogText kept = copy_of(pod.run_id, pod.telling_container).text;
   kept.set_lacks_end(true);
   return kept;
 }
 
-std::optional<Time> LogTails::oldest_line(const std::string& run_id,
-                                          const std::string& container) const {
+LogTails::Copy LogTails::copy_of(const std::string& run_id, const std::string& container) const {
   const std::lock_guard lock(mutex_);
   const auto copy = copies_.find(run_id);
-  if (copy == copies_.end() || copy->second.container != container) return std::nullopt;
-  return copy->second.oldest_line;
+  if (copy == copies_.end() || copy->second.container != container) return {};
+  return copy->second;
 }
 
 void LogTails::drop(const std::string& run_id) {
   std::unique_lock lock(mutex_);
-  copies_.erase(run_id);
-  const auto follower = followers_.extract(run_id);
+  auto follower = followers_.extract(run_id);
   lock.unlock();
+  // Its thread could make the copy again.
+  follower = {};
+  lock.lock();
+  copies_.erase(run_id);
 }
 
 std::uint64_t LogTails::lines_for_final_tail() {
@@ -158,7 +177,8 @@ std::optional<v1::LogText> LogTails::take_followed(const std::string& run_id) {
   return follower.mapped().text.get();
 }
 
-// Marks the text if the log has been rotated, and keeps it. False if rotation has left nothing.
+// Keeps the text. If the log has been rotated, the text first gets what the copy has from before,
+// or else is marked. False if rotation has left nothing.
 bool LogTails::compare_with_copy(const PodState& pod, v1::LogText& text) {
   const std::optional<Time> first_line = time_of_first_line(text.lines());
   const std::lock_guard lock(mutex_);
@@ -166,7 +186,13 @@ bool LogTails::compare_with_copy(const PodState& pod, v1::LogText& text) {
   if (copy.container != pod.telling_container) copy = {.container = pod.telling_container};
   if (!first_line) return !copy.oldest_line;
   if (!copy.oldest_line || *first_line < *copy.oldest_line) copy.oldest_line = first_line;
-  if (*first_line > *copy.oldest_line) text.set_truncated(true);
+  if (*first_line > *copy.oldest_line && !text.truncated()) {
+    const v1::LogText earlier = copy.before(*first_line);
+    text.set_truncated(earlier.lines().empty() || earlier.truncated());
+    if (!earlier.lines().empty()) {
+      text.mutable_lines()->insert(0, spec::gap_line).insert(0, earlier.lines());
+    }
+  }
   copy.text = text;
   spec::keep_tail(copy.text, std::clamp(most_bytes_in_copies / copies_.size(),
                                         least_bytes_in_a_copy, spec::short_tail_bytes));

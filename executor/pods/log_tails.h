@@ -20,25 +20,29 @@ namespace berth::executor {
 // Thread-safe and blocking.
 class LogTails {
  public:
+  struct Copy {
+    std::string container;
+    v1::LogText text;
+    // The time of the oldest line that was ever seen. A log that starts later has been rotated.
+    std::optional<Time> oldest_line;
+
+    // What it has of the files before the one whose first line is of that time.
+    [[nodiscard]] v1::LogText before(Time first_line) const;
+  };
+
   explicit LogTails(const kube::Client& client) : client_(client) {}
 
   // Returns whether the log could be read.
   bool refresh(const PodState& pod, const std::stop_token& stop);
   // For a pod that is about to be deleted: opens a stream that will catch its last words.
   void follow_to_end(const PodState& pod, const std::stop_token& stop);
-  // What is to be stored with the run. It says which end of the output it lacks.
+  // What is to be stored with the run. It says which parts of the output it lacks.
   [[nodiscard]] v1::LogText final_tail(const PodState& pod, const std::stop_token& stop);
-  // The time of the oldest line that was ever seen. A log that starts later has been rotated.
-  [[nodiscard]] std::optional<Time> oldest_line(const std::string& run_id,
-                                                const std::string& container) const;
+  // Empty if there is none.
+  [[nodiscard]] Copy copy_of(const std::string& run_id, const std::string& container) const;
   void drop(const std::string& run_id);
 
  private:
-  struct Copy {
-    std::string container;
-    v1::LogText text;
-    std::optional<Time> oldest_line;
-  };
   struct Follower {
     std::shared_future<std::optional<v1::LogText>> text;
     std::jthread thread;

@@ -17,9 +17,8 @@ class LogAnswer {
   LogAnswer(const v1::LogOrder& order, BackendEvents& events, const std::stop_token& stop)
       : order_(order), events_(events), stop_(stop), filter_(order, 0) {}
 
-  // `oldest_line` is the time of one that the log is known to have had.
   Status read(const kube::Client& client, const PodState& pod, const std::string& container,
-              std::optional<Time> oldest_line, bool follow) {
+              const LogTails& tails, bool follow) {
     const bool is_resumed = has_lines();
     kube::Request request =
         log_request(pod, container, is_resumed ? 0 : order_.tail_lines(), stop_);
@@ -32,8 +31,9 @@ class LogAnswer {
     expected_line_.reset();
     if (is_resumed) {
       expected_line_ = since;
-    } else if (order_.tail_lines() == 0 && oldest_line >= since) {
-      expected_line_ = oldest_line;
+    } else if (order_.tail_lines() == 0) {
+      copy_ = tails.copy_of(pod.run_id, container);
+      if (copy_.oldest_line >= since) expected_line_ = copy_.oldest_line;
     }
     cursor_.begin_stream();
     container_ = clean_text(container);
@@ -64,12 +64,26 @@ class LogAnswer {
   [[nodiscard]] bool is_full() const { return filter_.is_full(); }
 
  private:
+  // A node serves only the newest file of a log. Returns whether anything was sent.
+  bool send_copy_of_earlier_files(Time first_line) {
+    const v1::LogText earlier = std::exchange(copy_, {}).before(first_line);
+    v1::LogText text = filter_.pass(earlier.lines());
+    if (text.lines().empty()) return false;
+    text.set_truncated(earlier.truncated() && text.skipped_lines() == 0);
+    text.clear_skipped_lines();
+    text.set_container(container_);
+    events_.reply(make_log_reply(order_.order(), std::move(text)));
+    return true;
+  }
+
   bool send(std::string_view lines, std::string_view unfinished = {}) {
+    const std::optional<Time> first_line = cursor_.first_time();
+    const bool follows_copy = first_line && send_copy_of_earlier_files(*first_line);
     v1::LogText text = filter_.pass(lines);
     text.clear_skipped_lines();
     if (!text.lines().empty()) {
       const std::optional<Time> expected = std::exchange(expected_line_, std::nullopt);
-      text.set_truncated(expected && cursor_.first_time() > expected);
+      text.set_truncated(follows_copy || (expected && first_line > expected));
     }
     if (!lines.empty()) unfinished_sent_ = 0;
     if (unfinished.size() > unfinished_sent_ && !filter_.is_too_early(unfinished)) {
@@ -90,6 +104,8 @@ class LogAnswer {
   const std::stop_token& stop_;
   LineFilter filter_;
   LogCursor cursor_;
+  // Until the first line has come.
+  LogTails::Copy copy_;
   std::string container_;
   std::size_t unfinished_sent_ = 0;
   std::optional<LogCursor> at_end_of_stream_;
@@ -110,8 +126,7 @@ Status PodLogs::answer(const v1::LogOrder& order, BackendEvents& events,
     if (!pod || pod->is_gone) return answer.give_up();
     if (order.container().empty() && !answer.has_lines()) container = pod->telling_container;
     const bool is_last = !order.follow() || pod->outcome;
-    Status read =
-        answer.read(client_, *pod, container, tails_.oldest_line(pod->run_id, container), !is_last);
+    Status read = answer.read(client_, *pod, container, tails_, !is_last);
     if (!read && pod->outcome) return answer.give_up();
     const bool is_refused =
         !read && (read.error().code == ErrorCode::permission_denied ||

@@ -14,11 +14,11 @@ void keep_tail(v1::LogText& log, std::size_t max_bytes) {
   const bool last_line_fits = lines.size() - last_line <= max_bytes;
   const std::size_t start =
       last_line_fits ? lines.find('\n', lines.size() - max_bytes - 1) + 1 : last_line;
-  // A count that was unknown stays unknown.
-  if (!log.truncated() || log.skipped_lines() > 0) {
-    log.set_skipped_lines(log.skipped_lines() +
-                          std::count(lines.data(), lines.data() + start, '\n'));
-  }
+  const std::string_view dropped(lines.data(), start);
+  const bool drops_gap = dropped.find("\n\n") != std::string_view::npos;
+  const bool is_count_known = !drops_gap && (!log.truncated() || log.skipped_lines() > 0);
+  log.set_skipped_lines(is_count_known ? log.skipped_lines() + std::ranges::count(dropped, '\n')
+                                       : 0);
   log.set_truncated(true);
   lines.erase(0, start);
   if (!last_line_fits) {

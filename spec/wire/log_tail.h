@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string_view>
 
 #include "berth/v1/executors.pb.h"
 
@@ -12,6 +13,9 @@ namespace berth::spec {
 constexpr std::size_t short_tail_bytes = 64 << 10;
 constexpr std::size_t long_tail_bytes = 2 << 20;
 constexpr std::size_t packed_tail_bytes = 256 << 10;
+
+// Stands where lines may be missing. No program can print it, since each of its lines gets a time.
+constexpr std::string_view gap_line = "\n";
 
 // Keeps the last whole lines that fit. A last line that is too long alone loses its middle.
 void keep_tail(v1::LogText& log, std::size_t max_bytes = short_tail_bytes);

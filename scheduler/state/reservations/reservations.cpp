@@ -176,6 +176,7 @@ bool Reservations::update_node(const Pool& pool, Node& node) const {
   return true;
 }
 
+// Every reservation moves, so no reference to one may outlast a trial.
 void Reservations::restore(Snapshot snapshot) {
   const auto update_nodes_of = [&](const All& some) {
     for (const auto& [name, reservation] : some) {

@@ -173,24 +173,37 @@ std::string LogPump::word_missing_tail(const Run& run) const {
 void LogPump::pass(const v1::LogText& text, std::uint64_t last_lines) {
   if (!text.container().empty()) container_ = clean_text(text.container());
   std::vector<Line> lines;
+  // Those of `lines` that come right after a gap.
+  std::vector<std::size_t> after_gaps;
   bool has_repeats = false;
+  bool is_after_gap = false;
   for (std::string_view rest = text.lines(); !rest.empty();) {
     const std::string_view whole = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
     rest.remove_prefix(whole.size());
+    const bool follows_gap = std::exchange(is_after_gap, whole == spec::gap_line);
+    if (is_after_gap) continue;
     const std::size_t space = whole.find(' ');
     const Line line = space == std::string_view::npos
                           ? Line{{}, whole}
                           : Line{whole.substr(0, space), whole.substr(space + 1)};
     if (is_new(line)) {
+      if (follows_gap) after_gaps.push_back(lines.size());
       lines.push_back(line);
     } else {
       has_repeats = true;
     }
   }
   const bool cut = last_lines != 0 && lines.size() >= last_lines;
-  const Gaps gaps{.before = text.truncated() && !cut && !has_repeats, .after = text.lacks_end()};
+  Gaps gaps{.before = text.truncated() && !cut && !has_repeats, .after = text.lacks_end()};
   if (lines.empty() && !gaps.before && !gaps.after) return;
-  take(std::span(lines).last(cut ? last_lines : lines.size()), gaps);
+  std::size_t start = cut ? lines.size() - last_lines : 0;
+  for (const std::size_t end : after_gaps) {
+    if (cut && end <= start) continue;
+    if (end > start) take(std::span(lines).subspan(start, end - start), {.before = gaps.before});
+    gaps.before = true;
+    start = end;
+  }
+  take(std::span(lines).subspan(start), gaps);
 }
 
 bool LogPump::is_new(const Line& line) {

@@ -250,7 +250,33 @@ def test_a_log_that_the_node_loses_or_rotates_is_kept_in_part_and_says_so(site: 
     kubelet.set_status(second, ended(second, 0))
     eventually(lambda: not site.api.find(pod_path(second)), "the pod to be cleaned up")
     for said in (live, server.run("logs", rotated)):
-        assert said.stdout == "epoch 2\n" and "only the end of this output" in said.stderr
+        assert said.stdout == "epoch 1\nepoch 2\n"
+        assert "part of this output is missing" in said.stderr and "only the end" not in said.stderr
+    for lines, output, has_gap in ((1, "epoch 2\n", False), (2, "epoch 1\nepoch 2\n", True)):
+        said = server.run("logs", rotated, "--tail", lines)
+        assert (said.stdout, "is missing" in said.stderr) == (output, has_gap)
+
+
+def test_a_log_that_is_rotated_twice_keeps_what_was_copied_of_each_file(site: Site) -> None:
+    server = site.start("--finished-pod-ttl", "1s")
+    job_id, pod = site.submit_manual()
+    container = container_of(site, pod)
+    container.print("epoch 1")
+    site.cluster.kubelet.set_status(pod, running(pod))
+    eventually(lambda: container.log_reads, "the first copy")
+
+    container.print("never read")
+    container.print("")
+    container.first_kept, container.log_reads = 2, 0
+    eventually(lambda: container.log_reads, "the second copy")
+
+    container.print("got TERM")
+    container.first_kept = 3
+    live = server.run("logs", job_id)
+    site.cluster.kubelet.set_status(pod, ended(pod, 0))
+    eventually(lambda: not site.api.find(pod_path(pod)), "the pod to be cleaned up")
+    for said in (live, server.run("logs", job_id)):
+        assert said.stdout == "epoch 1\n\ngot TERM\n" and "is missing" in said.stderr
 
 
 def test_a_progress_bar_is_live_and_a_long_log_outlasts_its_pod(site: Site) -> None:
@@ -294,7 +320,8 @@ def test_the_stored_output_is_that_of_the_container_that_failed(site: Site) -> N
     kubelet = site.cluster.kubelet
     container_of(site, pod).print("sleeping")
     logs = "/containerLogs/{namespace}/{name}/helper".format(**pod["metadata"])
-    kubelet.web.routes[logs] = lambda *_: iter([f"{timestamp()} bad shard\n"])
+    line = f"{timestamp()} bad shard\n"
+    kubelet.web.routes[logs] = lambda *_: iter([line])
     status = running(pod)
     status["containerStatuses"][1] = ended(pod, 5)["containerStatuses"][1]
     kubelet.set_status(pod, status)

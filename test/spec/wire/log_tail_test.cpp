@@ -40,6 +40,16 @@ TEST_CASE("Both tails are ends of the output, within their bounds, and say what 
   if (packed_bytes > 0 && lines >= 3000) CHECK(tail.lines().size() > 2 * short_tail_bytes);
 }
 
+TEST_CASE("Skipped lines are not counted across a gap") {
+  const std::string end = noisy_output(2);
+  v1::LogText tail;
+  tail.set_lines(noisy_output(3).append(gap_line).append(noisy_output(1)).append(end));
+  keep_tail(tail, end.size());
+  CHECK(tail.lines() == end);
+  CHECK(tail.truncated());
+  CHECK(tail.skipped_lines() == 0);
+}
+
 TEST_CASE("A damaged long tail leaves the short one") {
   v1::LogText tail;
   tail.set_lines(noisy_output(3000));

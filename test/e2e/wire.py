@@ -8,7 +8,7 @@ import re
 import ssl
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -36,8 +36,19 @@ def basic(user: str, password: str) -> str:
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
+@lru_cache(maxsize=256)
+def classes_within(descriptor: Any) -> dict[Any, Any]:
+    """Protobuf holds classes weakly, and crashes if one is collected as another thread takes it."""
+    classes, unseen = {}, [descriptor]
+    while unseen:
+        if (each := unseen.pop()) not in classes:
+            classes[each] = message_factory.GetMessageClass(each)
+            unseen += [field.message_type for field in each.fields if field.message_type]
+    return classes
+
+
 def new_message(descriptor: Any, fields: Mapping[str, Any] = {}) -> Any:
-    return json_format.ParseDict(fields, message_factory.GetMessageClass(descriptor)())
+    return json_format.ParseDict(fields, classes_within(descriptor)[descriptor]())
 
 
 def option(descriptor: Any, name: str) -> Any:

@@ -69,6 +69,7 @@ Result<LogReading> read_log(const Client& client, v1::ReadLogsRequest request, L
                             const std::stop_token& stop) {
   request.set_timestamps(true);
   LogLines lines(sink);
+  bool lacks_start = false;
   bool has_gap = false;
   bool lacks_end = false;
   v1::LogChunk chunk;
@@ -79,7 +80,7 @@ Result<LogReading> read_log(const Client& client, v1::ReadLogsRequest request, L
     // What is missing before a line that has been given already is no loss.
     const bool is_gap = chunk.truncated() && lines.repeats_dropped() == repeats &&
                         (!is_first || request.tail_lines() == 0);
-    if (is_gap && !std::exchange(has_gap, true)) {
+    if (is_gap && !std::exchange(is_first ? lacks_start : has_gap, true)) {
       warn(is_first ? "only the end of this output is still kept"
                     : "part of this output is missing: it was discarded before it could be read");
     }
@@ -107,8 +108,8 @@ Result<LogReading> read_log(const Client& client, v1::ReadLogsRequest request, L
   lines.finish();
   flush();
   if (lacks_end) warn("the end of this output may be missing: its node no longer had the log");
-  return outcome.map(
-      [&] { return has_gap || lacks_end ? LogReading::with_gaps : LogReading::whole; });
+  const bool is_whole = !lacks_start && !has_gap && !lacks_end;
+  return outcome.map([&] { return is_whole ? LogReading::whole : LogReading::with_gaps; });
 }
 
 }  // namespace berth::cli

@@ -73,13 +73,15 @@ std::optional<v1::LogText> LogTails::read_to_end(const PodState& pod, const std:
   kube::Request request = log_request(pod, pod.telling_container, lines, stop);
   request.on_accepted = std::move(on_opened);
   request.query.emplace_back("follow", "true");
+  std::string last_stream;
   for (std::optional<v1::LogText> last;;) {
     Result<v1::LogText> text = read(request, lines);
     if (!text) return is_log_gone(text.error()) ? last : std::nullopt;
-    if (last && text->lines() == last->lines()) return last;
-    last = *text;
+    if (last && text->lines() == last_stream) return last;
+    last_stream = text->lines();
+    last = std::move(*text);
     // After a rotation, the next stream will lack these lines.
-    std::ignore = compare_with_copy(pod, *text);
+    std::ignore = compare_with_copy(pod, *last);
     last->set_container(pod.telling_container);
   }
 }
@@ -95,6 +97,7 @@ v1::LogText LogTails::final_tail(const PodState& pod, const std::stop_token& sto
     return std::move(*text);
   }
   v1::LogText kept = copy_of(pod.run_id, pod.telling_container).text;
+  spec::pack_tail(kept);
   kept.set_lacks_end(true);
   return kept;
 }

@@ -5,6 +5,7 @@
 #include "executor/reports.h"
 #include "model/text.h"
 #include "os/pause.h"
+#include "spec/wire/log_tail.h"
 
 namespace berth::executor {
 namespace {
@@ -31,6 +32,8 @@ class LogAnswer {
     expected_line_.reset();
     if (is_resumed) {
       expected_line_ = since;
+    } else if (line_of_copy_) {
+      expected_line_ = line_of_copy_;
     } else if (order_.tail_lines() == 0) {
       copy_ = tails.copy_of(pod.run_id, container);
       if (copy_.oldest_line >= since) expected_line_ = copy_.oldest_line;
@@ -46,7 +49,9 @@ class LogAnswer {
     if (!streamed) return streamed;
     if (!follow) send(cursor_.finish());
     const bool is_emptied = !follow && expected_line_ && !cursor_.first_time();
-    if (cursor_.has_complaint() || is_emptied) return no_log(order_);
+    if (cursor_.has_complaint()) return no_log(order_);
+    // A pod that has ended has a stored tail, which may be longer than the copy.
+    if (is_emptied) return pod.outcome ? no_log(order_) : send_copy_alone();
     if (follow) at_end_of_stream_ = cursor_;
     return {};
   }
@@ -64,26 +69,40 @@ class LogAnswer {
   [[nodiscard]] bool is_full() const { return filter_.is_full(); }
 
  private:
-  // A node serves only the newest file of a log. Returns whether anything was sent.
-  bool send_copy_of_earlier_files(Time first_line) {
+  // A node serves only the newest file of a log, so the copy stands in for those before it.
+  void send_copy_before(Time first_line) {
     const v1::LogText earlier = std::exchange(copy_, {}).before(first_line);
-    v1::LogText text = filter_.pass(earlier.lines());
-    if (text.lines().empty()) return false;
-    text.set_truncated(earlier.truncated() && text.skipped_lines() == 0);
-    text.clear_skipped_lines();
-    text.set_container(container_);
-    events_.reply(make_log_reply(order_.order(), std::move(text)));
-    return true;
+    bool follows_gap = earlier.truncated();
+    for (const std::string_view part : spec::split_at_gaps(earlier.lines())) {
+      const std::uint64_t part_start = filter_.next_line();
+      v1::LogText text = filter_.pass(part);
+      const bool is_from_start = text.skipped_lines() == part_start;
+      text.set_truncated(std::exchange(follows_gap, true) && is_from_start);
+      if (text.lines().empty()) continue;
+      text.clear_skipped_lines();
+      text.set_container(container_);
+      events_.reply(make_log_reply(order_.order(), std::move(text)));
+      expected_line_ = line_of_copy_ = time_of_first_line(part);
+    }
+  }
+
+  Status send_copy_alone() {
+    send_copy_before(Time::max());
+    v1::LogText end;
+    end.set_lacks_end(true);
+    events_.reply(make_log_reply(order_.order(), std::move(end)));
+    return {};
   }
 
   bool send(std::string_view lines, std::string_view unfinished = {}) {
-    const std::optional<Time> first_line = cursor_.first_time();
-    const bool follows_copy = first_line && send_copy_of_earlier_files(*first_line);
+    const std::optional<Time> first_line =
+        cursor_.first_time() ? cursor_.first_time() : time_of_first_line(unfinished);
+    if (first_line) send_copy_before(*first_line);
     v1::LogText text = filter_.pass(lines);
     text.clear_skipped_lines();
     if (!text.lines().empty()) {
       const std::optional<Time> expected = std::exchange(expected_line_, std::nullopt);
-      text.set_truncated(follows_copy || (expected && first_line > expected));
+      text.set_truncated(expected && first_line > expected);
     }
     if (!lines.empty()) unfinished_sent_ = 0;
     if (unfinished.size() > unfinished_sent_ && !filter_.is_too_early(unfinished)) {
@@ -106,6 +125,8 @@ class LogAnswer {
   LogCursor cursor_;
   // Until the first line has come.
   LogTails::Copy copy_;
+  // The time of one that has been sent from it.
+  std::optional<Time> line_of_copy_;
   std::string container_;
   std::size_t unfinished_sent_ = 0;
   std::optional<LogCursor> at_end_of_stream_;

@@ -261,22 +261,29 @@ def test_a_log_that_is_rotated_twice_keeps_what_was_copied_of_each_file(site: Si
     server = site.start("--finished-pod-ttl", "1s")
     job_id, pod = site.submit_manual()
     container = container_of(site, pod)
-    container.print("epoch 1")
+    for step in range(1200):
+        container.print(f"step {step}")
+    copied = "".join(f"step {step}\n" for step in range(200, 1200))
     site.cluster.kubelet.set_status(pod, running(pod))
     eventually(lambda: container.log_reads, "the first copy")
 
+    container.first_kept = 1201
     container.print("never read")
+    said = server.run("logs", job_id)
+    assert said.stdout == copied and "the end of this output may be missing" in said.stderr
+
     container.print("")
-    container.first_kept, container.log_reads = 2, 0
+    container.log_reads = 0
     eventually(lambda: container.log_reads, "the second copy")
 
     container.print("got TERM")
-    container.first_kept = 3
+    container.first_kept = 1202
     live = server.run("logs", job_id)
     site.cluster.kubelet.set_status(pod, ended(pod, 0))
     eventually(lambda: not site.api.find(pod_path(pod)), "the pod to be cleaned up")
     for said in (live, server.run("logs", job_id)):
-        assert said.stdout == "epoch 1\n\ngot TERM\n" and "is missing" in said.stderr
+        assert said.stdout == copied + "\ngot TERM\n"
+        assert "only the end" in said.stderr and "part of this output is missing" in said.stderr
 
 
 def test_a_progress_bar_is_live_and_a_long_log_outlasts_its_pod(site: Site) -> None:

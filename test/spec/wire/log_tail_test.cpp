@@ -40,14 +40,20 @@ TEST_CASE("Both tails are ends of the output, within their bounds, and say what 
   if (packed_bytes > 0 && lines >= 3000) CHECK(tail.lines().size() > 2 * short_tail_bytes);
 }
 
-TEST_CASE("Skipped lines are not counted across a gap") {
+TEST_CASE("Only the long tail has gaps, since older servers would print them") {
+  const std::size_t packed_bytes = GENERATE(as<std::size_t>(), 0, packed_tail_bytes);
   const std::string end = noisy_output(2);
+  const std::string output = noisy_output(3).append(gap_line).append(end);
   v1::LogText tail;
-  tail.set_lines(noisy_output(3).append(gap_line).append(noisy_output(1)).append(end));
-  keep_tail(tail, end.size());
+  tail.set_lines(output);
+  pack_tail(tail, packed_bytes);
   CHECK(tail.lines() == end);
   CHECK(tail.truncated());
   CHECK(tail.skipped_lines() == 0);
+  unpack_tail(tail);
+  CHECK(tail.lines() == (packed_bytes == 0 ? end : output));
+  CHECK(tail.truncated() == (packed_bytes == 0));
+  CHECK(split_at_gaps(tail.lines()).back() == end);
 }
 
 TEST_CASE("A damaged long tail leaves the short one") {

@@ -50,8 +50,11 @@ class LogAnswer {
     if (!follow) send(cursor_.finish());
     const bool is_emptied = !follow && expected_line_ && !cursor_.first_time();
     if (cursor_.has_complaint()) return no_log(order_);
-    // A pod that has ended has a stored tail, which may be longer than the copy.
-    if (is_emptied) return pod.outcome ? no_log(order_) : send_copy_alone();
+    if (is_emptied) {
+      at_end_of_stream_.reset();
+      // A pod that has ended has a stored tail, which may be longer than the copy.
+      return pod.outcome ? no_log(order_) : send_copy_alone();
+    }
     if (follow) at_end_of_stream_ = cursor_;
     return {};
   }
@@ -65,6 +68,7 @@ class LogAnswer {
     return {};
   }
 
+  [[nodiscard]] Time latest() const { return cursor_.latest(); }
   [[nodiscard]] bool has_lines() const { return cursor_.latest() != Time{}; }
   [[nodiscard]] bool is_full() const { return filter_.is_full(); }
 
@@ -147,12 +151,16 @@ Status PodLogs::answer(const v1::LogOrder& order, BackendEvents& events,
     if (!pod || pod->is_gone) return answer.give_up();
     if (order.container().empty() && !answer.has_lines()) container = pod->telling_container;
     const bool is_last = !order.follow() || pod->outcome;
+    const Time latest = answer.latest();
     Status read = answer.read(client_, *pod, container, tails_, !is_last);
     if (!read && pod->outcome) return answer.give_up();
     const bool is_refused =
         !read && (read.error().code == ErrorCode::permission_denied ||
                   read.error().message.find("is not valid for pod") != std::string::npos);
-    if (is_last || is_refused || answer.is_full() || !os::pause(resume_pause, stop)) return read;
+    if (is_last || is_refused || answer.is_full() || stop.stop_requested()) return read;
+    // After a rotation, a pod that is being deleted could be gone by the end of a pause.
+    const bool has_advanced = read && answer.latest() != latest;
+    if (!has_advanced && !os::pause(resume_pause, stop)) return read;
   }
 }
 

@@ -4,6 +4,8 @@ import time
 from contextlib import closing
 from datetime import datetime
 
+import pytest
+
 from harness import eventually
 from kube import recorded
 from kube.cluster import Cluster
@@ -284,6 +286,27 @@ def test_a_log_that_is_rotated_twice_keeps_what_was_copied_of_each_file(site: Si
     for said in (live, server.run("logs", job_id)):
         assert said.stdout == copied + "\ngot TERM\n"
         assert "only the end" in said.stderr and "part of this output is missing" in said.stderr
+
+
+@pytest.mark.parametrize("newest", ["", "\r10%"])
+def test_a_follower_gets_the_copy_though_the_newest_file_has_no_line(
+    site: Site, newest: str
+) -> None:
+    server = site.start()
+    job_id, pod = site.submit_manual()
+    container = container_of(site, pod)
+    container.print("epoch 1")
+    site.cluster.kubelet.set_status(pod, running(pod))
+    eventually(lambda: container.log_reads, "the copy")
+
+    container.first_kept, container.log_reads = 1, 0
+    container.lines += [f"{timestamp()} {newest}"] if newest else []
+    follower = server.start("logs", job_id, "--follow")
+    container.over.set()
+    eventually(lambda: container.log_reads > 1, "the follower's stream")
+    site.cluster.kubelet.set_status(pod, ended(pod, 0))
+    assert follower.wait() == 0
+    assert follower.out_path.read_bytes().rstrip(b"\n") == f"epoch 1\n{newest}".rstrip().encode()
 
 
 def test_a_progress_bar_is_live_and_a_long_log_outlasts_its_pod(site: Site) -> None:

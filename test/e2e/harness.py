@@ -22,7 +22,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("BERTH_BINARY", ROOT / "build/release/berth")).resolve()
 # Long enough for a loaded machine. Only a failing test waits this long.
-PATIENCE = 60.0
+PATIENCE = float(os.environ.get("BERTH_TEST_PATIENCE", "60"))
 
 T = TypeVar("T")
 

@@ -101,7 +101,7 @@ class LogAnswer {
   bool send(std::string_view lines, std::string_view unfinished = {}) {
     const std::optional<Time> first_line =
         cursor_.first_time() ? cursor_.first_time() : time_of_first_line(unfinished);
-    if (first_line) send_copy_before(*first_line);
+    if (first_line && !copy_.text.lines().empty()) send_copy_before(*first_line);
     v1::LogText text = filter_.pass(lines);
     text.clear_skipped_lines();
     if (!text.lines().empty()) {
